@@ -1,0 +1,3 @@
+from roba.cli.main import main
+
+main()

@@ -1,0 +1,39 @@
+"""Reading the files that users name, within a limit."""
+
+import glob
+import os
+from pathlib import Path
+
+from roba.errors import ConfigError, RobaError
+
+MIB = 1024 * 1024
+
+
+def read_text(path: Path, limit: int, error: type[RobaError] = ConfigError) -> str:
+    try:
+        with path.open("rb") as file:
+            data = file.read(limit + 1)
+    except OSError as cause:
+        raise error(f"cannot read {path}: {cause.strerror}") from None
+    if len(data) > limit:
+        raise error(f"{path} is larger than the limit of {limit // MIB} MiB; use a smaller file")
+    try:
+        text = data.decode("utf-8-sig")
+    except UnicodeDecodeError:
+        text = None
+    if text is None or "\0" in text:
+        raise error(f"{path} is binary or not UTF-8; save it as UTF-8 text, or leave it out")
+    return text.replace("\r\n", "\n")
+
+
+def real(path: Path) -> Path:
+    """The path with links resolved, whether or not it exists."""
+    return Path(os.path.realpath(path))
+
+
+def matching_files(pattern: str, base: Path) -> list[Path]:
+    pattern = os.path.expanduser(pattern)
+    if os.path.isfile(base / pattern):  # a name such as `[id].tsx` is no glob
+        return [base / pattern]
+    matches = (base / match for match in glob.iglob(pattern, root_dir=base, recursive=True))
+    return sorted(path for path in matches if path.is_file())

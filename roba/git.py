@@ -1,0 +1,46 @@
+"""Running git."""
+
+import os
+import subprocess
+from collections.abc import Mapping
+from pathlib import Path
+
+from roba.errors import RobaError
+
+_SAFE_SETTINGS = (
+    "core.quotePath=false",
+    "color.ui=false",
+    # A clone can carry a folder laid out as a bare repository, whose config runs commands.
+    "safe.bareRepository=explicit",
+)
+
+
+class GitError(RobaError):
+    pass
+
+
+def find_root(folder: Path) -> Path | None:
+    return next((f for f in (folder, *folder.parents) if os.path.lexists(f / ".git")), None)
+
+
+def git(folder: Path, *arguments: str, environ: Mapping[str, str] | None = None) -> str:
+    settings = [word for setting in _SAFE_SETTINGS for word in ("-c", setting)]
+    try:
+        done = subprocess.run(
+            ["git", "--no-optional-locks", *settings, *arguments],
+            cwd=folder,
+            env=environ,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+        )
+    except FileNotFoundError:
+        raise GitError("git is not on PATH; install it") from None
+    if done.returncode:
+        reason = done.stderr.decode(errors="replace").strip().partition("\n")[0]
+        raise GitError(f"`git {arguments[0]}` failed in {folder}: {reason}")
+    return done.stdout.decode(errors="replace")
+
+
+def head_commit(folder: Path) -> str | None:
+    """None in a repository that has no commit yet."""
+    return git(folder, "rev-list", "--ignore-missing", "--max-count=1", "HEAD").strip() or None

@@ -1,0 +1,162 @@
+"""Child processes that cannot outlive roba, and the deadline that they share."""
+
+import contextlib
+import os
+import selectors
+import signal
+import subprocess
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import IO, Self, cast
+
+from roba.errors import RobaError, TimeLimitError
+
+MARK_VARIABLE = "ROBA_PROCESS_MARK"
+POLL_SECONDS = 0.1
+_GRACE_SECONDS = 2
+_CHUNK_BYTES = 1 << 16
+_REAPER = Path(__file__).with_name("reaper.sh")
+
+
+class Deadline:
+    def __init__(self, seconds: float) -> None:
+        """Zero seconds is no limit."""
+        self._seconds = seconds
+        self._end = time.monotonic() + seconds
+
+    @property
+    def passed(self) -> bool:
+        return bool(self._seconds) and time.monotonic() >= self._end
+
+    def enforce(self) -> None:
+        if self.passed:
+            raise TimeLimitError(f"the time limit of {self._seconds:g} s passed; raise --timeout")
+
+
+class Child:
+    """A process in a session of its own, whose pipes never block roba."""
+
+    def __init__(self, argv: Sequence[str], cwd: Path, environ: Mapping[str, str]) -> None:
+        mark, pipe = os.urandom(16).hex(), subprocess.PIPE
+        self._reaper = subprocess.Popen(
+            ["/bin/sh", _REAPER, mark],
+            env={"PATH": f"{environ.get('PATH', '')}:{os.defpath}"},
+            stdin=pipe,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            start_new_session=True,
+        )
+        try:
+            self._process = subprocess.Popen(
+                argv,
+                cwd=cwd,
+                env={**environ, MARK_VARIABLE: mark},
+                stdin=pipe,
+                stdout=pipe,
+                stderr=pipe,
+                start_new_session=True,
+            )
+        except OSError as cause:
+            self._reaper.communicate()
+            raise RobaError(f"cannot start {argv[0]}: {cause.strerror}") from None
+        os.write(cast(IO[bytes], self._reaper.stdin).fileno(), b"%d\n" % self._process.pid)
+        self._stdin, self._stdout, self._stderr = cast(
+            tuple[IO[bytes], ...], (self._process.stdin, self._process.stdout, self._process.stderr)
+        )
+        os.set_blocking(self._stdin.fileno(), False)
+        self._selector = selectors.DefaultSelector()
+        self._selector.register(self._stdout, selectors.EVENT_READ)
+        self._selector.register(self._stderr, selectors.EVENT_READ)
+        self._unsent = bytearray()
+        self._stderr_tail = b""
+        self._wait_after_exit: Deadline | None = None
+
+    @property
+    def stderr(self) -> str:
+        return self._stderr_tail.decode(errors="replace").strip()
+
+    @property
+    def status(self) -> int | None:
+        return self._process.poll()
+
+    def send(self, data: bytes) -> None:
+        if self._stdin.closed:
+            return
+        if not self._unsent:
+            self._selector.register(self._stdin, selectors.EVENT_WRITE)
+        self._unsent += data
+        self._write()
+
+    def close_input(self) -> None:
+        if self._unsent:
+            self._selector.unregister(self._stdin)
+            self._unsent.clear()
+        self._stdin.close()
+
+    def output(self) -> Iterator[bytes]:
+        """Stdout as it comes. An empty chunk during silence lets the caller mind the time."""
+        while not self._has_ended():
+            ready = [key.fileobj for key, _ in self._selector.select(POLL_SECONDS)]
+            if self._stdin in ready:
+                self._write()
+            if self._stderr in ready:
+                self._stderr_tail = (self._stderr_tail + self._read(self._stderr))[-_CHUNK_BYTES:]
+            chunk = self._read(self._stdout) if self._stdout in ready else b""
+            if not ready and self._wait_after_exit:
+                return
+            yield chunk
+
+    def _has_ended(self) -> bool:
+        if not self._selector.get_map():
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                self._process.wait(POLL_SECONDS)
+            return self.status is not None
+        if self.status is None:
+            return False
+        # A descendant may hold the pipes open for ever.
+        self._wait_after_exit = self._wait_after_exit or Deadline(_GRACE_SECONDS)
+        return self._wait_after_exit.passed
+
+    def _read(self, pipe: IO[bytes]) -> bytes:
+        chunk = os.read(pipe.fileno(), _CHUNK_BYTES)
+        if not chunk:
+            self._selector.unregister(pipe)
+        return chunk
+
+    def _write(self) -> None:
+        try:
+            del self._unsent[: os.write(self._stdin.fileno(), self._unsent[:_CHUNK_BYTES])]
+        except BlockingIOError:
+            return
+        except BrokenPipeError:
+            return self.close_input()
+        if not self._unsent:
+            self._selector.unregister(self._stdin)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        try:
+            for stage in (signal.SIGTERM, signal.SIGKILL):
+                if self.status is None:
+                    os.killpg(self._process.pid, stage)
+                    with contextlib.suppress(subprocess.TimeoutExpired):
+                        self._process.wait(_GRACE_SECONDS)
+        finally:
+            self._selector.close()
+            for pipe in (self._stdin, self._stdout, self._stderr):
+                pipe.close()
+            self._reaper.communicate()
+
+
+def shell(script: str, arguments: Sequence[str], cwd: Path, environ: Mapping[str, str]) -> Child:
+    """A script with no input. The arguments are its positional parameters."""
+    child = Child(["/bin/sh", "-c", script, "sh", *arguments], cwd, environ)
+    child.close_input()
+    return child
+
+
+Tick = Callable[[], None]
+"""Called several times a second while roba waits. It ends the wait by raising."""

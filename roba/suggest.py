@@ -1,0 +1,27 @@
+"""What the user may have meant by a name that does not exist."""
+
+from collections.abc import Iterable
+from os.path import commonprefix
+
+
+def did_you_mean(word: str, names: Iterable[str]) -> str:
+    """A sentence with a space before it, or nothing if no name is close."""
+    from difflib import get_close_matches
+
+    by_folded = {name.casefold(): name for name in names}
+    close = get_close_matches(word.casefold(), by_folded, n=1)
+    return f" Did you mean `{by_folded[close[0]]}`?" if close else ""
+
+
+def unknown_name(what: str, word: str, names: Iterable[str]) -> str:
+    known = sorted(names)
+    listing = f"Valid: {', '.join(known)}." if known else "None is defined."
+    return f"unknown {what} `{word}`.{did_you_mean(word, known)} {listing}"
+
+
+def is_one_slip_from(word: str, name: str) -> bool:
+    """Whether one letter was added, dropped or changed, or two neighbours were swapped."""
+    shared = len(commonprefix([word, name]))
+    typed, meant = word[shared:], name[shared:]
+    swapped = typed[1::-1] + typed[2:]
+    return typed[1:] in (meant, meant[1:]) or meant[1:] == typed or meant == swapped
