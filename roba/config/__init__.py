@@ -1,0 +1,1 @@
+"""The option table, the pool of files, layering with provenance, aliases and trust."""

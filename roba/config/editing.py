@@ -1,0 +1,64 @@
+"""Changing a config file without losing its comments, or any of it in a crash."""
+
+import contextlib
+import fcntl
+import glob
+import os
+import shutil
+from collections.abc import Callable
+from pathlib import Path
+
+import tomlkit
+
+from roba.config import document
+from roba.config.pool import FILE_LIMIT
+from roba.config.trust import covers
+from roba.errors import ConfigError
+from roba.files import read_text, real
+
+
+def rewrite(path: Path, change: Callable[[str], str]) -> None:
+    """`change` gets the present text, if any. What it returns must be a valid config."""
+    path = real(path)  # a link into a dotfiles repository stays a link
+    draft = path.with_name(f".{path.name}.new")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with contextlib.ExitStack() as stack:
+            folder = os.open(path.parent, os.O_RDONLY)
+            stack.callback(os.close, folder)
+            fcntl.flock(folder, fcntl.LOCK_EX)
+            stack.callback(draft.unlink, missing_ok=True)
+            text = change(read_text(path, FILE_LIMIT) if path.exists() else "")
+            document.validate(document.parse(text, path), path)
+            draft.unlink(missing_ok=True)
+            with draft.open("x", encoding="utf-8") as file:
+                if path.exists():
+                    shutil.copymode(path, draft)
+                file.write(text)
+                file.flush()
+                os.fsync(file.fileno())
+            draft.replace(path)
+    except OSError as cause:
+        raise ConfigError(f"cannot write {path}: {cause.strerror}") from None
+
+
+def pattern_for(folder: Path) -> str:
+    return glob.escape(str(folder))
+
+
+def with_trust(text: str, pattern: str) -> str:
+    toml = tomlkit.parse(text)
+    trusted = toml.setdefault("trusted", tomlkit.array().multiline(True))
+    if pattern not in trusted:
+        trusted.append(pattern)
+    return tomlkit.dumps(toml)
+
+
+def without_trust(text: str, pattern: str) -> str:
+    """Removes the entries that spell this pattern or this one folder, but no wider glob."""
+    toml = tomlkit.parse(text)
+    trusted = toml.get("trusted", [])
+    for entry in list(trusted):
+        if entry == pattern or ("*" not in entry and covers(entry, Path(pattern))):
+            trusted.remove(entry)
+    return tomlkit.dumps(toml)

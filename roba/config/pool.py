@@ -1,0 +1,123 @@
+"""The pool: the user's file, then each `roba.toml` from the git root to the working folder."""
+
+import os
+from collections.abc import Mapping, Sequence
+from functools import cache
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from roba.config import document
+from roba.config.options import FILE_OPTIONS
+from roba.config.source import Layer, Source
+from roba.errors import ConfigError
+from roba.files import MIB, read_text, real
+from roba.git import find_root
+
+FILE_NAME = "roba.toml"
+FILE_LIMIT = MIB
+
+
+class ConfigFile(NamedTuple):
+    path: Path | None
+    """None for the starters."""
+    data: dict[str, Any]
+    in_project: bool = False
+
+    def source(self, layer: str) -> Source:
+        return Source(layer, self.path, self.path.parent if self.path and self.in_project else None)
+
+
+class Alias(NamedTuple):
+    name: str
+    source: Source
+    description: str = ""
+    agent: str = ""
+    args: Sequence[str] = ()
+    flags: Sequence[str] = ()
+    template: str | None = None
+
+
+class Pool(NamedTuple):
+    cwd: Path
+    root: Path | None
+    user_file: Path
+    files: list[ConfigFile]
+    """Lowest first."""
+
+    def top_level(self) -> list[Layer]:
+        return [
+            Layer(file.source("config"), {k: v for k, v in file.data.items() if k in FILE_OPTIONS})
+            for file in self.files
+        ]
+
+    def profile(self, name: str) -> list[Layer]:
+        """Empty if there is no such profile."""
+        files = self._defining("profile", name)
+        return [Layer(file.source(f"profile.{name}"), file.data["profile"][name]) for file in files]
+
+    def alias(self, name: str) -> Alias | None:
+        for file in reversed(self._defining("alias", name)):
+            return Alias(name, file.source(f"alias.{name}"), **file.data["alias"][name])
+        return None
+
+    def aliases(self) -> list[Alias]:
+        return [alias for name in self.names("alias") if (alias := self.alias(name))]
+
+    def names(self, table: str) -> list[str]:
+        files = (*self.files, _starters())
+        return sorted({name for file in files for name in file.data.get(table, {})})
+
+    def sessions(self) -> dict[str, str]:
+        return {k: v for file in self.files for k, v in file.data.get("session", {}).items()}
+
+    def trusted(self) -> list[str]:
+        return [pattern for file in self.files for pattern in file.data.get("trusted", [])]
+
+    def project_files(self) -> list[Path]:
+        return [file.path for file in self.files if file.path and file.in_project]
+
+    def _defining(self, table: str, name: str) -> list[ConfigFile]:
+        if files := [file for file in self.files if name in file.data.get(table, {})]:
+            return files
+        return [_starters()] if name in _starters().data[table] else []
+
+
+@cache
+def _starters() -> ConfigFile:
+    path = Path(__file__).with_name("starters.toml")
+    return ConfigFile(None, document.parse(path.read_text("utf-8"), path))
+
+
+def home_folder(environ: Mapping[str, str]) -> Path:
+    return Path(environ.get("HOME") or Path.home())
+
+
+def user_file(environ: Mapping[str, str]) -> Path:
+    return Path(environ.get("XDG_CONFIG_HOME") or home_folder(environ) / ".config") / FILE_NAME
+
+
+def folders_down_to(cwd: Path, root: Path | None) -> list[Path]:
+    """From the git root, or outside a repository from `/`."""
+    return [f for f in (*reversed(cwd.parents), cwd) if not root or f.is_relative_to(root)]
+
+
+def find_files(cwd: Path, environ: Mapping[str, str]) -> list[tuple[Path, bool]]:
+    """Each file that exists, and whether it is a project's."""
+    own = user_file(environ)
+    in_project = (folder / FILE_NAME for folder in folders_down_to(cwd, find_root(cwd)))
+    found = [(own, False), *((path, True) for path in in_project if real(path) != real(own))]
+    return [(path, is_projects) for path, is_projects in found if os.path.lexists(path)]
+
+
+def read_file(path: Path, in_project: bool) -> ConfigFile:
+    if in_project and not path.is_file():  # a clone's link to /dev/stdin would hang the run
+        raise ConfigError(f"{path} is not a regular file; remove it")
+    data = document.validate(document.parse(read_text(path, FILE_LIMIT), path), path)
+    if in_project and "trusted" in data:
+        raise ConfigError(f"{path}: `trusted` counts only in the user file; remove it")
+    return ConfigFile(path, data, in_project)
+
+
+def load_pool(cwd: Path, environ: Mapping[str, str]) -> Pool:
+    files = [read_file(path, in_project) for path, in_project in find_files(cwd, environ)]
+    return Pool(cwd, find_root(cwd), user_file(environ), files)

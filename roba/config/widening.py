@@ -1,0 +1,59 @@
+"""What some files add to the powers of a run, found by comparing it with a run without them."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from roba.config.option import Clone, Option
+from roba.config.options import OPTIONS
+from roba.config.settings import Settings
+from roba.config.source import Source
+from roba.files import matching_files, real
+
+
+class Widening(NamedTuple):
+    key: str
+    source: Source
+
+    def __str__(self) -> str:
+        return self.source.locate(self.key)
+
+
+def widened_keys(actual: Settings, without: Settings, project: Path) -> Iterator[str]:
+    for key, option in OPTIONS.items():
+        changed = actual.entries(key) != without.entries(key)
+        if changed and not _is_harmless(option, actual, without, project):
+            yield key
+
+
+def _is_harmless(option: Option, actual: Settings, without: Settings, project: Path) -> bool:
+    new, old = actual.value(option.key), without.value(option.key)
+    match option.clone:
+        case Clone.ANYTHING:
+            return True
+        case Clone.TURN_OFF:
+            narrows = option.key == "writable" and without.on("full_auto")
+            # The same relative path in another file names another place.
+            return not new or narrows or (new == old and isinstance(new, int))
+        case Clone.TURN_ON:
+            return bool(new or not old)
+        case Clone.ADD:
+            return set(new) >= set(old)
+        case Clone.LOWER:
+            return not old or bool(new and new <= old)
+        case Clone.TIGHTEN_MODE:
+            return new in ("plan", old) or (new == "dontAsk" and old != "plan")
+        case Clone.NAME_OWN_FILES:
+            added = set(actual.entries(option.key)) - set(without.entries(option.key))
+            return all(_stays_inside(*entry, actual.cwd, project) for entry in added)
+
+
+def _stays_inside(pattern: str, source: Source, cwd: Path, project: Path) -> bool:
+    def inside(path: Path) -> bool:
+        # `.git` is not the clone's: its config can hold the user's token.
+        return real(path).is_relative_to(project) and not real(path).is_relative_to(project / ".git")
+
+    # The pattern comes first, so that `/**` is refused without a search.
+    return inside(source.path(pattern, cwd)) and all(
+        map(inside, matching_files(pattern, source.base or cwd))
+    )
