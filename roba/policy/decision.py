@@ -1,0 +1,54 @@
+"""A tool call, and the answer to it."""
+
+import shlex
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from roba.config.source import Source
+from roba.policy import tools
+from roba.policy.rules import Rule
+
+
+class ToolCall(NamedTuple):
+    tool: str
+    input: Mapping[str, Any]
+    cwd: Path
+
+    def text(self, field: str) -> str:
+        """Raises TypeError for a value that is no string, which the gate takes as a denial."""
+        value = self.input.get(field) or ""
+        if not isinstance(value, str):
+            raise TypeError(f"`{field}` is not a string")
+        return value
+
+    def __str__(self) -> str:
+        fields = (tools.main_input(self.tool), "pattern", "description")
+        shown = next((self.input[field] for field in fields if field and field in self.input), "")
+        return f"{self.tool}({shown})" if shown else self.tool
+
+
+class Decision(NamedTuple):
+    allowed: bool
+    reason: str
+    rule: str | None = None
+    source: Source | None = None
+    remedy: str | None = None
+    """The flag that would permit the call, if one would."""
+
+    def as_json(self) -> dict[str, Any]:
+        return self._asdict() | {"source": self.source and self.source.as_json()}
+
+
+def allowed_by(*rules: Rule) -> Decision:
+    rules = tuple(dict.fromkeys(rules))
+    reason = "allowed by " + " and ".join(f"{rule} {rule.source}" for rule in rules)
+    return Decision(True, reason, str(rules[0]), rules[0].source)
+
+
+def denied_by(rule: Rule) -> Decision:
+    return Decision(False, f"denied by {rule} {rule.source}", str(rule), rule.source)
+
+
+def denied(reason: str, *remedy: str) -> Decision:
+    return Decision(False, reason, remedy=shlex.join(remedy) or None)

@@ -1,0 +1,96 @@
+"""Path patterns, and the places that no rule opens."""
+
+import os
+import re
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+
+from roba.policy.policy import Policy
+from roba.policy.rules import Rule
+
+Resolver = Callable[[Path], Path]
+
+_WILD = re.compile(r"[*?\[{\\]")
+_PROTECTED_NAMES = {"roba.toml", ".git", ".claude", ".claude.json", ".mcp.json"}
+_WORKTREE = re.compile(r"/\.claude/worktrees/[^/]+(?=/)")
+
+
+class Anchored(NamedTuple):
+    folder: Path
+    glob: str
+    """In gitignore syntax. Empty for the folder itself and all below it."""
+
+    def covers(self, path: Path) -> bool:
+        if not path.is_relative_to(self.folder):
+            return False
+        return not self.glob or _matcher(self.glob)(str(path.relative_to(self.folder)))
+
+    def folded(self) -> "Anchored":
+        return Anchored(Path(str(self.folder).casefold()), self.glob.casefold())
+
+
+@cache
+def _matcher(glob: str) -> Callable[[str], bool]:
+    from pathspec import GitIgnoreSpec
+
+    return GitIgnoreSpec.from_lines([f"/{glob}"]).match_file
+
+
+def anchor(folder: Path, glob: str) -> Anchored:
+    """Moves the glob's literal start onto the folder."""
+    parts = [part for part in glob.split("/") if part]
+    literal = next((i for i, part in enumerate(parts) if _WILD.search(part)), len(parts))
+    return Anchored(folder.joinpath(*parts[:literal]), "/".join(parts[literal:]))
+
+
+def allowed_area(rule: Rule, home: Path) -> Anchored:
+    """`//x` is absolute, `~/x` is under the home folder, and all else starts at the rule's base."""
+    pattern = rule.pattern or ""
+    if pattern.startswith("//"):
+        return anchor(Path("/"), pattern)
+    if pattern == "~" or pattern.startswith("~/"):
+        return anchor(home, pattern[1:])
+    at_any_depth = "/" not in pattern.rstrip("/") and pattern not in (".", "..")
+    return anchor(rule.base, f"**/{pattern}" if at_any_depth else pattern)
+
+
+def denied_areas(rule: Rule, policy: Policy) -> list[Anchored]:
+    """A denial takes the widest reading of its pattern."""
+    pattern, areas = rule.pattern or "", [allowed_area(rule, policy.home)]
+    if pattern.startswith(("//", "~")):
+        return areas
+    if pattern.startswith("/"):
+        return [*areas, anchor(Path("/"), pattern)]
+    relative = os.path.normpath(pattern)
+    if relative.split("/")[0] not in (".", ".."):
+        folders = {rule.base, *(folder.path for folder in policy.folders)}
+        areas += [Anchored(folder, f"**/{relative}") for folder in sorted(folders)]
+    return areas
+
+
+def is_denied(rule: Rule, policy: Policy, path: Path, resolve: Resolver) -> bool:
+    """Under either name of a link, and in any letter case, since some file systems ignore it."""
+    return any(
+        area._replace(folder=view(area.folder)).folded().covers(Path(str(view(path)).casefold()))
+        for area in denied_areas(rule, policy)
+        for view in (as_written, resolve)
+    )
+
+
+def is_allowed(rule: Rule, policy: Policy, path: Path, resolve: Resolver) -> bool:
+    area = allowed_area(rule, policy.home)
+    return area._replace(folder=resolve(area.folder)).covers(resolve(path))
+
+
+def is_protected(policy: Policy, path: Path, resolve: Resolver) -> bool:
+    for form in (as_written(path), resolve(path)):
+        if _PROTECTED_NAMES.intersection(_WORKTREE.sub("", str(form)).casefold().split("/")):
+            return True
+    guarded = (place for place in policy.protected if not policy.cwd.is_relative_to(place))
+    return any(resolve(path).is_relative_to(place) for place in guarded)
+
+
+def as_written(path: Path) -> Path:
+    return Path(os.path.normpath(path))

@@ -1,0 +1,116 @@
+"""What one run may do, and which setting says so."""
+
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from roba.config.settings import Settings
+from roba.config.source import DEFAULT, Source
+from roba.files import real
+from roba.policy import tools
+from roba.policy.rules import Rule, parse_rules
+
+
+class Folder(NamedTuple):
+    path: Path
+    source: Source
+
+
+class Policy(NamedTuple):
+    allow: list[Rule]
+    deny: list[Rule]
+    folders: list[Folder]
+    """The working folder comes first. Links are resolved."""
+    full_auto: Source | None
+    mode: str
+    mode_source: Source
+    home: Path
+    protected: tuple[Path, ...] = ()
+    """Files and folders that decide what a later run may do."""
+    readable: tuple[Path, ...] = ()
+    """Where claude keeps tool output that is too long to show."""
+
+    @property
+    def cwd(self) -> Path:
+        return self.folders[0].path
+
+    def granting(self, tool: str) -> list[Rule]:
+        # As in claude, a pattern on Edit covers making a file too.
+        return [
+            rule
+            for rule in self.allow
+            if rule.names(tool) or (rule.pattern and rule.tool == "Edit" and tool == "Write")
+        ]
+
+    def removing(self, tool: str) -> Rule | None:
+        """The denial, if any, that takes the whole tool away."""
+        for rule in self.deny:
+            is_shell = rule.tool == "Bash" and tool in tools.SHELLS
+            if rule.pattern is None and (rule.names(tool) or is_shell):
+                return rule
+        return None
+
+    def offers(self, tool: str) -> bool:
+        granted = self.full_auto or tool == tools.ANSWER_TOOL or self.granting(tool)
+        return bool(granted) and not self.removing(tool)
+
+    @property
+    def built_in_tools(self) -> list[str]:
+        named = (*(rule.tool for rule in self.allow), "Write")
+        return [tool for tool in dict.fromkeys(named) if tool in tools.KNOWN and self.offers(tool)]
+
+    @property
+    def allows_mcp(self) -> bool:
+        return bool(self.full_auto) or any(rule.is_mcp for rule in self.allow)
+
+    @property
+    def needs_gate(self) -> bool:
+        """Whether claude's own tool list and deny rules would fall short of this policy."""
+        if self.full_auto:
+            return any(rule.pattern for rule in self.deny)
+        only_reads = set(self.built_in_tools) <= tools.READING and not self.allows_mcp
+        return not only_reads or self.mode in ("auto", "bypassPermissions")
+
+    def in_worktree(self, worktree: Path, root: Path) -> "Policy":
+        """The same policy, for a run that claude has moved from the checkout at `root`."""
+
+        def moved(rule: Rule) -> Rule:
+            if not rule.base.is_relative_to(root):
+                return rule
+            return rule._replace(base=worktree / rule.base.relative_to(root))
+
+        return self._replace(
+            folders=[Folder(worktree, self.folders[0].source), *self.folders[1:]],
+            allow=[moved(rule) for rule in self.allow],
+            deny=[*self.deny, *(moved(rule) for rule in self.deny)],
+        )
+
+
+def build_policy(settings: Settings, home: Path, protected: Iterable[Path] = ()) -> Policy:
+    cwd = settings.cwd
+    allow = [Rule(tool, None, DEFAULT, cwd) for tool in tools.READERS]
+    if settings.on("writable"):
+        allow += [Rule(tool, None, settings.source("writable"), cwd) for tool in tools.WRITERS]
+    full_auto = settings.source("full_auto") if settings.on("full_auto") else None
+    return Policy(
+        allow=[*allow, *_rules(settings, "allow_tool")],
+        deny=list(_rules(settings, "deny_tool")),
+        folders=[Folder(real(cwd), DEFAULT), *_added_folders(settings)],
+        full_auto=full_auto,
+        mode="bypassPermissions" if full_auto else settings.text("permission_mode"),
+        mode_source=full_auto or settings.source("permission_mode"),
+        home=home,
+        protected=tuple(map(real, protected)),
+    )
+
+
+def _rules(settings: Settings, key: str) -> Iterator[Rule]:
+    for text, source in dict.fromkeys(settings.entries(key)):
+        try:
+            yield from parse_rules(text, source, source.base or settings.cwd)
+        except ValueError as problem:
+            raise source.error(f"{source.locate(key)}: {problem}") from None
+
+
+def _added_folders(settings: Settings) -> list[Folder]:
+    return [Folder(real(path), source) for path, source in settings.paths("add_dir")]

@@ -1,0 +1,261 @@
+"""A command line, taken apart into all the commands and redirections in it.
+
+tree-sitter-bash is lenient where a shell is not. So each token, and each gap between tokens, is
+held against what a shell would make of it, and any doubt is recorded as a hazard.
+"""
+
+import re
+from functools import cache
+from itertools import pairwise
+from typing import NamedTuple
+
+import tree_sitter_bash
+from tree_sitter import Language, Node, Parser
+
+LENGTH_LIMIT = 1 << 20
+
+
+class UnparsableError(ValueError):
+    pass
+
+
+class Word(NamedTuple):
+    text: str
+    """Without its quoting; or, if dynamic, as it was written."""
+    dynamic: bool = False
+    """Only the shell knows what it becomes: a variable, a substitution or a glob."""
+
+
+class Command(NamedTuple):
+    assignments: list[Word]
+    words: list[Word]
+
+    def __str__(self) -> str:
+        return " ".join(word.text for word in (*self.assignments, *self.words))
+
+
+class Redirection(NamedTuple):
+    target: Word
+    writes: bool
+
+
+class Script(NamedTuple):
+    commands: list[Command]
+    redirections: list[Redirection]
+    hazards: list[str]
+    """Text that may run something which `commands` does not list."""
+
+
+_ONE_LINE = {
+    "command", "declaration_command", "unset_command", "redirected_statement", "file_redirect",
+    "herestring_redirect", "negated_command", "variable_assignments",
+}  # fmt: skip
+_ONE_WORD = {"command_name", "concatenation", "variable_assignment"}
+_MANY_LINES = {
+    "program", "list", "pipeline", "subshell", "compound_statement", "process_substitution",
+    "if_statement", "elif_clause", "else_clause", "while_statement", "for_statement", "do_group",
+    "command_substitution", "heredoc_redirect",
+}  # fmt: skip
+_REDIRECTS = {"file_redirect", "heredoc_redirect", "herestring_redirect"}
+
+_SPACE = re.compile(r"|(\\\n)*[ \t]([ \t]|\\\n)*")
+_SPACE_OR_LINES = re.compile(r"|(\\\n)*[ \t\n]([ \t\n]|\\\n)*")
+_IN_DOUBLE_QUOTES = re.compile(r'([^"\\$`]|\\[^\n]|\$(?=[\s)|/]|\Z))*')
+_TOKENS = {
+    "word": r"""([^\s'"\\$`;&|<>()]|\\[^\n])+""",
+    "number": r"-?\w+",
+    "raw_string": r"'[^']*'",
+    "ansi_c_string": r"\$'([^'\\]|\\[^'\\])*'",
+    "simple_expansion": r"\$(\w+|[?$#@*])",
+    "expansion": r"\$\{\w+\}",
+    "brace_expression": r"\{\d+\.\.\d+\}",
+    "variable_name": r"\w+",
+    "file_descriptor": r"\d+",
+    "comment": r"#[^\n]*",
+}
+_PLAIN_BACKTICKS = re.compile(r"`[\w ./=:@^~-]+`")
+_EXPANDS = re.compile(r"[*?\[]|\{.*(,|\.\.).*\}|^=.")
+# Looping over PATH, zsh's `path` or `http_proxy` would change what an allowed program does.
+_LOOP_VARIABLE = re.compile(r"[a-z]+(?<!path)")
+_HEREDOC = re.compile(r"""(?P<quote>['"]?)(?P<name>[\w-]+)(?P=quote)""")
+
+
+@cache
+def _parser() -> Parser:
+    return Parser(Language(tree_sitter_bash.language()))
+
+
+def parse_script(text: str) -> Script:
+    if len(text) > LENGTH_LIMIT or "\0" in text:
+        raise UnparsableError("it is over 1 MiB long, or holds a NUL")
+    source = text.encode(errors="replace")
+    root = _parser().parse(source).root_node
+    if root.has_error:
+        raise UnparsableError("it is not valid shell syntax")
+    return _Reader(source).read(root)
+
+
+class _Reader:
+    def __init__(self, source: bytes) -> None:
+        self._source = source
+        self._script = Script([], [], [])
+        self._stray_words: dict[int, list[Node]] = {}
+
+    def read(self, root: Node) -> Script:
+        margins = self._between(0, root.start_byte), self._between(root.end_byte, None)
+        if any(margin.strip(" \t\n") for margin in margins):
+            self._script.hazards.append("".join(margins))
+        pending = [root]
+        while pending:
+            node = pending.pop()
+            if not self._is_understood(node):
+                self._script.hazards.append(self._text(node))
+            self._collect(node)
+            if node.type != "simple_expansion":
+                pending += reversed(node.named_children)
+        return self._script
+
+    def _collect(self, node: Node) -> None:
+        parent = node.parent.type if node.parent else ""
+        if node.type in ("command", "declaration_command", "unset_command"):
+            self._script.commands.append(self._command(node))
+        elif node.type == "variable_assignment" and not parent.endswith("command"):
+            self._script.commands.append(Command([self._word(node)], []))
+        elif node.type == "redirected_statement":
+            self._adopt_stray_words(node)
+        elif node.type == "file_redirect":
+            self._redirection(node)
+
+    def _command(self, node: Node) -> Command:
+        parts = [child for child in node.children if child.type not in _REDIRECTS]
+        parts += [*_words_in_redirections(node), *self._stray_words.pop(node.id, [])]
+        parts.sort(key=lambda part: part.start_byte)
+        if any(left.end_byte == right.start_byte for left, right in pairwise(parts)):
+            self._script.hazards.append(self._text(node))
+        words = [self._word(part) for part in parts]
+        types = [part.type for part in parts]
+        start = types.index("command_name") if "command_name" in types else 0
+        return Command(words[:start], words[start:])
+
+    def _adopt_stray_words(self, statement: Node) -> None:
+        """In `git >log push`, the grammar gives `push` to the redirection."""
+        if words := _words_in_redirections(statement):
+            owner = statement.child_by_field_name("body")
+            while owner and owner.type in ("list", "pipeline", "negated_command"):
+                owner = owner.named_children[-1]
+            if not (owner and owner.type == "command"):
+                raise UnparsableError("words follow a redirection and belong to no command")
+            self._stray_words[owner.id] = words
+
+    def _redirection(self, node: Node) -> None:
+        operator = next(child.type for child in node.children if not child.is_named)
+        destination = node.child_by_field_name("destination")
+        if not destination or operator.endswith("-"):
+            return
+        target = self._word(destination)
+        if operator.endswith("&") and re.fullmatch(r"[0-9]+|-", target.text):
+            return
+        if destination.type != "process_substitution":
+            dynamic = target.dynamic or self._text(destination).startswith(("~", "!"))
+            self._script.redirections.append(Redirection(Word(target.text, dynamic), ">" in operator))
+
+    def _word(self, node: Node) -> Word:
+        inner = node.children[0] if node.type == "command_name" else node
+        pieces = inner.children if inner.type in _ONE_WORD else [inner]
+        values = [self._literal(piece) for piece in pieces]
+        unquoted = "".join(self._text(piece) if piece.type == "word" else "_" for piece in pieces)
+        if None in values or _EXPANDS.search(re.sub(r"\\.", "_", unquoted)):
+            return Word(self._text(node), dynamic=True)
+        return Word("".join(filter(None, values)))
+
+    def _literal(self, node: Node) -> str | None:
+        text = self._text(node)
+        if node.type == "raw_string":
+            return text[1:-1]
+        if node.type == "string":
+            is_plain = _IN_DOUBLE_QUOTES.fullmatch(text[1:-1])
+            return re.sub(r'\\([$`"\\])', r"\1", text[1:-1]) if is_plain else None
+        if node.type in ("word", "number", "variable_name") or not (node.is_named or "$" in text):
+            return re.sub(r"\\(.)", r"\1", text)
+        return None
+
+    def _is_understood(self, node: Node) -> bool:
+        text, kind = self._text(node), node.type
+        if kind in _TOKENS:
+            return bool(re.fullmatch(_TOKENS[kind], text)) and self._stands_alone(node)
+        if kind == "string":
+            return all(map(_IN_DOUBLE_QUOTES.fullmatch, self._outside_expansions(node)))
+        if kind.startswith("heredoc_") or kind == "string_content":
+            return kind != "heredoc_redirect" or self._is_plain_heredoc(node)
+        return self._has_plain_gaps(node, node.children) and not self._is_exotic(node)
+
+    def _stands_alone(self, token: Node) -> bool:
+        if token.type == "comment":
+            return token.start_byte == 0 or self._source[token.start_byte - 1] in b" \t\n"
+        # `{name}>file` assigns to `name`, and evaluates any subscript in it.
+        return self._source[token.end_byte - 1 : token.end_byte + 1] not in (b"}>", b"}<")
+
+    def _is_exotic(self, node: Node) -> bool:
+        opening = node.children[0].type if node.children else ""
+        match node.type:
+            case "command_substitution":
+                return opening != "$(" and not _PLAIN_BACKTICKS.fullmatch(self._text(node))
+            case "compound_statement":
+                return opening != "{"
+            case "subshell":
+                return self._text(node).startswith("((") or _is_inside(node, "command")
+            case "for_statement":
+                return opening != "for" or not _LOOP_VARIABLE.fullmatch(self._text(node.children[1]))
+        return node.type not in _ONE_WORD | _ONE_LINE | _MANY_LINES
+
+    def _has_plain_gaps(self, node: Node, children: list[Node]) -> bool:
+        gaps = [self._between(left.end_byte, right.start_byte) for left, right in pairwise(children)]
+        if node.type in _ONE_WORD:
+            return not any(gaps)
+        return all(map((_SPACE if node.type in _ONE_LINE else _SPACE_OR_LINES).fullmatch, gaps))
+
+    def _outside_expansions(self, string: Node) -> list[str]:
+        expansions = [child for child in string.named_children if child.type != "string_content"]
+        starts = [string.start_byte + 1, *(child.end_byte for child in expansions)]
+        ends = [*(child.start_byte for child in expansions), string.end_byte - 1]
+        return [self._between(start, end) for start, end in zip(starts, ends, strict=True)]
+
+    def _is_plain_heredoc(self, node: Node) -> bool:
+        """Whether a shell ends it where the grammar does, and runs nothing in it."""
+        parts = {child.type: child for child in node.children}
+        delimiter = _HEREDOC.fullmatch(self._text(parts["heredoc_start"]))
+        head = [child for child in node.children if child.type not in ("heredoc_body", "heredoc_end")]
+        if not delimiter or "\n" in self._between(node.start_byte, head[-1].end_byte):
+            return False
+        rest_of_line, _, body = self._between(head[-1].end_byte, node.end_byte).partition("\n")
+        lines = [line.lstrip("\t") if "<<-" in parts else line for line in body.split("\n")]
+        name = delimiter["name"]
+        return (
+            self._has_plain_gaps(node, head)
+            and not rest_of_line.strip(" \t")
+            and lines[-1] == name
+            and not any(line.startswith(name) for line in lines[:-1])
+            and self._source[node.end_byte : node.end_byte + 1] in (b"", b"\n")
+            and bool(delimiter["quote"] or not re.search(r"`|\$[(\[{]|\\\n", body))
+        )
+
+    def _text(self, node: Node) -> str:
+        return self._between(node.start_byte, node.end_byte)
+
+    def _between(self, start: int, end: int | None) -> str:
+        return self._source[start:end].decode(errors="replace")
+
+
+def _is_inside(node: Node, parent_type: str) -> bool:
+    return node.parent is not None and node.parent.type == parent_type
+
+
+def _words_in_redirections(owner: Node) -> list[Node]:
+    words = []
+    for child in owner.children:
+        if child.type == "file_redirect":
+            closes = any(token.type in (">&-", "<&-") for token in child.children)
+            words += child.children_by_field_name("destination")[0 if closes else 1 :]
+        elif child.type == "heredoc_redirect":
+            words += [*child.children_by_field_name("argument"), *_words_in_redirections(child)]
+    return words

@@ -1,0 +1,40 @@
+"""Claude's built-in tools, by what they can do."""
+
+READERS = ("Read", "Glob", "Grep")
+WRITERS = ("Edit", "Write")
+"""What `writable` adds."""
+ANSWER_TOOL = "StructuredOutput"
+MCP_PREFIX = "mcp__"
+
+READING = frozenset((*READERS, "LS", "LSP", "NotebookRead"))
+WRITING = frozenset((*WRITERS, "MultiEdit", "NotebookEdit"))
+FILE_TOOLS = READING | WRITING
+SHELLS = frozenset(("Bash", "Monitor", "PowerShell"))
+NAMED_BY = {"Agent": "subagent_type", "Skill": "skill"}
+"""Tools whose pattern is a name, and the input that holds the name."""
+
+# fmt: off
+KNOWN = FILE_TOOLS | SHELLS | {
+    "Agent", "Artifact", "AskUserQuestion", "BashOutput", "CronCreate", "CronDelete", "CronList",
+    "EnterPlanMode", "EnterWorktree", "ExitPlanMode", "ExitWorktree", "KillShell", "ListAgents",
+    "ListMcpResourcesTool", "PushNotification", "ReadMcpResourceTool", "RemoteTrigger",
+    "ReportFindings", "ScheduleWakeup", "SendMessage", "Skill", "TaskCreate", "TaskGet",
+    "TaskList", "TaskOutput", "TaskStop", "TaskUpdate", "TodoWrite", "ToolSearch", "WebFetch",
+    "WebSearch", "Workflow",
+}
+# fmt: on
+
+
+def canonical(name: str) -> str:
+    """Claude lists as `Task` the tool that it calls as `Agent`."""
+    return "Agent" if name == "Task" else name
+
+
+def main_input(tool: str) -> str | None:
+    """The input that says most about a call."""
+    if tool in SHELLS:
+        return "command"
+    if tool in FILE_TOOLS:
+        special = {"Glob": "pattern", "Grep": "path", "LS": "path", "LSP": "filePath"}
+        return special.get(tool, "notebook_path" if tool.startswith("Notebook") else "file_path")
+    return {"WebFetch": "url", "WebSearch": "query", **NAMED_BY}.get(tool)
