@@ -1,0 +1,1 @@
+"""The alias template language, the sources of a prompt and their framing."""

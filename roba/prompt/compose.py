@@ -1,0 +1,139 @@
+"""The prompt, gathered from all its sources in a fixed order."""
+
+import os
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from roba.config.pool import Alias
+from roba.config.resolve import Config
+from roba.config.widening import Widening
+from roba.errors import RobaError, UsageError
+from roba.files import MIB, matching_files, read_text, real
+from roba.process import Tick, shell
+from roba.prompt import repository
+from roba.prompt.framing import fenced, joined
+from roba.prompt.variables import Variables
+
+FILE_LIMIT = 10 * MIB
+PROMPT_LIMIT = 32 * MIB
+
+
+class Words(NamedTuple):
+    """What the user asked: a prompt, or the arguments of an alias."""
+
+    words: Sequence[str] = ()
+    alias: Alias | None = None
+    read_stdin: Callable[[], str] | None = None
+    """None if nothing is piped in."""
+    edit: Callable[[], str] | None = None
+
+
+class Composer:
+    def __init__(self, config: Config, tick: Tick, warn: Callable[[str], None]) -> None:
+        self._config, self._settings = config, config.settings
+        self._tick, self._warn = tick, warn
+        self._variables = Variables(config.settings.value("vars"))
+
+    def compose(self, asked: Words) -> str:
+        """Empty if no source gave anything."""
+        # Whatever can fail at once comes before the wait for stdin, and git comes after it,
+        # since the command that feeds the pipe may still be changing files. The editor comes
+        # last, so that no failure here costs the user what they typed.
+        before, after = self._files("prepend"), self._files("append")
+        main = self._main(asked)
+        piped = asked.read_stdin() if asked.read_stdin else ""
+        context = [*self._attachments(), *self._git()]
+        if asked.edit:
+            main = joined([main, self._variables.fill(asked.edit())])
+        if not main.strip():
+            main, piped = piped, ""
+        prompt = joined([*before, piped, *context, main, *after])
+        _require_room(len(prompt))
+        if names := self._variables.unfilled:
+            listing = ", ".join(f"{{{{{name}}}}}" for name in names)
+            self._warn(f"no value for {listing}; set one with --var {names[0]}=VALUE")
+        return prompt
+
+    def _main(self, asked: Words) -> str:
+        fill = self._variables.fill
+        typed = fill(self._prompt_file())
+        if not (asked.alias and asked.alias.template):
+            return joined([fill(" ".join(asked.words)), typed])
+        from roba.prompt.expansion import Template
+
+        template, source = Template(asked.alias), asked.alias.source
+        if template.has_commands and source.file in self._config.trust.untrusted_files:
+            self._config.require_trust(Widening("template", source))
+        return joined([template.expand(asked.words, fill, self._run), typed])
+
+    def _prompt_file(self) -> str:
+        path, error = self._settings.path("file"), self._settings.source("file").error
+        if not path:
+            return ""
+        if not (text := read_text(path, FILE_LIMIT, error)).strip():
+            raise error(f"{path} is empty; write the prompt in it")
+        return text
+
+    def _files(self, key: str) -> list[str]:
+        return [
+            self._variables.fill(self._read(key, path, source.error))
+            for path, source in self._settings.paths(key)
+        ]
+
+    def _read(self, key: str, path: Path, error: type[RobaError]) -> str:
+        try:
+            return read_text(path, FILE_LIMIT, error)
+        except error as problem:
+            raise error(f"{problem} (named by `{key}`)") from None
+
+    def _attachments(self) -> Iterator[str]:
+        cwd, seen, size = self._settings.cwd, set[Path](), 0
+        for pattern, source in self._settings.entries("attach"):
+            paths = matching_files(pattern, source.base or cwd)
+            if not paths:
+                self._warn(f"{source.locate('attach')}: no file matches {pattern}")
+            for path in paths:
+                self._tick()
+                if real(path) in seen:
+                    continue
+                seen.add(real(path))
+                text = self._read("attach", path, source.error)
+                _require_room(size := size + len(text))
+                is_near = path.is_relative_to(self._config.pool.root or cwd)
+                yield fenced(f"File: {os.path.relpath(path, cwd) if is_near else path}", text)
+
+    def _git(self) -> Iterator[str]:
+        settings, cwd, environ = self._settings, self._settings.cwd, self._config.environ
+        for key in ("git_diff", "git_log", "git_status"):
+            if settings.on(key) and not self._config.pool.root:
+                raise settings.source(key).error(
+                    f"{settings.locate(key)} needs a git repository, and {cwd} is in none"
+                )
+        if settings.on("git_diff"):
+            if diff := repository.uncommitted_diff(cwd, environ):
+                yield fenced("git diff:", diff, "diff")
+            else:
+                self._warn("the git diff is empty: no tracked file differs from the last commit")
+        count = settings.count("git_log")
+        if count and (log := repository.recent_commits(cwd, environ, count)):
+            yield fenced(f"git log -n {count}:", log)
+        if settings.on("git_status") and (status := repository.short_status(cwd, environ)):
+            yield fenced("git status:", status)
+
+    def _run(self, script: str, arguments: Sequence[str], label: str) -> str:
+        output, label = bytearray(), label.partition("\n")[0][:80]
+        with shell(script, arguments, self._settings.cwd, self._config.environ) as child:
+            for chunk in child.output():
+                self._tick()
+                output += chunk
+                _require_room(len(output))
+            if child.status:
+                reason = f": {child.stderr[-2000:]}" if child.stderr else ""
+                raise RobaError(f"the template's `{label}` ended with status {child.status}{reason}")
+        return output.decode(errors="replace")
+
+
+def _require_room(size: int) -> None:
+    if size > PROMPT_LIMIT:
+        raise UsageError(f"the prompt is longer than the limit of {PROMPT_LIMIT // MIB} MiB; send less")
