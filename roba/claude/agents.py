@@ -1,0 +1,81 @@
+"""Claude's agent files."""
+
+import re
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from roba.claude.memory import is_projects_own
+from roba.claude.settings_files import config_folder
+from roba.config.pool import Pool, folders_down_to
+from roba.errors import ConfigError
+from roba.files import MIB, read_text
+
+_FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(.*?)^---[ \t]*$", re.DOTALL | re.MULTILINE)
+
+
+class Agent(NamedTuple):
+    name: str
+    path: Path
+    in_project: bool
+    front_matter: str
+    prompt: str
+
+    def names(self, key: str) -> list[str] | None:
+        value = _field(self.front_matter, key, self.path)
+        if value is None:
+            return None
+        listing = ",".join(map(str, value)) if isinstance(value, list) else str(value)
+        return re.findall(r"[\w*-]+(?:\([^)]*\))?", listing)
+
+    def definition(self) -> dict[str, Any]:
+        """Its prompt, model and tools. Its hooks and MCP servers would run commands."""
+        model = _field(self.front_matter, "model", self.path)
+        fields = {
+            "description": f"The project's {self.name} agent",
+            "prompt": self.prompt or f"You are {self.name}.",
+            "model": model and str(model),
+            "tools": self.names("tools"),
+            "disallowedTools": self.names("disallowedTools"),
+        }
+        return {key: value for key, value in fields.items() if value is not None}
+
+
+def find_agent(name: str, pool: Pool, environ: Mapping[str, str]) -> Agent | None:
+    for path, in_project in _agent_files(pool, environ):
+        try:
+            text = read_text(path, MIB)
+        except ConfigError:
+            continue
+        match = _FRONT_MATTER.match(text)
+        front_matter, body = (match[1], text[match.end() :]) if match else ("", text)
+        declared = re.search(r"""^name:[ \t]*['"]?(.*?)['"]?[ \t]*$""", front_matter, re.MULTILINE)
+        by_path = path.parent.name if path.name == "AGENT.md" else path.stem
+        if (declared[1] if declared else by_path) == name:
+            return Agent(name, path, in_project, front_matter, body.strip())
+    return None
+
+
+def _agent_files(pool: Pool, environ: Mapping[str, str]) -> Iterator[tuple[Path, bool]]:
+    project, own = pool.root or pool.cwd, config_folder(environ) / "agents"
+    for folder in reversed(folders_down_to(pool.cwd, project)):
+        if (agents := folder / ".claude/agents") != own and is_projects_own(agents, project):
+            files = sorted(path for path in agents.rglob("*.md") if path.is_file())
+            yield from ((path, True) for path in files if is_projects_own(path, project))
+    yield from ((path, False) for path in sorted(own.rglob("*.md")) if path.is_file())
+
+
+def _field(front_matter: str, key: str, path: Path) -> Any:
+    """Parsed alone, because the description beside it is seldom valid YAML."""
+    import yaml
+
+    block = re.search(rf"^{key}:.*(\n[ \t-].*)*", front_matter, re.MULTILINE)
+    if not block or re.search(r":\s*\*\s*$", block[0]):
+        return None
+    try:
+        # No alias is needed here, and a few of them can expand without bound.
+        if any(isinstance(token, yaml.AliasToken) for token in yaml.scan(block[0])):
+            raise yaml.YAMLError
+        return yaml.safe_load(block[0]).get(key)
+    except (yaml.YAMLError, RecursionError, AttributeError):
+        raise ConfigError(f"{path}: `{key}` is not plain YAML; fix it") from None

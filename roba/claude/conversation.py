@@ -1,0 +1,154 @@
+"""One launch of claude, from the handshake to its exit."""
+
+import contextlib
+from collections.abc import Iterator
+
+from roba.claude import endings, verification, wire
+from roba.claude.binary import require_version, version_of
+from roba.claude.gatekeeper import AnswerJudge, Gatekeeper
+from roba.claude.launch import Launch
+from roba.claude.observer import Observer
+from roba.claude.transcript import Transcript
+from roba.claude.wire import Event, table
+from roba.errors import RobaError
+from roba.policy.decision import ToolCall
+from roba.process import Child, Deadline
+
+_HANDSHAKE_SECONDS = 120
+_LINGER_SECONDS = 5
+_INTERRUPT_SECONDS = 2
+
+
+class Conversation:
+    def __init__(self, launch: Launch, observer: Observer, judge: AnswerJudge | None = None) -> None:
+        self._launch, self._observer = launch, observer
+        self.transcript = Transcript(observer, launch.policy.cwd)
+        self.gatekeeper = Gatekeeper(launch, observer, judge)
+        self._unsent_prompt: str | None = None
+        self._lines = wire.Lines()
+        self._linger = Deadline(0)
+
+    def run(self, prompt: str, deadline: Deadline) -> None:
+        """Raises unless claude gave a result that is no error. The transcript holds either."""
+        launch, self._unsent_prompt = self._launch, prompt
+        with Child(launch.argv(), launch.settings.cwd, launch.environment()) as child:
+            self._child = child
+            try:
+                self._converse(deadline)
+            except BaseException:
+                self._wind_down()
+                raise
+            status, stderr = child.status, child.stderr
+        if self._unsent_prompt is not None:  # an old claude stops at a flag that it does not know
+            require_version(version_of(launch.binary, launch.environ))
+        if error := endings.failure(launch, self.transcript, status, stderr):
+            raise error
+        if status:
+            self._observer.warning(f"claude gave its answer, then ended with status {status}")
+        if self.transcript.tasks:
+            self._observer.warning("claude ended with a subagent or a command unfinished")
+
+    def _converse(self, deadline: Deadline) -> None:
+        self._child.send(wire.initialize(self._launch.setup()))
+        handshake = Deadline(_HANDSHAKE_SECONDS)
+        for event in self._events():
+            if event:
+                self._handle(event)
+            self._observer.tick()
+            if self._linger.passed or (deadline.passed and self._is_finished()):
+                return
+            deadline.enforce()
+            if self._unsent_prompt is not None and handshake.passed:
+                raise RobaError(f"claude did not start in {_HANDSHAKE_SECONDS} s; run `roba doctor`")
+
+    def _events(self) -> Iterator[Event | None]:
+        """None during silence."""
+        for chunk in self._child.output():
+            yield from map(self._decode, self._lines.feed(chunk))
+            yield None
+        yield from map(self._decode, self._lines.feed(b"\n"))
+
+    def _decode(self, line: bytes) -> Event | None:
+        event = wire.decode(line)
+        if event and not str(event.get("type")).startswith("control_"):
+            self._observer.event(line)
+        return event
+
+    def _handle(self, event: Event) -> None:
+        is_first_start = event.get("subtype") == "init" and not self.transcript.init
+        self.transcript.add(event)
+        match event.get("type"), event.get("subtype"):
+            case "control_response", _:
+                self._send_prompt(table(event, "response"))
+            case "control_request", _:
+                self._answer(event.get("request_id"), table(event, "request"))
+            case "system", "init":
+                self._started(event, is_first_start)
+            case "system", "api_retry":
+                if error := endings.retry_failure(self._launch, event):
+                    raise error
+            case "system", "permission_denied":
+                self._denied_by_claude(event)
+            case "user", _:
+                self._tools_ended(event)
+            case "result", _:
+                self._result(event)
+
+    def _send_prompt(self, response: Event) -> None:
+        if self._unsent_prompt is not None and response.get("request_id") == wire.INITIALIZE:
+            verification.verify_handshake(self._launch, response)
+            verbatim = not self._launch.settings.on("slash_commands")
+            self._child.send(wire.prompt(self._unsent_prompt, verbatim))
+            self._unsent_prompt = None
+
+    def _answer(self, request_id: object, request: Event) -> None:
+        if request.get("subtype") == "hook_callback":
+            self._child.send(wire.verdict(request_id, self.gatekeeper.objection(request)))
+        else:
+            self._child.send(wire.refusal(request_id))
+
+    def _started(self, init: Event, is_first: bool) -> None:
+        self._linger = Deadline(0)
+        verification.verify_start(self._launch, init)
+        if is_first:
+            self.gatekeeper.follow(self.transcript.cwd)
+            for warning in verification.start_warnings(self._launch, init):
+                self._observer.warning(warning)
+
+    def _denied_by_claude(self, denial: Event) -> None:
+        call_id = str(denial.get("tool_use_id"))
+        call = self.transcript.open_calls.get(call_id) or ToolCall(
+            str(denial.get("tool_name")), table(denial, "tool_input"), self.transcript.cwd
+        )
+        self.gatekeeper.note_claudes_denial(call_id, call, str(denial.get("message") or ""))
+
+    def _tools_ended(self, event: Event) -> None:
+        for block in wire.blocks(event):
+            call_id = str(block.get("tool_use_id"))
+            if call := self.transcript.open_calls.pop(call_id, None):
+                self.gatekeeper.note_result(call_id, call, failed=bool(block.get("is_error")))
+
+    def _result(self, result: Event) -> None:
+        for denial in result.get("permission_denials") or []:
+            self._denied_by_claude(table(denial))
+        if self._is_finished():
+            self._child.close_input()
+            self._linger = Deadline(_LINGER_SECONDS)
+
+    def _is_finished(self) -> bool:
+        """A success with tasks pending is interim, and closing stdin would block their tools."""
+        result = self.transcript.result
+        return result is not None and bool(result.get("is_error") or not self.transcript.tasks)
+
+    def _wind_down(self) -> None:
+        """An interrupt lets claude stop its tools, report its cost and close its log."""
+        if self._unsent_prompt is not None:
+            return
+        self._child.send(wire.interrupt())
+        self._child.close_input()
+        grace = Deadline(_INTERRUPT_SECONDS)
+        with contextlib.suppress(OSError, RobaError):  # the first failure is the one to report
+            for event in self._events():
+                if event and (event.get("type") == "result" or event.get("subtype") == "init"):
+                    self.transcript.add(event)
+                grace.enforce()

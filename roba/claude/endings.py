@@ -1,0 +1,116 @@
+"""Why a launch failed, judged from its events. Claude's exit status and prose say too little."""
+
+import os
+import time
+
+from roba.claude.launch import Launch
+from roba.claude.transcript import Transcript
+from roba.claude.wire import Event
+from roba.errors import (
+    AuthError,
+    BudgetError,
+    PolicyError,
+    RobaError,
+    TurnLimitError,
+    UnavailableError,
+    UnusableError,
+)
+
+_AUTH_CLASSES = ("authentication_failed", "oauth_org_not_allowed")
+_PASSING_CLASSES = ("rate_limit", "server_error", "overloaded")
+_SIGN_IN = "Sign in with `claude auth login`, or fix ANTHROPIC_API_KEY."
+_LONG_WAIT_MS = 4000
+_REMEDIES = {
+    "model_not_found": "Choose another with --model.",
+    "billing_error": "Add credit to the account.",
+    "prompt_too_long": "Send less, or start a new session.",
+    "blocking_limit": "Send less, or start a new session.",
+}
+
+
+def turn_limit(launch: Launch) -> TurnLimitError:
+    return TurnLimitError(
+        f"the turn cap of {launch.settings.count('max_turns')} was reached; "
+        "resume the session, split the task, or raise --max-turns"
+    )
+
+
+def budget_limit(launch: Launch) -> BudgetError:
+    return BudgetError(
+        f"the spend cap of ${launch.settings.value('max_budget_usd') or 0:g} was reached; "
+        "resume the session, or raise --max-budget-usd"
+    )
+
+
+def retry_failure(launch: Launch, retry: Event) -> RobaError | None:
+    """Claude would retry a bad key for three minutes. One retry lets it refresh a token."""
+    status, no_retry = retry.get("error_status"), launch.settings.on("no_retry")
+    if retry.get("error") in _AUTH_CLASSES or status in (401, 403):
+        is_hopeless = retry.get("attempt", 0) > 1 or retry.get("retry_delay_ms", 0) > _LONG_WAIT_MS
+        if is_hopeless or no_retry:
+            return AuthError(f"the API rejected the credentials ({status}). {_SIGN_IN}")
+    elif no_retry:
+        return UnavailableError(f"the API failed ({status or 'no connection'}); try later")
+    return None
+
+
+def failure(launch: Launch, transcript: Transcript, status: int | None, stderr: str) -> RobaError | None:
+    result = transcript.result
+    if result is None:
+        return _rate_limit(transcript, "a usage limit was reached") or _crash(launch, status, stderr)
+    subtype = result.get("subtype", "success")
+    if subtype == "error_max_turns":
+        return turn_limit(launch)
+    if subtype == "error_max_budget_usd":
+        return budget_limit(launch)
+    if subtype == "error_max_structured_output_retries":
+        return UnusableError("the model gave no answer that meets the schema")
+    if subtype == "success" and not result.get("is_error"):
+        return None
+    errors = "; ".join(map(str, result.get("errors") or []))
+    message = str(result.get("result") or errors or subtype).strip()[:2000].rstrip(".")
+    return _api_failure(transcript, result, message) or (
+        RobaError(f"claude failed: {message}")
+        if status
+        else UnusableError(f"claude reported an error as its answer: {message}")
+    )
+
+
+def _api_failure(transcript: Transcript, result: Event, message: str) -> RobaError | None:
+    kind, status = transcript.error_class, result.get("api_error_status")
+    if result.get("stop_reason") == "refusal":
+        return UnusableError(f"the API refused to answer: {message}")
+    if kind == "max_output_tokens":
+        return UnusableError("the answer kept passing the output token limit; ask for less")
+    if kind in _AUTH_CLASSES or status in (401, 403):
+        return AuthError(f"{message}. {_SIGN_IN}")
+    if limited := _rate_limit(transcript, message):
+        return limited
+    if kind in _PASSING_CLASSES or status in (408, 429, *range(500, 600)):
+        return UnavailableError(f"{message}. Try later.")
+    if remedy := _REMEDIES.get(kind or "") or _REMEDIES.get(str(result.get("terminal_reason"))):
+        return RobaError(f"{message}. {remedy}")
+    return RobaError(message) if status else None
+
+
+def _rate_limit(transcript: Transcript, message: str) -> RobaError | None:
+    if transcript.rate_limit.get("status") != "rejected":
+        return None
+    resets = transcript.rate_limit.get("resetsAt")
+    if not isinstance(resets, int | float):
+        return UnavailableError(f"{message}. Try later.")
+    when = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(resets))
+    error = UnavailableError(f"{message}. Try after {when}.")
+    error.details["resets_at"] = when
+    return error
+
+
+def _crash(launch: Launch, status: int | None, stderr: str) -> RobaError:
+    if launch.policy.mode == "bypassPermissions" and os.geteuid() == 0 and "root" in stderr:
+        return PolicyError(
+            "claude refuses to bypass its approvals (--full-auto) as root. Run as another user, "
+            "use --writable and --allow-tool, or, in a throwaway container, set IS_SANDBOX=1."
+        )
+    ending = f"signal {-status}" if status and status < 0 else f"status {status}"
+    message = f"claude ended with {ending} and no result" + (f": {stderr[-2000:]}" if stderr else "")
+    return RobaError(message) if status else UnusableError(message)

@@ -1,0 +1,82 @@
+"""Putting claude's tool calls to the gate, and keeping account of all that were refused."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from roba.claude.launch import Launch
+from roba.claude.observer import Denial, Observer
+from roba.claude.wire import Event, table
+from roba.errors import PolicyError
+from roba.files import real
+from roba.policy import tools
+from roba.policy.decision import Decision, ToolCall
+from roba.policy.gate import decide
+
+AnswerJudge = Callable[[Any], str | None]
+"""Says what is wrong with a structured answer, if anything."""
+
+
+class Gatekeeper:
+    def __init__(self, launch: Launch, observer: Observer, judge: AnswerJudge | None) -> None:
+        self._policy, self._root = launch.policy, launch.root
+        self._may_move = bool(launch.worktree or launch.session.resume)
+        self._observer, self._judge = observer, judge
+        self._seen: set[str] = set()
+        self._denied: set[str] = set()
+        self.denials: list[Denial] = []
+
+    def follow(self, cwd: Path) -> None:
+        """Claude starts elsewhere in a worktree, also when it resumes a session that had one."""
+        if self._may_move and self._root and real(cwd) != self._policy.cwd:
+            self._policy = self._policy.in_worktree(real(cwd), self._root)
+
+    def objection(self, request: Event) -> str | None:
+        """What the model is told if the call is denied."""
+        hook = table(request, "input")
+        call_id = str(hook.get("tool_use_id") or request.get("tool_use_id"))
+        self._seen.add(call_id)
+        cwd = Path(str(hook.get("cwd") or self._policy.cwd))
+        call = ToolCall(str(hook.get("tool_name")), table(hook, "tool_input"), cwd)
+        if call.tool == tools.ANSWER_TOOL and self._judge:
+            return self._judge(call.input)
+        if isinstance(log := hook.get("transcript_path"), str) and not self._policy.readable:
+            spill = real(Path(log.removesuffix(".jsonl"), "tool-results"))
+            self._policy = self._policy._replace(readable=(spill,))
+        decision = decide(self._policy, call)
+        if decision.allowed:
+            return None
+        self._record(call_id, Denial(call, decision, "roba"))
+        return f"roba denied this call: {decision.reason}. Do not try to get round the policy."
+
+    def note_claudes_denial(self, call_id: str, call: ToolCall, message: str) -> None:
+        if call.tool == tools.ANSWER_TOOL:
+            return
+        decision = decide(self._policy, call)
+        if not decision.allowed:
+            return self._record(call_id, Denial(call, decision, "roba"))
+        mode = self._policy.mode
+        reason = f"the policy allows it, but claude did not approve it in {mode} mode"
+        remedy = "--permission-mode dontAsk" if mode in ("plan", "default", "auto") else None
+        detail = f" ({message.partition('. ')[0][:160]})" if message else ""
+        return self._record(call_id, Denial(call, Decision(False, reason + detail, remedy=remedy), "claude"))
+
+    def note_result(self, call_id: str, call: ToolCall, failed: bool) -> None:
+        """A call to a tool that is absent never reaches the gate. Nor may any other succeed so."""
+        if call_id in self._seen:
+            return self._seen.discard(call_id)
+        decision = decide(self._policy, call)
+        if failed and not decision.allowed:
+            self._record(call_id, Denial(call, decision, "roba"))
+        elif not failed and (self._policy.needs_gate or not decision.allowed):
+            raise PolicyError(
+                f"claude ran {call.tool} without asking roba's gate, so the run was stopped. "
+                "Check its managed settings, and that nothing starts it with --bare."
+            )
+        return None
+
+    def _record(self, call_id: str, denial: Denial) -> None:
+        if call_id not in self._denied:
+            self._denied.add(call_id)
+            self.denials.append(denial)
+            self._observer.denial(denial)

@@ -1,0 +1,126 @@
+"""How claude is started: its arguments, its environment and its first message."""
+
+import json
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from roba.claude.permissions import permission_flags
+from roba.config.settings import Settings
+from roba.policy.policy import Policy
+
+# These tie a process to the Claude Code session that started it.
+_PARENT_SESSION_VARIABLES = {
+    "CLAUDECODE",
+    "CLAUDE_CODE_CHILD_NOTES_DIR",
+    "CLAUDE_CODE_CHILD_SESSION",
+    "CLAUDE_CODE_ENTRYPOINT",
+    "CLAUDE_CODE_EXECPATH",
+    "CLAUDE_CODE_MESSAGING_SOCKET",
+    "CLAUDE_CODE_MESSAGING_TOKEN",
+    "CLAUDE_CODE_SESSION_ATTENDED",
+    "CLAUDE_CODE_SESSION_ID",
+    "CLAUDE_CODE_SIMPLE",
+    "CLAUDE_CODE_STARTER_READS_FOLDER_SETTINGS",
+    "CLAUDE_EFFORT",
+    "CLAUDE_PID",
+}
+_NO_RETRY = {
+    "CLAUDE_CODE_MAX_RETRIES": "0",
+    "CLAUDE_CODE_NO_MODEL_FALLBACK": "1",
+    "CLAUDE_CODE_DISABLE_MODEL_ACCESS_FALLBACK": "1",
+    "CLAUDE_CODE_DISABLE_NONSTREAMING_FALLBACK": "1",
+}
+_PASSED_VALUES = ("model", "fallback_model", "effort", "agent")
+_PASSED_FLAGS = ("no_session_persistence", "bare", "safe_mode")
+
+
+class Session(NamedTuple):
+    resume: str | None = None
+    new_id: str | None = None
+    fork: bool = False
+
+
+class Launch(NamedTuple):
+    binary: Path
+    environ: Mapping[str, str]
+    settings: Settings
+    policy: Policy
+    root: Path | None
+    session: Session
+    loads_project: bool
+    """Whether claude reads the project's own settings, hooks and MCP servers."""
+    appended_system_prompt: str
+    agents: Mapping[str, Any]
+    schema: Mapping[str, Any] | None
+    worktree: bool | str
+    max_turns: int
+    max_budget_usd: float | None
+    title: str = ""
+
+    def argv(self) -> list[str]:
+        """No prompt goes here, where every user of the machine could read it."""
+        return [
+            str(self.binary),
+            "--print",
+            "--verbose",
+            "--input-format=stream-json",
+            "--output-format=stream-json",
+            *permission_flags(self.policy),
+            *self._isolation_flags(),
+            *self._run_flags(),
+            *self._session_flags(),
+        ]
+
+    def environment(self) -> dict[str, str]:
+        kept = {k: v for k, v in self.environ.items() if k not in _PARENT_SESSION_VARIABLES}
+        return kept | self._pinned_variables()
+
+    def setup(self) -> dict[str, Any]:
+        """What goes into the `initialize` request."""
+        system_prompt = self.settings.text("system_prompt")
+        fields = {
+            "systemPrompt": system_prompt and [system_prompt],
+            "appendSystemPrompt": self.appended_system_prompt,
+            "agents": self.agents,
+            "jsonSchema": self.schema,
+            "title": self.title,
+        }
+        # With a snapshot, a resumed session would keep the system prompt of its first run.
+        return {key: value for key, value in fields.items() if value} | {
+            "systemPromptSnapshot": False
+        }
+
+    def _pinned_variables(self) -> dict[str, str]:
+        # Background work would outlast the answer, and simple mode skips the gate.
+        pinned = {"CLAUDE_CODE_DISABLE_BACKGROUND_TASKS": "1"}
+        if not self.settings.on("bare"):
+            pinned["CLAUDE_CODE_SIMPLE"] = "0"
+        return pinned | (_NO_RETRY if self.settings.on("no_retry") else {})
+
+    def _isolation_flags(self) -> Iterator[str]:
+        # The `env` of the user's settings beats the environment, and this beats both.
+        yield "--settings=" + json.dumps({"env": self._pinned_variables()}, separators=(",", ":"))
+        if not self.loads_project:
+            yield "--setting-sources=user"
+        if self.settings.on("strict_mcp_config") or not self.policy.allows_mcp:
+            yield "--strict-mcp-config"
+        yield from (f"--mcp-config={path}" for path, _ in self.settings.paths("mcp_config"))
+
+    def _run_flags(self) -> Iterator[str]:
+        values = {key: self.settings.value(key) for key in _PASSED_VALUES}
+        values |= {"max_turns": self.max_turns, "max_budget_usd": self.max_budget_usd}
+        yield from (f"--{key.replace('_', '-')}={value}" for key, value in values.items() if value)
+        yield from (f"--{key.replace('_', '-')}" for key in _PASSED_FLAGS if self.settings.on(key))
+        if self.settings.on("stream") and not self.settings.on("json"):
+            yield "--include-partial-messages"
+
+    def _session_flags(self) -> Iterator[str]:
+        if self.session.resume:
+            yield f"--resume={self.session.resume}"
+        if self.session.new_id:
+            yield f"--session-id={self.session.new_id}"
+        if self.session.fork:
+            yield "--fork-session"
+        if self.worktree:
+            yield "--worktree" if self.worktree is True else f"--worktree={self.worktree}"

@@ -1,0 +1,47 @@
+"""What a run tells its caller as it goes."""
+
+from typing import Any, NamedTuple
+
+from roba.policy.decision import Decision, ToolCall
+
+
+class Denial(NamedTuple):
+    call: ToolCall
+    decision: Decision
+    by: str
+    """`roba`, or `claude` for a call that the policy allows and claude did not approve."""
+
+    def as_json(self) -> dict[str, Any]:
+        decision = {key: value for key, value in self.decision.as_json().items() if key != "allowed"}
+        return {"tool": self.call.tool, "input": self.call.input, "by": self.by, **decision}
+
+
+class Observer:
+    """Keeps the warnings and ignores the rest. A subclass overrides what it shows."""
+
+    def __init__(self) -> None:
+        self.warnings: list[str] = []
+
+    def tick(self) -> None:
+        """Called several times a second. Raising ends the run."""
+
+    def event(self, line: bytes) -> None:
+        """One of claude's events, as it was sent."""
+
+    def started(self, session_id: str) -> None: ...
+
+    def text(self, piece: str) -> None: ...
+
+    def text_ended(self) -> None: ...
+
+    def thinking(self, text: str) -> None: ...
+
+    def tool(self, call: ToolCall) -> None: ...
+
+    def denial(self, denial: Denial) -> None: ...
+
+    def status(self, message: str) -> None:
+        """What the run is waiting for."""
+
+    def warning(self, message: str) -> None:
+        self.warnings.append(message)

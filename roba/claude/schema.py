@@ -1,0 +1,77 @@
+"""A schema that claude accepts, made from one that it may not.
+
+Claude takes only draft-07 keywords, and the API only a plain object. So the schema is loosened,
+never tightened, and what it loses is told to the model in words. roba judges by the original.
+"""
+
+import json
+import re
+from typing import Any
+
+WRAPPER_KEY = "value"
+
+_COPIED = {"type", "enum", "const", "title", "description", "uniqueItems"}
+_NUMBERS = {
+    "minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum",
+    "minLength", "maxLength", "minItems", "maxItems", "minProperties", "maxProperties",
+}  # fmt: skip
+_DEFINITIONS = ("$defs", "definitions")
+_UNSAID = {"$schema", "$id", "id", "$comment"}
+_LOCAL_REFERENCE = re.compile(r"#/(\$defs|definitions)/([\w.-]+)")
+
+
+def needs_wrapper(schema: Any) -> bool:
+    is_object = isinstance(schema, dict) and schema.get("type") == "object"
+    return not is_object or bool(schema.keys() & {"anyOf", "oneOf", "allOf", "$ref", "enum"})
+
+
+def schema_for_claude(schema: Any) -> dict[str, Any]:
+    root = schema if isinstance(schema, dict) else {}
+    if not needs_wrapper(schema):
+        return _Loosener(root, "#").loosen(root)
+    loose = _Loosener(root, f"#/properties/{WRAPPER_KEY}").loosen(root)
+    definitions = {key: loose.pop(key) for key in _DEFINITIONS if key in loose}
+    wrapper = {"type": "object", "properties": {WRAPPER_KEY: loose}, "required": [WRAPPER_KEY]}
+    return wrapper | definitions
+
+
+class _Loosener:
+    def __init__(self, root: dict[str, Any], root_pointer: str) -> None:
+        self._root, self._root_pointer = root, root_pointer
+
+    def loosen(self, schema: dict[str, Any]) -> dict[str, Any]:
+        kept: dict[str, Any] = {}
+        lost = {}
+        for key, value in schema.items():
+            if (entry := self._entry(key, value, schema)) is not None:
+                kept |= entry
+            elif key not in _UNSAID:
+                lost[key] = value
+        if lost:
+            note = f"Must also meet: {json.dumps(lost, ensure_ascii=False)}"
+            kept["description"] = f"{kept.get('description', '')} {note}".strip()
+        return kept
+
+    def _inner(self, schema: Any) -> Any:
+        return self.loosen(schema) if isinstance(schema, dict) else bool(schema)
+
+    def _entry(self, key: str, value: Any, siblings: dict[str, Any]) -> dict[str, Any] | None:
+        if key in _COPIED or (key in _NUMBERS and not isinstance(value, bool)):
+            return {key: value} if value != [] else None
+        if key == "required" and isinstance(value, list):
+            return {key: value}
+        if key in ("properties", *_DEFINITIONS) and isinstance(value, dict):
+            return {key: {name: self._inner(inner) for name, inner in value.items()}}
+        if key in ("anyOf", "allOf") or (key == "oneOf" and "anyOf" not in siblings):
+            return {"allOf" if key == "allOf" else "anyOf": [self._inner(inner) for inner in value]}
+        # These two apply to what their sibling leaves over, so they go when it goes.
+        sibling = {"items": "prefixItems", "additionalProperties": "patternProperties"}.get(key)
+        if sibling and sibling not in siblings and not isinstance(value, list):
+            return {key: self._inner(value)}
+        return self._reference(value) if key == "$ref" else None
+
+    def _reference(self, pointer: str) -> dict[str, Any] | None:
+        if pointer == "#":
+            return {"$ref": self._root_pointer}
+        match = _LOCAL_REFERENCE.fullmatch(pointer)
+        return {"$ref": pointer} if match and match[2] in self._root.get(match[1], {}) else None

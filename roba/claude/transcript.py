@@ -1,0 +1,123 @@
+"""Claude's events, folded into what is known of one launch."""
+
+from pathlib import Path
+from typing import Any
+
+from roba.claude.observer import Observer
+from roba.claude.wire import Event, blocks, table, text_of
+from roba.policy.decision import ToolCall
+
+_SYNTHETIC_MODEL = "<synthetic>"
+_CONTINUATION_REQUEST = "Output token limit hit"
+
+
+class Transcript:
+    def __init__(self, observer: Observer, cwd: Path) -> None:
+        self._observer = observer
+        self.cwd = cwd
+        self.init: Event = {}
+        self.result: Event | None = None
+        self.session_id: str | None = None
+        self.model: str | None = None
+        self.turns = 0
+        self.cost_usd: float | None = None
+        self.error_class: str | None = None
+        self.rate_limit: Event = {}
+        self.tasks: set[str] = set()
+        """Subagents and commands that have begun and not ended."""
+        self.open_calls: dict[str, ToolCall] = {}
+        self.last_text = ""
+        self.was_continued = self.used_tools_since_text = False
+        self._continues = self._is_streaming = False
+        self._message_id: str | None = None
+        self._text_message_id: str | None = None
+
+    def add(self, event: Event) -> None:
+        is_main = not event.get("parent_tool_use_id")
+        match event.get("type"):
+            case "system":
+                self._system(event)
+            case "assistant":
+                self._assistant(event, is_main)
+            case "stream_event" if is_main:
+                self._delta(table(event, "event", "delta"))
+            case "user" if is_main:
+                self._continues = text_of(event).startswith(_CONTINUATION_REQUEST)
+            case "rate_limit_event":
+                self.rate_limit = table(event, "rate_limit_info")
+            case "result":
+                self._result(event)
+
+    def _system(self, event: Event) -> None:
+        match event.get("subtype"):
+            case "init" if not self.init:
+                self.init, self.session_id = event, event.get("session_id")
+                self.model, self.cwd = event.get("model"), Path(event.get("cwd") or self.cwd)
+                self._observer.started(self.session_id or "")
+            case "task_started":
+                self.tasks.add(str(event.get("task_id")))
+            case "task_notification":
+                self.tasks.discard(str(event.get("task_id")))
+            case "api_retry":
+                cause = event.get("error_status") or "no connection"
+                attempt = f"{event.get('attempt')} of {event.get('max_retries')}"
+                self._observer.status(f"the API failed ({cause}); retry {attempt}")
+            case _ if event.get("fallback_model"):
+                self.model = event["fallback_model"]
+                self._observer.warning(
+                    f"claude changed the model from {event.get('original_model')} to {self.model} "
+                    f"({event.get('trigger', 'fallback')})"
+                )
+
+    def _assistant(self, event: Event, is_main: bool) -> None:
+        message = table(event, "message")
+        if event.get("error") or message.get("model") == _SYNTHETIC_MODEL:
+            self.error_class = event.get("error") if is_main else self.error_class
+            return
+        if is_main:
+            self.turns += message.get("id") != self._message_id
+            self._message_id, self.error_class = message.get("id"), None
+        for block in blocks(event):
+            if block.get("type") == "tool_use":
+                call = ToolCall(str(block.get("name")), table(block, "input"), self.cwd)
+                self.open_calls[str(block.get("id"))] = call
+                self.used_tools_since_text |= is_main
+                self._observer.tool(call)
+            elif block.get("type") == "thinking" and is_main:
+                self._observer.thinking(str(block.get("thinking", "")))
+            elif block.get("type") == "text" and is_main:
+                self._text(str(block.get("text", "")))
+
+    def _delta(self, delta: Event) -> None:
+        if delta.get("type") == "text_delta":
+            self._show(str(delta.get("text", "")))
+            self._is_streaming = True
+
+    def _show(self, piece: str) -> None:
+        if not (self._is_streaming or self._continues):
+            self._observer.text_ended()
+        self._observer.text(piece)
+
+    def _text(self, text: str) -> None:
+        if not self._is_streaming:
+            self._show(text)
+        extends = self._continues or self._text_message_id == self._message_id
+        self.was_continued = self._continues or (extends and self.was_continued)
+        self.last_text = self.last_text + text if extends else text
+        self._text_message_id, self._continues = self._message_id, False
+        self._is_streaming = self.used_tools_since_text = False
+
+    def _result(self, event: Event) -> None:
+        self.result = event
+        self.session_id = self.session_id or (None if event.get("is_error") else event.get("session_id"))
+        # `total_cost_usd` counts earlier runs of a resumed session too.
+        if "model_usage_since_last_result" in event:
+            models = table(event, "model_usage_since_last_result").values()
+            spent = sum(_number(table(usage).get("costUSD")) or 0 for usage in models)
+            self.cost_usd = (self.cost_usd or 0) + spent
+        else:
+            self.cost_usd = _number(event.get("total_cost_usd", event.get("cost_usd")))
+
+
+def _number(value: Any) -> float | None:
+    return value if isinstance(value, int | float) else None

@@ -1,0 +1,94 @@
+"""The stream-json protocol: one JSON object a line, in both directions."""
+
+import json
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+Event = dict[str, Any]
+
+INITIALIZE = "initialize"
+
+
+class Lines:
+    """Splits on the newline byte alone, at any length."""
+
+    def __init__(self) -> None:
+        self._unfinished: list[bytes] = []
+
+    def feed(self, chunk: bytes) -> Iterator[bytes]:
+        *ended, rest = chunk.split(b"\n")
+        for piece in ended:
+            line, self._unfinished = b"".join([*self._unfinished, piece]), []
+            yield line
+        if rest:
+            self._unfinished.append(rest)
+
+
+def decode(line: bytes) -> Event | None:
+    """None for noise."""
+    try:
+        event = json.loads(line.decode(errors="replace"))
+    except (ValueError, RecursionError):
+        return None
+    return event if isinstance(event, dict) else None
+
+
+def table(value: Any, *path: str) -> Event:
+    """The object at that path, or an empty one if claude sent something else."""
+    for key in path:
+        value = value.get(key) if isinstance(value, dict) else None
+    return value if isinstance(value, dict) else {}
+
+
+def blocks(event: Event) -> list[Event]:
+    content = table(event, "message").get("content")
+    if isinstance(content, str):
+        return [{"type": "text", "text": content}]
+    return [table(block) for block in content] if isinstance(content, list) else []
+
+
+def text_of(event: Event) -> str:
+    return "".join(str(b.get("text", "")) for b in blocks(event) if b.get("type") == "text")
+
+
+def initialize(setup: Mapping[str, Any]) -> bytes:
+    gate = {"matcher": None, "hookCallbackIds": ["gate"], "onFailure": "block"}
+    return _request(INITIALIZE, hooks={"PreToolUse": [gate]}, **setup)
+
+
+def interrupt() -> bytes:
+    return _request("interrupt")
+
+
+def prompt(text: str, verbatim: bool) -> bytes:
+    message = {"role": "user", "content": text}
+    return _encode({"type": "user", "message": message, "client_composed": verbatim})
+
+
+def verdict(request_id: object, denial: str | None) -> bytes:
+    """With no denial the answer is empty, which leaves the call to claude's own approval."""
+    decision = {
+        "hookEventName": "PreToolUse",
+        "permissionDecision": "deny",
+        "permissionDecisionReason": denial,
+    }
+    return _response(request_id, "success", response={"hookSpecificOutput": decision} if denial else {})
+
+
+def refusal(request_id: object) -> bytes:
+    return _response(request_id, "error", error="roba runs unattended")
+
+
+def _request(subtype: str, **fields: Any) -> bytes:
+    request = {"subtype": subtype, **fields}
+    return _encode({"type": "control_request", "request_id": subtype, "request": request})
+
+
+def _response(request_id: object, subtype: str, **fields: Any) -> bytes:
+    response = {"subtype": subtype, "request_id": request_id, **fields}
+    return _encode({"type": "control_response", "response": response})
+
+
+def _encode(message: Event) -> bytes:
+    # A file name or an argument that is not UTF-8 holds lone surrogates, which the API rejects.
+    return json.dumps(message, ensure_ascii=False).encode(errors="replace") + b"\n"

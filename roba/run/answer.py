@@ -1,0 +1,38 @@
+"""What a run that succeeded returns."""
+
+import re
+from typing import Any, NamedTuple
+
+from roba.claude.observer import Denial
+from roba.run.checks import CheckRun
+
+_REFUSAL = re.compile(
+    r"\s*(i can't (help|assist)|i cannot (help|assist)|i('m| am) (not able to|set up for)"
+    r"|that('s| is) outside|i won't|i will not|sorry, i can('t|not)|i don't think i can"
+    r"|i'm (designed|not going) to|unfortunately, i can't)",
+    re.IGNORECASE,
+)
+
+
+def is_refusal(text: str) -> bool:
+    return bool(_REFUSAL.match(text[:200].replace("\N{RIGHT SINGLE QUOTATION MARK}", "'")))
+
+
+class Answer(NamedTuple):
+    text: str
+    structured: Any
+    """The validated value, if there was a schema."""
+    session_id: str
+    cost_usd: float | None
+    """This run's own, as claude estimates it."""
+    model: str | None
+    auth_source: str | None
+    denials: list[Denial]
+    warnings: list[str]
+    checks: list[CheckRun]
+    result: dict[str, Any]
+    """Claude's last result object."""
+
+    @property
+    def refusal(self) -> bool:
+        return is_refusal(self.text)

@@ -1,0 +1,48 @@
+"""The closing bookend: commands whose status is the verdict on the model's work."""
+
+import time
+from collections.abc import Mapping
+from pathlib import Path
+from typing import NamedTuple
+
+from roba.process import Tick, shell
+from roba.prompt.framing import fenced
+
+TAIL_BYTES = 8192
+
+
+class CheckRun(NamedTuple):
+    attempt: int
+    command: str
+    exit_code: int
+    duration_ms: int
+    output: str
+    """The tail of stdout and stderr, interleaved."""
+
+    def feedback(self) -> str:
+        return "\n\n".join(
+            [
+                f"Your work failed a check, which ended with status {self.exit_code}.",
+                fenced("The check:", self.command, "sh"),
+                fenced("The end of its output:", self.output),
+                "Fix the cause, and leave the check as it is. It runs again when you finish.",
+            ]
+        )
+
+
+def run_check(
+    command: str, attempt: int, cwd: Path, environ: Mapping[str, str], tick: Tick
+) -> CheckRun:
+    start, tail = time.monotonic(), b""
+    with shell(f"exec 2>&1\n{command}", [], cwd, environ) as child:
+        for chunk in child.output():
+            tail = (tail + chunk)[-TAIL_BYTES:]
+            tick()
+        status, stderr = child.status or 0, child.stderr
+    return CheckRun(
+        attempt=attempt,
+        command=command,
+        exit_code=status if status >= 0 else 128 - status,
+        duration_ms=round((time.monotonic() - start) * 1000),
+        output=(tail.decode(errors="replace") + stderr).rstrip(),
+    )

@@ -1,0 +1,140 @@
+"""All that can be settled before the prompt is composed, and so before anything is spent."""
+
+import os
+import re
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from roba.claude.binary import find_claude
+from roba.claude.launch import Launch, Session
+from roba.config.resolve import Config
+from roba.errors import ConfigError
+from roba.files import real
+from roba.policy import tools
+from roba.policy.file_gate import path_denial
+from roba.policy.policy import Policy
+from roba.run.permissions import policy_of, policy_warnings, require_enforceable
+
+if TYPE_CHECKING:
+    from roba.run.schema import AnswerSchema
+
+UNATTENDED_NOTICE = (
+    "You are run by a script, for this one turn. Nobody can answer a question, and nothing wakes "
+    "you afterwards, so finish all work before you reply. If a tool call is denied, say what you "
+    "could not do."
+)
+
+Warn = Callable[[str], None]
+
+
+class Plan(NamedTuple):
+    config: Config
+    launch: Launch
+    schema: "AnswerSchema | None"
+
+
+def make_plan(config: Config, session: Session, warn: Warn) -> Plan:
+    settings = config.settings
+    config.require_trust()
+    policy = policy_of(config)
+    require_enforceable(config, policy)
+    _require_sound_settings(config)
+    schema = _load_schema(settings.path("json_schema"))
+    for warning in policy_warnings(config, policy):
+        warn(warning)
+    launch = Launch(
+        binary=_claude(config),
+        environ=config.environ,
+        settings=settings,
+        policy=policy,
+        root=config.pool.root,
+        session=session,
+        loads_project=not config.trust.untrusted,
+        appended_system_prompt="\n\n".join(filter(None, _system_prompt(config, policy, warn))),
+        agents=_pinned_agent(config, policy, warn),
+        schema=schema.for_claude if schema else None,
+        # A resumed session goes back into its own worktree.
+        worktree=False if session.resume and settings.value("worktree") is True else settings.value("worktree") or False,
+        max_turns=settings.count("max_turns"),
+        max_budget_usd=settings.value("max_budget_usd"),
+    )
+    return Plan(config, launch, schema)
+
+
+def _claude(config: Config) -> Path:
+    try:
+        return find_claude(config.environ)
+    except ConfigError:
+        if config.settings.on("dry_run"):
+            return Path("claude")
+        raise
+
+
+def _load_schema(path: Path | None) -> "AnswerSchema | None":
+    if not path:
+        return None
+    from roba.run.schema import AnswerSchema
+
+    return AnswerSchema.load(path)
+
+
+def _require_sound_settings(config: Config) -> None:
+    settings = config.settings
+    for key, exists, what in (("add_dir", os.path.isdir, "folder"), ("mcp_config", os.path.exists, "file")):
+        for path, source in settings.paths(key):
+            if not exists(path):
+                raise source.error(f"{source.locate(key)}: there is no {what} {path}")
+    needs = {
+        "worktree": (config.pool.root, f"a git repository, and {settings.cwd} is in none"),
+        "check_retries": (
+            not (settings.on("check") and settings.on("no_session_persistence")),
+            "a session to go back to; pass --session-persistence",
+        ),
+    }
+    for key, (is_met, need) in needs.items():
+        if settings.on(key) and not is_met:
+            raise settings.source(key).error(f"{settings.locate(key)} needs {need}")
+    if (name := settings.text("worktree")) and not re.fullmatch(r"\w[\w.-]*(/\w[\w.-]*)*", name, re.ASCII):
+        raise settings.source("worktree").error(
+            f"{settings.locate('worktree')}: `{name}` is no worktree name; use letters, digits, "
+            "`.`, `_` and `-`"
+        )
+
+
+def _system_prompt(config: Config, policy: Policy, warn: Warn) -> Iterator[str]:
+    settings = config.settings
+    if config.trust.untrusted and not (settings.on("safe_mode") or settings.on("bare")):
+        from roba.claude.memory import project_instructions
+
+        def may_read(path: Path) -> bool:
+            return not path_denial(policy, "Read", path, real)
+
+        yield project_instructions(settings.cwd, config.trust.project, may_read, warn)
+    yield settings.text("append_system_prompt")
+    if not settings.on("no_agent_notice"):
+        notice = settings.value("agent_notice")
+        yield UNATTENDED_NOTICE if notice is None else notice
+
+
+def _pinned_agent(config: Config, policy: Policy, warn: Warn) -> dict[str, Any]:
+    """The agent's definition, where claude would not load it itself."""
+    settings = config.settings
+    if not settings.on("agent"):
+        return {}
+    from roba.claude.agents import find_agent
+
+    agent = find_agent(settings.text("agent"), config.pool, config.environ)
+    if not agent:
+        return {}  # it may be built in; claude lists those before the prompt is sent
+    if not settings.on("no_agent_check") and (lacking := lacking_tools(agent.names("tools"), policy)):
+        warn(
+            f"the agent `{agent.name}` lists {', '.join(lacking)}, which the policy lacks; "
+            "add them with --allow-tool, or pass --no-agent-check"
+        )
+    return {agent.name: agent.definition()} if agent.in_project and config.trust.untrusted else {}
+
+
+def lacking_tools(listed: list[str] | None, policy: Policy) -> list[str]:
+    names = (tools.canonical(text.partition("(")[0]) for text in listed or [])
+    return [name for name in dict.fromkeys(names) if not policy.offers(name)]
