@@ -1,0 +1,1 @@
+"""The JSON envelope and the terminal."""

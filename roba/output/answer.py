@@ -1,0 +1,38 @@
+"""An answer in the form that was asked for, and its footer."""
+
+from roba.config.settings import Settings
+from roba.output import envelope
+from roba.output.text import dollars, duration, short_count
+from roba.run.answer import Answer
+
+
+def body(answer: Answer, settings: Settings) -> str:
+    if settings.on("code"):
+        return code_blocks(answer.text, settings.text("code"))
+    return envelope.dumps(answer.structured) if settings.on("json_schema") else answer.text
+
+
+def code_blocks(text: str, language: str) -> str:
+    from markdown_it import MarkdownIt
+
+    fences = (token for token in MarkdownIt().parse(text) if token.type == "fence")
+    return "\n\n".join(
+        fence.content.removesuffix("\n")
+        for fence in fences
+        if not language or fence.info.lower().split()[:1] == [language.lower()]
+    )
+
+
+def footer(answer: Answer, settings: Settings, cost_usd: float | None, seconds: float) -> str:
+    usage, tokens = answer.usage, answer.usage.tokens
+    model = max(usage, key=lambda name: usage[name].output, default=answer.model or "")
+    others = f"+{len(usage) - 1}" if len(usage) > 1 else ""
+    effort = f"/{settings.text('effort')}" if settings.on("effort") else ""
+    parts = (
+        usage and f"tokens {short_count(tokens.input)}/{short_count(tokens.output)}",
+        cost_usd is not None and not settings.on("no_dollars") and dollars(cost_usd),
+        duration(seconds),
+        model and f"{model.removeprefix('claude-')}{others}{effort}",
+        not settings.on("no_session_persistence") and f"session {answer.session_id[:8]}",
+    )
+    return " · ".join(str(part) for part in parts if part)

@@ -1,0 +1,138 @@
+"""stdout and stderr. All that roba prints goes through here."""
+
+import contextlib
+import os
+import select
+import signal
+from collections.abc import Mapping
+from typing import Any
+
+from roba.errors import RobaError, Signalled
+from roba.output import envelope
+from roba.output.text import printable
+
+OUT, ERR = 1, 2
+_STYLES = {"dim": "2", "bold": "1", "red": "31", "green": "32", "yellow": "33"}
+_RENDERING_LIMIT = 200_000
+
+
+class Console:
+    def __init__(self, environ: Mapping[str, str]) -> None:
+        self.json = False
+        """Holds back stderr, which must have nothing but the envelope if the command fails."""
+        self.quiet = False
+        self.plain = environ.get("TERM") == "dumb"
+        self.warnings: list[str] = []
+        self._no_color = "NO_COLOR" in environ
+        self._held: list[str] = []
+        self._live_width = 0
+        self._is_mid_line = False
+
+    @property
+    def is_watched(self) -> bool:
+        """Whether someone sees stderr and wants progress."""
+        return os.isatty(ERR) and not self.quiet
+
+    def has_color(self, stream: int) -> bool:
+        return os.isatty(stream) and not (self.plain or self._no_color)
+
+    def write(self, text: str) -> None:
+        """To a pipe the text goes unchanged."""
+        self._write_out(printable(text) if os.isatty(OUT) else text)
+
+    def print(self, text: str, style: str = "") -> None:
+        self._write_out(self._styled(OUT, text, style) + "\n" if os.isatty(OUT) else text + "\n")
+
+    def print_json(self, result: Any) -> None:
+        self.print(envelope.dumps(envelope.success(result)))
+
+    def print_markdown(self, text: str) -> None:
+        if self.plain or not os.isatty(OUT) or len(text) > _RENDERING_LIMIT:
+            self.print(text)
+            return
+        from roba.output.markdown import render
+
+        self._write_out(render(printable(text), _columns(OUT), self.has_color(OUT)))
+
+    def note(self, text: str, style: str = "") -> None:
+        line = self._styled(ERR, text, style) + "\n"
+        if self.json:
+            self._held.append(line)
+        else:
+            self._write_err(line)
+
+    def warn(self, message: str) -> None:
+        self.warnings.append(message)
+        self.note(f"warning: {message}", "yellow")
+
+    def show_live(self, text: str) -> None:
+        """One line that the next output replaces. The text is one printable line."""
+        if self.is_watched and not (self.plain or self.json or self._is_mid_line):
+            # Two columns a character is the worst case, and a line that wraps cannot be erased.
+            room = _columns(ERR) - 1
+            while (width := len(text) + sum(ord(each) > 0x10FF for each in text)) > room:
+                text = text[: min(room, len(text) - 1)]
+            padding = " " * (self._live_width - len(text))
+            self._write_err(
+                f"\r{self._styled(ERR, text, 'dim')}{padding[: room - width]}", live=width
+            )
+
+    def require_reader(self) -> None:
+        """Raises if stdout is a pipe that nobody reads any more."""
+        poller = select.poll()
+        poller.register(OUT, 0)
+        if any(state & (select.POLLERR | select.POLLHUP) for _, state in poller.poll(0)):
+            raise Signalled(signal.SIGPIPE)
+
+    def finish(self) -> None:
+        self.json = False
+        self._write_err("".join(self._held))
+        self._held.clear()
+
+    def fail(self, error: RobaError) -> None:
+        if self.json:
+            self._write_err(envelope.dumps(envelope.of_error(error, self.warnings)) + "\n")
+            return
+        self.note(f"error: {error}", "red")
+        for link in error.see_also:
+            self.note(f"see {link}")
+        if error.session_id:
+            self.note(f"[roba] session: {error.session_id}", "dim")
+
+    def _styled(self, stream: int, text: str, style: str) -> str:
+        text = printable(text)
+        return f"\x1b[{_STYLES[style]}m{text}\x1b[0m" if style and self.has_color(stream) else text
+
+    def _write_out(self, text: str) -> None:
+        if self._live_width:
+            self._write_err("")
+        try:
+            _write_all(OUT, text)
+        except BrokenPipeError:
+            raise Signalled(signal.SIGPIPE) from None
+        except OSError as cause:
+            raise RobaError(f"cannot write to stdout: {cause.strerror}") from None
+        if text and os.isatty(OUT):
+            self._is_mid_line = not text.endswith("\n")
+
+    def _write_err(self, text: str, live: int = 0) -> None:
+        if self._live_width and not live:
+            text = f"\r{' ' * self._live_width}\r{text}"
+        if text and self._is_mid_line and os.isatty(ERR):
+            text, self._is_mid_line = f"\n{text}", False
+        self._live_width = live and max(live, self._live_width)
+        with contextlib.suppress(OSError):  # there is nowhere left to report it
+            _write_all(ERR, text)
+
+
+def _write_all(stream: int, text: str) -> None:
+    data = memoryview(text.encode(errors="replace"))
+    while data:
+        try:
+            data = data[os.write(stream, data) :]
+        except BlockingIOError:  # the caller made the pipe non-blocking
+            select.select([], [stream], [])
+
+
+def _columns(stream: int) -> int:
+    return os.get_terminal_size(stream).columns or 80

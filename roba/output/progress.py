@@ -1,0 +1,91 @@
+"""A run as it is shown while it goes on."""
+
+import time
+
+from roba.claude.observer import Denial
+from roba.config.settings import Settings
+from roba.output.console import Console
+from roba.output.text import duration, one_line
+from roba.output.trace import Tracer
+from roba.policy.decision import ToolCall
+from roba.process import POLL_SECONDS
+
+_SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
+
+
+class LiveLine:
+    """What is being waited for, and since when."""
+
+    def __init__(self, console: Console) -> None:
+        self._console = console
+        self._start = self._shown_at = time.monotonic()
+        self.activity = ""
+
+    @property
+    def elapsed(self) -> float:
+        return time.monotonic() - self._start
+
+    def tick(self) -> None:
+        if (now := time.monotonic()) - self._shown_at < POLL_SECONDS:
+            return
+        self._shown_at = now
+        self._console.require_reader()
+        if self.activity:
+            frame = _SPINNER[int(now * 10) % len(_SPINNER)]
+            self._console.show_live(f"{frame} {duration(self.elapsed)} {one_line(self.activity)}")
+
+
+class Progress(Tracer):
+    def __init__(self, console: Console, settings: Settings) -> None:
+        super().__init__()
+        self.warnings = console.warnings
+        self.live = LiveLine(console)
+        self._console, self._settings = console, settings
+        self._streams = settings.on("stream") and not (console.json or settings.on("json_schema"))
+        self._announced = False
+        self._last_piece = ""
+        self.has_streamed = False
+
+    def tick(self) -> None:
+        self.live.tick()
+
+    def started(self, session_id: str) -> None:
+        self.live.activity = "thinking"
+        is_followed = self._streams or self._settings.on("trace")
+        if is_followed and not (self._announced or self._console.quiet):
+            self._announced = True
+            self._console.note(f"[roba] session: {session_id}", "dim")
+
+    def text(self, piece: str) -> None:
+        self.live.activity = "writing"
+        if self._streams and piece:
+            self._console.write(piece)
+            self._last_piece, self.has_streamed = piece, True
+
+    def text_ended(self) -> None:
+        if self._last_piece and not self._last_piece.endswith("\n"):
+            self._console.write("\n")
+        self._last_piece = ""
+
+    def thinking(self, text: str) -> None:
+        if self._settings.on("show_thinking") and text.strip():
+            self._console.note(text.strip(), "dim")
+
+    def tool(self, call: ToolCall) -> None:
+        self.text_ended()
+        self.live.activity = str(call)
+        if (self._streams or self._console.plain) and self._console.is_watched:
+            self._console.note(f"> {one_line(str(call), 76)}", "dim")
+
+    def denial(self, denial: Denial) -> None:
+        super().denial(denial)
+        decision = denial.decision
+        remedy = f"; to permit it, pass {decision.remedy}" if decision.remedy else ""
+        explanation = one_line(decision.reason + remedy, 600)
+        self._console.note(f"denied: {one_line(str(denial.call), 100)}: {explanation}", "yellow")
+
+    def status(self, message: str) -> None:
+        self.live.activity = message
+
+    def warning(self, message: str) -> None:
+        self._console.warn(message)

@@ -1,0 +1,50 @@
+"""`--trace`: a run's events as JSON lines, each written as it happens."""
+
+import contextlib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, BinaryIO
+
+from roba.claude.observer import Denial, Observer
+from roba.errors import RobaError, Signalled
+from roba.output import envelope
+
+
+class Tracer(Observer):
+    _trace: BinaryIO | None = None
+
+    @contextlib.contextmanager
+    def tracing(self, path: Path | None) -> Iterator[None]:
+        if not path:
+            yield
+            return
+        try:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            self._trace = file = path.open("wb")
+        except OSError as cause:
+            raise RobaError(f"cannot write the trace {path}: {cause.strerror}") from None
+        try:
+            yield
+        except (RobaError, Signalled) as failure:
+            error = failure.error if isinstance(failure, Signalled) else failure
+            self._own_event("error", envelope.of_error(error)["error"])
+            raise
+        finally:
+            with contextlib.suppress(OSError):  # `event` has warned of it
+                file.close()
+
+    def event(self, line: bytes) -> None:
+        try:
+            if self._trace:
+                self._trace.write(line + b"\n")
+                self._trace.flush()
+        except OSError as cause:
+            self._trace = None
+            self.warning(f"the trace stops here: {cause.strerror}")
+
+    def denial(self, denial: Denial) -> None:
+        self._own_event("denial", denial.as_json())
+
+    def _own_event(self, subtype: str, fields: dict[str, Any]) -> None:
+        event = {"type": "roba", "subtype": subtype, **fields}
+        self.event(envelope.dumps(event, indent=None).encode(errors="replace"))
