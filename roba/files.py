@@ -26,6 +26,21 @@ def read_text(path: Path, limit: int, error: type[RobaError] = ConfigError) -> s
     return text.replace("\r\n", "\n")
 
 
+def require_writable(path: Path, error: type[RobaError]) -> None:
+    """Missing folders are fine, if they can be made."""
+    nearest = next(place for place in (path, *path.parents) if os.path.exists(place))
+    if nearest.is_dir() == (nearest == path) or not os.access(nearest, os.W_OK):
+        raise error(f"cannot write a file at {path}; choose another path")
+
+
+def write_text(path: Path, text: str) -> None:
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(text, "utf-8", errors="replace")
+    except OSError as cause:
+        raise RobaError(f"cannot write {path}: {cause.strerror}") from None
+
+
 def real(path: Path) -> Path:
     """The path with links resolved, whether or not it exists."""
     return Path(os.path.realpath(path))

@@ -130,7 +130,8 @@ class Child:
         except BlockingIOError:
             return
         except BrokenPipeError:
-            return self.close_input()
+            self.close_input()
+            return
         if not self._unsent:
             self._selector.unregister(self._stdin)
 

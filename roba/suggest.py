@@ -1,7 +1,6 @@
 """What the user may have meant by a name that does not exist."""
 
 from collections.abc import Iterable
-from os.path import commonprefix
 
 
 def did_you_mean(word: str, names: Iterable[str]) -> str:
@@ -21,7 +20,7 @@ def unknown_name(what: str, word: str, names: Iterable[str]) -> str:
 
 def is_one_slip_from(word: str, name: str) -> bool:
     """Whether one letter was added, dropped or changed, or two neighbours were swapped."""
-    shared = len(commonprefix([word, name]))
+    shared = max(size for size in range(len(name) + 1) if word[:size] == name[:size])
     typed, meant = word[shared:], name[shared:]
     swapped = typed[1::-1] + typed[2:]
     return typed[1:] in (meant, meant[1:]) or meant[1:] == typed or meant == swapped

@@ -20,7 +20,9 @@ _INTERRUPT_SECONDS = 2
 
 
 class Conversation:
-    def __init__(self, launch: Launch, observer: Observer, judge: AnswerJudge | None = None) -> None:
+    def __init__(
+        self, launch: Launch, observer: Observer, judge: AnswerJudge | None = None
+    ) -> None:
         self._launch, self._observer = launch, observer
         self.transcript = Transcript(observer, launch.policy.cwd)
         self.gatekeeper = Gatekeeper(launch, observer, judge)
@@ -59,7 +61,9 @@ class Conversation:
                 return
             deadline.enforce()
             if self._unsent_prompt is not None and handshake.passed:
-                raise RobaError(f"claude did not start in {_HANDSHAKE_SECONDS} s; run `roba doctor`")
+                raise RobaError(
+                    f"claude did not start in {_HANDSHAKE_SECONDS} s; run `roba doctor`"
+                )
 
     def _events(self) -> Iterator[Event | None]:
         """None during silence."""

@@ -54,10 +54,14 @@ def retry_failure(launch: Launch, retry: Event) -> RobaError | None:
     return None
 
 
-def failure(launch: Launch, transcript: Transcript, status: int | None, stderr: str) -> RobaError | None:
+def failure(
+    launch: Launch, transcript: Transcript, status: int | None, stderr: str
+) -> RobaError | None:
     result = transcript.result
     if result is None:
-        return _rate_limit(transcript, "a usage limit was reached") or _crash(launch, status, stderr)
+        return _rate_limit(transcript, "a usage limit was reached") or _crash(
+            launch, status, stderr
+        )
     subtype = result.get("subtype", "success")
     if subtype == "error_max_turns":
         return turn_limit(launch)
@@ -112,5 +116,7 @@ def _crash(launch: Launch, status: int | None, stderr: str) -> RobaError:
             "use --writable and --allow-tool, or, in a throwaway container, set IS_SANDBOX=1."
         )
     ending = f"signal {-status}" if status and status < 0 else f"status {status}"
-    message = f"claude ended with {ending} and no result" + (f": {stderr[-2000:]}" if stderr else "")
+    message = f"claude ended with {ending} and no result" + (
+        f": {stderr[-2000:]}" if stderr else ""
+    )
     return RobaError(message) if status else UnusableError(message)

@@ -54,17 +54,21 @@ class Gatekeeper:
             return
         decision = decide(self._policy, call)
         if not decision.allowed:
-            return self._record(call_id, Denial(call, decision, "roba"))
+            self._record(call_id, Denial(call, decision, "roba"))
+            return
         mode = self._policy.mode
         reason = f"the policy allows it, but claude did not approve it in {mode} mode"
         remedy = "--permission-mode dontAsk" if mode in ("plan", "default", "auto") else None
         detail = f" ({message.partition('. ')[0][:160]})" if message else ""
-        return self._record(call_id, Denial(call, Decision(False, reason + detail, remedy=remedy), "claude"))
+        self._record(
+            call_id, Denial(call, Decision(False, reason + detail, remedy=remedy), "claude")
+        )
 
     def note_result(self, call_id: str, call: ToolCall, failed: bool) -> None:
         """A call to a tool that is absent never reaches the gate. Nor may any other succeed so."""
         if call_id in self._seen:
-            return self._seen.discard(call_id)
+            self._seen.discard(call_id)
+            return
         decision = decide(self._policy, call)
         if failed and not decision.allowed:
             self._record(call_id, Denial(call, decision, "roba"))
@@ -73,7 +77,6 @@ class Gatekeeper:
                 f"claude ran {call.tool} without asking roba's gate, so the run was stopped. "
                 "Check its managed settings, and that nothing starts it with --bare."
             )
-        return None
 
     def _record(self, call_id: str, denial: Denial) -> None:
         if call_id not in self._denied:

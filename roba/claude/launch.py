@@ -39,6 +39,7 @@ class Session(NamedTuple):
     resume: str | None = None
     new_id: str | None = None
     fork: bool = False
+    in_worktree: bool = False
 
 
 class Launch(NamedTuple):

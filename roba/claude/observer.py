@@ -12,7 +12,9 @@ class Denial(NamedTuple):
     """`roba`, or `claude` for a call that the policy allows and claude did not approve."""
 
     def as_json(self) -> dict[str, Any]:
-        decision = {key: value for key, value in self.decision.as_json().items() if key != "allowed"}
+        decision = {
+            key: value for key, value in self.decision.as_json().items() if key != "allowed"
+        }
         return {"tool": self.call.tool, "input": self.call.input, "by": self.by, **decision}
 
 

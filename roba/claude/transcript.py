@@ -4,11 +4,13 @@ from pathlib import Path
 from typing import Any
 
 from roba.claude.observer import Observer
+from roba.claude.tokens import Tokens, Usage
 from roba.claude.wire import Event, blocks, table, text_of
 from roba.policy.decision import ToolCall
 
 _SYNTHETIC_MODEL = "<synthetic>"
 _CONTINUATION_REQUEST = "Output token limit hit"
+_TOKEN_FIELDS = ("inputTokens", "outputTokens", "cacheReadInputTokens", "cacheCreationInputTokens")
 
 
 class Transcript:
@@ -21,6 +23,7 @@ class Transcript:
         self.model: str | None = None
         self.turns = 0
         self.cost_usd: float | None = None
+        self.usage = Usage()
         self.error_class: str | None = None
         self.rate_limit: Event = {}
         self.tasks: set[str] = set()
@@ -109,14 +112,20 @@ class Transcript:
 
     def _result(self, event: Event) -> None:
         self.result = event
-        self.session_id = self.session_id or (None if event.get("is_error") else event.get("session_id"))
+        self.session_id = self.session_id or (
+            None if event.get("is_error") else event.get("session_id")
+        )
         # `total_cost_usd` counts earlier runs of a resumed session too.
         if "model_usage_since_last_result" in event:
-            models = table(event, "model_usage_since_last_result").values()
-            spent = sum(_number(table(usage).get("costUSD")) or 0 for usage in models)
+            models = table(event, "model_usage_since_last_result")
+            spent = sum(_number(table(usage).get("costUSD")) or 0 for usage in models.values())
             self.cost_usd = (self.cost_usd or 0) + spent
         else:
+            models, self.usage = table(event, "modelUsage"), Usage()
             self.cost_usd = _number(event.get("total_cost_usd", event.get("cost_usd")))
+        for model, usage in models.items():
+            counts = (int(_number(table(usage).get(field)) or 0) for field in _TOKEN_FIELDS)
+            self.usage.add(model, Tokens(*counts))
 
 
 def _number(value: Any) -> float | None:

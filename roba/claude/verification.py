@@ -36,7 +36,9 @@ def verify_start(launch: Launch, init: Event) -> None:
     # No flag removes an MCP server's other tools, so those are left to the gate.
     built_in = [name for name in _tools(init) if not name.startswith(tools.MCP_PREFIX)]
     has_mcp = bool(init.get("mcp_servers"))
-    surplus = [name for name in (built_in if has_mcp else _tools(init)) if _is_surplus(launch, name)]
+    surplus = [
+        name for name in (built_in if has_mcp else _tools(init)) if _is_surplus(launch, name)
+    ]
     if surplus:
         raise PolicyError(
             f"claude offers the model {', '.join(surplus)}, which the policy lacks, so the run "

@@ -72,7 +72,9 @@ def verdict(request_id: object, denial: str | None) -> bytes:
         "permissionDecision": "deny",
         "permissionDecisionReason": denial,
     }
-    return _response(request_id, "success", response={"hookSpecificOutput": decision} if denial else {})
+    return _response(
+        request_id, "success", response={"hookSpecificOutput": decision} if denial else {}
+    )
 
 
 def refusal(request_id: object) -> bytes:

@@ -72,6 +72,11 @@ class Settings:
     def locate(self, key: str) -> str:
         return self.source(key).locate(key)
 
+    def only(self, keys: Iterable[str]) -> "Settings":
+        narrowed = Settings([], self.cwd)
+        narrowed._entries = {key: self._entries[key] for key in keys if key in self._entries}
+        return narrowed
+
     def as_dict(self) -> dict[str, Any]:
         """What some layer set, in the order of the option table."""
         return {key: self.value(key) for key in OPTIONS if key in self._entries}

@@ -51,7 +51,9 @@ def _is_harmless(option: Option, actual: Settings, without: Settings, project: P
 def _stays_inside(pattern: str, source: Source, cwd: Path, project: Path) -> bool:
     def inside(path: Path) -> bool:
         # `.git` is not the clone's: its config can hold the user's token.
-        return real(path).is_relative_to(project) and not real(path).is_relative_to(project / ".git")
+        return real(path).is_relative_to(project) and not real(path).is_relative_to(
+            project / ".git"
+        )
 
     # The pattern comes first, so that `/**` is refused without a search.
     return inside(source.path(pattern, cwd)) and all(

@@ -157,7 +157,9 @@ class _Reader:
             return
         if destination.type != "process_substitution":
             dynamic = target.dynamic or self._text(destination).startswith(("~", "!"))
-            self._script.redirections.append(Redirection(Word(target.text, dynamic), ">" in operator))
+            self._script.redirections.append(
+                Redirection(Word(target.text, dynamic), ">" in operator)
+            )
 
     def _word(self, node: Node) -> Word:
         inner = node.children[0] if node.type == "command_name" else node
@@ -205,11 +207,15 @@ class _Reader:
             case "subshell":
                 return self._text(node).startswith("((") or _is_inside(node, "command")
             case "for_statement":
-                return opening != "for" or not _LOOP_VARIABLE.fullmatch(self._text(node.children[1]))
+                return opening != "for" or not _LOOP_VARIABLE.fullmatch(
+                    self._text(node.children[1])
+                )
         return node.type not in _ONE_WORD | _ONE_LINE | _MANY_LINES
 
     def _has_plain_gaps(self, node: Node, children: list[Node]) -> bool:
-        gaps = [self._between(left.end_byte, right.start_byte) for left, right in pairwise(children)]
+        gaps = [
+            self._between(left.end_byte, right.start_byte) for left, right in pairwise(children)
+        ]
         if node.type in _ONE_WORD:
             return not any(gaps)
         return all(map((_SPACE if node.type in _ONE_LINE else _SPACE_OR_LINES).fullmatch, gaps))
@@ -224,7 +230,9 @@ class _Reader:
         """Whether a shell ends it where the grammar does, and runs nothing in it."""
         parts = {child.type: child for child in node.children}
         delimiter = _HEREDOC.fullmatch(self._text(parts["heredoc_start"]))
-        head = [child for child in node.children if child.type not in ("heredoc_body", "heredoc_end")]
+        head = [
+            child for child in node.children if child.type not in ("heredoc_body", "heredoc_end")
+        ]
         if not delimiter or "\n" in self._between(node.start_byte, head[-1].end_byte):
             return False
         rest_of_line, _, body = self._between(head[-1].end_byte, node.end_byte).partition("\n")

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from roba.config.pool import Alias
 from roba.config.resolve import Config
+from roba.config.settings import Settings
 from roba.config.widening import Widening
 from roba.errors import RobaError, UsageError
 from roba.files import MIB, matching_files, read_text, real
@@ -17,6 +18,7 @@ from roba.prompt.variables import Variables
 
 FILE_LIMIT = 10 * MIB
 PROMPT_LIMIT = 32 * MIB
+_STDIN = "-"
 
 
 class Words(NamedTuple):
@@ -27,6 +29,10 @@ class Words(NamedTuple):
     read_stdin: Callable[[], str] | None = None
     """None if nothing is piped in."""
     edit: Callable[[], str] | None = None
+
+    @property
+    def are_arguments(self) -> bool:
+        return bool(self.alias and self.alias.template)
 
 
 class Composer:
@@ -43,6 +49,8 @@ class Composer:
         before, after = self._files("prepend"), self._files("append")
         main = self._main(asked)
         piped = asked.read_stdin() if asked.read_stdin else ""
+        if names_stdin(self._settings, asked) and not piped.strip():
+            raise UsageError("the prompt is `-`, but stdin is empty; pipe the prompt in")
         context = [*self._attachments(), *self._git()]
         if asked.edit:
             main = joined([main, self._variables.fill(asked.edit())])
@@ -57,9 +65,9 @@ class Composer:
 
     def _main(self, asked: Words) -> str:
         fill = self._variables.fill
-        typed = fill(self._prompt_file())
-        if not (asked.alias and asked.alias.template):
-            return joined([fill(" ".join(asked.words)), typed])
+        typed = fill(self._prompt_file() or _unless_stdin(self._settings.text("prompt")))
+        if not (asked.alias and asked.are_arguments):
+            return joined([fill(_unless_stdin(" ".join(asked.words))), typed])
         from roba.prompt.expansion import Template
 
         template, source = Template(asked.alias), asked.alias.source
@@ -130,10 +138,23 @@ class Composer:
                 _require_room(len(output))
             if child.status:
                 reason = f": {child.stderr[-2000:]}" if child.stderr else ""
-                raise RobaError(f"the template's `{label}` ended with status {child.status}{reason}")
+                raise RobaError(
+                    f"the template's `{label}` ended with status {child.status}{reason}"
+                )
         return output.decode(errors="replace")
+
+
+def names_stdin(settings: Settings, asked: Words) -> bool:
+    is_dash = list(asked.words) == [_STDIN] and not asked.are_arguments
+    return is_dash or settings.text("prompt") == _STDIN
+
+
+def _unless_stdin(text: str) -> str:
+    return "" if text == _STDIN else text
 
 
 def _require_room(size: int) -> None:
     if size > PROMPT_LIMIT:
-        raise UsageError(f"the prompt is longer than the limit of {PROMPT_LIMIT // MIB} MiB; send less")
+        raise UsageError(
+            f"the prompt is longer than the limit of {PROMPT_LIMIT // MIB} MiB; send less"
+        )

@@ -11,14 +11,6 @@ from roba.process import POLL_SECONDS, Deadline, Tick
 _NOTICE_SECONDS = 3
 
 
-def is_piped() -> bool:
-    try:
-        os.fstat(0)
-    except OSError:
-        return False
-    return not os.isatty(0)
-
-
 def read_stdin(limit: int, timeout: int, tick: Tick, notify: Callable[[str], None]) -> str:
     data = bytearray()
     notice, deadline = Deadline(_NOTICE_SECONDS), Deadline(timeout)

@@ -4,6 +4,7 @@ import re
 from typing import Any, NamedTuple
 
 from roba.claude.observer import Denial
+from roba.claude.tokens import Usage
 from roba.run.checks import CheckRun
 
 _REFUSAL = re.compile(
@@ -25,6 +26,7 @@ class Answer(NamedTuple):
     session_id: str
     cost_usd: float | None
     """This run's own, as claude estimates it."""
+    usage: Usage
     model: str | None
     auth_source: str | None
     denials: list[Denial]

@@ -54,8 +54,7 @@ def make_plan(config: Config, session: Session, warn: Warn) -> Plan:
         appended_system_prompt="\n\n".join(filter(None, _system_prompt(config, policy, warn))),
         agents=_pinned_agent(config, policy, warn),
         schema=schema.for_claude if schema else None,
-        # A resumed session goes back into its own worktree.
-        worktree=False if session.resume and settings.value("worktree") is True else settings.value("worktree") or False,
+        worktree=_worktree(config, session),
         max_turns=settings.count("max_turns"),
         max_budget_usd=settings.value("max_budget_usd"),
     )
@@ -71,6 +70,12 @@ def _claude(config: Config) -> Path:
         raise
 
 
+def _worktree(config: Config, session: Session) -> bool | str:
+    """A resumed session goes back into its own worktree, so it needs no new one."""
+    name = config.settings.text("worktree")
+    return name or (config.settings.on("worktree") and not session.in_worktree)
+
+
 def _load_schema(path: Path | None) -> "AnswerSchema | None":
     if not path:
         return None
@@ -81,7 +86,10 @@ def _load_schema(path: Path | None) -> "AnswerSchema | None":
 
 def _require_sound_settings(config: Config) -> None:
     settings = config.settings
-    for key, exists, what in (("add_dir", os.path.isdir, "folder"), ("mcp_config", os.path.exists, "file")):
+    for key, exists, what in (
+        ("add_dir", os.path.isdir, "folder"),
+        ("mcp_config", os.path.exists, "file"),
+    ):
         for path, source in settings.paths(key):
             if not exists(path):
                 raise source.error(f"{source.locate(key)}: there is no {what} {path}")
@@ -95,7 +103,9 @@ def _require_sound_settings(config: Config) -> None:
     for key, (is_met, need) in needs.items():
         if settings.on(key) and not is_met:
             raise settings.source(key).error(f"{settings.locate(key)} needs {need}")
-    if (name := settings.text("worktree")) and not re.fullmatch(r"\w[\w.-]*(/\w[\w.-]*)*", name, re.ASCII):
+    if (name := settings.text("worktree")) and not re.fullmatch(
+        r"\w[\w.-]*(/\w[\w.-]*)*", name, re.ASCII
+    ):
         raise settings.source("worktree").error(
             f"{settings.locate('worktree')}: `{name}` is no worktree name; use letters, digits, "
             "`.`, `_` and `-`"
@@ -127,7 +137,9 @@ def _pinned_agent(config: Config, policy: Policy, warn: Warn) -> dict[str, Any]:
     agent = find_agent(settings.text("agent"), config.pool, config.environ)
     if not agent:
         return {}  # it may be built in; claude lists those before the prompt is sent
-    if not settings.on("no_agent_check") and (lacking := lacking_tools(agent.names("tools"), policy)):
+    if not settings.on("no_agent_check") and (
+        lacking := lacking_tools(agent.names("tools"), policy)
+    ):
         warn(
             f"the agent `{agent.name}` lists {', '.join(lacking)}, which the policy lacks; "
             "add them with --allow-tool, or pass --no-agent-check"

@@ -7,6 +7,7 @@ from roba.claude import endings
 from roba.claude.conversation import Conversation
 from roba.claude.launch import Launch, Session
 from roba.claude.observer import Denial, Observer
+from roba.claude.tokens import Usage
 from roba.claude.transcript import Transcript
 from roba.errors import CheckError, PolicyError, RobaError, Signalled, UnusableError
 from roba.process import Deadline
@@ -68,6 +69,7 @@ class Run:
             structured=result.get("structured_output"),
             session_id=transcript.session_id or "",
             cost_usd=self._cost(),
+            usage=Usage.sum(c.transcript.usage for c in self._conversations),
             model=transcript.model,
             auth_source=transcript.init.get("apiKeySource"),
             denials=self._denials(),
@@ -102,7 +104,9 @@ class Run:
         turns_left = launch.max_turns - sum(c.transcript.turns for c in self._conversations)
         if launch.max_turns and turns_left <= 0:
             raise endings.turn_limit(launch)
-        budget_left = launch.max_budget_usd and round(launch.max_budget_usd - (self._cost() or 0), 9)
+        budget_left = launch.max_budget_usd and round(
+            launch.max_budget_usd - (self._cost() or 0), 9
+        )
         if launch.max_budget_usd and (budget_left or 0) <= 0:
             raise endings.budget_limit(launch)
         return launch._replace(

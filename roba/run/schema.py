@@ -27,7 +27,7 @@ _FENCED = re.compile(r"\s*(`{3,})\w*\s*\n(.*)\n\s*\1\s*", re.DOTALL)
 class AnswerSchema:
     def __init__(self, schema: Any) -> None:
         """Raises ValueError for a schema that could not judge an answer."""
-        if not isinstance(schema, dict | bool) or not isinstance(_dialect(schema), str):
+        if not _has_schema_shape(schema):
             raise ValueError("it must be an object, whose `$schema` is a string")
         if _depth(schema) > NESTING_LIMIT:
             raise ValueError(f"it is nested more than {NESTING_LIMIT} deep")
@@ -80,8 +80,10 @@ class AnswerSchema:
         return error and f"at {error.json_path}, {error.message[:500]}"
 
 
-def _dialect(schema: Any) -> Any:
-    return schema.get("$schema", "") if isinstance(schema, dict) else ""
+def _has_schema_shape(schema: Any) -> bool:
+    if isinstance(schema, dict):
+        return isinstance(schema.get("$schema", ""), str)
+    return isinstance(schema, bool)
 
 
 def _not_json(constant: str) -> None:

@@ -1,0 +1,39 @@
+"""Counts of tokens, by kind and by model."""
+
+from collections.abc import Iterable
+from typing import NamedTuple, Self
+
+
+class Tokens(NamedTuple):
+    input: int = 0
+    output: int = 0
+    cache_read: int = 0
+    cache_write: int = 0
+    cache_write_1h: int = 0
+    """The part of `cache_write` that is kept for an hour."""
+
+    @property
+    def total(self) -> int:
+        return self.input + self.output + self.cache_read + self.cache_write
+
+    def plus(self, other: "Tokens") -> "Tokens":
+        return Tokens(*map(sum, zip(self, other, strict=True)))
+
+
+class Usage(dict[str, Tokens]):
+    """By model."""
+
+    @classmethod
+    def sum(cls, usages: Iterable["Usage"]) -> Self:
+        total = cls()
+        for usage in usages:
+            for model, tokens in usage.items():
+                total.add(model, tokens)
+        return total
+
+    def add(self, model: str, tokens: Tokens) -> None:
+        self[model] = self.get(model, Tokens()).plus(tokens)
+
+    @property
+    def tokens(self) -> Tokens:
+        return Tokens(*map(sum, zip(*self.values(), strict=True)))
