@@ -11,6 +11,7 @@ from roba.config.pool import Pool, folders_down_to
 from roba.errors import ConfigError
 from roba.files import MIB, read_text
 
+BUILT_IN_AGENTS = ("claude", "general-purpose", "Explore", "Plan", "statusline-setup")
 _FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(.*?)^---[ \t]*$", re.DOTALL | re.MULTILINE)
 
 

@@ -3,6 +3,7 @@
 import contextlib
 import fcntl
 import glob
+import itertools
 import os
 import shutil
 from collections.abc import Callable
@@ -40,6 +41,14 @@ def rewrite(path: Path, change: Callable[[str], str]) -> None:
             draft.replace(path)
     except OSError as cause:
         raise ConfigError(f"cannot write {path}: {cause.strerror}") from None
+
+
+def set_aside(path: Path) -> Path:
+    """Renames the file, and never onto another."""
+    names = (f"{path.name}.{number}.bak" for number in itertools.count(1))
+    backup = next(new for name in names if not os.path.lexists(new := path.with_name(name)))
+    shutil.move(real(path), backup)
+    return backup
 
 
 def pattern_for(folder: Path) -> str:

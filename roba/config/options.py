@@ -1,6 +1,7 @@
 """The option table. Flags, variables, validation, trust and the reference derive from it."""
 
 from functools import partial
+from typing import Any
 
 from roba.config.kinds import (
     COMMANDS,
@@ -16,6 +17,7 @@ from roba.config.kinds import (
     choice,
 )
 from roba.config.option import Clone, Option, Reach
+from roba.errors import UsageError
 
 EFFORT = choice("low", "medium", "high", "xhigh", "max")
 MODE = choice("dontAsk", "default", "plan", "acceptEdits", "auto", "bypassPermissions")
@@ -147,3 +149,12 @@ POSTURE = ("readonly", "writable", "full_auto")
 def conflicting(key: str) -> set[str]:
     others = {other.key for other in OPTIONS.values() if key in other.conflicts}
     return others | set(OPTIONS[key].conflicts)
+
+
+def require_no_conflict(values: dict[str, Any]) -> None:
+    """Within one command line."""
+    for key, value in values.items():
+        for other in OPTIONS[key].conflicts:
+            if value and values.get(other):
+                pair = f"{OPTIONS[key].flag} and {OPTIONS[other].flag}"
+                raise UsageError(f"{pair} conflict; pass one of them")

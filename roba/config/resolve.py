@@ -25,6 +25,11 @@ class Config(NamedTuple):
     unasked: list[Widening]
     """What the user's own project files add although the command names no profile or alias."""
 
+    def only(self, keys: Sequence[str]) -> "Config":
+        """For a run of roba's own, which takes just these from the user's settings."""
+        blocked = [widening for widening in self.blocked if widening.key in keys]
+        return self._replace(settings=self.settings.only(keys), blocked=blocked, unasked=[])
+
     def require_trust(self, *others: Widening) -> None:
         if blocked := [*self.blocked, *others]:
             listing = "".join(f"\n  {widening}" for widening in blocked)

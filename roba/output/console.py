@@ -33,6 +33,10 @@ class Console:
         """Whether someone sees stderr and wants progress."""
         return os.isatty(ERR) and not self.quiet
 
+    @property
+    def has_keyboard(self) -> bool:
+        return os.isatty(0)
+
     def has_color(self, stream: int) -> bool:
         return os.isatty(stream) and not (self.plain or self._no_color)
 
@@ -76,6 +80,13 @@ class Console:
             self._write_err(
                 f"\r{self._styled(ERR, text, 'dim')}{padding[: room - width]}", live=width
             )
+
+    def ask(self, question: str) -> str:
+        """One line from the keyboard."""
+        self._write_err(printable(question))
+        if not (line := os.read(0, 4096)):
+            raise Signalled(signal.SIGINT)
+        return line.decode(errors="replace").strip()
 
     def require_reader(self) -> None:
         """Raises if stdout is a pipe that nobody reads any more."""

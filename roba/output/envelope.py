@@ -3,10 +3,13 @@
 import json
 import re
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from roba.errors import RobaError
-from roba.run.answer import Answer, is_refusal
+from roba.run.refusal import is_refusal
+
+if TYPE_CHECKING:
+    from roba.run.answer import Answer
 
 VERSION = 1
 
@@ -38,17 +41,18 @@ def of_result(result: Mapping[str, Any], own: Mapping[str, Any]) -> dict[str, An
     return success(fields | {"roba": own}) | {"refusal": is_refusal(str(fields["result"]))}
 
 
-def of_answer(answer: Answer) -> dict[str, Any]:
+def of_answer(answer: "Answer") -> dict[str, Any]:
+    usage = answer.usage.tokens._asdict()
+    del usage["cache_write_1h"]  # claude's result does not tell it apart
     own = {
         "cost_usd": answer.cost_usd,
-        "usage": answer.usage.tokens._asdict(),
+        "usage": usage,
         "model": answer.model,
         "auth_source": answer.auth_source,
         "denials": [denial.as_json() for denial in answer.denials],
         "warnings": answer.warnings,
         "checks": [check._asdict() for check in answer.checks],
     }
-    own["usage"].pop("cache_write_1h")  # claude's result does not tell it apart
     return of_result(answer.result, own)
 
 

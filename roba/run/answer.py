@@ -1,22 +1,11 @@
 """What a run that succeeded returns."""
 
-import re
 from typing import Any, NamedTuple
 
 from roba.claude.observer import Denial
 from roba.claude.tokens import Usage
 from roba.run.checks import CheckRun
-
-_REFUSAL = re.compile(
-    r"\s*(i can't (help|assist)|i cannot (help|assist)|i('m| am) (not able to|set up for)"
-    r"|that('s| is) outside|i won't|i will not|sorry, i can('t|not)|i don't think i can"
-    r"|i'm (designed|not going) to|unfortunately, i can't)",
-    re.IGNORECASE,
-)
-
-
-def is_refusal(text: str) -> bool:
-    return bool(_REFUSAL.match(text[:200].replace("\N{RIGHT SINGLE QUOTATION MARK}", "'")))
+from roba.run.refusal import is_refusal
 
 
 class Answer(NamedTuple):

@@ -44,7 +44,7 @@ def _unused_id(config: Config, store: Store) -> str:
     wanted = settings.text("session_id")
     if store.matching(wanted, settings.cwd):
         raise settings.source("session_id").error(
-            f"{settings.locate('session_id')}: the session {wanted} exists; resume it with -c {wanted}"
+            f"{settings.locate('session_id')}: that session exists; resume it with -c {wanted}"
         )
     return wanted
 

@@ -1,0 +1,52 @@
+"""Finding a session by its id, and waiting for its turn to end."""
+
+import time
+from pathlib import Path
+
+from roba.errors import TimeLimitError, UsageError
+from roba.process import POLL_SECONDS, Deadline, Tick
+from roba.sessions.store import HistoryError, Log, Store, ambiguity
+from roba.sessions.turn import LatestTurn
+
+# A run that has just been launched needs a moment to log its prompt.
+_SETTLE_SECONDS = 2
+
+
+def read_turn(store: Store, prefix: str, cwd: Path) -> LatestTurn:
+    if not (log := _find(store, prefix, cwd)):
+        raise HistoryError(f"no session's id begins with `{prefix}`; see `roba history`")
+    turn = LatestTurn(log)
+    turn.catch_up()
+    return turn
+
+
+def await_turn(store: Store, prefix: str, cwd: Path, tick: Tick, timeout: int) -> LatestTurn:
+    """A turn that was already over may be the one before, so it counts only after a pause."""
+    deadline = Deadline(timeout)
+
+    def pause() -> None:
+        if deadline.passed:
+            raise TimeLimitError(f"`{prefix}` gave no answer in {timeout} s; raise --timeout")
+        tick()
+        time.sleep(POLL_SECONDS)
+
+    while not (log := _find(store, prefix, cwd)):
+        pause()
+    turn, settled = LatestTurn(log), Deadline(_SETTLE_SECONDS)
+    turn.catch_up()
+    turns_before = turn.turns
+    while turn.state == "running" or not (
+        turn.turns > turns_before or settled.passed or deadline.passed
+    ):
+        pause()
+        turn.catch_up()
+    return turn
+
+
+def _find(store: Store, prefix: str, cwd: Path) -> Log | None:
+    if not prefix.strip():
+        raise UsageError("the session's id is empty; see `roba history`")
+    logs = store.matching(prefix.strip(), cwd)
+    if len(logs) > 1:
+        raise UsageError(ambiguity(prefix, logs))
+    return logs[0] if logs else None
