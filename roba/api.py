@@ -1,0 +1,75 @@
+"""Running a prompt from Python, under the same config and policy as the command."""
+
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from roba.config import document
+from roba.config.options import OPTIONS, require_no_conflict
+from roba.config.pool import load_pool
+from roba.config.resolve import resolve
+from roba.errors import UsageError
+from roba.files import real
+from roba.output.trace import Tracer
+from roba.process import Deadline
+from roba.prompt.compose import Composer, Words
+from roba.run.answer import Answer
+from roba.run.plan import make_plan
+from roba.run.runner import Run
+from roba.sessions.choice import choose_session
+
+__all__ = ["Answer", "ask"]
+
+Text = str | os.PathLike[str]
+Setting = bool | float | Text | Sequence[Text] | Mapping[str, str] | None
+
+_FLAGS_OF_A_RUN = (
+    "profile",
+    "no_default_profile",
+    "trust",
+    "session",
+    "session_id",
+    "fork",
+    "fresh",
+)
+_FIELDS = document.SETTING_FIELDS | {
+    key: document.Field(OPTIONS[key].kind, OPTIONS[key].help) for key in _FLAGS_OF_A_RUN
+}
+
+
+def ask(
+    prompt: str,
+    *,
+    profile: str | None = None,
+    resume: str | bool | None = None,
+    cwd: Text | None = None,
+    environ: Mapping[str, str] | None = None,
+    **settings: Setting,
+) -> Answer:
+    """Returns the answer, or raises the `RobaError` whose exit code the command would have had.
+
+    `settings` are keys of roba.toml, and rank as flags do. `resume` is `-c`. Nothing is printed,
+    and stdin is not read.
+    """
+    given = {"profile": profile, "continue": resume, **settings}
+    plain = {key: _plain(value) for key, value in given.items() if value is not None}
+    typed = document.validate(plain, "roba.ask", _FIELDS, UsageError)
+    require_no_conflict(typed)
+    folder, environ = real(Path(cwd or ".")), dict(os.environ if environ is None else environ)
+    if not folder.is_dir():
+        raise UsageError(f"roba.ask: there is no folder {folder}")
+    config, observer = resolve(load_pool(folder, environ), environ, typed), Tracer()
+    plan = make_plan(config, choose_session(config, observer.warning), observer.warning)
+    deadline = Deadline(config.settings.count("timeout"))
+    composed = Composer(config, deadline.enforce, observer.warning).compose(Words([prompt]))
+    if not composed:
+        raise UsageError("roba.ask: the prompt is empty")
+    with observer.tracing(config.settings.path("trace")):
+        return Run(plan, observer, deadline).execute(composed)
+
+
+def _plain(value: Setting) -> Any:
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    return os.fspath(value) if isinstance(value, os.PathLike) else value

@@ -1,0 +1,97 @@
+"""Whether a command line names a built-in verb or an alias, or is a prompt."""
+
+import shlex
+
+import click
+
+from roba import __version__
+from roba.cli import parser
+from roba.cli.app import App
+from roba.cli.verbs import VERBS, load_verb
+from roba.config.options import OPTIONS
+from roba.config.pool import Alias
+from roba.errors import RobaError, UsageError
+from roba.suggest import did_you_mean, is_one_slip_from
+
+# Below this, too many real words are one slip from a verb.
+_SHORTEST_MISTYPED_VERB = 4
+
+
+def dispatch(app: App, argv: list[str]) -> int:
+    position = parser.verb_position(argv)
+    verb = None if position is None else argv[position]
+    if position is not None and verb in VERBS:
+        return _run_verb(app, argv[position], argv[:position], argv[position + 1 :])
+    try:
+        line = parser.parse(argv)
+        app.accept(line.values)
+        if line.request or (not argv and app.console.has_keyboard):
+            _answer_request(app, line.request, verb)
+            return 0
+        alias = app.pool.alias(verb) if verb else None
+        if not alias:
+            _require_one_prompt(app, line, verb)
+        config = app.config(alias and parser.alias_layer(alias))
+    except (RobaError, click.UsageError):
+        from roba.cli.json_guess import wants_json
+
+        app.console.json = wants_json(app, argv, verb)
+        raise
+    app.console.json = config.settings.on("json")
+    app.warn_of_shadowing()
+    if config.settings.on("show_permissions"):
+        from roba.cli.receipt import show_permissions
+
+        show_permissions(app, config)
+    else:
+        from roba.cli.ask import ask
+
+        ask(app, config, line.words[1:] if alias else line.words, alias)
+    return 0
+
+
+def _run_verb(app: App, name: str, before: list[str], after: list[str]) -> int:
+    end = after.index("--") if "--" in after else len(after)
+    app.console.json = "--json" in before + after[:end]
+    command, arguments = load_verb(name), [*after[:end], *before, *after[end:]]
+    help_flags = ["-h", "--help"]
+    with command.make_context(
+        f"roba {name}", arguments, obj=app, help_option_names=help_flags, max_content_width=100
+    ) as context:
+        return command.invoke(context) or 0
+
+
+def _answer_request(app: App, request: str | None, verb: str | None) -> None:
+    from roba.cli import help
+    from roba.cli.alias import description_of
+
+    alias: Alias | None = app.pool.alias(verb) if verb else None
+    if request == "--version":
+        app.console.print(f"roba {__version__}")
+    elif alias:
+        app.console.print(description_of(alias))
+    elif request:
+        app.console.print(help.long_help() if request == "--help" else help.short_help())
+    else:
+        app.console.note(help.short_help())
+
+
+def _require_one_prompt(app: App, line: parser.CommandLine, verb: str | None) -> None:
+    names, words = [*VERBS, *app.pool.names("alias")], line.words
+    quoted = shlex.quote(" ".join(words)[:200])
+    if verb and len(words) > 1 and len(verb.split()) == 1:
+        raise UsageError(
+            f"unknown verb `{verb}`.{did_you_mean(verb, names)} "
+            f"If this is a prompt, quote it: roba {quoted}"
+        )
+    if len(words) > 1:
+        raise UsageError(f"the prompt must be one argument; quote it: roba {quoted}")
+    for name in names if verb else ():
+        if len(name) >= _SHORTEST_MISTYPED_VERB and is_one_slip_from(words[0].lower(), name):
+            raise UsageError(
+                f"unknown verb `{verb}`. Did you mean `roba {name}`? "
+                f"To send it as a prompt: roba -p {quoted}"
+            )
+    for key in ("prompt", "file", "editor"):
+        if words and line.values.get(key) not in (None, False):
+            raise UsageError(f"a prompt as an argument conflicts with {OPTIONS[key].flag}")

@@ -1,0 +1,40 @@
+"""`--pick`: choosing a session by number, or narrowing the list by words."""
+
+import os
+from collections.abc import Mapping
+from itertools import islice
+
+from roba.cli.history import local_time
+from roba.errors import UsageError
+from roba.output.console import Console
+from roba.output.text import one_line, table
+from roba.sessions.store import Log, Store
+from roba.sessions.summary import Summary, summaries
+
+_CHOICES = 50
+
+
+def pick_session(console: Console, environ: Mapping[str, str]) -> Log:
+    if not (console.has_keyboard and os.isatty(2)):
+        raise UsageError("--pick needs a terminal; in a script, use -c ID")
+    shown = everything = list(islice(summaries(Store(environ).logs()), _CHOICES))
+    if not everything:
+        raise UsageError("there is no session to pick; leave out --pick to start one")
+    while True:
+        rows = [(number, *_cells(summary)) for number, (_, summary) in enumerate(shown, 1)]
+        reply = console.ask(f"{table(rows[::-1], right=[0])}\nNumber (1), or words to look for: ")
+        if (reply := reply or "1") in (str(row[0]) for row in rows):
+            return shown[int(reply) - 1][0]
+        words = reply.casefold().split()
+        shown = [each for each in everything if _has_all(each[1], words)] or everything
+
+
+def _cells(summary: Summary) -> tuple[str, ...]:
+    folder = one_line(os.path.basename(summary.cwd or ""), 16)
+    when = local_time(summary.last_timestamp)
+    return summary.session_id[:8], when, folder, one_line(summary.label, 40)
+
+
+def _has_all(summary: Summary, words: list[str]) -> bool:
+    text = f"{summary.session_id} {summary.cwd} {summary.label} {summary.first_user_preview}"
+    return all(word in text.casefold() for word in words)

@@ -1,0 +1,89 @@
+"""`roba show`."""
+
+from typing import Any
+
+import click
+
+from roba.claude.tokens import Usage
+from roba.cli.app import App
+from roba.cli.command import Command
+from roba.errors import UnusableError, UsageError
+from roba.output import envelope
+from roba.output.progress import LiveLine
+from roba.output.text import counted, dollars, table
+from roba.sessions.rates import Rates, load_rates
+from roba.sessions.responses import usage_of
+from roba.sessions.store import Store
+from roba.sessions.turn import LatestTurn, last_blocks
+from roba.sessions.waiting import await_turn, read_turn
+
+_DEFAULT_TIMEOUT = 600
+
+
+@click.command(cls=Command, settings=["json", "plain", "quiet", "rates_file"])
+@click.argument("session", metavar="ID")
+@click.option("--metrics", is_flag=True, help="Also list tokens and cost by model, on stderr.")
+@click.option("--wait", is_flag=True, help="Wait until the latest turn has ended.")
+@click.option("--timeout", type=click.IntRange(0), metavar="SECS", help="For --wait (600).")
+@click.pass_obj
+def command(app: App, session: str, metrics: bool, wait: bool, timeout: int | None) -> None:
+    """Print a session's latest answer, rebuilt from its log. ID may be a prefix or a bound name."""
+    if timeout is not None and not wait:
+        raise UsageError("--timeout needs --wait")
+    console, rates = app.console, load_rates(app.config().settings.path("rates_file"))
+    session = app.pool.sessions().get(session, session)
+    if wait:
+        turn = _wait_for(app, session, _DEFAULT_TIMEOUT if timeout is None else timeout)
+    else:
+        turn = read_turn(Store(app.environ), session, app.cwd)
+    usage = usage_of(turn.log)
+    text = turn.text or "".join(str(b["text"]) for b in last_blocks(turn.log, ["text"], 1))
+    if turn.state != "finished":
+        console.warn(f"the latest turn has no answer ({turn.failure or turn.state})")
+    if console.json:
+        console.print(envelope.dumps(_envelope(turn, text, usage, rates, console.warnings)))
+    elif turn.structured is not None:
+        console.print(envelope.dumps(turn.structured))
+    elif text:
+        console.print_markdown(text)
+    if metrics:
+        console.note(_metrics(usage, rates))
+    if console.is_watched:
+        usd, unknown = rates.cost(usage)
+        facts = f"{counted(turn.turns, 'turn')} · {dollars(usd, bool(unknown))}"
+        console.note(f"\nsession {turn.log.id[:8]} · {facts} · rebuilt from the log", "dim")
+
+
+def _wait_for(app: App, session: str, timeout: int) -> LatestTurn:
+    live = LiveLine(app.console)
+    live.activity = f"waiting for {session}"
+    turn = await_turn(Store(app.environ), session, app.cwd, live.tick, timeout)
+    if turn.state == "stopped":
+        error = UnusableError(f"the run ended with no answer: {turn.failure or 'it was stopped'}")
+        error.session_id, error.partial = turn.log.id, turn.text or None
+        raise error
+    return turn
+
+
+def _envelope(
+    turn: LatestTurn, text: str, usage: Usage, rates: Rates, warnings: list[str]
+) -> dict[str, Any]:
+    usd, unknown = rates.cost(usage)
+    result = {
+        "result": text,
+        "session_id": turn.log.id,
+        "total_cost_usd": None if unknown else usd,
+        "num_turns": turn.turns,
+        "is_error": turn.state == "stopped",
+    } | ({} if turn.structured is None else {"structured_output": turn.structured})
+    models = {model: tokens._asdict() for model, tokens in usage.items()}
+    own = {"reconstructed": True, "state": turn.state, "models": models, "warnings": warnings}
+    return envelope.of_result(result, own)
+
+
+def _metrics(usage: Usage, rates: Rates) -> str:
+    rows = [
+        (model, *(f"{n:,}" for n in tokens[:4]), dollars(rates.cost(Usage({model: tokens})).usd))
+        for model, tokens in sorted(usage.items())
+    ]
+    return table([("MODEL", "IN", "OUT", "CACHE_R", "CACHE_W", "COST"), *rows], range(1, 6))

@@ -1,0 +1,28 @@
+"""The built-in verbs. Each is the `command` of the module of its name, imported when called."""
+
+from importlib import import_module
+
+import click
+
+VERBS = {
+    "history": "List recent sessions.",
+    "last": "Print the end of the latest session.",
+    "show": "Print a session's result, or wait for it.",
+    "cost": "Sum tokens and dollars by project, model or day.",
+    "worktree": "List the repository's worktrees.",
+    "policy": "Ask whether a tool call would be allowed.",
+    "trust": "Let a clone's config widen the policy.",
+    "profile": "Inspect or draft profiles.",
+    "alias": "Inspect or draft aliases.",
+    "config": "Inspect, lint or draft config files.",
+    "doctor": "Check the set-up.",
+    "completions": "Print a shell's completion script.",
+    "help": "Explain a verb or an alias.",
+}
+
+
+def load_verb(name: str) -> click.Command:
+    command: click.Command = import_module(f"roba.cli.{name}").command
+    command.name, command.short_help = name, VERBS[name]
+    command.help = command.help or VERBS[name]
+    return command
