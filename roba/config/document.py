@@ -4,7 +4,7 @@ import tomllib
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from roba.config.kinds import LIST, NAME, TABLE, TEXT, Kind
+from roba.config.kinds import LIST, NAME, SECTION, TABLE, TEXT, Kind
 from roba.config.options import FILE_OPTIONS, OPTIONS
 from roba.errors import ConfigError, RobaError
 from roba.suggest import unknown_name
@@ -41,6 +41,8 @@ TOP_FIELDS: Fields = {
     "alias": Tables(ALIAS_FIELDS, "New verbs."),
     "session": Field(TABLE, "Names for session ids, used with --session."),
     "trusted": Field(LIST, "Paths or globs of the clones that you trust. User file only."),
+    "inference": Field(SECTION, "Models and endpoints for `roba vet`. User file only."),
+    "vet": Field(SECTION, "Settings of `roba vet`. User file only."),
 }
 
 

@@ -116,6 +116,8 @@ LIST = Kind(
 )
 # A comma means something to the shell, so a variable holds one command.
 COMMANDS = LIST._replace(parse=lambda text: [text])
+SECTION = Kind("a table", _parse_pair, {"type": "dict"}, {"type": "object"})
+"""A table whose keys are checked by the part of roba that reads it."""
 TABLE = Kind(
     "NAME=VALUE pairs whose values are strings",
     _parse_pair,
