@@ -15,7 +15,7 @@ def did_you_mean(word: str, names: Iterable[str]) -> str:
 def unknown_name(what: str, word: str, names: Iterable[str]) -> str:
     known = sorted(names)
     listing = f"Valid: {', '.join(known)}." if known else "None is defined."
-    return f"unknown {what} `{word}`.{did_you_mean(word, known)} {listing}"
+    return f"unknown {what} `{word[:100]}`.{did_you_mean(word, known)} {listing}"
 
 
 def is_one_slip_from(word: str, name: str) -> bool:

@@ -1,12 +1,13 @@
 """The click classes of the verbs. Each takes `-C`, and the settings that it names."""
 
+import contextlib
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import click
 
 from roba.cli import flags
-from roba.errors import UsageError
+from roba.errors import ConfigError
 
 
 def completing(table: str) -> Callable[[click.Context, click.Parameter, str], Any]:
@@ -26,10 +27,12 @@ class Command(click.Command):
         self.params += flags.params([*settings, "cwd"])
 
     def invoke(self, ctx: click.Context) -> Any:
-        typed, words = flags.typed(ctx)
-        if words:
-            raise UsageError(f"unexpected argument {words[0]!r}; see `{ctx.command_path} --help`")
-        ctx.obj.accept(typed)
+        app = ctx.obj
+        app.accept(flags.typed(ctx))
+        # Whoever has an alias of this name meant to call that. Many verbs need no sound config.
+        with contextlib.suppress(ConfigError):
+            if app.pool.alias(ctx.find_root().command.name):
+                app.warn_of_shadowing()
         return super().invoke(ctx)
 
 

@@ -8,6 +8,7 @@ from roba import __version__
 from roba.cli import parser
 from roba.cli.app import App
 from roba.cli.verbs import VERBS, load_verb
+from roba.config.option import Option
 from roba.config.options import OPTIONS
 from roba.config.pool import Alias
 from roba.errors import RobaError, UsageError
@@ -18,7 +19,7 @@ _SHORTEST_MISTYPED_VERB = 4
 
 
 def dispatch(app: App, argv: list[str]) -> int:
-    position = parser.verb_position(argv)
+    _, position, taken = parser.scan(argv)
     verb = None if position is None else argv[position]
     if position is not None and verb in VERBS:
         return _run_verb(app, argv[position], argv[:position], argv[position + 1 :])
@@ -30,8 +31,9 @@ def dispatch(app: App, argv: list[str]) -> int:
             return 0
         alias = app.pool.alias(verb) if verb else None
         if not alias:
+            _warn_of_taken_aliases(app, taken)
             _require_one_prompt(app, line, verb)
-        config = app.config(alias and parser.alias_layer(alias))
+        config = app.config(alias and parser.layer_of_call(app.pool, alias.name))
     except (RobaError, click.UsageError):
         from roba.cli.json_guess import wants_json
 
@@ -76,6 +78,15 @@ def _answer_request(app: App, request: str | None, verb: str | None) -> None:
         app.console.note(help.short_help())
 
 
+def _warn_of_taken_aliases(app: App, taken: list[tuple[Option, str]]) -> None:
+    for option, word in taken:
+        if app.pool.alias(word):
+            app.console.warn(
+                f"{option.flag} took `{word}` as its {option.metavar}. To call that alias, put the "
+                f"flag last; otherwise write {option.flag}={word}"
+            )
+
+
 def _require_one_prompt(app: App, line: parser.CommandLine, verb: str | None) -> None:
     names, words = [*VERBS, *app.pool.names("alias")], line.words
     quoted = shlex.quote(" ".join(words)[:200])
@@ -87,7 +98,8 @@ def _require_one_prompt(app: App, line: parser.CommandLine, verb: str | None) ->
     if len(words) > 1:
         raise UsageError(f"the prompt must be one argument; quote it: roba {quoted}")
     for name in names if verb else ():
-        if len(name) >= _SHORTEST_MISTYPED_VERB and is_one_slip_from(words[0].lower(), name):
+        word, is_long = words[0].lower(), len(name) >= _SHORTEST_MISTYPED_VERB
+        if word == name.lower() or (is_long and is_one_slip_from(word, name)):
             raise UsageError(
                 f"unknown verb `{verb}`. Did you mean `roba {name}`? "
                 f"To send it as a prompt: roba -p {quoted}"

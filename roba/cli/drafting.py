@@ -36,6 +36,8 @@ class Draft:
         self._writes = write is not None
         self._taken = [*app.pool.names(kind), *(VERBS if kind == "alias" else ())]
         if self._writes:
+            if self._path.suffix != ".toml":  # most likely, the flag took the description
+                raise UsageError(f"--write needs a .toml file, not `{write}`; put TEXT before it")
             require_writable(self._path, UsageError)
             if kind == "config" and os.path.lexists(self._path):
                 raise self._exists()

@@ -1,5 +1,6 @@
 """What is wrong, or risky, in a config file that parses."""
 
+import os
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from pathlib import Path
@@ -9,9 +10,9 @@ from roba.claude.agents import BUILT_IN_AGENTS, find_agent
 from roba.cli.parser import alias_layer
 from roba.cli.verbs import VERBS
 from roba.config.kinds import UUID
-from roba.config.options import FILE_OPTIONS
+from roba.config.options import POSTURE
 from roba.config.pool import Alias, ConfigFile, Pool, home_folder
-from roba.config.resolve import climb
+from roba.config.resolve import active_profile, climb, require_no_grant_of_trust, require_profile
 from roba.config.risks import risks
 from roba.config.settings import Settings
 from roba.config.source import COMMAND_LINE, Layer
@@ -20,7 +21,6 @@ from roba.policy.policy import build_policy
 from roba.prompt.expansion import Template
 from roba.run.plan import lacking_tools
 from roba.run.schema import AnswerSchema
-from roba.suggest import unknown_name
 
 _TOP_LEVEL_TRAPS = {
     "full_auto": "every run below this file is unrestricted",
@@ -38,28 +38,39 @@ class Finding(NamedTuple):
 
 def findings_in(file: ConfigFile, pool: Pool, environ: Mapping[str, str]) -> Iterator[Finding]:
     """The pool holds the file."""
-    for key, effect in _TOP_LEVEL_TRAPS.items():
-        if file.data.get(key):
-            rule, message = f"top-level-{key.replace('_', '-')}", f"`{key}`: {effect}"
-            yield Finding(file.path, rule, message, "warning", "move it into a profile")
-    for name, text in file.data.get("session", {}).items():
-        try:
-            UUID.parse(text)
-        except ValueError:
-            yield Finding(file.path, "session-id", f"in [session], `{name}` must be a UUID")
+    yield from _top_level_findings(file)
     for alias in _aliases(file):
         if alias.name in VERBS:
             message = f"the built-in `{alias.name}` hides [alias.{alias.name}]"
             yield Finding(file.path, "builtin-shadow", message, hint="rename the alias")
         yield from _failure(file, "template", partial(Template, alias))
-        yield from _failure(file, "alias-flags", partial(_require_profile, alias, pool))
+        yield from _failure(file, "alias-flags", partial(_require_sound_flags, alias, pool))
     for layer in layers_of(file):
         alone = Settings([layer], pool.cwd)
         yield from _failure(file, "bad-rule", partial(build_policy, alone, home_folder(environ)))
         yield from _missing_files(alone)
-        if (schema := alone.path("json_schema")) and schema.exists():
+        if len(named := [key for key in POSTURE if layer.values.get(key)]) > 1:
+            message = f"[{layer.source.layer}] sets {' and '.join(named)}; only {named[0]} counts"
+            yield Finding(file.path, "posture", message, "warning", "keep one")
+        if (schema := alone.path("json_schema")) and os.path.isfile(schema):
             yield from _failure(file, "schema", partial(AnswerSchema.load, schema))
         yield from _agent_findings(layer, pool, environ)
+
+
+def _top_level_findings(file: ConfigFile) -> Iterator[Finding]:
+    for key, effect in _TOP_LEVEL_TRAPS.items():
+        if file.data.get(key):
+            rule, message = f"top-level-{key.replace('_', '-')}", f"`{key}`: {effect}"
+            yield Finding(file.path, rule, message, "warning", "move it into a profile")
+    for key in ("inference", "vet"):
+        if file.in_project and key in file.data:
+            message, hint = f"[{key}] is ignored in a project", "move it to the user file"
+            yield Finding(file.path, "user-file-only", message, "warning", hint)
+    for name, text in file.data.get("session", {}).items():
+        try:
+            UUID.parse(text)
+        except ValueError:
+            yield Finding(file.path, "session-id", f"in [session], `{name}` must be a UUID")
 
 
 def risks_in(file: ConfigFile) -> Iterator[str]:
@@ -71,7 +82,7 @@ def risks_in(file: ConfigFile) -> Iterator[str]:
 
 
 def layers_of(file: ConfigFile) -> Iterator[Layer]:
-    yield Layer(file.source("config"), {k: v for k, v in file.data.items() if k in FILE_OPTIONS})
+    yield file.top_level()
     for name, values in file.data.get("profile", {}).items():
         yield Layer(file.source(f"profile.{name}"), values)
     for alias in _aliases(file):
@@ -93,17 +104,16 @@ def _failure(file: ConfigFile, rule: str, attempt: Callable[[], object]) -> Iter
         yield Finding(file.path, rule, str(error).removeprefix(f"{file.path}: "))
 
 
-def _require_profile(alias: Alias, pool: Pool) -> None:
-    name = alias_layer(alias).values.get("profile")
-    if name and not pool.profile(name):
-        problem = unknown_name("profile", name, pool.names("profile"))
-        raise ConfigError(f"{alias.source.locate('profile')}: {problem}")
+def _require_sound_flags(alias: Alias, pool: Pool) -> None:
+    layer = alias_layer(alias)
+    require_no_grant_of_trust(layer)
+    require_profile(pool, active_profile(pool, [layer]))
 
 
 def _missing_files(settings: Settings) -> Iterator[Finding]:
     for key in ("prepend", "append", "json_schema", "mcp_config", "add_dir", "rates_file"):
         for path, source in settings.paths(key):
-            if not path.exists():
+            if not os.path.exists(path):
                 message = f"`{key}` in [{source.layer}] names {path}, which does not exist"
                 yield Finding(source.file, "missing-file", message, "warning")
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from roba.config.kinds import FLAG, FLAG_OR_TEXT, TABLE
-from roba.config.option import Option
+from roba.config.option import Option, Reach
 from roba.config.options import OPTIONS, require_no_conflict
 from roba.errors import UsageError
 
@@ -50,19 +50,13 @@ def _complete(context: click.Context, param: click.Parameter, start: str) -> "li
     return values_of(OPTIONS[param.name or ""], context, start)
 
 
-def typed(context: click.Context) -> tuple[dict[str, Any], list[str]]:
-    """The values, and any words of the prompt that a flag with an optional value took."""
+def typed(context: click.Context) -> dict[str, Any]:
     given = dict(context.meta.get(__name__, {}))
     if given.pop("no_worktree", False) and given.setdefault("worktree", False):
         raise UsageError("--worktree and --no-worktree conflict; pass one of them")
-    words = []
-    for key, text in given.items():
-        if OPTIONS[key].bare and isinstance(text, str) and (text == "-" or len(text.split()) > 1):
-            words.append(text)
-            given[key] = BARE
     values = {key: _parsed(OPTIONS[key], text) for key, text in given.items()}
     require_no_conflict(values)
-    return values, words
+    return values
 
 
 def _parsed(option: Option, given: Any) -> Any:
@@ -72,15 +66,18 @@ def _parsed(option: Option, given: Any) -> Any:
         return option.bare
     if option.kind.is_list:
         return list(given)
-    try:
-        if option.kind is TABLE:
-            return {name: value for pair in given for name, value in TABLE.parse(pair).items()}
-        if option.kind is not FLAG_OR_TEXT:
-            return option.kind.parse(given)
-    except ValueError:
-        shown = given if isinstance(given, str) else ", ".join(given)
-        raise UsageError(f"{option.flag} must be {option.kind.expected}; found {shown!r}") from None
-    # An unset shell variable must not turn `-c "$id"` into the latest session.
-    if not (name := given.removeprefix("=").strip()):
+    if option.kind is TABLE:
+        return {name: value for pair in given for name, value in _read(option, pair).items()}
+    # An empty value clears a configured one. Where there is none to clear, it comes from an unset
+    # shell variable, which must not turn `-c "$id"` into the latest session.
+    may_be_empty = option.key == "prompt" or (option.reach is Reach.FILE and not option.bare)
+    if not (given.strip() or may_be_empty):
         raise UsageError(f"{option.flag} was given an empty {option.metavar}")
-    return name
+    return given.strip() if option.kind is FLAG_OR_TEXT else _read(option, given)
+
+
+def _read(option: Option, text: str) -> Any:
+    try:
+        return option.kind.parse(text)
+    except ValueError:
+        raise UsageError(f"{option.flag} must be {option.kind.expected}; found {text!r}") from None

@@ -1,15 +1,38 @@
 """The command line of a run, whether it was typed or is an alias's `flags`."""
 
+import re
 from functools import cache
 from typing import Any, NamedTuple
 
 import click
 
 from roba.cli import flags
+from roba.config.kinds import FLAG
+from roba.config.option import Option
 from roba.config.options import OPTIONS
-from roba.config.pool import Alias
+from roba.config.pool import Alias, Pool
 from roba.config.source import Layer
 from roba.errors import ConfigError, UsageError
+
+_TAKING_A_VALUE = {
+    name: option
+    for option in OPTIONS.values()
+    for name in (option.flag, option.short)
+    if name and option.kind is not FLAG
+}
+_SWITCHES = "".join(option.short[1:] for option in OPTIONS.values() if option.kind is FLAG)
+_SHORT_FLAGS = re.compile(rf"-([{_SWITCHES}]*)(\w)(=.*)?", re.DOTALL)
+
+
+class Scan(NamedTuple):
+    """What must be known of a command line before click can parse it."""
+
+    argv: list[str]
+    """Spelt so that click reads it as it was meant."""
+    verb_position: int | None
+    """Where the first word stands that is no flag or flag's value, unless it follows `--`."""
+    taken: list[tuple[Option, str]]
+    """The words that a flag with an optional value took."""
 
 
 class CommandLine(NamedTuple):
@@ -31,21 +54,47 @@ def run_command() -> click.Command:
     return click.Command("roba", params=params, add_help_option=False)
 
 
+def scan(argv: list[str]) -> Scan:
+    spelt: list[str] = []
+    positions, taken = [], []
+    waiting: Option | None = None
+    for position, word in enumerate(argv):
+        option, waiting = waiting, None
+        is_flag = word.startswith("-") and word != "-"
+        if option and not option.bare:
+            spelt.append(word)
+        elif word == "--":
+            spelt += argv[position:]
+            break
+        elif is_flag:
+            spelt += _spelt_out(word)
+            waiting = _TAKING_A_VALUE.get(spelt[-1])
+        elif option and word != "-" and len(word.split()) < 2:
+            spelt.append(word)
+            taken.append((option, word))
+        else:  # after `-c`, several words are no id but the prompt
+            spelt += [flags.BARE, word] if option else [word]
+            positions.append(position)
+    return Scan(spelt, positions[0] if positions else None, taken)
+
+
+def _spelt_out(flag: str) -> list[str]:
+    """`-qc=ID` is `-q --continue=ID`. Click would keep the `=` in the value."""
+    match = _SHORT_FLAGS.fullmatch(flag)
+    if not (match and (option := _TAKING_A_VALUE.get(f"-{match[2]}"))):
+        return [flag]
+    return [*(f"-{letter}" for letter in match[1]), option.flag + (match[3] or "")]
+
+
 def parse(argv: list[str]) -> CommandLine:
-    context = run_command().make_context("roba", list(argv))
-    values, taken = flags.typed(context)
-    return CommandLine(values, [*context.params["words"], *taken], context.params["request"])
+    context = run_command().make_context("roba", scan(argv).argv)
+    words, request = context.params["words"], context.params["request"]
+    return CommandLine(flags.typed(context), list(words), request)
 
 
-def verb_position(argv: list[str]) -> int | None:
-    """Where the first word stands that is no flag or flag's value, unless it follows `--`."""
-    if argv and not argv[0].startswith("-"):
-        return 0
-    context = run_command().make_context(
-        "roba", list(argv), resilient_parsing=True, allow_interspersed_args=False
-    )
-    position = len(argv) - len(context.params.get("words") or ())
-    return position if position < len(argv) and argv[position - 1 : position] != ["--"] else None
+def layer_of_call(pool: Pool, name: str) -> Layer:
+    closest, *hidden = map(alias_layer, pool.definitions_of_alias(name))
+    return closest._replace(hides=tuple(hidden))
 
 
 def alias_layer(alias: Alias) -> Layer:

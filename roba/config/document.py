@@ -1,16 +1,19 @@
 """The shape of a `roba.toml`: parsing, validation, and the JSON Schema for editors."""
 
+import re
+import reprlib
 import tomllib
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from roba.config.kinds import LIST, NAME, SECTION, TABLE, TEXT, Kind
 from roba.config.options import FILE_OPTIONS, OPTIONS
 from roba.errors import ConfigError, RobaError
 from roba.suggest import unknown_name
 
-if TYPE_CHECKING:
-    from pydantic_core import ErrorDetails
+KEY_DEPTH_LIMIT = 32
+# tomllib takes time and memory by the square of a dotted key's length.
+_DEEP_KEY = r"""(?:\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+){%d}"""
 
 
 class Field(NamedTuple):
@@ -47,6 +50,8 @@ TOP_FIELDS: Fields = {
 
 
 def parse(text: str, origin: object) -> dict[str, Any]:
+    if re.search(_DEEP_KEY % KEY_DEPTH_LIMIT, text):
+        raise ConfigError(f"{origin} has a key of more than {KEY_DEPTH_LIMIT} dotted parts")
     try:
         return tomllib.loads(text)
     except tomllib.TOMLDecodeError as cause:
@@ -61,37 +66,46 @@ def validate(
     fields: Fields = TOP_FIELDS,
     error: type[RobaError] = ConfigError,
 ) -> dict[str, Any]:
-    from pydantic_core import SchemaValidator, ValidationError
-
     try:
-        return dict(SchemaValidator(_validator(fields)).validate_python(data))
-    except ValidationError as invalid:
-        raise error(f"{origin}: {_explain(invalid.errors()[0], fields)}") from None
+        return _accepted(data, fields)
+    except ValueError as problem:
+        raise error(f"{origin}: {problem}") from None
 
 
-def _validator(fields: Fields) -> Any:
-    def of(field: Field | Tables) -> Any:
+def _accepted(table: dict[str, Any], fields: Fields, place: str = "") -> dict[str, Any]:
+    accepted = {}
+    for key, value in table.items():
+        if (field := fields.get(key)) is None:
+            raise ValueError(place + _unknown_key(key, fields))
         if isinstance(field, Tables):
-            return {"type": "dict", "values_schema": _validator(field.fields)}
-        return field.kind.validator
+            accepted[key] = _accepted_tables(key, value, field.fields)
+            continue
+        try:
+            accepted[key] = field.kind.accept(value)
+        except ValueError:
+            found = str(value).lower() if isinstance(value, bool) else reprlib.repr(value)
+            expected = field.kind.expected
+            raise ValueError(f"{place}`{key}` must be {expected}; found {found}") from None
+    return accepted
 
-    members = {key: {"type": "typed-dict-field", "schema": of(fields[key])} for key in fields}
-    return {"type": "typed-dict", "fields": members, "total": False, "extra_behavior": "forbid"}
+
+def _accepted_tables(key: str, tables: Any, fields: Fields) -> dict[str, Any]:
+    if not isinstance(tables, dict):
+        raise ValueError(f"`{key}` must be a table, as in [{key}.NAME]")
+    for name, table in tables.items():
+        if not isinstance(table, dict):
+            raise ValueError(f"`{key}.{name}` must be a table, as in [{key}.NAME]")
+    return {name: _accepted(tables[name], fields, f"in [{key}.{name}], ") for name in tables}
 
 
-def _explain(problem: "ErrorDetails", fields: Fields) -> str:
-    path, table = [str(part) for part in problem["loc"]], ""
-    while isinstance(field := fields.get(path[0]), Tables):
-        if len(path) < 3:
-            return f"`{'.'.join(path)}` must be a table, as in [{path[0]}.NAME]"
-        table, fields, path = f"in [{path[0]}.{path[1]}], ", field.fields, path[2:]
-    key = path[0]
-    if field:
-        found = repr(problem["input"])[:60]
-        return f"{table}`{key}` must be {field.kind.expected}; found {found}"
-    if key in OPTIONS and fields.keys() >= SETTING_FIELDS.keys():
-        return f"{table}`{key}` cannot be set in a file; pass {OPTIONS[key].flag}"
-    return table + unknown_name("key", key, fields)
+def _unknown_key(key: str, fields: Fields) -> str:
+    if key in TOP_FIELDS and key not in OPTIONS and fields in (SETTING_FIELDS, ALIAS_FIELDS):
+        return f"`{key}` belongs at the top level; move it above the first [table]"
+    if key in OPTIONS and fields is ALIAS_FIELDS:
+        return f'an alias has no key `{key}`; put "{OPTIONS[key].flag}" in its `flags`'
+    if key in OPTIONS:
+        return f"`{key}` cannot be set here; pass {OPTIONS[key].flag}"
+    return unknown_name("key", key, fields)
 
 
 def json_schema(fields: Fields = TOP_FIELDS) -> dict[str, Any]:

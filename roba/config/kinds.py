@@ -16,8 +16,8 @@ class Kind(NamedTuple):
     expected: str
     parse: Callable[[str], Any]
     """Reads a flag's or a variable's text, or raises ValueError."""
-    validator: dict[str, Any]
-    """A pydantic-core schema, spelt out so that the table loads without the library."""
+    accept: Callable[[Any], Any]
+    """Checks a file's value, or raises ValueError. Importing pydantic would cost a run 20 ms."""
     json_schema: dict[str, Any]
     choices: tuple[str, ...] = ()
 
@@ -57,22 +57,26 @@ def _parse_uuid(text: str) -> str:
 
 def _parse_pair(text: str) -> dict[str, str]:
     name, equals, value = text.partition("=")
-    if not (name and equals):
+    if not (name.strip() and equals):
         raise ValueError(text)
-    return {name: value}
+    return {name.strip(): value}
 
 
 def _parse_list(text: str) -> list[str]:
     return [item.strip() for item in _LIST_ITEM.findall(text) if item.strip()]
 
 
-_STRING = {"type": "str", "strict": True, "pattern": r"^[^\x00]*$"}
-_BOOLEAN = {"type": "bool", "strict": True}
+def _of(*types: type, then: Callable[[Any], Any] = lambda value: value) -> Callable[[Any], Any]:
+    def accept(value: Any) -> Any:
+        # Not isinstance, for which true is a number. No argument or path can hold a NUL.
+        if type(value) not in types or (type(value) is str and "\0" in value):
+            raise ValueError(value)
+        return then(value)
+
+    return accept
 
 
-def _parsed_string(parse: Callable[[str], str]) -> dict[str, Any]:
-    function = {"type": "no-info", "function": parse}
-    return {"type": "function-after", "function": function, "schema": _STRING}
+_string = _of(str)
 
 
 def choice(*names: str) -> Kind:
@@ -83,44 +87,44 @@ def choice(*names: str) -> Kind:
         return names[folded.index(re.sub(r"[-_\s]", "", text).lower())]
 
     schema = {"type": "string", "enum": list(names)}
-    return Kind(f"one of {', '.join(names)}", parse, _parsed_string(parse), schema, names)
+    return Kind(f"one of {', '.join(names)}", parse, _of(str, then=parse), schema, names)
 
 
-FLAG = Kind("true or false", _parse_flag, _BOOLEAN, {"type": "boolean"})
-TEXT = Kind("a string", str, _STRING, {"type": "string"})
-NAME = Kind("a string", str.strip, _parsed_string(str.strip), {"type": "string"})
-UUID = Kind("a UUID", _parse_uuid, _parsed_string(_parse_uuid), {"type": "string"})
+FLAG = Kind("true or false", _parse_flag, _of(bool), {"type": "boolean"})
+TEXT = Kind("a string", str, _string, {"type": "string"})
+NAME = Kind("a string", str.strip, _of(str, then=str.strip), {"type": "string"})
+UUID = Kind("a UUID", _parse_uuid, _of(str, then=_parse_uuid), {"type": "string"})
 COUNT = Kind(
     "a whole number, 0 or more",
     _parse_count,
-    {"type": "int", "strict": True, "ge": 0, "le": _LARGEST_COUNT},
+    _of(int, then=_parse_count),
     {"type": "integer", "minimum": 0, "maximum": _LARGEST_COUNT},
 )
 DOLLARS = Kind(
     "a number above 0",
     _parse_dollars,
-    {"type": "float", "strict": True, "gt": 0, "allow_inf_nan": False},
+    _of(int, float, then=lambda number: _parse_dollars(str(number))),
     {"type": "number", "exclusiveMinimum": 0},
 )
 FLAG_OR_TEXT = Kind(
     "true, false or a string",
     _parse_flag_or_text,
-    {"type": "union", "choices": [_BOOLEAN, _STRING]},
+    _of(bool, str, then=lambda value: _parse_flag_or_text(str(value))),
     {"type": ["boolean", "string"]},
 )
 LIST = Kind(
     'a list of strings, such as ["a", "b"]',
     _parse_list,
-    {"type": "list", "items_schema": _STRING},
+    _of(list, then=lambda items: [_string(item) for item in items]),
     {"type": "array", "items": {"type": "string"}},
 )
 # A comma means something to the shell, so a variable holds one command.
 COMMANDS = LIST._replace(parse=lambda text: [text])
-SECTION = Kind("a table", _parse_pair, {"type": "dict"}, {"type": "object"})
+SECTION = Kind("a table", _parse_pair, _of(dict), {"type": "object"})
 """A table whose keys are checked by the part of roba that reads it."""
 TABLE = Kind(
     "NAME=VALUE pairs whose values are strings",
     _parse_pair,
-    {"type": "dict", "keys_schema": _STRING, "values_schema": _STRING},
+    _of(dict, then=lambda pairs: {_string(name): _string(pairs[name]) for name in pairs}),
     {"type": "object", "additionalProperties": {"type": "string"}},
 )

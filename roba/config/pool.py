@@ -26,6 +26,10 @@ class ConfigFile(NamedTuple):
     def source(self, layer: str) -> Source:
         return Source(layer, self.path, self.path.parent if self.path and self.in_project else None)
 
+    def top_level(self) -> Layer:
+        values = {key: value for key, value in self.data.items() if key in FILE_OPTIONS}
+        return Layer(self.source("config"), values)
+
 
 class Alias(NamedTuple):
     name: str
@@ -45,20 +49,25 @@ class Pool(NamedTuple):
     """Lowest first."""
 
     def top_level(self) -> list[Layer]:
-        return [
-            Layer(file.source("config"), {k: v for k, v in file.data.items() if k in FILE_OPTIONS})
-            for file in self.files
-        ]
+        return [file.top_level() for file in self.files]
 
     def profile(self, name: str) -> list[Layer]:
         """Empty if there is no such profile."""
-        files = self._defining("profile", name)
+        files = [file for file in self.files if name in file.data.get("profile", {})]
+        if not files and name in _starters().data["profile"]:
+            files = [_starters()]
         return [Layer(file.source(f"profile.{name}"), file.data["profile"][name]) for file in files]
 
     def alias(self, name: str) -> Alias | None:
-        for file in reversed(self._defining("alias", name)):
-            return Alias(name, file.source(f"alias.{name}"), **file.data["alias"][name])
-        return None
+        return next(iter(self.definitions_of_alias(name)), None)
+
+    def definitions_of_alias(self, name: str) -> list[Alias]:
+        """The closest comes first, and replaces the others."""
+        return [
+            Alias(name, file.source(f"alias.{name}"), **file.data["alias"][name])
+            for file in (*reversed(self.files), _starters())
+            if name in file.data.get("alias", {})
+        ]
 
     def aliases(self) -> list[Alias]:
         return [alias for name in self.names("alias") if (alias := self.alias(name))]
@@ -75,11 +84,6 @@ class Pool(NamedTuple):
 
     def project_files(self) -> list[Path]:
         return [file.path for file in self.files if file.path and file.in_project]
-
-    def _defining(self, table: str, name: str) -> list[ConfigFile]:
-        if files := [file for file in self.files if name in file.data.get(table, {})]:
-            return files
-        return [_starters()] if name in _starters().data[table] else []
 
 
 @cache

@@ -42,16 +42,11 @@ class Config(NamedTuple):
 def resolve(
     pool: Pool, environ: Mapping[str, str], typed: dict[str, Any], alias: Layer | None = None
 ) -> Config:
-    if alias and alias.values.get("trust"):
-        raise PolicyError(
-            f"{alias.source.locate('trust')}: an alias cannot grant trust. "
-            "Run `roba trust`, or type --trust yourself."
-        )
+    if alias:
+        require_no_grant_of_trust(alias)
     upper = [environment_layer(environ), *([alias] if alias else []), Layer(COMMAND_LINE, typed)]
     profile = active_profile(pool, upper)
-    if profile and not pool.profile(profile.value):
-        problem = unknown_name("profile", profile.value, pool.names("profile"))
-        raise profile.source.error(f"{profile.source.locate('profile')}: {problem}")
+    require_profile(pool, profile)
     settings = climb(pool, upper)
     trust = assess_trust(pool, settings.value("trust"), environ)
 
@@ -68,7 +63,42 @@ def resolve(
         return [_blame(key, settings, suspect, alias) for key in keys]
 
     blocked, unasked = widenings(is_untrusted), widenings(is_unasked)
+    if trust.untrusted_files and not blocked:
+        blocked = _widened_by_hiding(pool, upper, settings, trust)
     return Config(pool, environ, settings, profile, trust, blocked, unasked)
+
+
+def _widened_by_hiding(
+    pool: Pool, upper: Sequence[Layer], settings: Settings, trust: Trust
+) -> list[Widening]:
+    """A clone's alias or profile may set nothing wide, and yet replace a narrower one."""
+
+    def is_trusted(layer: Layer) -> bool:
+        return layer.source.file not in trust.untrusted_files
+
+    own = pool._replace(files=[f for f in pool.files if f.path not in trust.untrusted_files])
+    uncovered = [next(filter(is_trusted, (layer, *layer.hides)), None) for layer in upper]
+    lost = widened_keys(settings, climb(own, [*filter(None, uncovered)]), trust.project)
+    profile = active_profile(pool, upper)
+    layers = [*upper, *(pool.profile(profile.value) if profile else [])]
+    culprit = next((layer.source for layer in layers if not is_trusted(layer)), None)
+    if not (culprit and any(lost)):
+        return []
+    return [Widening(culprit.layer, culprit._replace(layer="config"))]
+
+
+def require_no_grant_of_trust(alias: Layer) -> None:
+    if alias.values.get("trust"):
+        raise PolicyError(
+            f"{alias.source.locate('trust')}: an alias cannot grant trust. "
+            "Run `roba trust`, or type --trust yourself."
+        )
+
+
+def require_profile(pool: Pool, profile: Entry | None) -> None:
+    if profile and not pool.profile(profile.value):
+        problem = unknown_name("profile", profile.value, pool.names("profile"))
+        raise profile.source.error(f"{profile.source.locate('profile')}: {problem}")
 
 
 def climb(

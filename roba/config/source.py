@@ -56,6 +56,8 @@ COMMAND_LINE = Source("CLI")
 class Layer(NamedTuple):
     source: Source
     values: dict[str, Any]
+    hides: tuple["Layer", ...] = ()
+    """For an alias: those of the same name that it replaces, closest first."""
 
 
 class Entry(NamedTuple):

@@ -1,6 +1,7 @@
 """The prompt, gathered from all its sources in a fixed order."""
 
 import os
+import re
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -8,6 +9,7 @@ from typing import NamedTuple
 from roba.config.pool import Alias
 from roba.config.resolve import Config
 from roba.config.settings import Settings
+from roba.config.source import Source
 from roba.config.widening import Widening
 from roba.errors import RobaError, UsageError
 from roba.files import MIB, matching_files, read_text, real
@@ -39,7 +41,8 @@ class Composer:
     def __init__(self, config: Config, tick: Tick, warn: Callable[[str], None]) -> None:
         self._config, self._settings = config, config.settings
         self._tick, self._warn = tick, warn
-        self._variables = Variables(config.settings.value("vars"))
+        self._variables = Variables(config.settings.value("vars"), self._counted)
+        self._gathered = 0
 
     def compose(self, asked: Words) -> str:
         """Empty if no source gave anything."""
@@ -58,10 +61,15 @@ class Composer:
             main, piped = piped, ""
         prompt = joined([*before, piped, *context, main, *after])
         _require_room(len(prompt))
-        if names := self._variables.unfilled:
+        if names := sorted(self._variables.unfilled)[:10]:
             listing = ", ".join(f"{{{{{name}}}}}" for name in names)
             self._warn(f"no value for {listing}; set one with --var {names[0]}=VALUE")
-        return prompt
+        return _decoded(prompt)
+
+    def _counted(self, text: str) -> str:
+        self._gathered += len(text)
+        _require_room(self._gathered)
+        return text
 
     def _main(self, asked: Words) -> str:
         fill = self._variables.fill
@@ -77,7 +85,7 @@ class Composer:
 
     def _prompt_file(self) -> str:
         path, error = self._settings.path("file"), self._settings.source("file").error
-        if not path:
+        if not path or self._settings.text("file") == _STDIN:
             return ""
         if not (text := read_text(path, FILE_LIMIT, error)).strip():
             raise error(f"{path} is empty; write the prompt in it")
@@ -85,29 +93,31 @@ class Composer:
 
     def _files(self, key: str) -> list[str]:
         return [
-            self._variables.fill(self._read(key, path, source.error))
+            self._variables.fill(self._read(key, path, source))
             for path, source in self._settings.paths(key)
         ]
 
-    def _read(self, key: str, path: Path, error: type[RobaError]) -> str:
+    def _read(self, key: str, path: Path, source: Source) -> str:
         try:
-            return read_text(path, FILE_LIMIT, error)
-        except error as problem:
-            raise error(f"{problem} (named by `{key}`)") from None
+            text = read_text(path, FILE_LIMIT, source.error)
+        except source.error as problem:
+            raise source.error(f"{source.locate(key)}: {problem}") from None
+        return self._counted(text)
 
     def _attachments(self) -> Iterator[str]:
-        cwd, seen, size = self._settings.cwd, set[Path](), 0
+        cwd, seen = self._settings.cwd, set[Path]()
         for pattern, source in self._settings.entries("attach"):
             paths = matching_files(pattern, source.base or cwd)
             if not paths:
-                self._warn(f"{source.locate('attach')}: no file matches {pattern}")
+                is_folder = os.path.isdir(source.path(pattern, cwd))
+                hint = f"; for a folder's files, write '{Path(pattern, '**')}'" * is_folder
+                self._warn(f"{source.locate('attach')}: no file matches {pattern}{hint}")
             for path in paths:
                 self._tick()
                 if real(path) in seen:
                     continue
                 seen.add(real(path))
-                text = self._read("attach", path, source.error)
-                _require_room(size := size + len(text))
+                text = self._read("attach", path, source)
                 is_near = path.is_relative_to(self._config.pool.root or cwd)
                 yield fenced(f"File: {os.path.relpath(path, cwd) if is_near else path}", text)
 
@@ -130,7 +140,7 @@ class Composer:
             yield fenced("git status:", status)
 
     def _run(self, script: str, arguments: Sequence[str], label: str) -> str:
-        output, label = bytearray(), label.partition("\n")[0][:80]
+        output, label = bytearray(), re.sub(r"(?s)^(.{60}).{4,}", r"\1...", " ".join(label.split()))
         with shell(script, arguments, self._settings.cwd, self._config.environ) as child:
             for chunk in child.output():
                 self._tick()
@@ -141,16 +151,25 @@ class Composer:
                 raise RobaError(
                     f"the template's `{label}` ended with status {child.status}{reason}"
                 )
-        return output.decode(errors="replace")
+        return self._counted(output.decode(errors="replace"))
 
 
 def names_stdin(settings: Settings, asked: Words) -> bool:
     is_dash = list(asked.words) == [_STDIN] and not asked.are_arguments
-    return is_dash or settings.text("prompt") == _STDIN
+    return is_dash or _STDIN in (settings.text("prompt"), settings.text("file"))
 
 
 def _unless_stdin(text: str) -> str:
     return "" if text == _STDIN else text
+
+
+def _decoded(text: str) -> str:
+    """Python keeps the bytes of an argument that its locale cannot read as lone surrogates."""
+    return re.sub(
+        "[\udc80-\udcff]+",
+        lambda run: run[0].encode(errors="surrogateescape").decode(errors="replace"),
+        text,
+    )
 
 
 def _require_room(size: int) -> None:

@@ -65,8 +65,7 @@ class Template:
                 output = shell(scripts[part], words, part.written)
                 return re.sub(r"\r?\n\Z", "", output)
             if isinstance(part, Argument):
-                position = self._position(part)
-                return " ".join(words[position - 1 : position] if position else words)
+                return _chosen(words, self._position(part))
             return fill(part)
 
         taken = len(words) if 0 in self._used else max([len(self._alias.args), *self._used])
@@ -82,12 +81,13 @@ class Template:
                 continue
             position = self._position(piece)
             if piece.quoting is Quoting.ARITHMETIC:
-                _require_number(piece, words[position - 1 : position] if position else words)
+                _require_number(piece, _chosen(words, position))
             if position:
                 assignments[position] = f'_roba_{position}="${{{position}-}}"; '
             everything = "$@" if piece.quoting is Quoting.BARE else "$*"
             reference = f"${{_roba_{position}}}" if position else everything
             script += _PARAMETER_FORMS[piece.quoting].format(reference)
+        script = f"echo $({script})" if command.is_arithmetic else script
         return "".join(assignments.values()) + script
 
     def _position(self, argument: Argument) -> int:
@@ -105,7 +105,11 @@ class Template:
         )
 
 
-def _require_number(argument: Argument, words: Sequence[str]) -> None:
+def _chosen(words: Sequence[str], position: int) -> str:
+    return " ".join(words[position - 1 : position] if position else words)
+
+
+def _require_number(argument: Argument, word: str) -> None:
     # In arithmetic, bash evaluates a variable's text, and that can run commands.
-    if not re.fullmatch(r"-?[0-9]+", " ".join(words)):
+    if not re.fullmatch(r"-?[0-9]+", word):
         raise UsageError(f"the argument <{argument.name}> must be a whole number")

@@ -25,8 +25,8 @@ def uncommitted_diff(cwd: Path, environ: Mapping[str, str]) -> str:
 def recent_commits(cwd: Path, environ: Mapping[str, str], count: int) -> str:
     if not head_commit(cwd):
         return ""
-    options = ("--no-show-signature", "--format=%h %s", f"--max-count={min(count, 2**31 - 1)}")
-    return git(cwd, "log", *options, environ=environ)
+    options = ("--no-show-signature", "--encoding=UTF-8", "--format=%h %s")
+    return git(cwd, "log", *options, f"--max-count={min(count, 2**31 - 1)}", environ=environ)
 
 
 def short_status(cwd: Path, environ: Mapping[str, str]) -> str:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from enum import Enum, auto
 from typing import NamedTuple
 
+LENGTH_LIMIT = 100_000
 NESTING_LIMIT = 32
 
 
@@ -26,12 +27,17 @@ class Command(NamedTuple):
     pieces: tuple[str | Argument, ...]
     written: str
 
+    @property
+    def is_arithmetic(self) -> bool:
+        return self.written.startswith("$((")
+
 
 Part = str | Argument | Command
 
 _ARGUMENT = re.compile(r"\$\{([^{}\n]*)\}")
 _SPECIAL = re.compile(r"\$\$|\$\(|" + _ARGUMENT.pattern)
-_HEREDOC = re.compile(r"""<<-?[ \t]*(['"\\]?)(\w+)['"]?""")
+_HEREDOC = re.compile(r"""<<-?[ \t]*(['"\\]?)(\w[\w.-]*)['"]?""")
+_PLAIN = re.compile(r"""[^$`'"\\()#<\n]+""")
 _CLOSERS = {"(": ")", "$(": ")", "$((": "))", '"': '"', "'": "'", "`": "`", "#": "\n"}
 
 
@@ -40,6 +46,8 @@ class TemplateError(ValueError):
 
 
 def parse_template(text: str) -> list[Part]:
+    if len(text) > LENGTH_LIMIT:
+        raise TemplateError(f"it is longer than {LENGTH_LIMIT:,} characters; use --prepend")
     parts: list[Part] = []
     position = 0
     while match := _SPECIAL.search(text, position):
@@ -69,52 +77,68 @@ class _CommandScanner:
         self._text = text
         self.position = position
         self._open = ["$("]
-        self._heredocs: list[tuple[str, str]] = []
+        self._heredocs: list[str] = []
 
     def pieces(self) -> Iterator[str | Argument]:
         start = self.position
+        if self._take("("):
+            self._open = ["$(("]
+            yield "("
         while self.position < len(self._text):
             if len(self._open) > NESTING_LIMIT:
                 raise TemplateError(f"a command is nested more than {NESTING_LIMIT} deep")
             piece = self._next()
             if not self._open:
+                yield str(piece).removesuffix(")")
                 return
             yield piece
         opening = self._text[start - 2 : start + 30].partition("\n")[0]
         raise TemplateError(f"`{opening}` is not closed; for the text `$(`, write `$$(`")
 
     def _next(self) -> str | Argument:
-        inside = self._open[-1]
+        if plain := self._match(_PLAIN):
+            return plain[0]
         if self._take("$$"):
-            return "$(" if self._is_live() and self._take("(") and self._enter("$(") else "$"
-        if argument := _ARGUMENT.match(self._text, self.position):
-            self.position = argument.end()
+            return self._dollar()
+        if argument := self._match(_ARGUMENT):
             return Argument(argument[1].strip(), self._quoting())
-        if inside.startswith("<<"):
-            closer = re.compile(rf"\n\t*{inside[3:]}(?=\n|\Z)").match(self._text, self.position)
-            closing = closer[0] if closer else None
-        else:
-            closing = _CLOSERS[inside]
-        if closing and self._take(closing):
-            self._open.pop()
-            return closing
-        return (self._is_live() and self._opening()) or self._character()
+        return self._closing() or (self._is_live() and self._opening()) or self._character()
 
-    def _opening(self) -> str | None:
+    def _dollar(self) -> str:
+        if not self._is_live():
+            return "$"
+        if _ARGUMENT.match(self._text, self.position):
+            return "\\$"  # or it would join the `$` of the parameter that follows
+        return "$" + self._open_one_of("((", "(", prefix="$")
+
+    def _closing(self) -> str:
+        inside = self._open[-1]
+        is_heredoc = inside.startswith("<<")
+        end = re.escape(inside[3:] if is_heredoc else _CLOSERS[inside])
+        if closer := self._match(re.compile(rf"\n\t*{end}(?=[\n)])" if is_heredoc else end)):
+            self._open.pop()
+        return closer[0] if closer else ""
+
+    def _opening(self) -> str:
         if self._text.startswith("\\", self.position):
             return self._character() + self._character()
         inside, before = self._open[-1], self._text[self.position - 1]
         openers = ["$((", "$(", "`"]
         if inside != '"' and not inside.startswith("<<"):
             openers += ["(", '"', "'", *(["#"] if before in " \t\n;(" else [])]
-            if (heredoc := _HEREDOC.match(self._text, self.position)) and "$((" not in self._open:
-                self._heredocs.append(("<<'" if heredoc[1] else '<<"', heredoc[2]))
-                self.position = heredoc.end()
+            if "$((" not in self._open and (heredoc := self._match(_HEREDOC)):
+                self._heredocs.append(("<<'" if heredoc[1] else '<<"') + heredoc[2])
                 return heredoc[0]
             if self._heredocs and self._text.startswith("\n", self.position):
-                self._enter("".join(self._heredocs.pop(0)))
-                return None
-        return next((o for o in openers if self._take(o) and self._enter(o)), None)
+                self._open.append(self._heredocs.pop(0))
+                return self._closing()
+        return self._open_one_of(*openers)
+
+    def _open_one_of(self, *openers: str, prefix: str = "") -> str:
+        opener = next(filter(self._take, openers), "")
+        if opener:
+            self._open.append(prefix + opener)
+        return opener
 
     def _quoting(self) -> Quoting:
         inside = self._open[-1]
@@ -129,9 +153,10 @@ class _CommandScanner:
     def _is_live(self) -> bool:
         return self._open[-1] not in ("'", "#") and not self._open[-1].startswith("<<'")
 
-    def _enter(self, opener: str) -> bool:
-        self._open.append(opener)
-        return True
+    def _match(self, pattern: re.Pattern[str]) -> re.Match[str] | None:
+        if match := pattern.match(self._text, self.position):
+            self.position = match.end()
+        return match
 
     def _take(self, token: str) -> bool:
         found = self._text.startswith(token, self.position)

@@ -1,21 +1,23 @@
 """`{{NAME}}` in the text that the user wrote."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 _PLACEHOLDER = re.compile(r"\{\{([^{}\n]+)\}\}")
 
 
 class Variables:
-    def __init__(self, values: Mapping[str, str]) -> None:
-        self._values = values
-        self.unfilled: list[str] = []
+    def __init__(self, values: Mapping[str, str], counted: Callable[[str], str]) -> None:
+        """`counted` sees each value that goes in, so that a repeated one cannot fill the memory."""
+        self._values, self._counted = values, counted
+        self.unfilled: set[str] = set()
 
     def fill(self, text: str) -> str:
         return _PLACEHOLDER.sub(self._value, text)
 
     def _value(self, placeholder: re.Match[str]) -> str:
-        name = placeholder[1]
-        if name not in self._values and name.isidentifier() and name not in self.unfilled:
-            self.unfilled.append(name)
-        return self._values.get(name, placeholder[0])
+        if (name := placeholder[1]) in self._values:
+            return self._counted(self._values[name])
+        if name.isidentifier():
+            self.unfilled.add(name)
+        return placeholder[0]
