@@ -2,7 +2,9 @@
 
 import contextlib
 import os
-from collections.abc import Iterable
+import re
+from collections.abc import Mapping
+from itertools import islice
 
 import click
 from click.shell_completion import CompletionItem, get_completion_class, shell_complete
@@ -16,7 +18,9 @@ from roba.config.option import Option
 from roba.config.pool import Pool, load_pool
 from roba.errors import RobaError
 from roba.output.text import one_line
+from roba.sessions.store import Store, slug_of
 
+_RECENT_SESSIONS = 10
 _PATH_KINDS = {"PATH": "file", "FILE": "file", "GLOB": "file", "DIR": "dir"}
 
 
@@ -39,15 +43,14 @@ def command(app: App, shell: str) -> None:
 class _Root(click.Group):
     """The whole command line as one click tree, which only completion needs."""
 
-    def list_commands(self, ctx: click.Context) -> list[str]:
-        return sorted({*VERBS, *_usable(_pool(ctx).names("alias"))})
+    def shell_complete(self, ctx: click.Context, incomplete: str) -> list[CompletionItem]:
+        """Click's own would import every verb for its summary."""
+        summaries = {alias.name: alias.description for alias in _pool(ctx).aliases()} | VERBS
+        return _items(summaries, incomplete) + click.Command.shell_complete(self, ctx, incomplete)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name in VERBS:
-            return load_verb(cmd_name)
-        alias = _pool(ctx).alias(cmd_name)
-        summary = one_line(alias.description, 60) if alias else ""
-        return click.Command(cmd_name, params=parser.run_command().params, short_help=summary)
+        """After an alias or a prompt come the flags of a run."""
+        return load_verb(cmd_name) if cmd_name in VERBS else parser.run_command()
 
 
 def complete(app: App, instruction: str) -> int:
@@ -59,21 +62,39 @@ def complete(app: App, instruction: str) -> int:
 def values_of(option: Option, context: click.Context, start: str) -> list[CompletionItem]:
     if option.metavar in _PATH_KINDS:
         return [CompletionItem(start, type=_PATH_KINDS[option.metavar])]
-    names = {"profile": _pool(context).names("profile"), "session": _pool(context).sessions()}
-    return _items(names.get(option.key, option.kind.choices), start)
+    if option.key == "continue":
+        return _items(_recent_sessions(context), start)
+    if option.key == "session":
+        return _items(_pool(context).sessions(), start)
+    if option.key == "profile":
+        return names_in("profile", context, start)
+    return _items(dict.fromkeys(option.kind.choices, ""), start)
 
 
 def names_in(table: str, context: click.Context, start: str) -> list[CompletionItem]:
-    return _items(_pool(context).names(table), start)
+    return _items(dict.fromkeys(_pool(context).names(table), ""), start)
 
 
-def _items(names: Iterable[str], start: str) -> list[CompletionItem]:
-    return [CompletionItem(name) for name in _usable(names) if name.startswith(start)]
+def sessions_for(context: click.Context, start: str) -> list[CompletionItem]:
+    return _items(_pool(context).sessions() | _recent_sessions(context), start)
 
 
-def _usable(names: Iterable[str]) -> list[str]:
+def _recent_sessions(context: click.Context) -> dict[str, str]:
+    from roba.sessions.summary import summaries
+
+    with contextlib.suppress(RobaError):
+        logs = Store(context.obj.environ).logs(slug_of(_pool(context).cwd))
+        return {log.id[:8]: each.label for log, each in islice(summaries(logs), _RECENT_SESSIONS)}
+    return {}
+
+
+def _items(summaries: Mapping[str, str], start: str) -> list[CompletionItem]:
     """A clone chooses these names, and a shell may put them on the command line unquoted."""
-    return [name for name in names if all(c.isalnum() or c in "-_." for c in name)]
+    return [
+        CompletionItem(name, help=one_line(summary, 60) or None)
+        for name, summary in summaries.items()
+        if name.startswith(start) and re.fullmatch(r"[\w.-]+", name)
+    ]
 
 
 def _pool(context: click.Context) -> Pool:

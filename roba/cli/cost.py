@@ -7,7 +7,7 @@ import click
 
 from roba.cli.app import App
 from roba.cli.command import Command
-from roba.cli.history import logs_in_scope
+from roba.cli.views import count, logs_in_scope
 from roba.errors import UsageError
 from roba.output.text import dollars, short_count, table
 from roba.sessions.cost import Figures, cost_report
@@ -26,9 +26,16 @@ _BREAKDOWNS = {
 @click.option("--by-project", is_flag=True, help="Add a table of projects.")
 @click.option("--by-model", is_flag=True, help="Add a table of models.")
 @click.option("--by-day", is_flag=True, help="Add a table of local days.")
-@click.option("--since", metavar="WHEN", help="From a date (2026-12-01), or the last N days (7d).")
+@click.option("--since", metavar="WHEN", help="From a day (2026-12-01), or the last days (7d).")
 @click.option("--project", metavar="SLUG", help="One project, by slug or path.")
-@click.option("-n", "--limit", type=click.IntRange(0), default=10, help="Rows a table. 0 is all.")
+@click.option(
+    "-n",
+    "--limit",
+    type=count,
+    default=10,
+    metavar="N",
+    help="Rows in each table. 0 is all. Default: 10.",
+)
 @click.pass_obj
 def command(app: App, /, since: str | None, project: str | None, limit: int, **by: bool) -> None:
     """Sum the tokens in claude's logs, and estimate their cost at API prices."""
@@ -38,10 +45,14 @@ def command(app: App, /, since: str | None, project: str | None, limit: int, **b
     report = cost_report((tally for tally in tallies(logs) if tally.day >= first_day), rates)
     tables = (_table(report, name, limit) for name in _BREAKDOWNS if by[f"by_{name}"])
     app.report(report, lambda: "\n\n".join([_totals(report), *tables]))
+    if project and not logs:
+        app.console.warn(f"no session began in {project}; `roba cost --by-project` lists them")
     if app.console.json or not rates:
         return
     if unknown := report.get("unknown_models"):
-        app.console.warn(f"the cost leaves out {', '.join(unknown)}; price it with --rates-file")
+        app.console.warn(
+            f"the cost leaves out {', '.join(unknown)}; add the prices with --rates-file"
+        )
     origin = f" in {rates.path}" if settings.on("rates_file") else ""
     app.console.note(f"at the rates of {rates.as_of}{origin}", "dim")
 

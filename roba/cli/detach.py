@@ -15,18 +15,29 @@ class _Detached(Progress):
     def __init__(self, console: Console, settings: Settings, parent: int) -> None:
         super().__init__(console, settings)
         self._parent: int | None = parent
+        self._session_id = ""
 
     def started(self, session_id: str) -> None:
-        if self._parent is None:
-            return
-        self._console.print(session_id)
+        self._session_id = session_id
+
+    def tick(self) -> None:
+        """By the first tick after the start, claude's tools and mode have passed the check."""
+        super().tick()
+        if self._session_id and self._parent is not None:
+            self._release(self._parent)
+            self._parent = None
+
+    def _release(self, parent: int) -> None:
+        self._console.print(self._session_id)
         if not (self._console.quiet or self._settings.on("no_session_persistence")):
-            self._console.note(f"[roba] to follow it: roba show {session_id[:8]} --wait", "dim")
+            follow = f"roba show {self._session_id[:8]} --wait"
+            self._console.note(f"[roba] to follow it: {follow}", "dim")
+        self._console.finish()
         nowhere = os.open(os.devnull, os.O_RDWR)
         for stream in (0, 1, 2):
             os.dup2(nowhere, stream)
-        os.write(self._parent, b"started")
-        self._parent = None
+        os.write(parent, b"started")
+        os.close(parent)
 
 
 def detach(console: Console, settings: Settings) -> Progress:

@@ -11,7 +11,7 @@ from roba.config.options import OPTIONS, TOPICS
 from roba.errors import UsageError
 from roba.suggest import unknown_name
 
-SUMMARY = "Run the Claude CLI under a policy that is enforced. It is read-only by default."
+SUMMARY = "Run the Claude CLI under an enforced policy, read-only by default."
 USAGE = ("roba [FLAGS] [PROMPT]", "roba [FLAGS] ALIAS [ARGUMENTS]", "roba VERB [--help]")
 EXAMPLES = {
     "Prompt": ("make 2>&1 | roba wtf", "roba --attach 'src/**/*.py' 'find dead code'"),
@@ -28,19 +28,34 @@ EXAMPLES = {
 _COMMON = ("profile", "writable", "allow_tool", "model", "continue", "file", "json", "dry_run")
 
 
+def _complete(_context: click.Context, _param: click.Parameter, start: str) -> list[str]:
+    return [verb for verb in VERBS if verb.startswith(start)]
+
+
 @click.command(cls=Command)
-@click.argument("verb", required=False)
+@click.argument("names", metavar="[VERB]", nargs=-1, shell_complete=_complete)
 @click.pass_obj
-def command(app: App, verb: str | None) -> None:
-    if not verb:
+def command(app: App, names: tuple[str, ...]) -> None:
+    if not names:
         app.console.print(long_help())
-    elif verb in VERBS:
-        context = click.Context(load_verb(verb), info_name=f"roba {verb}", max_content_width=100)
-        app.console.print(context.get_help())
-    elif alias := app.pool.alias(verb):
+    elif names[0] in VERBS:
+        app.console.print(verb_context(*names).get_help())
+    elif alias := app.pool.alias(names[0]):
         app.console.print(description_of(alias))
     else:
-        raise UsageError(unknown_name("verb", verb, [*VERBS, *app.pool.names("alias")]))
+        raise UsageError(unknown_name("verb", names[0], [*VERBS, *app.pool.names("alias")]))
+
+
+def verb_context(verb: str, *subcommands: str) -> click.Context:
+    found = load_verb(verb)
+    for name in subcommands:
+        known = found.commands if isinstance(found, click.Group) else {}
+        if name not in known:
+            raise UsageError(f"`roba {verb}` has no command `{name}`; see `roba help {verb}`")
+        found = known[name]
+    path = " ".join(["roba", verb, *subcommands])
+    flags = ["-h", "--help"]
+    return click.Context(found, info_name=path, help_option_names=flags, max_content_width=100)
 
 
 def short_help() -> str:

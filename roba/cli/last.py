@@ -5,7 +5,7 @@ import click
 from roba.claude.wire import table
 from roba.cli.app import App
 from roba.cli.command import Command
-from roba.cli.history import logs_in_scope, scope_options
+from roba.cli.views import count, logs_in_scope, scope_options
 from roba.output.text import one_line
 from roba.policy.decision import ToolCall
 from roba.sessions.store import newest_first
@@ -15,8 +15,16 @@ _KINDS = {"text": ["text"], "tools": ["tool_use"], "all": ["text", "tool_use"]}
 
 
 @click.command(cls=Command, settings=["json", "plain", "quiet"])
-@click.option("-n", "--number", type=click.IntRange(1, 10**9), default=1, help="How many blocks.")
-@click.option("--type", "kind", type=click.Choice(list(_KINDS)), default="text", help="Of what.")
+@click.option(
+    "-n", "--number", type=count, default=1, metavar="N", help="How many blocks. Default: 1."
+)
+@click.option(
+    "--type",
+    "kind",
+    type=click.Choice(list(_KINDS)),
+    default="text",
+    help="Which blocks. Default: text.",
+)
 @scope_options
 @click.pass_obj
 def command(app: App, number: int, kind: str, project: str | None, all_projects: bool) -> None:
@@ -34,7 +42,7 @@ def command(app: App, number: int, kind: str, project: str | None, all_projects:
             call = ToolCall(str(block["name"]), table(block, "input"), app.cwd)
             console.note(f"> {one_line(str(call))}")
             continue
-        if position:
+        if position and blocks[position - 1]["type"] == "text":
             console.note("---", "dim")
         console.print_markdown(str(block["text"]))
     if console.is_watched:

@@ -4,7 +4,7 @@ import os
 from collections.abc import Mapping
 from itertools import islice
 
-from roba.cli.history import local_time
+from roba.cli.views import folder_name, local_time
 from roba.errors import UsageError
 from roba.output.console import Console
 from roba.output.text import one_line, table
@@ -25,16 +25,15 @@ def pick_session(console: Console, environ: Mapping[str, str]) -> Log:
         reply = console.ask(f"{table(rows[::-1], right=[0])}\nNumber (1), or words to look for: ")
         if (reply := reply or "1") in (str(row[0]) for row in rows):
             return shown[int(reply) - 1][0]
-        words = reply.casefold().split()
-        shown = [each for each in everything if _has_all(each[1], words)] or everything
+        while not (shown := [each for each in everything if _has_all(each[1], reply)]):
+            reply = console.ask("No session has those words. Other words, or Enter for all: ")
 
 
 def _cells(summary: Summary) -> tuple[str, ...]:
-    folder = one_line(os.path.basename(summary.cwd or ""), 16)
     when = local_time(summary.last_timestamp)
-    return summary.session_id[:8], when, folder, one_line(summary.label, 40)
+    return summary.session_id[:8], when, folder_name(summary.cwd), one_line(summary.label, 31)
 
 
-def _has_all(summary: Summary, words: list[str]) -> bool:
+def _has_all(summary: Summary, words: str) -> bool:
     text = f"{summary.session_id} {summary.cwd} {summary.label} {summary.first_user_preview}"
-    return all(word in text.casefold() for word in words)
+    return all(word in text.casefold() for word in words.casefold().split())

@@ -7,6 +7,7 @@ import click
 from roba.claude.tokens import Usage
 from roba.cli.app import App
 from roba.cli.command import Command
+from roba.cli.views import count
 from roba.errors import UnusableError, UsageError
 from roba.output import envelope
 from roba.output.progress import LiveLine
@@ -20,17 +21,32 @@ from roba.sessions.waiting import await_turn, read_turn
 _DEFAULT_TIMEOUT = 600
 
 
-@click.command(cls=Command, settings=["json", "plain", "quiet", "rates_file"])
-@click.argument("session", metavar="ID")
+def _complete(context: click.Context, _param: click.Parameter, start: str) -> Any:
+    from roba.cli.completions import sessions_for
+
+    return sessions_for(context, start)
+
+
+@click.command(cls=Command, settings=["json", "plain", "quiet", "rates_file", "no_dollars"])
+@click.argument("session", metavar="ID", shell_complete=_complete)
 @click.option("--metrics", is_flag=True, help="Also list tokens and cost by model, on stderr.")
 @click.option("--wait", is_flag=True, help="Wait until the latest turn has ended.")
-@click.option("--timeout", type=click.IntRange(0), metavar="SECS", help="For --wait (600).")
+@click.option(
+    "--timeout",
+    type=count,
+    metavar="SECS",
+    help="Exit 4 after waiting this long. 0 is no limit. Default: 600.",
+)
 @click.pass_obj
 def command(app: App, session: str, metrics: bool, wait: bool, timeout: int | None) -> None:
-    """Print a session's latest answer, rebuilt from its log. ID may be a prefix or a bound name."""
+    """Print a session's latest answer, rebuilt from its log.
+
+    ID is the beginning of the session's id, or a name from [session].
+    """
     if timeout is not None and not wait:
         raise UsageError("--timeout needs --wait")
-    console, rates = app.console, load_rates(app.config().settings.path("rates_file"))
+    console, settings = app.console, app.config().settings
+    rates, has_dollars = load_rates(settings.path("rates_file")), not settings.on("no_dollars")
     session = app.pool.sessions().get(session, session)
     if wait:
         turn = _wait_for(app, session, _DEFAULT_TIMEOUT if timeout is None else timeout)
@@ -47,11 +63,12 @@ def command(app: App, session: str, metrics: bool, wait: bool, timeout: int | No
     elif text:
         console.print_markdown(text)
     if metrics:
-        console.note(_metrics(usage, rates))
+        console.note(_metrics(usage, rates, has_dollars))
     if console.is_watched:
         usd, unknown = rates.cost(usage)
-        facts = f"{counted(turn.turns, 'turn')} · {dollars(usd, bool(unknown))}"
-        console.note(f"\nsession {turn.log.id[:8]} · {facts} · rebuilt from the log", "dim")
+        facts = [counted(turn.turns, "turn"), *[dollars(usd, bool(unknown))] * has_dollars]
+        footer = " · ".join([f"session {turn.log.id[:8]}", *facts, "rebuilt from the log"])
+        console.note(f"\n{footer}", "dim")
 
 
 def _wait_for(app: App, session: str, timeout: int) -> LatestTurn:
@@ -59,7 +76,7 @@ def _wait_for(app: App, session: str, timeout: int) -> LatestTurn:
     live.activity = f"waiting for {session}"
     turn = await_turn(Store(app.environ), session, app.cwd, live.tick, timeout)
     if turn.state == "stopped":
-        error = UnusableError(f"the run ended with no answer: {turn.failure or 'it was stopped'}")
+        error = UnusableError(f"the run ended with no answer: {turn.failure or 'claude exited'}")
         error.session_id, error.partial = turn.log.id, turn.text or None
         raise error
     return turn
@@ -68,11 +85,10 @@ def _wait_for(app: App, session: str, timeout: int) -> LatestTurn:
 def _envelope(
     turn: LatestTurn, text: str, usage: Usage, rates: Rates, warnings: list[str]
 ) -> dict[str, Any]:
-    usd, unknown = rates.cost(usage)
     result = {
         "result": text,
         "session_id": turn.log.id,
-        "total_cost_usd": None if unknown else usd,
+        "total_cost_usd": rates.cost(usage).whole,
         "num_turns": turn.turns,
         "is_error": turn.state == "stopped",
     } | ({} if turn.structured is None else {"structured_output": turn.structured})
@@ -81,9 +97,10 @@ def _envelope(
     return envelope.of_result(result, own)
 
 
-def _metrics(usage: Usage, rates: Rates) -> str:
+def _metrics(usage: Usage, rates: Rates, has_dollars: bool) -> str:
     rows = [
         (model, *(f"{n:,}" for n in tokens[:4]), dollars(rates.cost(Usage({model: tokens})).usd))
         for model, tokens in sorted(usage.items())
     ]
-    return table([("MODEL", "IN", "OUT", "CACHE_R", "CACHE_W", "COST"), *rows], range(1, 6))
+    heading = ("MODEL", "IN", "OUT", "CACHE_R", "CACHE_W", "COST")
+    return table((row if has_dollars else row[:-1] for row in [heading, *rows]), range(1, 6))

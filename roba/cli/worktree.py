@@ -14,6 +14,7 @@ command = Group()
 @click.pass_obj
 def list_(app: App) -> None:
     """List the repository's worktrees. Claude's are under .claude/worktrees."""
+    app.config()
     worktrees = list_worktrees(app.cwd)
     app.report(
         [worktree._asdict() for worktree in worktrees],

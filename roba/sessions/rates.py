@@ -52,6 +52,11 @@ class Cost(NamedTuple):
     """None if no model has a rate."""
     unknown_models: list[str]
 
+    @property
+    def whole(self) -> float | None:
+        """None unless every model has a rate."""
+        return None if self.unknown_models else self.usd
+
 
 class Rates(NamedTuple):
     path: Path

@@ -1,36 +1,39 @@
 """The API responses in logs, each counted once.
 
 A response takes a line for each of its blocks, and a fork copies them all. Most of a log's bytes
-are in other lines, which are passed over without being split or parsed.
+are in other lines, which are passed over unparsed.
 """
 
 import contextlib
+import re
 import sqlite3
 from collections.abc import Iterable, Iterator
 from datetime import datetime
 from functools import lru_cache
-from pathlib import Path
-from typing import NamedTuple
+from itertools import filterfalse
+from typing import Annotated, Literal, NamedTuple
 
 import msgspec
 
 from roba.claude.tokens import Tokens, Usage
-from roba.sessions.store import Log, reading
+from roba.sessions.decoding import shaped
+from roba.sessions.store import Log
 
-_NEEDLE = b'"usage"'
-_CHUNK_BYTES = 1 << 18
-_LARGEST_COUNT = 2**40
+# Tool results and copies of requests name their type before they open any inner object.
+_BULKY = re.compile(rb'\{[^{]*"type":"(?:user|api-request)')
+
+_Count = Annotated[int, msgspec.Meta(ge=0, lt=2**40)]
 
 
 class _CacheWrites(msgspec.Struct, gc=False):
-    ephemeral_1h_input_tokens: int | None = 0
+    ephemeral_1h_input_tokens: _Count | None = 0
 
 
 class _Usage(msgspec.Struct, gc=False):
-    input_tokens: int | None = 0
-    output_tokens: int | None = 0
-    cache_read_input_tokens: int | None = 0
-    cache_creation_input_tokens: int | None = 0
+    input_tokens: _Count | None = 0
+    output_tokens: _Count | None = 0
+    cache_read_input_tokens: _Count | None = 0
+    cache_creation_input_tokens: _Count | None = 0
     cache_creation: _CacheWrites | None = None
 
 
@@ -41,26 +44,27 @@ class _Message(msgspec.Struct, gc=False):
 
 
 class _Record(msgspec.Struct, gc=False):
-    type: str
+    type: Literal["assistant"]
     message: _Message
     timestamp: str | None = None
 
 
-_decode = msgspec.json.Decoder(_Record).decode
-
 _TABLE = """CREATE TABLE response (
-    id TEXT UNIQUE, log, day, model, total, input, output, cache_read, cache_write, cache_write_1h
-)"""
+    id PRIMARY KEY, bucket, input, output, cache_read, cache_write, cache_write_1h
+) WITHOUT ROWID"""
 # An early line of a response can hold only the tokens counted so far.
-_INSERT = """INSERT INTO response VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
-    ON CONFLICT (id) DO UPDATE SET
-        total = excluded.total, input = excluded.input, output = excluded.output,
-        cache_read = excluded.cache_read, cache_write = excluded.cache_write,
-        cache_write_1h = excluded.cache_write_1h
-    WHERE excluded.total > total"""
-_SUMS = """SELECT log, day, model, count(*),
+_INSERT = """INSERT INTO response VALUES (?, ?, ?, ?, ?, ?, ?)
+    ON CONFLICT (id) DO UPDATE SET (input, output, cache_read, cache_write, cache_write_1h)
+        = (excluded.input, excluded.output, excluded.cache_read, excluded.cache_write,
+           excluded.cache_write_1h)
+    WHERE excluded.input + excluded.output + excluded.cache_read + excluded.cache_write
+        > input + output + cache_read + cache_write"""
+_SUMS = """SELECT bucket, count(*),
         sum(input), sum(output), sum(cache_read), sum(cache_write), sum(cache_write_1h)
-    FROM response GROUP BY log, day, model"""
+    FROM response GROUP BY bucket"""
+
+_Buckets = dict[tuple[int, str, str], int]
+"""A number for each session, day and model."""
 
 
 class Tally(NamedTuple):
@@ -75,13 +79,17 @@ class Tally(NamedTuple):
 
 def tallies(logs: list[Log]) -> Iterator[Tally]:
     """A response that is in several logs counts for the first of them."""
+    buckets: _Buckets = {}
     # A nameless database spills to a temporary file, so the ids take no growing memory.
     with contextlib.closing(sqlite3.connect("")) as database:
         database.execute(_TABLE)
         for number, log in enumerate(logs):
-            for path in log.files():
-                database.executemany(_INSERT, _rows(number, _lines_with_usage(path)))
-        for number, day, model, responses, *counts in database.execute(_SUMS):
+            for file in (log, *log.subagents()):
+                lines = filterfalse(_BULKY.match, file.lines())
+                database.executemany(_INSERT, _rows(lines, number, buckets))
+        keys = list(buckets)
+        for bucket, responses, *counts in database.execute(_SUMS):
+            number, day, model = keys[bucket]
             yield Tally(logs[number], day, model, responses, Tokens(*counts))
 
 
@@ -89,30 +97,24 @@ def usage_of(log: Log) -> Usage:
     return Usage.sum(Usage({tally.model: tally.tokens}) for tally in tallies([log]))
 
 
-def _rows(number: int, lines: Iterable[memoryview]) -> Iterator[tuple[object, ...]]:
-    for line in lines:
-        try:
-            record = _decode(line)
-        except (ValueError, RecursionError):
+def _rows(lines: Iterable[bytes], number: int, buckets: _Buckets) -> Iterator[tuple[object, ...]]:
+    previous = None
+    for line, record in shaped(lines, _Record):
+        if (message := record.message) == previous and message.id:
             continue
-        message, usage = record.message, record.message.usage
+        previous, usage = message, message.usage
         counts = (
             usage.input_tokens or 0,
             usage.output_tokens or 0,
             usage.cache_read_input_tokens or 0,
             usage.cache_creation_input_tokens or 0,
-            (usage.cache_creation and usage.cache_creation.ephemeral_1h_input_tokens) or 0,
         )
-        total = sum(counts[:4])
-        if (
-            record.type == "assistant"
-            and total
-            and min(counts) >= 0
-            and max(counts) < _LARGEST_COUNT
-        ):
+        if any(counts):
+            hourly = (usage.cache_creation and usage.cache_creation.ephemeral_1h_input_tokens) or 0
             stamp = record.timestamp or ""
             day = _local_day(f"{stamp[:16]}Z" if stamp.endswith("Z") else stamp)
-            yield message.id, number, day, message.model or "unknown", total, *counts
+            bucket = buckets.setdefault((number, day, message.model or "unknown"), len(buckets))
+            yield message.id or line, bucket, *counts, hourly
 
 
 @lru_cache(maxsize=1024)
@@ -121,14 +123,3 @@ def _local_day(minute: str) -> str:
         return datetime.fromisoformat(minute).astimezone().date().isoformat()
     except (ValueError, OverflowError):
         return ""
-
-
-def _lines_with_usage(path: Path) -> Iterator[memoryview]:
-    with reading(path), path.open("rb") as file:
-        while chunk := file.read(_CHUNK_BYTES):
-            chunk += file.readline()
-            view, end = memoryview(chunk), 0
-            while (found := chunk.find(_NEEDLE, end)) >= 0:
-                start = chunk.rfind(b"\n", 0, found) + 1
-                end = chunk.find(b"\n", found) + 1 or len(chunk)
-                yield view[start:end]

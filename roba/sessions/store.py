@@ -13,7 +13,8 @@ from roba.errors import RobaError
 from roba.files import real
 
 _SLUG_LIMIT = 200
-_TAIL_BYTES = 1 << 16
+_BUFFER_BYTES = 1 << 18
+_TAIL_BYTES = 1 << 13
 _TIMESTAMP = re.compile(rb'"timestamp": ?"([0-9T:.+Z-]+)"')
 _WORKTREE = re.compile(r"(.*)/\.claude/worktrees/(.+)")
 
@@ -35,16 +36,21 @@ class Log(NamedTuple):
     def slug(self) -> str:
         return self.path.parent.name
 
-    def files(self) -> list[Path]:
-        """The session's own log, then those of its subagents."""
-        return [self.path, *sorted(self.path.with_suffix("").glob("**/*.jsonl"))]
+    def subagents(self) -> "list[Log]":
+        return [Log(path) for path in sorted(self.path.with_suffix("").glob("**/*.jsonl"))]
 
-    def lines(self) -> Iterator[bytes]:
-        with reading(self.path), self.path.open("rb") as file:
+    def lines(self, offset: int = 0) -> Iterator[bytes]:
+        with reading(self.path), self.path.open("rb", _BUFFER_BYTES) as file:
+            file.seek(offset)
             yield from file
 
     def records(self) -> Iterator[Event]:
         return filter(None, map(decode, self.lines()))
+
+    def size(self) -> int:
+        with reading(self.path):
+            return self.path.stat().st_size
+        return 0
 
     def first_cwd(self) -> Path | None:
         """None for a log in which nothing was said."""
@@ -69,21 +75,20 @@ class Store:
     def slugs(self) -> list[str]:
         return sorted(entry.name for entry in _entries(self.folder) if entry.is_dir())
 
-    def logs(self, slug: str | None = None) -> list[Log]:
+    def logs(self, slug: str | None = None, prefix: str = "") -> list[Log]:
         """Of one project, or of all."""
-        entries = (
-            entry
+        return sorted(
+            Log(Path(entry.path))
             for name in ([slug] if slug else self.slugs())
             for entry in _entries(self.folder / name)
-        )
-        return sorted(
-            Log(Path(e.path)) for e in entries if e.name.endswith(".jsonl") and e.is_file()
+            if entry.name.lower().startswith(prefix.lower())
+            if entry.name.endswith(".jsonl") and entry.is_file()
         )
 
     def matching(self, prefix: str, cwd: Path) -> list[Log]:
         """One log for each id that begins so. This folder's sessions hide all others."""
         for slug in (slug_of(cwd), None):
-            logs = [log for log in self.logs(slug) if log.id.lower().startswith(prefix.lower())]
+            logs = self.logs(slug, prefix)
             exact = [log for log in logs if len(log.id) == len(prefix)]
             if logs:
                 return list({log.id: log for log in reversed(newest_first(exact or logs))}.values())

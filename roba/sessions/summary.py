@@ -1,15 +1,24 @@
 """A session in one line of `roba history`."""
 
-import os
 from collections.abc import Iterable, Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from roba.claude.wire import Event, text_of
+import msgspec
+
+from roba.claude.wire import decode, text_of
+from roba.sessions.decoding import shaped
 from roba.sessions.store import Log, newest_first
 from roba.sessions.turn import is_prompt
 
 _PREVIEW_LENGTH = 160
-_TITLE_FIELDS = {"custom-title": "customTitle", "ai-title": "aiTitle"}
+
+
+class _Record(msgspec.Struct, rename="camel", gc=False):
+    type: str
+    timestamp: str | None = None
+    cwd: str | None = None
+    custom_title: str | None = None
+    ai_title: str | None = None
 
 
 class Summary(NamedTuple):
@@ -34,36 +43,20 @@ def summaries(logs: Iterable[Log]) -> Iterator[tuple[Log, Summary]]:
 
 
 def _summarise(log: Log) -> Summary | None:
-    found: dict[str, Any] = {}
     count = 0
-    for record in log.records():
-        kind = str(record.get("type"))
-        if kind in _TITLE_FIELDS:
-            found[kind] = _string(record, _TITLE_FIELDS[kind])
-        elif kind in ("user", "assistant"):
+    cwd = first = last = custom_title = ai_title = preview = None
+    for line, record in shaped(log.lines(), _Record):
+        custom_title, ai_title = record.custom_title or custom_title, record.ai_title or ai_title
+        if record.type in ("user", "assistant"):
             count += 1
-            found["last"] = _string(record, "timestamp") or found.get("last")
-            found["first"] = found.get("first") or found["last"]
-            found["cwd"] = found.get("cwd") or _string(record, "cwd")
-            if "preview" not in found and is_prompt(record):
-                found["preview"] = _preview(text_of(record))
+            cwd, last = cwd or record.cwd, record.timestamp or last
+            first = first or last
+            if preview is None and is_prompt(whole := decode(line) or {}):
+                preview = _preview(text_of(whole))
     if not count:
         return None
-    return Summary(
-        session_id=log.id,
-        project_slug=log.slug,
-        cwd=found["cwd"],
-        message_count=count,
-        first_timestamp=found["first"],
-        last_timestamp=found["last"],
-        title=found.get("custom-title") or found.get("ai-title"),
-        first_user_preview=found.get("preview"),
-        size_bytes=os.path.getsize(log.path),
-    )
-
-
-def _string(record: Event, key: str) -> str | None:
-    return value if isinstance(value := record.get(key), str) else None
+    title = custom_title or ai_title
+    return Summary(log.id, log.slug, cwd, count, first, last, title, preview, log.size())
 
 
 def _preview(text: str) -> str:

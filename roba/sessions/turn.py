@@ -3,16 +3,14 @@
 import json
 from collections import deque
 from collections.abc import Collection
-from pathlib import Path
 from typing import Any
 
-from roba.claude.observer import Observer
-from roba.claude.transcript import Transcript
 from roba.claude.wire import Event, blocks, decode, table, text_of
-from roba.sessions.store import Log, reading
+from roba.sessions.store import Log
 
 _MORE_TO_COME = (None, "tool_use", "max_tokens", "pause_turn")
 _INTERRUPTION = "[Request interrupted by user"
+_NO_PROMPTS = (_INTERRUPTION, "<command-name>", "<local-command-")
 _BLOCK_FIELDS = {"text": ("text",), "tool_use": ("name", "input")}
 
 
@@ -20,11 +18,18 @@ def is_prompt(record: Event) -> bool:
     if record.get("type") != "user" or record.get("isSidechain") or record.get("isMeta"):
         return False
     is_tool_result = any(block.get("type") == "tool_result" for block in blocks(record))
-    return not (is_tool_result or record.get("isCompactSummary") or _is_interruption(record))
+    return not (
+        is_tool_result or record.get("isCompactSummary") or text_of(record).startswith(_NO_PROMPTS)
+    )
 
 
-def _is_interruption(record: Event) -> bool:
-    return record.get("type") == "user" and text_of(record).startswith(_INTERRUPTION)
+def _is_the_models(record: Event) -> bool:
+    """Claude logs its errors and fillers, too, as if the model had said them."""
+    return (
+        record.get("type") == "assistant"
+        and not record.get("isSidechain")
+        and table(record, "message").get("model") != "<synthetic>"
+    )
 
 
 class LatestTurn:
@@ -34,65 +39,86 @@ class LatestTurn:
         self.log, self._offset = log, 0
         self.turns = 0
         """The model's, in the whole session."""
+        self.number = 0
+        """Grows whenever a turn begins."""
+        self._response_id: object = None
+        self._queued_at = ""
         self._start_turn()
 
     def _start_turn(self) -> None:
-        self._transcript = Transcript(Observer(), Path())
+        self.number += 1
         self.state = "running"
         """Then `finished`, or `stopped` if it ended with no answer."""
         self.structured: Any = None
-        self.failure = ""
+        self.failure = self._text = ""
+        self._was_cut = self._text_is_last = False
 
     @property
     def text(self) -> str:
         if self.structured is not None:
             return json.dumps(self.structured, ensure_ascii=False)
-        return self._transcript.last_text
+        return self._text
 
     def catch_up(self) -> None:
-        with reading(self.log.path), self.log.path.open("rb") as file:
-            file.seek(self._offset)
-            for line in file:
-                if record := decode(line):
-                    self._add(record)
-                if record or line.endswith(b"\n"):  # a half-written line is read again
-                    self._offset += len(line)
+        for line in self.log.lines(self._offset):
+            if (record := decode(line)) and not record.get("isSidechain"):
+                self._add(record)
+            elif not line.endswith(b"\n"):
+                return  # half written, so it is read again
+            self._offset += len(line)
 
     def _add(self, record: Event) -> None:
-        if record.get("isSidechain"):
-            return
-        kind, transcript = record.get("type"), self._transcript
-        if is_prompt(record):
+        attachment = table(record, "attachment")
+        if record.get("operation") == "enqueue":
+            self._queued_at = str(record.get("timestamp") or "")
             self._start_turn()
-        elif record.get("operation") == "enqueue":
-            self.state = "running"
-        elif kind in ("user", "assistant"):
-            self.turns -= transcript.turns
-            transcript.add(record)
-            transcript.open_calls.clear()
-            self.turns += transcript.turns
-            self._judge(record)
-        elif table(record, "attachment").get("type") == "structured_output":
-            self.structured, self.state = table(record, "attachment").get("data"), "finished"
-        elif kind == "cost-state" and self.state == "running":  # claude writes this as it exits
-            has_answer = transcript.last_text and not transcript.used_tools_since_text
-            self.state = "finished" if has_answer else "stopped"
+        elif is_prompt(record):
+            self._start_turn()
+        elif _is_the_models(record):
+            self._add_response(record)
+        elif record.get("isApiErrorMessage"):
+            self._stop(record, text_of(record))
+        elif text_of(record).startswith(_INTERRUPTION):
+            self._stop(record, "it was interrupted")
+        elif attachment.get("type") == "max_turns_reached":
+            self._stop(record, "the turn cap was reached")
+        elif attachment.get("type") == "structured_output" and not self._is_copied(record):
+            self.structured, self.state = attachment.get("data"), "finished"
+        elif record.get("type") == "cost-state" and self.state == "running":  # claude is exiting
+            self.state = "finished" if self._text_is_last else "stopped"
 
-    def _judge(self, record: Event) -> None:
-        if record.get("isApiErrorMessage") or _is_interruption(record):
-            self.state, self.failure = "stopped", text_of(record)
-        elif record["type"] == "assistant":
-            # Each block has a line with the stop reason, so thinking alone finishes nothing.
-            has_ended = table(record, "message").get("stop_reason") not in _MORE_TO_COME
-            self.state = "finished" if has_ended and text_of(record) else "running"
-            self.failure = ""
+    def _add_response(self, record: Event) -> None:
+        message, text = table(record, "message"), text_of(record)
+        if is_new := message.get("id") is None or message["id"] != self._response_id:
+            self.turns += 1
+        self._response_id = message.get("id")
+        if self._is_copied(record):
+            return
+        if text:
+            extends = self._text_is_last and (self._was_cut or not is_new)
+            self._text, self._text_is_last = self._text * extends + text, True
+        if any(block.get("type") == "tool_use" for block in blocks(record)):
+            self._text_is_last = False
+        stop_reason = message.get("stop_reason")
+        self._was_cut = stop_reason == "max_tokens" or (self._was_cut and not text)
+        # Each block has a line with the stop reason, so thinking alone finishes nothing.
+        self.state = "finished" if text and stop_reason not in _MORE_TO_COME else "running"
+        self.failure = ""
+
+    def _stop(self, record: Event, failure: str) -> None:
+        if not self._is_copied(record):
+            self.state, self.failure = "stopped", failure
+
+    def _is_copied(self, record: Event) -> bool:
+        """A fork logs that its prompt is queued, then the turns before it, then the prompt."""
+        return str(record.get("timestamp") or self._queued_at) < self._queued_at
 
 
 def last_blocks(log: Log, kinds: Collection[str], count: int) -> list[Event]:
     """What the model said or called, oldest first."""
     found: deque[Event] = deque(maxlen=count)
     for record in log.records():
-        if record.get("type") == "assistant" and not record.get("isSidechain"):
+        if _is_the_models(record):
             for block in blocks(record):
                 if (kind := str(block.get("type"))) in kinds:
                     found.append(

@@ -34,9 +34,9 @@ def await_turn(store: Store, prefix: str, cwd: Path, tick: Tick, timeout: int) -
         pause()
     turn, settled = LatestTurn(log), Deadline(_SETTLE_SECONDS)
     turn.catch_up()
-    turns_before = turn.turns
-    while turn.state == "running" or not (
-        turn.turns > turns_before or settled.passed or deadline.passed
+    earlier = None if turn.state == "running" else turn.number
+    while turn.state == "running" or (
+        turn.number == earlier and not (settled.passed or deadline.passed)
     ):
         pause()
         turn.catch_up()
