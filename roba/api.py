@@ -9,7 +9,7 @@ from roba.config import document
 from roba.config.options import OPTIONS, require_no_conflict
 from roba.config.pool import load_pool
 from roba.config.resolve import resolve
-from roba.errors import UsageError
+from roba.errors import RobaError, UsageError
 from roba.files import real
 from roba.output.trace import Tracer
 from roba.process import Deadline
@@ -65,8 +65,12 @@ def ask(
     composed = Composer(config, deadline.enforce, observer.warning).compose(Words([prompt]))
     if not composed:
         raise UsageError("roba.ask: the prompt is empty")
-    with observer.tracing(config.settings.path("trace")):
-        return Run(plan, observer, deadline).execute(composed)
+    try:
+        with observer.tracing(config.settings.path("trace")):
+            return Run(plan, observer, deadline).execute(composed)
+    except RobaError as error:
+        error.details["warnings"] = observer.warnings
+        raise
 
 
 def _plain(value: Setting) -> Any:

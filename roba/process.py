@@ -41,7 +41,8 @@ class Child:
         mark, pipe = os.urandom(16).hex(), subprocess.PIPE
         self._reaper = subprocess.Popen(
             ["/bin/sh", _REAPER, mark],
-            env={"PATH": f"{environ.get('PATH', '')}:{os.defpath}"},
+            env={"PATH": f"{os.defpath}:{environ.get('PATH', '')}"},
+            cwd="/",
             stdin=pipe,
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,
@@ -58,8 +59,9 @@ class Child:
                 start_new_session=True,
             )
         except OSError as cause:
+            self._reaper.kill()
             self._reaper.communicate()
-            raise RobaError(f"cannot start {argv[0]}: {cause.strerror}") from None
+            raise RobaError(f"cannot start {argv[0]} in {cwd}: {cause.strerror}") from None
         os.write(cast(IO[bytes], self._reaper.stdin).fileno(), b"%d\n" % self._process.pid)
         self._stdin, self._stdout, self._stderr = cast(
             tuple[IO[bytes], ...], (self._process.stdin, self._process.stdout, self._process.stderr)
@@ -149,7 +151,9 @@ class Child:
             self._selector.close()
             for pipe in (self._stdin, self._stdout, self._stderr):
                 pipe.close()
-            self._reaper.communicate()
+            # A fork of the caller may hold the reaper's pipe open, so closing it is not enough.
+            self._reaper.communicate(b"\n")
+            self._process.poll()
 
 
 def shell(script: str, arguments: Sequence[str], cwd: Path, environ: Mapping[str, str]) -> Child:

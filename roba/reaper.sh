@@ -1,7 +1,7 @@
 # Ends whatever a child of roba leaves behind, even when roba itself is killed.
-# Standard input gives the child's process group, then stays open for as long as roba wants
-# the child. $1 is a mark in the child's environment, which finds, on Linux, the descendants
-# that left the group.
+# Standard input gives the child's process group. A second line, or the end of the input, says
+# that roba is done with the child. $1 is a mark in the child's environment, which finds, on
+# Linux, the descendants that left the group.
 mark=$1
 read -r group || exit 0
 read -r _

@@ -2,7 +2,6 @@
 
 import os
 import re
-import shutil
 import subprocess
 from collections.abc import Mapping
 from importlib.util import find_spec
@@ -16,13 +15,13 @@ HOME_PAGE = "https://github.com/anthropics/claude-code"
 
 def find_claude(environ: Mapping[str, str]) -> Path:
     # A relative entry would run a clone's own `claude`.
-    search = os.pathsep.join(filter(os.path.isabs, os.get_exec_path(environ)))
+    folders = list(filter(os.path.isabs, os.get_exec_path(environ)))
     if named := environ.get("ROBA_CLAUDE_BIN", "").strip():
-        if found := shutil.which(os.path.expanduser(named), path=search):
-            return Path(found).absolute()
+        if found := _executable(os.path.expanduser(named), ["."] if "/" in named else folders):
+            return found.absolute()
         raise ConfigError(f"ROBA_CLAUDE_BIN is {named}, which is no executable; fix or unset it")
-    if found := shutil.which("claude", path=search):
-        return Path(found)
+    if found := _executable("claude", folders):
+        return found
     sdk = find_spec("claude_agent_sdk")
     if sdk and sdk.origin and (bundled := Path(sdk.origin).parent / "_bundled/claude").is_file():
         return bundled
@@ -31,6 +30,12 @@ def find_claude(environ: Mapping[str, str]) -> Path:
         "(pip install '.[claude]'), or set ROBA_CLAUDE_BIN.",
         see_also=(HOME_PAGE,),
     )
+
+
+def _executable(name: str, folders: list[str]) -> Path | None:
+    """`shutil.which` would bring three compression libraries into every start."""
+    paths = (Path(folder, name) for folder in folders)
+    return next((path for path in paths if os.access(path, os.X_OK) and path.is_file()), None)
 
 
 def ask_claude(binary: Path, environ: Mapping[str, str], *arguments: str) -> str:

@@ -101,8 +101,7 @@ class Conversation:
     def _send_prompt(self, response: Event) -> None:
         if self._unsent_prompt is not None and response.get("request_id") == wire.INITIALIZE:
             verification.verify_handshake(self._launch, response)
-            verbatim = not self._launch.settings.on("slash_commands")
-            self._child.send(wire.prompt(self._unsent_prompt, verbatim))
+            self._child.send(wire.prompt(self._unsent_prompt, self._launch.is_verbatim))
             self._unsent_prompt = None
 
     def _answer(self, request_id: object, request: Event) -> None:
@@ -131,6 +130,8 @@ class Conversation:
             call_id = str(block.get("tool_use_id"))
             if call := self.transcript.open_calls.pop(call_id, None):
                 self.gatekeeper.note_result(call_id, call, failed=bool(block.get("is_error")))
+                if not self.transcript.open_calls:
+                    self._observer.status("thinking")
 
     def _result(self, result: Event) -> None:
         for denial in result.get("permission_denials") or []:

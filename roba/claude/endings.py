@@ -5,7 +5,7 @@ import time
 
 from roba.claude.launch import Launch
 from roba.claude.transcript import Transcript
-from roba.claude.wire import Event
+from roba.claude.wire import Event, number
 from roba.errors import (
     AuthError,
     BudgetError,
@@ -46,8 +46,8 @@ def retry_failure(launch: Launch, retry: Event) -> RobaError | None:
     """Claude would retry a bad key for three minutes. One retry lets it refresh a token."""
     status, no_retry = retry.get("error_status"), launch.settings.on("no_retry")
     if retry.get("error") in _AUTH_CLASSES or status in (401, 403):
-        is_hopeless = retry.get("attempt", 0) > 1 or retry.get("retry_delay_ms", 0) > _LONG_WAIT_MS
-        if is_hopeless or no_retry:
+        attempt, wait_ms = number(retry.get("attempt")), number(retry.get("retry_delay_ms"))
+        if no_retry or (attempt or 0) > 1 or (wait_ms or 0) > _LONG_WAIT_MS:
             return AuthError(f"the API rejected the credentials ({status}). {_SIGN_IN}")
     elif no_retry:
         return UnavailableError(f"the API failed ({status or 'no connection'}); try later")
@@ -67,12 +67,13 @@ def failure(
         return turn_limit(launch)
     if subtype == "error_max_budget_usd":
         return budget_limit(launch)
-    if subtype == "error_max_structured_output_retries":
-        return UnusableError("the model gave no answer that meets the schema")
     if subtype == "success" and not result.get("is_error"):
         return None
     errors = "; ".join(map(str, result.get("errors") or []))
     message = str(result.get("result") or errors or subtype).strip()[:2000].rstrip(".")
+    if subtype == "error_max_structured_output_retries":
+        last_problem = message.rpartition("error: ")[2].removesuffix(". Submit it again")
+        return UnusableError(f"the model ran out of tries at the schema. {last_problem}.")
     return _api_failure(transcript, result, message) or (
         RobaError(f"claude failed: {message}")
         if status
@@ -100,8 +101,7 @@ def _api_failure(transcript: Transcript, result: Event, message: str) -> RobaErr
 def _rate_limit(transcript: Transcript, message: str) -> RobaError | None:
     if transcript.rate_limit.get("status") != "rejected":
         return None
-    resets = transcript.rate_limit.get("resetsAt")
-    if not isinstance(resets, int | float):
+    if not (resets := number(transcript.rate_limit.get("resetsAt"))):
         return UnavailableError(f"{message}. Try later.")
     when = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(resets))
     error = UnavailableError(f"{message}. Try after {when}.")

@@ -58,6 +58,13 @@ class Launch(NamedTuple):
     max_turns: int
     max_budget_usd: float | None
     title: str = ""
+    is_feedback: bool = False
+    """The prompt is a check's output, which the model may have shaped."""
+
+    @property
+    def is_verbatim(self) -> bool:
+        """Whether `/command` and `@path` in the prompt stay text."""
+        return self.is_feedback or not self.settings.on("slash_commands")
 
     def argv(self) -> list[str]:
         """No prompt goes here, where every user of the machine could read it."""

@@ -42,6 +42,8 @@ class Observer:
 
     def denial(self, denial: Denial) -> None: ...
 
+    def checked(self, check: dict[str, Any]) -> None: ...
+
     def status(self, message: str) -> None:
         """What the run is waiting for."""
 

@@ -10,7 +10,7 @@ from typing import Any
 
 WRAPPER_KEY = "value"
 
-_COPIED = {"type", "enum", "const", "title", "description", "uniqueItems"}
+_COPIED = {"type", "const", "title", "description", "uniqueItems"}
 _NUMBERS = {
     "minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum",
     "minLength", "maxLength", "minItems", "maxItems", "minProperties", "maxProperties",
@@ -35,6 +35,17 @@ def schema_for_claude(schema: Any) -> dict[str, Any]:
     return wrapper | definitions
 
 
+def _is_plain_enum(values: list[Any]) -> bool:
+    """Over an empty list or a repeated value, claude drops the whole schema in silence."""
+    return 0 < len(values) == len(set(map(_hashable, values)))
+
+
+def _hashable(value: Any) -> Any:
+    if isinstance(value, dict):
+        return frozenset((key, _hashable(inner)) for key, inner in value.items())
+    return tuple(map(_hashable, value)) if isinstance(value, list) else value
+
+
 class _Loosener:
     def __init__(self, root: dict[str, Any], root_pointer: str) -> None:
         self._root, self._root_pointer = root, root_pointer
@@ -56,8 +67,10 @@ class _Loosener:
         return self.loosen(schema) if isinstance(schema, dict) else bool(schema)
 
     def _entry(self, key: str, value: Any, siblings: dict[str, Any]) -> dict[str, Any] | None:
+        if key == "enum":
+            return {key: value} if _is_plain_enum(value) else None
         if key in _COPIED or (key in _NUMBERS and not isinstance(value, bool)):
-            return {key: value} if value != [] else None
+            return {key: value}
         if key == "required" and isinstance(value, list):
             return {key: value}
         if key in ("properties", *_DEFINITIONS) and isinstance(value, dict):

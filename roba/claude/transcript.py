@@ -1,15 +1,15 @@
 """Claude's events, folded into what is known of one launch."""
 
 from pathlib import Path
-from typing import Any
 
 from roba.claude.observer import Observer
 from roba.claude.tokens import Tokens, Usage
-from roba.claude.wire import Event, blocks, table, text_of
+from roba.claude.wire import Event, blocks, number, table, text_of
 from roba.policy.decision import ToolCall
 
 _SYNTHETIC_MODEL = "<synthetic>"
 _CONTINUATION_REQUEST = "Output token limit hit"
+_NOTEWORTHY_RETRY = 3
 _TOKEN_FIELDS = ("inputTokens", "outputTokens", "cacheReadInputTokens", "cacheCreationInputTokens")
 
 
@@ -65,6 +65,11 @@ class Transcript:
                 cause = event.get("error_status") or "no connection"
                 attempt = f"{event.get('attempt')} of {event.get('max_retries')}"
                 self._observer.status(f"the API failed ({cause}); retry {attempt}")
+                if event.get("attempt") == _NOTEWORTHY_RETRY:  # a log shows no status
+                    self._observer.warning(
+                        f"the API keeps failing ({cause}), and claude may retry for minutes; "
+                        "--no-retry or --timeout would end it sooner"
+                    )
             case _ if event.get("fallback_model"):
                 self.model = event["fallback_model"]
                 self._observer.warning(
@@ -118,15 +123,11 @@ class Transcript:
         # `total_cost_usd` counts earlier runs of a resumed session too.
         if "model_usage_since_last_result" in event:
             models = table(event, "model_usage_since_last_result")
-            spent = sum(_number(table(usage).get("costUSD")) or 0 for usage in models.values())
+            spent = sum(number(table(usage).get("costUSD")) or 0 for usage in models.values())
             self.cost_usd = (self.cost_usd or 0) + spent
         else:
             models, self.usage = table(event, "modelUsage"), Usage()
-            self.cost_usd = _number(event.get("total_cost_usd", event.get("cost_usd")))
+            self.cost_usd = number(event.get("total_cost_usd", event.get("cost_usd")))
         for model, usage in models.items():
-            counts = (int(_number(table(usage).get(field)) or 0) for field in _TOKEN_FIELDS)
+            counts = (int(number(table(usage).get(field)) or 0) for field in _TOKEN_FIELDS)
             self.usage.add(model, Tokens(*counts))
-
-
-def _number(value: Any) -> float | None:
-    return value if isinstance(value, int | float) else None

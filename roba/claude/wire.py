@@ -40,6 +40,10 @@ def table(value: Any, *path: str) -> Event:
     return value if isinstance(value, dict) else {}
 
 
+def number(value: Any) -> float | None:
+    return value if isinstance(value, int | float) else None
+
+
 def blocks(event: Event) -> list[Event]:
     content = table(event, "message").get("content")
     if isinstance(content, str):
@@ -75,6 +79,12 @@ def verdict(request_id: object, denial: str | None) -> bytes:
     return _response(
         request_id, "success", response={"hookSpecificOutput": decision} if denial else {}
     )
+
+
+def served(request_id: object, call_id: object, result: Event) -> bytes:
+    """The answer of an MCP server that lives in roba."""
+    reply = {"jsonrpc": "2.0", "id": call_id, "result": result}
+    return _response(request_id, "success", response={"mcp_response": reply})
 
 
 def refusal(request_id: object) -> bytes:

@@ -3,6 +3,7 @@
 import contextlib
 import os
 import signal
+import time
 from types import FrameType
 
 import click
@@ -12,11 +13,12 @@ from roba.cli.dispatch import dispatch
 from roba.errors import RobaError, Signalled, UsageError
 
 _ENDING_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+_SHUTDOWN_SECONDS = 10
 
 
 def run(app: App, argv: list[str]) -> int:
     try:
-        _on_ending_signals(_raise_signalled)
+        _on_ending_signals(_Cancellation())
         status = dispatch(app, argv)
         app.console.finish()
     except click.exceptions.Exit as ending:
@@ -62,9 +64,16 @@ class _Keyboard(Signalled):
     """Ctrl-C, which the shell that waits for roba got too."""
 
 
-def _raise_signalled(number: int, _frame: FrameType | None) -> None:
-    is_ctrl_c = number == signal.SIGINT and _is_in_foreground()
-    raise _Keyboard(number) if is_ctrl_c else Signalled(number)
+class _Cancellation:
+    """Signals often come twice, as from `timeout`. The second must not cut the shutdown short."""
+
+    _shutdown_ends = 0.0
+
+    def __call__(self, number: int, _frame: FrameType | None) -> None:
+        if time.monotonic() >= self._shutdown_ends:
+            self._shutdown_ends = time.monotonic() + _SHUTDOWN_SECONDS
+            is_ctrl_c = number == signal.SIGINT and _is_in_foreground()
+            raise _Keyboard(number) if is_ctrl_c else Signalled(number)
 
 
 def _is_in_foreground() -> bool:

@@ -56,8 +56,9 @@ class Delivery:
             elif answer:
                 self._save(text := self._text(answer))
                 self._print(text, progress)
-        if answer and answer.checks and (check := answer.checks[-1]).exit_code and check.output:
-            self._console.note(check.output)
+        for check in error.details.get("checks", [])[-1:]:
+            if check["exit_code"] and check["output"]:
+                self._console.note(f"$ {check['command']}\n{check['output']}")
 
     def _text(self, answer: Answer) -> str:
         if self._is_envelope:

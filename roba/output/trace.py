@@ -30,6 +30,7 @@ class Tracer(Observer):
             self._own_event("error", envelope.of_error(error)["error"])
             raise
         finally:
+            self._trace = None
             with contextlib.suppress(OSError):  # `event` has warned of it
                 file.close()
 
@@ -44,6 +45,9 @@ class Tracer(Observer):
 
     def denial(self, denial: Denial) -> None:
         self._own_event("denial", denial.as_json())
+
+    def checked(self, check: dict[str, Any]) -> None:
+        self._own_event("check", check)
 
     def _own_event(self, subtype: str, fields: dict[str, Any]) -> None:
         event = {"type": "roba", "subtype": subtype, **fields}

@@ -95,6 +95,7 @@ class Run:
             self._observer.status(f"check: {command}")
             check = run_check(command, attempt, cwd, self._plan.config.environ, self._tick)
             self._checks.append(check)
+            self._observer.checked(check._asdict())
             if check.exit_code:
                 return check
         return None
@@ -112,6 +113,7 @@ class Run:
         return launch._replace(
             session=Session(resume=self._conversations[-1].transcript.session_id),
             worktree=False,
+            is_feedback=True,
             max_turns=launch.max_turns and turns_left,
             max_budget_usd=budget_left,
         )

@@ -6,12 +6,12 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, Self
 
-from jsonschema import Draft202012Validator, FormatChecker, SchemaError
+from jsonschema import Draft3Validator, Draft202012Validator, FormatChecker, SchemaError
 from jsonschema.exceptions import best_match
 from jsonschema.validators import validator_for
-from referencing import Registry, Resource
+from referencing import Registry, Resource, Specification
 from referencing.exceptions import Unresolvable
-from referencing.jsonschema import DRAFT202012
+from referencing.jsonschema import specification_with
 
 from roba.claude.schema import WRAPPER_KEY, needs_wrapper, schema_for_claude
 from roba.errors import ConfigError, UnusableError
@@ -21,6 +21,7 @@ SIZE_LIMIT = MIB
 NESTING_LIMIT = 64
 # The formats that need no further package, so that a verdict is the same on every machine.
 _FORMATS = FormatChecker(("date", "email", "ipv4", "ipv6", "uuid"))
+_ENDLESS = "the schema refers to itself without end, or the answer is nested too deeply"
 _FENCED = re.compile(r"\s*(`{3,})\w*\s*\n(.*)\n\s*\1\s*", re.DOTALL)
 
 
@@ -31,14 +32,14 @@ class AnswerSchema:
             raise ValueError("it must be an object, whose `$schema` is a string")
         if _depth(schema) > NESTING_LIMIT:
             raise ValueError(f"it is nested more than {NESTING_LIMIT} deep")
+        json.dumps(schema, allow_nan=False)  # Python reads NaN and Infinity, and claude does not
         dialect = validator_for(schema, default=Draft202012Validator)
-        try:
-            dialect.check_schema(schema)
-        except SchemaError as error:
-            raise ValueError(f"at {error.json_path}, {error.message[:300]}") from None
-        resource = Resource.from_contents(schema, default_specification=DRAFT202012)
-        _require_local_references(resource, Registry().resolver_with_root(resource))
+        if dialect is Draft3Validator:
+            raise ValueError("draft 3 is too old; use draft 4 or later")
+        _require_sound(schema, dialect)
         self._validator = dialect(schema, registry=Registry(), format_checker=_FORMATS)
+        if self._problem(None) == _ENDLESS:
+            raise ValueError("it refers to itself without end")
         self._is_wrapped = needs_wrapper(schema)
         self.for_claude = schema_for_claude(schema)
 
@@ -76,7 +77,7 @@ class AnswerSchema:
         try:
             error = best_match(self._validator.iter_errors(value))
         except RecursionError:
-            return "the schema refers to itself without end, or the answer is nested too deeply"
+            return _ENDLESS
         return error and f"at {error.json_path}, {error.message[:500]}"
 
 
@@ -102,13 +103,36 @@ def _depth(value: Any) -> int:
     return depth
 
 
-def _require_local_references(resource: Resource[Any], resolver: Any) -> None:
-    resolver = resolver.in_subresource(resource)
-    for keyword in ("$ref", "$dynamicRef"):
-        if isinstance(resource.contents, dict) and (reference := resource.contents.get(keyword)):
-            try:
-                resolver.lookup(reference)
-            except Unresolvable:
-                raise ValueError(f"`{reference}` is not in this file; inline it") from None
-    for inner in resource.subresources():
-        _require_local_references(inner, resolver)
+def _require_sound(schema: Any, dialect: Any) -> None:
+    """A `$ref` can lead to a part of the file that the meta-schema passes over."""
+    draft: Specification[Any] = specification_with(dialect.META_SCHEMA["$schema"])
+    seen: set[int] = set()
+    _require_valid(schema, dialect, "$")
+    root = draft.create_resource(schema)
+    pending = list(_references(root, Registry().resolver_with_root(root), seen))
+    while pending:
+        reference, resolver = pending.pop()
+        try:
+            target = resolver.lookup(reference)
+        except (Unresolvable, ValueError, TypeError):
+            raise ValueError(f"`{reference}` is not in this file; inline it") from None
+        if id(target.contents) not in seen:
+            _require_valid(target.contents, dialect, reference)
+            pending += _references(draft.create_resource(target.contents), target.resolver, seen)
+
+
+def _require_valid(schema: Any, dialect: Any, place: str) -> None:
+    try:
+        dialect.check_schema(schema)
+    except SchemaError as error:
+        raise ValueError(f"at {place}{error.json_path[1:]}, {error.message[:300]}") from None
+
+
+def _references(part: Resource[Any], resolver: Any, seen: set[int]) -> Iterator[tuple[str, Any]]:
+    seen.add(id(part.contents))
+    if isinstance(part.contents, dict):
+        keywords = part.contents.keys() & {"$ref", "$dynamicRef"}
+        yield from ((str(part.contents[keyword]), resolver) for keyword in keywords)
+        for inner in part.subresources():
+            is_table = isinstance(inner.contents, dict)
+            yield from _references(inner, resolver.in_subresource(inner), seen) if is_table else ()
