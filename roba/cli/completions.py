@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from itertools import islice
 
 import click
-from click.shell_completion import CompletionItem, get_completion_class, shell_complete
+from click.shell_completion import BashComplete, CompletionItem, FishComplete, ZshComplete
 
 from roba.cli import flags, parser
 from roba.cli.app import App
@@ -16,16 +16,17 @@ from roba.cli.main import COMPLETION_VARIABLE
 from roba.cli.verbs import VERBS, load_verb
 from roba.config.option import Option
 from roba.config.pool import Pool, load_pool
-from roba.errors import RobaError
+from roba.errors import RobaError, UsageError
 from roba.output.text import one_line
 from roba.sessions.store import Store, slug_of
 
+_SHELLS = {"bash": BashComplete, "zsh": ZshComplete, "fish": FishComplete}
 _RECENT_SESSIONS = 10
 _PATH_KINDS = {"PATH": "file", "FILE": "file", "GLOB": "file", "DIR": "dir"}
 
 
 @click.command(cls=Command)
-@click.argument("shell", type=click.Choice(["bash", "zsh", "fish"]))
+@click.argument("shell", type=click.Choice(list(_SHELLS)))
 @click.pass_obj
 def command(app: App, shell: str) -> None:
     """Print the script that completes flags, verbs, aliases, profiles and session names.
@@ -35,9 +36,7 @@ def command(app: App, shell: str) -> None:
       eval "$(roba completions zsh)"     # in ~/.zshrc, after compinit
       roba completions fish | source     # in ~/.config/fish/config.fish
     """
-    completer = get_completion_class(shell)
-    assert completer
-    app.console.print(completer(click.Group(), {}, "roba", COMPLETION_VARIABLE).source())
+    app.console.print(_SHELLS[shell](click.Group(), {}, "roba", COMPLETION_VARIABLE).source())
 
 
 class _Root(click.Group):
@@ -56,7 +55,19 @@ class _Root(click.Group):
 def complete(app: App, instruction: str) -> int:
     options = [param for param in parser.run_command().params if isinstance(param, click.Option)]
     root = _Root("roba", params=list(options), add_help_option=False)
-    return shell_complete(root, {"obj": app}, "roba", COMPLETION_VARIABLE, instruction)
+    shell = instruction.removesuffix("_complete")
+    if shell not in _SHELLS or "COMP_WORDS" not in app.environ:
+        return UsageError.exit_code
+    completer = _SHELLS[shell](root, {"obj": app}, "roba", COMPLETION_VARIABLE)
+    words, start = completer.get_completion_args()
+    # Bash makes three words of `--flag=value`. The others replace it whole.
+    flag = "".join(start.partition("=")[:2]) if start.startswith("-") and "=" in start else ""
+    for item in completer.get_completions([word for word in words if word != "="], start):
+        item.value = flag + item.value
+        if item.help and shell == "fish":  # click's script ends the text at a comma
+            item.help = item.help.replace(",", "")
+        app.console.print(completer.format_completion(item))
+    return 0
 
 
 def values_of(option: Option, context: click.Context, start: str) -> list[CompletionItem]:
@@ -93,7 +104,7 @@ def _items(summaries: Mapping[str, str], start: str) -> list[CompletionItem]:
     return [
         CompletionItem(name, help=one_line(summary, 60) or None)
         for name, summary in summaries.items()
-        if name.startswith(start) and re.fullmatch(r"[\w.-]+", name)
+        if name.startswith(start) and re.fullmatch(r"\w[\w.-]*", name)
     ]
 
 

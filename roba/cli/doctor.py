@@ -1,7 +1,6 @@
 """`roba doctor`."""
 
 import json
-from collections.abc import Callable
 from datetime import date
 from typing import NamedTuple
 
@@ -19,6 +18,7 @@ from roba.run.permissions import policy_of
 from roba.sessions.rates import load_rates
 
 _STALE_DAYS = 90
+_TOKEN_VARIABLES = ("ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN")
 _STYLES = {"ok": "green", "warn": "yellow", "fail": "red"}
 
 
@@ -32,24 +32,25 @@ class Verdict(NamedTuple):
 @click.pass_obj
 def command(app: App) -> int:
     """Check claude, the sign-in, the config, the rates, git and trust. Exit 1 on a failure."""
-    checks = {name: _judged(app, *check) for name, check in _CHECKS.items()}
+    checks: dict[str, Verdict] = {}
+    for name, (check, if_raises, remedy) in _CHECKS.items():
+        needed = _NEEDS.get(name)
+        try:
+            checks[name] = check(app)
+        except RobaError as error:
+            checks[name] = Verdict(if_raises, str(error), remedy)
+            if needed and checks[needed].status == "fail":
+                checks[name] = Verdict("warn", "not checked", f"Mend `{needed}` first.")
     overall = max((verdict.status for verdict in checks.values()), key=list(_STYLES).index)
     if app.console.json:
         rows = [{"name": name, **verdict._asdict()} for name, verdict in checks.items()]
         app.console.print_json({"checks": rows, "overall": overall})
     else:
-        for name, (status, message, remedy) in checks.items():
+        for name, (status, message, advice) in checks.items():
             app.console.print(f"{f'[{status}]':6} {name:6}  {message}", _STYLES[status])
-            if remedy:
-                app.console.print(f"{'':15}{remedy}")
+            if advice:
+                app.console.print(f"{'':15}{advice}")
     return int(overall == "fail")
-
-
-def _judged(app: App, check: Callable[[App], Verdict], if_raises: str, remedy: str) -> Verdict:
-    try:
-        return check(app)
-    except RobaError as error:
-        return Verdict(if_raises, str(error), remedy)
 
 
 def _claude(app: App) -> Verdict:
@@ -68,6 +69,8 @@ def _auth(app: App) -> Verdict:
     if not status.get("loggedIn"):
         raise RobaError("not signed in")
     source = status.get("apiKeySource") or status.get("authMethod")
+    if source == "oauth_token":
+        source = next(filter(app.environ.get, _TOKEN_VARIABLES), source)
     billing = "; runs are billed to that key" if status.get("apiKeySource") else ""
     return Verdict("ok", f"signs in with {source}{billing}")
 
@@ -108,5 +111,6 @@ _CHECKS = {
     "config": (_config, "fail", "Fix that; `roba config lint` checks every file."),
     "rates": (_rates, "warn", "Update roba, or name a table of your own in `rates_file`."),
     "git": (_git, "warn", "Install git: trust, --git-diff and vet need it."),
-    "trust": (_trust, "warn", "Fix the config first."),
+    "trust": (_trust, "warn", "Fix `trusted` in the user file."),
 }
+_NEEDS = {"auth": "claude", "rates": "config", "trust": "config"}

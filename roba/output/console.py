@@ -71,7 +71,8 @@ class Console:
 
     def show_live(self, text: str) -> None:
         """One line that the next output replaces. The text is one printable line."""
-        if self.is_watched and not (self.plain or self.json or self._is_mid_line):
+        is_barred = self.plain or self.json or self._is_mid_line
+        if self.is_watched and not (is_barred or _is_in_background()):
             # Two columns a character is the worst case, and a line that wraps cannot be erased.
             room = _columns(ERR) - 1
             while (width := len(text) + sum(ord(each) > 0x10FF for each in text)) > room:
@@ -143,6 +144,12 @@ def _write_all(stream: int, text: str) -> None:
             data = data[os.write(stream, data) :]
         except BlockingIOError:  # the caller made the pipe non-blocking
             select.select([], [stream], [])
+
+
+def _is_in_background() -> bool:
+    with contextlib.suppress(OSError):
+        return os.tcgetpgrp(ERR) != os.getpgrp()
+    return False
 
 
 def _columns(stream: int) -> int:
