@@ -88,7 +88,8 @@ def _source_lines(key: str, settings: Settings) -> Iterator[str]:
         yield "]"
     elif kind is TABLE:
         for (name, value), by in entries:
-            yield f"{key}.{spelt(name)} = {spelt(value)}  # {_origin(key, by)}"
+            origin = _origin(key, by).replace("ROBA_VAR_<NAME>", f"ROBA_VAR_{name}")
+            yield f"{key}.{spelt(name)} = {spelt(value)}  # {origin}"
     else:
         yield from (f"{key} = {spelt(value)}  # {_origin(key, by)}" for value, by in entries)
 

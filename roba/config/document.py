@@ -55,9 +55,26 @@ def parse(text: str, origin: object) -> dict[str, Any]:
     try:
         return tomllib.loads(text)
     except tomllib.TOMLDecodeError as cause:
-        raise ConfigError(f"{origin} is not valid TOML: {cause}") from None
+        raise ConfigError(f"{origin} is not valid TOML: {cause}{_advice(text, cause)}") from None
     except (RecursionError, ValueError):
         raise ConfigError(f"{origin} has a value that is too large or too deeply nested") from None
+
+
+def _advice(text: str, error: tomllib.TOMLDecodeError) -> str:
+    """For the faults that come with pasted text, and that are hard to see."""
+    import unicodedata
+
+    if not (place := re.search(r"line (\d+), column (\d+)\)$", str(error))):
+        return ""
+    character = text.split("\n")[int(place[1]) - 1][int(place[2]) - 1 :][:1]
+    if re.search("Unescaped|hex value", str(error)):
+        return ". To keep a backslash, put the string in 'single quotes'."
+    if character == "`":
+        return ". Remove the Markdown fence."
+    if character.isascii():
+        return ""
+    name = unicodedata.name(character, ascii(character))
+    return f". There is a {name} there; retype it in ASCII, or put it in a quoted string."
 
 
 def validate(
