@@ -19,8 +19,7 @@ AnswerJudge = Callable[[Any], str | None]
 
 class Gatekeeper:
     def __init__(self, launch: Launch, observer: Observer, judge: AnswerJudge | None) -> None:
-        self._policy, self._root = launch.policy, launch.root
-        self._may_move = bool(launch.worktree or launch.session.resume)
+        self._policy = launch.policy
         self._observer, self._judge = observer, judge
         self._seen: set[str] = set()
         self._denied: set[str] = set()
@@ -28,8 +27,8 @@ class Gatekeeper:
 
     def follow(self, cwd: Path) -> None:
         """Claude starts elsewhere in a worktree, also when it resumes a session that had one."""
-        if self._may_move and self._root and real(cwd) != self._policy.cwd:
-            self._policy = self._policy.in_worktree(real(cwd), self._root)
+        if self._policy.checkout and real(cwd) != self._policy.cwd:
+            self._policy = self._policy.in_worktree(real(cwd))
 
     def objection(self, request: Event) -> str | None:
         """What the model is told if the call is denied."""

@@ -1,5 +1,6 @@
 """An untrusted project's instructions, which claude does not load without its settings."""
 
+import os
 import re
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -23,7 +24,7 @@ def project_instructions(
     while pending:
         path, depth = pending.pop(0)
         actual = real(path)
-        if actual in seen or not actual.is_file():
+        if actual in seen or not os.path.isfile(actual):
             continue
         seen.add(actual)
         if not (is_projects_own(actual, project) and may_read(actual)):
@@ -40,7 +41,7 @@ def project_instructions(
         sections.append(f"Project instructions in {path.relative_to(project)}:\n\n{text.strip()}")
         if depth < _IMPORT_DEPTH:
             names = _IMPORT.findall(_CODE.sub("", text))
-            pending += [(real(path.parent / name), depth + 1) for name in names if len(name) < 256]
+            pending += [(real(path.parent / name), depth + 1) for name in names]
     return "\n\n".join(sections)
 
 
@@ -49,7 +50,9 @@ def is_projects_own(path: Path, project: Path) -> bool:
 
 
 def _files(cwd: Path, project: Path) -> Iterator[Path]:
-    for folder in folders_down_to(cwd, project):
-        yield from (folder / name for name in _NAMES)
+    folders = folders_down_to(cwd, project)
+    has_own = any(os.path.isfile(folder / name) for folder in folders for name in _NAMES)
+    for folder in folders:
+        yield from (folder / name for name in (_NAMES if has_own else ("AGENTS.md",)))
         if is_projects_own(rules := folder / ".claude/rules", project):
             yield from sorted(rules.rglob("*.md"))

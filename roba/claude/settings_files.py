@@ -23,8 +23,16 @@ class Permissions(NamedTuple):
 
     def rules(self, key: str, cwd: Path) -> Iterator[Rule]:
         for text in self.strings(key):
-            with contextlib.suppress(ValueError):  # claude ignores a malformed rule too
+            with contextlib.suppress(ValueError):  # left to claude, where it loads the file
                 yield from parse_rules(text, self.source, self.source.base or cwd)
+
+    def problems(self, key: str) -> Iterator[str]:
+        """Why `rules` leaves some out."""
+        for text in self.strings(key):
+            try:
+                parse_rules(text, self.source, Path())
+            except ValueError as problem:
+                yield str(problem).partition(" Valid:")[0]
 
 
 def config_folder(environ: Mapping[str, str]) -> Path:

@@ -7,9 +7,10 @@ import click
 
 from roba.cli.app import App
 from roba.cli.command import Group
-from roba.cli.parser import alias_layer
+from roba.cli.parser import layer_of_call
 from roba.config.options import POSTURE
 from roba.errors import PolicyError, UsageError
+from roba.output.text import printable
 from roba.policy import tools
 from roba.policy.decision import ToolCall
 from roba.policy.gate import decide
@@ -40,10 +41,9 @@ def check(app: App, tool: str, given: str, alias_name: str | None) -> int:
     """
     if tools.canonical(tool) not in tools.KNOWN and not tool.startswith(tools.MCP_PREFIX):
         raise UsageError(unknown_name("tool", tool, [*tools.KNOWN, "mcp__SERVER__TOOL"]))
-    alias = app.pool.alias(alias_name) if alias_name else None
-    if alias_name and not alias:
+    if alias_name and not app.pool.alias(alias_name):
         raise UsageError(unknown_name("alias", alias_name, app.pool.names("alias")))
-    config = app.config(alias and alias_layer(alias))
+    config = app.config(layer_of_call(app.pool, alias_name) if alias_name else None)
     config.require_trust()
     call = ToolCall(tools.canonical(tool), _input(tools.canonical(tool), given), app.cwd)
     decision = decide(policy_of(config), call)
@@ -51,7 +51,7 @@ def check(app: App, tool: str, given: str, alias_name: str | None) -> int:
     verdict = "" if decision.rule else "allowed: " if decision.allowed else "denied: "
     app.report(
         {"tool": call.tool, "input": call.input, **decision.as_json()},
-        lambda: verdict + decision.reason + remedy,
+        lambda: printable(verdict + decision.reason + remedy),
     )
     return 0 if decision.allowed else PolicyError.exit_code
 

@@ -37,6 +37,10 @@ def assess_trust(pool: Pool, granted: bool | None, environ: Mapping[str, str]) -
         return Trust("trusted", f"listed in {pool.user_file}", project)
     marker = project / ".git"
     if not (marker.is_file() or (marker / "HEAD").exists()):
+        # The pool then reaches up to `/`, through folders such as /tmp where anyone can write.
+        owners = {0, os.geteuid(), project.stat().st_uid}
+        if foreign := frozenset(file for file in files if file.lstat().st_uid not in owners):
+            return Trust("untrusted", f"{min(foreign)} belongs to another user", project, foreign)
         return Trust("own", "not a git repository", project)
     environ = {name: value for name, value in environ.items() if name not in _REDIRECTIONS}
     try:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from roba.config.option import Clone, Option
 from roba.config.options import OPTIONS
 from roba.config.settings import Settings
-from roba.config.source import Source
+from roba.config.source import Entry, Source
 from roba.files import matching_files, real
 
 
@@ -34,7 +34,8 @@ def _is_harmless(option: Option, actual: Settings, without: Settings, project: P
         case Clone.TURN_OFF:
             narrows = option.key == "writable" and without.on("full_auto")
             # The same relative path in another file names another place.
-            return not new or narrows or (new == old and isinstance(new, int))
+            is_same_switch = new == old and isinstance(new, int)
+            return not new or narrows or is_same_switch or not _added(option, actual, without)
         case Clone.TURN_ON:
             return bool(new or not old)
         case Clone.ADD:
@@ -44,16 +45,19 @@ def _is_harmless(option: Option, actual: Settings, without: Settings, project: P
         case Clone.TIGHTEN_MODE:
             return new in ("plan", old) or (new == "dontAsk" and old != "plan")
         case Clone.NAME_OWN_FILES:
-            added = set(actual.entries(option.key)) - set(without.entries(option.key))
+            added = _added(option, actual, without)
             return all(_stays_inside(*entry, actual.cwd, project) for entry in added)
+
+
+def _added(option: Option, actual: Settings, without: Settings) -> set[Entry]:
+    return set(actual.entries(option.key)) - set(without.entries(option.key))
 
 
 def _stays_inside(pattern: str, source: Source, cwd: Path, project: Path) -> bool:
     def inside(path: Path) -> bool:
         # `.git` is not the clone's: its config can hold the user's token.
-        return real(path).is_relative_to(project) and not real(path).is_relative_to(
-            project / ".git"
-        )
+        actual = real(path)
+        return actual.is_relative_to(project) and not actual.is_relative_to(project / ".git")
 
     # The pattern comes first, so that `/**` is refused without a search.
     return inside(source.path(pattern, cwd)) and all(

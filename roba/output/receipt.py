@@ -1,6 +1,7 @@
 """`--show-permissions`: all that a run may do, and who said so."""
 
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import Any
 
 from roba.config.resolve import Config
@@ -14,13 +15,17 @@ def receipt_json(config: Config, policy: Policy) -> dict[str, Any]:
     def rules(listed: list[Rule]) -> list[dict[str, Any]]:
         return [{"rule": str(rule), "source": rule.source.as_json()} for rule in listed]
 
+    def paths(listed: Sequence[tuple[Path, Source]]) -> list[dict[str, Any]]:
+        return [{"path": str(path), "source": source.as_json()} for path, source in listed]
+
     trust = config.trust
     return {
         "full_auto": policy.full_auto and policy.full_auto.as_json(),
         "permission_mode": {"value": policy.mode, "source": policy.mode_source.as_json()},
         "allow": rules(_standing(policy)),
         "deny": rules(policy.deny),
-        "folders": [{"path": str(path), "source": by.as_json()} for path, by in policy.folders],
+        "folders": paths(policy.folders),
+        "mcp_config": paths(config.settings.paths("mcp_config")),
         "checks": [
             {"command": command, "source": source.as_json()}
             for command, source in config.settings.entries("check")

@@ -22,7 +22,9 @@ def decide_file_call(policy: Policy, call: ToolCall, resolve: Resolver) -> Decis
 
 
 def _absolute(text: str, cwd: Path, home: Path) -> Path:
-    text = text.strip()
+    # Claude trims a path, and its idea of white space is not Python's.
+    if any(edge.isspace() or edge == "\ufeff" for edge in (text[:1], text[-1:])):
+        raise ValueError("the path begins or ends with white space")
     return home / text[2:] if text == "~" or text.startswith("~/") else cwd / text
 
 

@@ -89,8 +89,10 @@ def _subject(call: ToolCall) -> str:
 
 
 def _covers(rule: Rule, name: str) -> bool:
-    pattern = re.sub(r"[: ]\*$|\.$", "", rule.pattern or "")
-    return rule.pattern == "domain:*" or fnmatchcase(name.casefold(), pattern.casefold())
+    """`Skill(deploy:*)` covers `deploy` with any arguments, and the skills of such a plugin."""
+    pattern = (rule.pattern or "").casefold()
+    readings = pattern, re.sub(r"[: ]\*$|\.$", "", pattern)
+    return any(fnmatchcase(name.casefold(), reading) for reading in readings)
 
 
 def _is_subdomain(name: str, rule: Rule) -> bool:

@@ -57,7 +57,16 @@ def allowed_area(rule: Rule, home: Path) -> Anchored:
 
 
 def denied_areas(rule: Rule, policy: Policy) -> list[Anchored]:
-    """A denial takes the widest reading of its pattern."""
+    """A denial takes the widest reading of its pattern, and holds in a worktree's copy too."""
+    # In `app/[id]/**`, the brackets may be part of a name.
+    literal = rule._replace(pattern=re.sub(r"(?<!\\)[\[\]]", r"\\\g<0>", rule.pattern or ""))
+    areas = [area for each in dict.fromkeys((rule, literal)) for area in _readings(each, policy)]
+    if policy.worktree:
+        areas += [area._replace(folder=policy.counterpart(area.folder)) for area in areas]
+    return list(dict.fromkeys(areas))
+
+
+def _readings(rule: Rule, policy: Policy) -> list[Anchored]:
     pattern, areas = rule.pattern or "", [allowed_area(rule, policy.home)]
     if pattern.startswith(("//", "~")):
         return areas

@@ -29,6 +29,10 @@ class Policy(NamedTuple):
     """Files and folders that decide what a later run may do."""
     readable: tuple[Path, ...] = ()
     """Where claude keeps tool output that is too long to show."""
+    checkout: Path | None = None
+    """The repository, if claude may leave it for one of its worktrees."""
+    worktree: Path | None = None
+    """Set once it has."""
 
     @property
     def cwd(self) -> Path:
@@ -71,19 +75,18 @@ class Policy(NamedTuple):
         only_reads = set(self.built_in_tools) <= tools.READING and not self.allows_mcp
         return not only_reads or self.mode in ("auto", "bypassPermissions")
 
-    def in_worktree(self, worktree: Path, root: Path) -> "Policy":
-        """The same policy, for a run that claude has moved from the checkout at `root`."""
+    def in_worktree(self, worktree: Path) -> "Policy":
+        """The same policy, for a run that claude has moved out of the checkout."""
+        folders = [Folder(worktree, self.folders[0].source), *self.folders[1:]]
+        moved = self._replace(worktree=worktree, folders=folders)
+        allow = [rule._replace(base=moved.counterpart(rule.base)) for rule in self.allow]
+        return moved._replace(allow=allow)
 
-        def moved(rule: Rule) -> Rule:
-            if not rule.base.is_relative_to(root):
-                return rule
-            return rule._replace(base=worktree / rule.base.relative_to(root))
-
-        return self._replace(
-            folders=[Folder(worktree, self.folders[0].source), *self.folders[1:]],
-            allow=[moved(rule) for rule in self.allow],
-            deny=[*self.deny, *(moved(rule) for rule in self.deny)],
-        )
+    def counterpart(self, path: Path) -> Path:
+        """The worktree's copy of a place in the checkout. Any other path stays as it is."""
+        if self.checkout and self.worktree and path.is_relative_to(self.checkout):
+            return self.worktree / path.relative_to(self.checkout)
+        return path
 
 
 def build_policy(settings: Settings, home: Path, protected: Iterable[Path] = ()) -> Policy:
@@ -107,7 +110,10 @@ def build_policy(settings: Settings, home: Path, protected: Iterable[Path] = ())
 def _rules(settings: Settings, key: str) -> Iterator[Rule]:
     for text, source in dict.fromkeys(settings.entries(key)):
         try:
-            yield from parse_rules(text, source, source.base or settings.cwd)
+            for rule in parse_rules(text, source, source.base or settings.cwd):
+                if key == "allow_tool" and rule.is_mcp and "*" in rule.tool.split("__")[1]:
+                    raise ValueError(f"claude ignores `{rule}`; name a server, as in mcp__github")
+                yield rule
         except ValueError as problem:
             raise source.error(f"{source.locate(key)}: {problem}") from None
 

@@ -11,6 +11,8 @@ from roba.config.source import Source
 from roba.policy import tools
 from roba.suggest import unknown_name
 
+LENGTH_LIMIT = 10_000
+
 _RULE = re.compile(r"([\w*-]+)(?:\((.*)\))?", re.DOTALL)
 _MCP_NAME = re.compile(r"mcp__[\w*-]+")
 _DOMAIN = re.compile(r"domain:(\*|(\*\.)?[\w-]+(\.[\w-]+)*\.?)")
@@ -54,6 +56,8 @@ def _split(text: str) -> Iterator[str]:
 
 
 def _parse_rule(text: str, source: Source, base: Path) -> Rule:
+    if len(text) > LENGTH_LIMIT or "\0" in text:
+        raise ValueError(f"a rule is over {LENGTH_LIMIT:,} characters long, or holds a NUL")
     match = _RULE.fullmatch(text)
     if not match or text.count("(") != text.count(")"):
         raise ValueError(f"`{text}` is not a rule; write Tool or Tool(pattern), as in Bash(git:*)")
@@ -79,5 +83,7 @@ def _problem(tool: str, pattern: str) -> str | None:
     if tool in tools.FILE_TOOLS:
         if pattern.endswith("\\"):
             return "an escape is not closed"
+        if re.search(r"\{[^}]*,[^}]*\}", pattern):
+            return "braces are not expanded; write a rule for each name"
         return "a path takes a glob such as src/**, not `:*`" if pattern.endswith(":*") else None
     return None if tool in tools.NAMED_BY else f"{tool} takes no pattern"

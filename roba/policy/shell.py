@@ -13,6 +13,7 @@ import tree_sitter_bash
 from tree_sitter import Language, Node, Parser
 
 LENGTH_LIMIT = 1 << 20
+_DEPTH_LIMIT = 500
 
 
 class UnparsableError(ValueError):
@@ -56,7 +57,11 @@ _MANY_LINES = {
     "if_statement", "elif_clause", "else_clause", "while_statement", "for_statement", "do_group",
     "command_substitution", "heredoc_redirect",
 }  # fmt: skip
+_COMMANDS = ("command", "declaration_command", "unset_command")
 _REDIRECTS = {"file_redirect", "heredoc_redirect", "herestring_redirect"}
+_RESERVED_WORDS = {
+    "!", "{", "}", "do", "done", "elif", "else", "fi", "for", "if", "in", "then", "until", "while",
+}  # fmt: skip
 
 _SPACE = re.compile(r"|(\\\n)*[ \t]([ \t]|\\\n)*")
 _SPACE_OR_LINES = re.compile(r"|(\\\n)*[ \t\n]([ \t\n]|\\\n)*")
@@ -74,7 +79,7 @@ _TOKENS = {
     "comment": r"#[^\n]*",
 }
 _PLAIN_BACKTICKS = re.compile(r"`[\w ./=:@^~-]+`")
-_EXPANDS = re.compile(r"[*?\[]|\{.*(,|\.\.).*\}|^=.")
+_EXPANDS = re.compile(r"[*?\[]|^(?>.*?\{)(?>.*?(,|\.\.)).*\}|^=.")
 # Looping over PATH, zsh's `path` or `http_proxy` would change what an allowed program does.
 _LOOP_VARIABLE = re.compile(r"[a-z]+(?<!path)")
 _HEREDOC = re.compile(r"""(?P<quote>['"]?)(?P<name>[\w-]+)(?P=quote)""")
@@ -89,7 +94,8 @@ def parse_script(text: str) -> Script:
     if len(text) > LENGTH_LIMIT or "\0" in text:
         raise UnparsableError("it is over 1 MiB long, or holds a NUL")
     source = text.encode(errors="replace")
-    root = _parser().parse(source).root_node
+    # The grammar loses the dash in `python - <<EOF`. Words are read from `source`, so it survives.
+    root = _parser().parse(re.sub(rb" -(?= <<)", b" _", source)).root_node
     if root.has_error:
         raise UnparsableError("it is not valid shell syntax")
     return _Reader(source).read(root)
@@ -102,24 +108,26 @@ class _Reader:
         self._stray_words: dict[int, list[Node]] = {}
 
     def read(self, root: Node) -> Script:
-        margins = self._between(0, root.start_byte), self._between(root.end_byte, None)
+        parts = root.children or [root]
+        margins = self._between(0, parts[0].start_byte), self._between(parts[-1].end_byte, None)
         if any(margin.strip(" \t\n") for margin in margins):
             self._script.hazards.append("".join(margins))
-        pending = [root]
+        pending = [(root, 0)]
         while pending:
-            node = pending.pop()
+            node, depth = pending.pop()
+            if depth > _DEPTH_LIMIT:
+                raise UnparsableError("it is nested too deeply")
             if not self._is_understood(node):
                 self._script.hazards.append(self._text(node))
             self._collect(node)
             if node.type != "simple_expansion":
-                pending += reversed(node.named_children)
+                pending += [(child, depth + 1) for child in reversed(node.named_children)]
         return self._script
 
     def _collect(self, node: Node) -> None:
-        parent = node.parent.type if node.parent else ""
-        if node.type in ("command", "declaration_command", "unset_command"):
+        if node.type in _COMMANDS:
             self._script.commands.append(self._command(node))
-        elif node.type == "variable_assignment" and not parent.endswith("command"):
+        elif node.type == "variable_assignment" and not _is_inside(node, *_COMMANDS):
             self._script.commands.append(Command([self._word(node)], []))
         elif node.type == "redirected_statement":
             self._adopt_stray_words(node)
@@ -153,8 +161,11 @@ class _Reader:
         if not destination or operator.endswith("-"):
             return
         target = self._word(destination)
-        if operator.endswith("&") and re.fullmatch(r"[0-9]+|-", target.text):
-            return
+        if operator.endswith("&"):
+            if re.fullmatch(r"[0-9]+|-", target.text):
+                return
+            if not re.fullmatch(r"[\w./-]+", target.text):  # bash expands this word twice
+                self._script.hazards.append(self._text(node))
         if destination.type != "process_substitution":
             dynamic = target.dynamic or self._text(destination).startswith(("~", "!"))
             self._script.redirections.append(
@@ -189,7 +200,15 @@ class _Reader:
             return all(map(_IN_DOUBLE_QUOTES.fullmatch, self._outside_expansions(node)))
         if kind.startswith("heredoc_") or kind == "string_content":
             return kind != "heredoc_redirect" or self._is_plain_heredoc(node)
-        return self._has_plain_gaps(node, node.children) and not self._is_exotic(node)
+        return (
+            self._has_plain_gaps(node, node.children)
+            and all(self._ends_word(part) for part in node.children if part.type in _RESERVED_WORDS)
+            and not self._is_exotic(node)
+        )
+
+    def _ends_word(self, token: Node) -> bool:
+        """To a shell, `{git` is the name of a program."""
+        return self._source[token.end_byte : token.end_byte + 1] in b" \t\n;&|()<>"
 
     def _stands_alone(self, token: Node) -> bool:
         if token.type == "comment":
@@ -204,6 +223,8 @@ class _Reader:
                 return opening != "$(" and not _PLAIN_BACKTICKS.fullmatch(self._text(node))
             case "compound_statement":
                 return opening != "{"
+            case "redirected_statement":  # with no command, zsh runs a pager
+                return node.child_by_field_name("body") is None
             case "subshell":
                 return self._text(node).startswith("((") or _is_inside(node, "command")
             case "for_statement":
@@ -254,8 +275,8 @@ class _Reader:
         return self._source[start:end].decode(errors="replace")
 
 
-def _is_inside(node: Node, parent_type: str) -> bool:
-    return node.parent is not None and node.parent.type == parent_type
+def _is_inside(node: Node, *parent_types: str) -> bool:
+    return node.parent is not None and node.parent.type in parent_types
 
 
 def _words_in_redirections(owner: Node) -> list[Node]:

@@ -10,7 +10,8 @@ _ANYTHING = Word("$", dynamic=True)
 
 _SHELLS = {"sh", "bash", "zsh", "dash", "ksh", "ash", "fish", "source", "."}
 _TAKE_SCRIPTS = _SHELLS | {
-    "alias", "eval", "find", "flock", "hash", "parallel", "script", "ssh", "su", "trap", "watch",
+    "alias", "compgen", "emulate", "eval", "find", "flock", "hash", "mapfile", "parallel",
+    "readarray", "script", "ssh", "su", "trap", "watch",
 }  # fmt: skip
 _WRAPPERS = _TAKE_SCRIPTS | {
     "builtin", "busybox", "chroot", "chrt", "command", "coproc", "doas", "env", "exec", "ionice",
@@ -27,7 +28,7 @@ def evaluates_arguments(command: Command) -> bool:
     name, *arguments = command.words
     if name.text == "printf" and not (arguments[0].dynamic or arguments[0].text.startswith("-")):
         return False
-    return any(word.dynamic or re.search(r"(?s)\[.*[$`]", word.text) for word in arguments)
+    return any(word.dynamic or re.match(r"[^\[]*\[[^$`]*[$`]", word.text) for word in arguments)
 
 
 def readings(words: list[Word]) -> Iterator[list[Word]]:

@@ -14,7 +14,12 @@ from roba.files import real
 from roba.policy import tools
 from roba.policy.file_gate import path_denial
 from roba.policy.policy import Policy
-from roba.run.permissions import policy_of, policy_warnings, require_enforceable
+from roba.run.permissions import (
+    policy_of,
+    policy_warnings,
+    require_enforceable,
+    require_no_denied_input,
+)
 
 if TYPE_CHECKING:
     from roba.run.schema import AnswerSchema
@@ -38,7 +43,10 @@ def make_plan(config: Config, session: Session, warn: Warn) -> Plan:
     settings = config.settings
     config.require_trust()
     policy = policy_of(config)
+    if settings.on("worktree") or session.resume:
+        policy = policy._replace(checkout=config.pool.root)
     require_enforceable(config, policy)
+    require_no_denied_input(config, policy)
     _require_sound_settings(config)
     schema = _load_schema(settings.path("json_schema"))
     for warning in policy_warnings(config, policy):
