@@ -156,6 +156,15 @@ class Child:
             self._process.poll()
 
 
+def find_program(name: str, environ: Mapping[str, str]) -> Path | None:
+    """By its path, or on PATH. `shutil.which` would import three compressors at every start."""
+    name = os.path.expanduser(name)
+    # A relative entry of PATH would run a clone's own program.
+    folders = ["."] if "/" in name else filter(os.path.isabs, os.get_exec_path(environ))
+    paths = (Path(folder, name).absolute() for folder in folders)
+    return next((path for path in paths if os.access(path, os.X_OK) and path.is_file()), None)
+
+
 def shell(script: str, arguments: Sequence[str], cwd: Path, environ: Mapping[str, str]) -> Child:
     """A script with no input. The arguments are its positional parameters."""
     child = Child(["/bin/sh", "-c", script, "sh", *arguments], cwd, environ)

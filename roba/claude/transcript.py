@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from roba.claude.binary import is_older
 from roba.claude.observer import Observer
 from roba.claude.tokens import Tokens, Usage
 from roba.claude.wire import Event, blocks, number, table, text_of
@@ -9,6 +10,7 @@ from roba.policy.decision import ToolCall
 
 _SYNTHETIC_MODEL = "<synthetic>"
 _CONTINUATION_REQUEST = "Output token limit hit"
+_SHOWS_CONTINUATIONS = "2.1.358"
 _NOTEWORTHY_RETRY = 3
 _TOKEN_FIELDS = ("inputTokens", "outputTokens", "cacheReadInputTokens", "cacheCreationInputTokens")
 
@@ -33,6 +35,7 @@ class Transcript:
         self.was_continued = self.used_tools_since_text = False
         self._continues = self._is_streaming = False
         self._message_id: str | None = None
+        self._begun_id: str | None = None
         self._text_message_id: str | None = None
 
     def add(self, event: Event) -> None:
@@ -43,7 +46,7 @@ class Transcript:
             case "assistant":
                 self._assistant(event, is_main)
             case "stream_event" if is_main:
-                self._delta(table(event, "event", "delta"))
+                self._partial(table(event, "event"))
             case "user" if is_main:
                 self._continues = text_of(event).startswith(_CONTINUATION_REQUEST)
             case "rate_limit_event":
@@ -71,7 +74,7 @@ class Transcript:
                         "--no-retry or --timeout would end it sooner"
                     )
             case _ if event.get("fallback_model"):
-                self.model = event["fallback_model"]
+                self.model, self._continues = event["fallback_model"], False
                 self._observer.warning(
                     f"claude changed the model from {event.get('original_model')} to {self.model} "
                     f"({event.get('trigger', 'fallback')})"
@@ -83,6 +86,7 @@ class Transcript:
             self.error_class = event.get("error") if is_main else self.error_class
             return
         if is_main:
+            self._begin(message)
             self.turns += message.get("id") != self._message_id
             self._message_id, self.error_class = message.get("id"), None
         for block in blocks(event):
@@ -96,27 +100,32 @@ class Transcript:
             elif block.get("type") == "text" and is_main:
                 self._text(str(block.get("text", "")))
 
-    def _delta(self, delta: Event) -> None:
-        if delta.get("type") == "text_delta":
-            self._show(str(delta.get("text", "")))
+    def _partial(self, event: Event) -> None:
+        if event.get("type") == "message_start":
+            self._begin(table(event, "message"))
+        elif (delta := table(event, "delta")).get("type") == "text_delta":
+            self._observer.text(str(delta.get("text", "")))
             self._is_streaming = True
 
-    def _show(self, piece: str) -> None:
-        if not (self._is_streaming or self._continues):
-            self._observer.text_ended()
-        self._observer.text(piece)
+    def _begin(self, message: Event) -> None:
+        if message.get("id") != self._begun_id:
+            self._begun_id, self._is_streaming = message.get("id"), False
+            if not self._continues:
+                self._observer.text_ended()
 
     def _text(self, text: str) -> None:
         if not self._is_streaming:
-            self._show(text)
+            self._observer.text(text)
         extends = self._continues or self._text_message_id == self._message_id
         self.was_continued = self._continues or (extends and self.was_continued)
         self.last_text = self.last_text + text if extends else text
-        self._text_message_id, self._continues = self._message_id, False
+        self._text_message_id = self._message_id
+        # An older claude shows no request to go on: text that follows text is the only sign.
+        self._continues = is_older(self.init.get("claude_code_version"), _SHOWS_CONTINUATIONS)
         self._is_streaming = self.used_tools_since_text = False
 
     def _result(self, event: Event) -> None:
-        self.result = event
+        self.result, self._continues = event, False
         self.session_id = self.session_id or (
             None if event.get("is_error") else event.get("session_id")
         )

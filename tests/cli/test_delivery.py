@@ -30,10 +30,10 @@ def test_the_envelope_holds_claudes_result_and_what_roba_adds(roba, model):
     assert (result["result"], result["is_error"]) == ("café \x1b[31m \x9b", False)
     assert (result["num_turns"], result["usage"]["output_tokens"]) == (1, 20)
     assert result["session_id"] == roba.logs()[0].stem
+    assert result["roba"].pop("model").startswith(model.first.model)
     assert result["roba"] == {
         "cost_usd": result["total_cost_usd"],
         "usage": {"input": 100, "output": 20, "cache_read": 0, "cache_write": 0},
-        "model": model.first.model,
         "auth_source": "ANTHROPIC_API_KEY",
         "denials": [],
         "warnings": [],

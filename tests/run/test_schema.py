@@ -49,7 +49,8 @@ def test_a_top_level_array_works_and_a_wrong_answer_goes_back_to_the_model(roba,
 
 def test_an_answer_that_claude_would_accept_is_still_held_to_the_schema(roba, model):
     model.script(submit(safe=True, contact="nobody"))
-    assert ask(roba, VERDICT).fails(6, "$.contact", "email").out == ""
+    assert ask(roba, VERDICT).fails(6, "schema").out == ""
+    assert "at $.contact, 'nobody' is not a 'email'" in model.last.tool_results[-1]
 
 
 def test_prose_in_place_of_the_value_is_a_failure_that_keeps_the_prose(roba, model):
