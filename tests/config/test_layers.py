@@ -141,6 +141,7 @@ def test_a_path_starts_at_its_project_file_or_else_in_the_working_folder(roba, m
     monkeypatch.setenv("HOME", str(roba.home))
     roba.user_config('add_dir = ["user", "~/home"]')
     roba.write("roba.toml", 'add_dir = ["project"]\nalias.a.flags = ["--trace", "alias"]')
+    roba.write("sub/file")
     settings = settings_of(roba, "a", cwd="sub")
     expected = [roba.project / "sub/user", roba.home / "home", roba.project / "project"]
     assert [path for path, _ in settings.paths("add_dir")] == expected
