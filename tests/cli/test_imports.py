@@ -29,7 +29,8 @@ def test_a_plain_run_imports_these_modules_and_no_others(roba):
     roba.write("roba.toml", "max_turns = 5\n[profile.quick]\neffort = 'low'")
     roba.commit()
     modules = set(roba.run([sys.executable, "-c", LISTER, "hi"]).ok.err.split())
-    packages = {name.partition(".")[0] for name in modules}
+    # Python 3.13 leaves a private module out of its list of standard ones.
+    packages = {name.partition(".")[0] for name in modules if not name.startswith("_")}
     own = {f"{package}.{name}" for package, names in OWN.items() for name in names.split()}
     assert packages - sys.stdlib_module_names == {"click", "roba"}
     assert {name for name in modules if name.startswith("roba")} == own | OWN.keys()
