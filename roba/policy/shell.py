@@ -14,6 +14,7 @@ from tree_sitter import Language, Node, Parser
 
 LENGTH_LIMIT = 1 << 20
 _DEPTH_LIMIT = 500
+_PARTS_LIMIT = 10_000
 
 
 class UnparsableError(ValueError):
@@ -98,6 +99,8 @@ def parse_script(text: str) -> Script:
     root = _parser().parse(re.sub(rb" -(?= <<)", b" _", source)).root_node
     if root.has_error:
         raise UnparsableError("it is not valid shell syntax")
+    if root.descendant_count > _PARTS_LIMIT:
+        raise UnparsableError(f"it has over {_PARTS_LIMIT:,} parts")
     return _Reader(source).read(root)
 
 

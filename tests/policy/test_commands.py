@@ -163,8 +163,13 @@ def test_a_denial_beats_an_allowance_and_binds_the_other_shell_tools():
 
 @pytest.mark.parametrize(
     "line",
-    ["git " + "a" * 2**20, "git " + "$(" * 3000 + "touch x" + ")" * 3000, "eval " * 300 + "ls"],
-    ids=["long", "deep", "wrapped"],
+    [
+        "git " + "a" * 2**20,
+        "git " + "$(git " * 300 + ")" * 300,
+        "git;" * 3000,
+        "eval " * 300 + "ls",
+    ],
+    ids=["long", "deep", "many", "wrapped"],
 )
 def test_an_outsized_line_is_denied(line):
     assert not allows(policy(["Bash(git:*)", "Bash(eval:*)"], ["Bash(rm:*)"]), "Bash", line)
