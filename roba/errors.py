@@ -34,6 +34,13 @@ class CheckError(RobaError):
     exit_code = 3
 
 
+class FindingsError(RobaError):
+    """A review found a defect at or above the threshold."""
+
+    kind = "findings"
+    exit_code = 3
+
+
 class TimeLimitError(RobaError):
     """Resume, or allow more time."""
 

@@ -1,6 +1,5 @@
 """Reading the files that users name, within a limit."""
 
-import glob
 import os
 from pathlib import Path
 
@@ -9,7 +8,7 @@ from roba.errors import ConfigError, RobaError
 MIB = 1024 * 1024
 
 
-def read_text(path: Path, limit: int, error: type[RobaError] = ConfigError) -> str:
+def read_bytes(path: Path, limit: int, error: type[RobaError] = ConfigError) -> bytes:
     try:
         with path.open("rb") as file:
             data = file.read(limit + 1)
@@ -17,8 +16,12 @@ def read_text(path: Path, limit: int, error: type[RobaError] = ConfigError) -> s
         raise error(f"cannot read {path}: {cause.strerror}") from None
     if len(data) > limit:
         raise error(f"{path} is larger than the limit of {limit // MIB} MiB; use a smaller file")
+    return data
+
+
+def read_text(path: Path, limit: int, error: type[RobaError] = ConfigError) -> str:
     try:
-        text = data.decode("utf-8-sig")
+        text = read_bytes(path, limit, error).decode("utf-8-sig")
     except UnicodeDecodeError:
         text = None
     if text is None or "\0" in text:
@@ -50,5 +53,7 @@ def matching_files(pattern: str, base: Path) -> list[Path]:
     pattern = os.path.expanduser(pattern)
     if os.path.isfile(base / pattern):  # a name such as `[id].tsx` is no glob
         return [base / pattern]
-    matches = (base / match for match in glob.iglob(pattern, root_dir=base, recursive=True))
+    from wcmatch import glob  # the standard one follows links under `**`, round any loop
+
+    matches = (base / match for match in glob.iglob(pattern, root_dir=base, flags=glob.GLOBSTAR))
     return sorted(path for path in matches if path.is_file())

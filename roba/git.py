@@ -23,22 +23,28 @@ def find_root(folder: Path) -> Path | None:
     return next((f for f in (folder, *folder.parents) if os.path.lexists(f / ".git")), None)
 
 
-def git(folder: Path, *arguments: str, environ: Mapping[str, str] | None = None) -> str:
+def git_argv(*arguments: str) -> list[str]:
     settings = [word for setting in _SAFE_SETTINGS for word in ("-c", setting)]
+    return ["git", "--no-optional-locks", *settings, *arguments]
+
+
+def git(folder: Path, *arguments: str, environ: Mapping[str, str] | None = None) -> str:
+    return git_bytes(folder, *arguments, environ=environ).decode(errors="replace")
+
+
+def git_bytes(
+    folder: Path, *arguments: str, environ: Mapping[str, str] | None = None, stdin: bytes = b""
+) -> bytes:
     try:
         done = subprocess.run(
-            ["git", "--no-optional-locks", *settings, *arguments],
-            cwd=folder,
-            env=environ,
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
+            git_argv(*arguments), cwd=folder, env=environ, input=stdin, capture_output=True
         )
     except FileNotFoundError:
         raise GitError("git is not on PATH; install it") from None
     if done.returncode:
         reason = done.stderr.decode(errors="replace").strip().partition("\n")[0]
         raise GitError(f"`git {arguments[0]}` failed in {folder}: {reason}")
-    return done.stdout.decode(errors="replace")
+    return done.stdout
 
 
 def head_commit(folder: Path) -> str | None:

@@ -5,6 +5,7 @@ from importlib import import_module
 import click
 
 VERBS = {
+    "vet": "Review a change with two models, or a panel.",
     "history": "List recent sessions.",
     "last": "Print the end of the latest session.",
     "show": "Print a session's result, or wait for it.",

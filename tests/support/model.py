@@ -1,12 +1,11 @@
-"""A scripted model on loopback that speaks the Messages API to the real claude binary."""
+"""A scripted model on loopback that speaks the APIs of claude and of the reviewer's runners."""
 
-import itertools
 import json
 import threading
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-_ids = itertools.count(1)
+from tests.support.wires import WIRES, new_id
 
 
 @dataclass
@@ -15,6 +14,8 @@ class Reply:
     stop_reason: str = "end_turn"
     usage: dict = field(default_factory=dict)
     delay: float = 0
+    cut: str = ""
+    """`closed` ends the stream early, and `reset` breaks the connection there."""
 
 
 @dataclass
@@ -30,7 +31,7 @@ def say(text, **details):
 
 
 def tool_use(name, tool_input):
-    return {"type": "tool_use", "id": f"toolu_{next(_ids)}", "name": name, "input": tool_input}
+    return {"type": "tool_use", "id": new_id("toolu"), "name": name, "input": tool_input}
 
 
 def call(tool, /, **tool_input):
@@ -53,6 +54,7 @@ class Request:
     body: dict
     headers: dict
     size: int
+    path: str
 
     @property
     def model(self):
@@ -60,7 +62,8 @@ class Request:
 
     @property
     def tools(self):
-        return {tool["name"] for tool in self.body.get("tools", [])} - {"DeferredToolPlaceholder"}
+        names = {tool.get("function", tool)["name"] for tool in self.body.get("tools", [])}
+        return names - {"DeferredToolPlaceholder"}
 
     @property
     def system(self):
@@ -82,54 +85,34 @@ class Request:
         return json.dumps(text)[1:-1] in json.dumps(self.body)
 
 
-def _events(reply, model):
-    usage = {"input_tokens": 100, "output_tokens": 20} | reply.usage
-    message = {"id": f"msg_{next(_ids)}", "type": "message", "role": "assistant", "model": model}
-    yield {"type": "message_start", "message": message | {"content": [], "usage": usage}}
-    for index, block in enumerate(reply.blocks):
-        if block["type"] == "tool_use":
-            start = block | {"input": {}}
-            deltas = [{"type": "input_json_delta", "partial_json": json.dumps(block["input"])}]
-        elif block["type"] == "thinking":
-            start = {"type": "thinking", "thinking": ""}
-            deltas = [
-                {"type": "thinking_delta", "thinking": block["thinking"]},
-                {"type": "signature_delta", "signature": "scripted"},
-            ]
-        else:
-            start, text = {"type": "text", "text": ""}, block["text"]
-            halves = text[: len(text) // 2], text[len(text) // 2 :]
-            deltas = [{"type": "text_delta", "text": half} for half in halves]
-        yield {"type": "content_block_start", "index": index, "content_block": start}
-        for delta in deltas:
-            yield {"type": "content_block_delta", "index": index, "delta": delta}
-        yield {"type": "content_block_stop", "index": index}
-    yield {"type": "message_delta", "delta": {"stop_reason": reply.stop_reason}, "usage": usage}
-    yield {"type": "message_stop"}
-
-
 class _Handler(BaseHTTPRequestHandler):
+    def do_GET(self):
+        listed = [{"id": name, "object": "model"} for name in self.server.model.listed]
+        is_listing = self.path.split("?")[0].endswith("/v1/models")
+        self._send(200 if is_listing else 404, "application/json", json.dumps({"data": listed}))
+
     def do_POST(self):
         model = self.server.model
         raw = self.rfile.read(int(self.headers["content-length"]))
-        if self.path.split("?")[0] != "/v1/messages":
+        if not (wire := WIRES.get(self.path.split("?")[0].partition("/v1")[2])):
             return self._send(404, "application/json", "{}")
         headers = {name.lower(): value for name, value in self.headers.items()}
-        request = Request(json.loads(raw), headers, len(raw))
+        request = Request(json.loads(raw), headers, len(raw), self.path)
         reply = model.answer(request)
         if isinstance(reply, Failure):
             error = {"type": "error", "error": {"type": reply.kind, "message": reply.message}}
             return self._send(reply.status, "application/json", json.dumps(error), reply.headers)
         model.closed.wait(reply.delay)
-        events = _events(reply, request.model)
-        body = "".join(f"event: {e['type']}\ndata: {json.dumps(e)}\n\n" for e in events)
-        return self._send(200, "text/event-stream", body)
+        events = list(wire(reply, request.model))
+        body = "".join(events[:2] if reply.cut else events)
+        model.sent.append(body)
+        return self._send(200, "text/event-stream", body, missing=100 * (reply.cut == "reset"))
 
-    def _send(self, status, content_type, body, headers=None):
+    def _send(self, status, content_type, body, headers=None, missing=0):
         self.send_response(status)
         for name, value in ({"content-type": content_type} | (headers or {})).items():
             self.send_header(name, value)
-        self.send_header("content-length", str(len(body.encode())))
+        self.send_header("content-length", str(len(body.encode()) + missing))
         self.end_headers()
         self.wfile.write(body.encode())
 
@@ -148,7 +131,7 @@ class ScriptedModel:
     """Gives the scripted replies in order and repeats the last. A reply may be a function."""
 
     def __init__(self):
-        self.requests = []
+        self.requests, self.sent, self.listed = [], [], []
         self.closed = threading.Event()
         self._replies = [say("scripted answer")]
         self._lock = threading.Lock()

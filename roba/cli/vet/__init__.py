@@ -1,0 +1,34 @@
+"""`roba vet`."""
+
+import click
+
+from roba.cli.command import Group
+from roba.cli.vet import doctor, gate, review, reviewbench, runs
+
+
+class _ReviewByDefault(Group):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        position = 0
+        while position < len(args) and args[position] in ("-C", "--cwd", "--json"):
+            position += 1 if args[position] == "--json" else 2
+        if args[position : position + 1] and args[position] in self.commands:
+            args = [args[position], *args[:position], *args[position + 1 :]]
+        elif args or not ctx.resilient_parsing:
+            args = ["review", *args]
+        return super().parse_args(ctx, args)
+
+
+command = _ReviewByDefault(
+    commands={
+        "review": review.command,
+        "doctor": doctor.command,
+        "runs": runs.command,
+        "gate": gate.command,
+        "reviewbench": reviewbench.command,
+    }
+)
+review.command.epilog = "\b\nOther commands:\n" + "\n".join(
+    f"  roba vet {name:12} {other.get_short_help_str(70)}"
+    for name, other in command.commands.items()
+    if other is not review.command
+)

@@ -1,0 +1,124 @@
+"""`roba vet doctor`."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import click
+
+from roba.cli.app import App
+from roba.cli.checkup import Verdict, report_checks
+from roba.cli.command import Command
+from roba.cli.vet import flags
+from roba.cli.vet.gate import describe
+from roba.cli.vet.review import progress
+from roba.errors import RobaError
+from roba.git import git
+from roba.output.text import counted
+from roba.suggest import did_you_mean
+from roba.vet import runners
+from roba.vet.config import Config, load_config, settle
+from roba.vet.hook import Gate
+from roba.vet.options import Options
+from roba.vet.passes import Hooks, Passes, Timing
+from roba.vet.prompting import Prompter
+from roba.vet.seats import Casting, Seat
+
+_OPTIONS = (
+    "config",
+    "panel",
+    "author_model",
+    "request_timeout",
+    "max_attempts",
+    "shared_goose_home",
+)
+_NAMED_MODELS = 8
+
+
+@click.command(
+    cls=Command,
+    settings=["json", "plain"],
+    params=[*flags.option_flags(_OPTIONS), *flags.role_flags()],
+)
+@click.pass_obj
+def command(app: App, /, **typed: Any) -> int:
+    """Check the config, and try each role's model with a short tool loop. Exit 1 on a failure."""
+    checks: dict[str, Verdict] = {}
+    roles: list[dict[str, Any]] = []
+    given, notes = flags.options_from(typed), list[str]()
+    try:
+        config = load_config(given.config, app.environ)
+        options = settle(given, config, app.environ)
+        Prompter(config)
+        checks["config"] = _config(config)
+        seats = Casting(options, config, app.environ, notes.append).seats()
+    except RobaError as error:
+        checks["roles" if checks else "config"] = Verdict("fail", str(error))
+    else:
+        for role, seated in seats.items():
+            for number, seat in enumerate(seated, 1):
+                name = f"{role} {number}" if len(seated) > 1 else role
+                roles.append(facts := seat.as_json())
+                checks |= {f"{name}{of}": v for of, v in _seat(app, options, seat, facts)}
+    if notes:
+        checks["roles"] = checks.get("roles") or Verdict("warn", "; ".join(notes))
+    return report_checks(app.console, checks | dict(_surroundings(app)), roles=roles)
+
+
+def _config(config: Config) -> Verdict:
+    if not config.path.exists():
+        return Verdict("ok", f"no {config.path}; the defaults apply")
+    return Verdict("ok", f"{config.path}; profiles: {', '.join(config.inference) or 'none'}")
+
+
+def _seat(
+    app: App, options: Options, seat: Seat, facts: dict[str, Any]
+) -> Iterator[tuple[str, Verdict]]:
+    from roba.vet.probe import listed_models
+
+    place = f" at {seat.access.url}" if seat.access.url else ""
+    profile = f", profile {seat.profile}" if seat.profile else ""
+    setup = f"{seat.model} by {seat.protocol}{place}{profile}; credential: {seat.access.source}"
+    yield "", Verdict("ok", setup.strip())
+    if seat.access.url:
+        try:
+            facts["models"] = listed_models(seat)
+            yield " models", _listing(seat, facts["models"])
+        except RobaError as error:
+            yield " models", Verdict("warn", str(error))
+    try:
+        runners.require_ready(seat, app.environ)
+        yield " tools", _tool_loop(app, options, seat)
+    except RobaError as error:
+        yield " tools", Verdict("fail", str(error))
+
+
+def _listing(seat: Seat, models: list[str]) -> Verdict:
+    names = ", ".join(models[:_NAMED_MODELS]) + ", …" * (len(models) > _NAMED_MODELS)
+    listing = f"{counted(len(models), 'model')}: {names}"
+    if seat.model in models:
+        return Verdict("ok", listing)
+    return Verdict(
+        "warn", listing, f"{seat.model} is not listed.{did_you_mean(seat.model, models)}"
+    )
+
+
+def _tool_loop(app: App, options: Options, seat: Seat) -> Verdict:
+    from roba.vet.probe import tool_loop
+
+    job, word = tool_loop(seat)
+    hooks = Hooks(lambda _: None, progress(app))
+    passes = Passes(options, runners.built_in(options), app.environ, hooks)
+    (outcome,) = passes.run([job], Timing(0, 0, passes.share_of_time_left(1)))
+    if outcome.error:
+        raise outcome.error
+    if outcome.output and word in outcome.output.word:
+        return Verdict("ok", "it called a tool, read the result and submitted")
+    return Verdict("fail", "it submitted without the tool's result", "Choose another model.")
+
+
+def _surroundings(app: App) -> Iterator[tuple[str, Verdict]]:
+    try:
+        yield "git", Verdict("ok", git(app.cwd, "--version").strip())
+        yield "gate", Verdict("ok", describe(Gate(app.cwd, app.environ).status()))
+    except RobaError as error:
+        yield "git", Verdict("warn", str(error))

@@ -1,0 +1,76 @@
+"""The review's options as flags, and what was typed as options."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import click
+
+from roba.errors import UsageError
+from roba.vet.options import Options, Role, flag_of, role_values
+from roba.vet.values import checked
+
+_ALIASES = {"task": ["--intent"], "max_total_tokens": ["--max-total-tokens"]}
+_METAVARS = {
+    "REVISION": ("base", "head"),
+    "FILE": ("patch", "baseline", "config"),
+    "PATHSPEC": ("excludes",),
+    "TEXT": ("task",),
+    "TIME": ("request_timeout", "deadline", "time_budget"),
+    "LEVEL": ("max_severity", "min_severity", "effort"),
+    "NAME": ("scope", "mode", "author_model", "profile", "model", "protocol", "provider"),
+    "URL": ("base_url",),
+}
+_ROLE_PREFIXES = {"default": "", "finder": "finder_", "verifier": "verifier_"}
+_ROLE_LISTS = ("model", "effort", "provider", "profile")
+
+KEYS = [
+    *(key for key in Options.__annotations__ if key not in ("paths", "roles")),
+    *(key for key in Options.model_fields if key not in Options.__annotations__),
+]
+
+
+def option_flags(keys: Iterable[str]) -> Iterator[click.Option]:
+    for key in keys:
+        field, names = Options.model_fields[key], [key, flag_of(key), *_ALIASES.get(key, [])]
+        if field.annotation is bool:
+            yield click.Option(names, is_flag=True, default=None, help=field.description)
+        else:
+            many = key == "excludes"
+            yield click.Option(names, metavar=_metavar(key), multiple=many, help=field.description)
+
+
+def role_flags() -> Iterator[click.Option]:
+    for role, prefix in _ROLE_PREFIXES.items():
+        for key, field in Role.model_fields.items():
+            flag = flag_of(prefix + key)
+            also = f"For every role; for one, {flag_of('finder_' + key)} or --verifier-…"
+            text = f"{field.description} {also}" if role == "default" else None
+            yield click.Option([flag], metavar=_metavar(key), help=text, hidden=not text)
+    for key in _ROLE_LISTS:
+        text = f"The {key} of each role that is named. `panel` names the three lenses."
+        yield click.Option([f"--role-{key}s"], metavar="ROLE=NAME,…", multiple=True, help=text)
+
+
+def options_from(typed: dict[str, Any]) -> Options:
+    given = {key: value for key, value in typed.items() if value is not None and value != ()}
+    lists = {key: ",".join(given.get(f"role_{key}s", ())) for key in _ROLE_LISTS}
+    roles = role_values(lists, UsageError)
+    for role, prefix in _ROLE_PREFIXES.items():
+        for key in Role.model_fields:
+            if prefix + key in given:
+                roles.setdefault(role, {})[key] = given[prefix + key]
+
+    def locate(path: list[str]) -> str:
+        if path[:1] != ["roles"]:
+            return flag_of(path[0]) if path else "roba vet"
+        if len(path) == 2:
+            return f"the role `{path[1]}`"
+        name = _ROLE_PREFIXES.get(path[1], "role_") + path[2]
+        return flag_of(name if name in given else f"role_{path[2]}s")
+
+    values = {key: given[key] for key in Options.model_fields if key in given}
+    return checked(Options, values | {"roles": roles}, locate, UsageError)
+
+
+def _metavar(key: str) -> str:
+    return next((name for name, keys in _METAVARS.items() if key in keys), "N")

@@ -1,0 +1,94 @@
+"""`roba vet gate`."""
+
+import signal
+from types import FrameType
+
+import click
+
+from roba.cli.app import App
+from roba.cli.command import Group
+from roba.cli.vet.review import print_report, run_review
+from roba.errors import FindingsError, TimeLimitError
+from roba.vet.config import from_variables
+from roba.vet.hook import Gate, GateStatus
+from roba.vet.options import Options
+from roba.vet.reports.markdown import markdown
+from roba.vet.result import Review
+from roba.vet.severity import Severity
+
+_DEFAULT_SECONDS = 180
+
+
+@click.group(cls=Group)
+def command() -> None:
+    """Review each commit before it is made."""
+
+
+@command.command(settings=["json"])
+@click.pass_obj
+def enable(app: App) -> None:
+    """Install the pre-commit hook, and opt this repository in. An existing hook keeps running."""
+    (gate := Gate(app.cwd, app.environ)).enable()
+    _report(app, gate.status())
+
+
+@command.command(settings=["json"])
+@click.pass_obj
+def disable(app: App) -> None:
+    """Opt this repository out, and put back the hook that was there."""
+    (gate := Gate(app.cwd, app.environ)).disable()
+    _report(app, gate.status())
+
+
+@command.command(settings=["json"])
+@click.pass_obj
+def status(app: App) -> None:
+    """Say whether commits here are reviewed."""
+    _report(app, Gate(app.cwd, app.environ).status())
+
+
+@command.command()
+@click.pass_obj
+def run(app: App) -> None:
+    """What the hook runs: a quick review of the index. Exit 3 on a finding, otherwise 0."""
+    if app.environ.get("ROBA_SKIP"):
+        return
+    try:
+        review = _review_in_time(app)
+        if review.findings:
+            print_report(app, "markdown", markdown(review))
+        review.raise_for_status()
+    except FindingsError as blocked:
+        raise FindingsError(f"{blocked}. Mend it, or commit with ROBA_SKIP=1.") from None
+    except Exception as problem:  # only a finding may stop a commit
+        app.console.warn(f"the commit goes ahead unreviewed: {problem}")
+
+
+def _review_in_time(app: App) -> Review:
+    limit = app.environ.get("ROBA_GATE_TIMEOUT", "").strip()
+    seconds = min(int(limit), 10**8) if limit.isdecimal() else _DEFAULT_SECONDS
+
+    def give_up(_number: int, _frame: FrameType | None) -> None:
+        raise TimeLimitError(f"{seconds} s passed; raise ROBA_GATE_TIMEOUT")
+
+    named = from_variables(Options, {"max_severity": "ROBA_GATE_SEVERITY"}, app.environ)
+    options = Options(staged=True, quick=True, max_severity=named.max_severity or Severity.HIGH)
+    signal.signal(signal.SIGALRM, give_up)
+    signal.alarm(seconds)
+    try:
+        return run_review(app, options)
+    finally:
+        signal.alarm(0)
+
+
+def describe(status: GateStatus) -> str:
+    if status.enabled:
+        earlier = f", after {status.earlier_hook}" if status.earlier_hook else ""
+        return f"on, through {status.hook}{earlier}"
+    if status.opted_in:
+        return f"off: {status.hook} is no longer roba's; run `roba vet gate enable`"
+    return "off" + f" here; the shared {status.hook} stays" * (status.shared and status.installed)
+
+
+def _report(app: App, status: GateStatus) -> None:
+    app.report(status._asdict(), lambda: f"the gate is {describe(status)}")

@@ -1,0 +1,135 @@
+"""The changed files, each with its hunks."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+from roba.vet.change.repository import Workspace, path_name
+from roba.vet.change.snapshot import ABSENT_MODE, LINK_MODE, SUBMODULE_MODE, Entry, read_entry
+from roba.vet.coverage import Gap
+
+_STATUSES = {"A": "added", "D": "deleted", "M": "modified", "R": "renamed", "T": "modified"}
+_HUNK_HEADER = re.compile(r"@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@")
+_PLAIN = ("-r", "--no-ext-diff", "--no-textconv", "--no-color", "--ignore-submodules=none")
+
+
+class Hunk(NamedTuple):
+    old_start: int
+    new_start: int
+    lines: list[str]
+    """Each with its marker."""
+
+    def counts(self) -> tuple[int, int]:
+        """The lines that it spans before and after."""
+        markers = [line[0] for line in self.lines]
+        return markers.count(" ") + markers.count("-"), markers.count(" ") + markers.count("+")
+
+    def __str__(self) -> str:
+        old, new = self.counts()
+        return "\n".join([f"@@ -{self.old_start},{old} +{self.new_start},{new} @@", *self.lines])
+
+
+@dataclass(frozen=True)
+class FileChange:
+    path: str
+    old_path: str
+    status: str
+    old: Entry
+    new: Entry
+    hunks: Sequence[Hunk] = ()
+    gap: Gap | None = None
+    """Why no model can read it."""
+
+    @property
+    def summary(self) -> str:
+        """What the hunks do not show."""
+        facts = [f"renamed from {self.old_path}" if self.status == "renamed" else self.status]
+        if self.new.mode == LINK_MODE:
+            facts.append("a symbolic link")
+        if ABSENT_MODE != self.old.mode != self.new.mode != ABSENT_MODE:
+            facts.append(f"mode {self.old.mode} to {self.new.mode}")
+        if SUBMODULE_MODE in (self.old.mode, self.new.mode):
+            facts.append(f"pointer {self.old.object_id[:12]} to {self.new.object_id[:12]}")
+        return ", ".join(facts)
+
+    @property
+    def patch(self) -> str:
+        return "\n".join(map(str, self.hunks))
+
+    @property
+    def changed_lines(self) -> int:
+        return sum(line[0] in "+-" for hunk in self.hunks for line in hunk.lines)
+
+    def shows(self, start: int, end: int) -> bool:
+        """Whether a hunk has one of these lines of the new file."""
+        return any(h.new_start <= end and start < h.new_start + h.counts()[1] for h in self.hunks)
+
+    def position_after(self, old_line: int) -> int:
+        """The line of the new file that stands where an old line stood."""
+        shift = 0
+        for hunk in self.hunks:
+            old = hunk.old_start
+            for line in hunk.lines:
+                if old >= old_line:
+                    return old_line + shift
+                old += line[0] in " -"
+                shift += (line[0] == "+") - (line[0] == "-")
+        return old_line + shift
+
+
+def changed_paths(workspace: Workspace, base: str, tree: str, pathspecs: list[str]) -> set[str]:
+    listing = workspace.run(
+        "diff-tree", *_PLAIN, "--no-renames", "--name-only", "-z", base, tree, "--", *pathspecs
+    )
+    return set(map(path_name, listing.split(b"\0")[:-1]))
+
+
+def changed_files(workspace: Workspace, base: str, tree: str) -> Iterator[FileChange]:
+    raw = workspace.run("diff-tree", *_PLAIN, "--raw", "-z", "-M", "-l1000", base, tree)
+    fields = iter(raw.split(b"\0")[:-1])
+    for facts in fields:
+        old_mode, new_mode, old_id, new_id, status = facts.decode()[1:].split()
+        old_path = path_name(next(fields))
+        path = path_name(next(fields)) if status[0] == "R" else old_path
+        old, new = Entry(old_mode, old_id), Entry(new_mode, new_id)
+        yield FileChange(path, old_path, _STATUSES[status[0]], old, new)
+
+
+def with_hunks(workspace: Workspace, files: list[FileChange]) -> list[FileChange]:
+    """Diffs two trees whose names are numbers, so no name, attribute or kind can hide a file."""
+    files, old_side, new_side = list(files), {}, {}
+    for number, file in enumerate(files):
+        after = file.gap or read_entry(workspace, file.new)
+        before = after if isinstance(after, Gap) else read_entry(workspace, file.old)
+        if isinstance(after, Gap) or (isinstance(before, Gap) and file.status == "deleted"):
+            files[number] = replace(file, gap=Gap(before))
+            continue
+        new_side[number] = file.new
+        if not isinstance(before, Gap):  # text that replaces something else is shown whole
+            old_side[number] = file.old
+    trees = [_flat_tree(workspace, side) for side in (old_side, new_side)]
+    patch = workspace.run("diff-tree", *_PLAIN, "--no-renames", "--text", "-U3", *trees)
+    for number, hunks in _parse(patch.decode(errors="replace")).items():
+        files[number] = replace(files[number], hunks=hunks)
+    return files
+
+
+def _flat_tree(workspace: Workspace, entries: dict[int, Entry]) -> str:
+    present = ((n, entry) for n, entry in entries.items() if entry.mode != ABSENT_MODE)
+    listing = "".join(f"100644 blob {entry.object_id}\t{number}\n" for number, entry in present)
+    return workspace.text("mktree", stdin=listing.encode())
+
+
+def _parse(patch: str) -> dict[int, list[Hunk]]:
+    """Each line of content has a marker, so none can pass for a header."""
+    files: dict[int, list[Hunk]] = {}
+    hunks: list[Hunk] = []
+    for line in patch.split("\n")[:-1]:
+        if line.startswith("diff --git "):
+            hunks = files[int(line.rpartition("/")[2])] = []
+        elif header := _HUNK_HEADER.match(line):
+            hunks.append(Hunk(max(int(header[1]), 1), max(int(header[3]), 1), []))
+        elif hunks:
+            hunks[-1].lines.append(line.removesuffix("\r"))
+    return files

@@ -1,0 +1,123 @@
+"""The user's repository, with a scratch folder for all that roba makes git write."""
+
+import contextlib
+import os
+import subprocess
+import tempfile
+import threading
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import IO, cast
+
+from roba.errors import UsageError
+from roba.files import MIB
+from roba.git import GitError, find_root, git_argv, git_bytes
+
+FILE_LIMIT = 16 * MIB
+
+_PINNED_SETTINGS = {
+    "core.fsmonitor": "false",
+    "core.hooksPath": os.devnull,
+    "core.safecrlf": "false",
+    "core.splitIndex": "false",
+    "diff.suppressBlankEmpty": "false",
+}
+_UPSETTING_VARIABLES = (
+    "GIT_DIFF_OPTS",
+    "GIT_GLOB_PATHSPECS",
+    "GIT_ICASE_PATHSPECS",
+    "GIT_LITERAL_PATHSPECS",
+    "GIT_NOGLOB_PATHSPECS",
+)
+
+
+class Repository:
+    def __init__(self, cwd: Path, environ: Mapping[str, str]) -> None:
+        if not (find_root(cwd) or environ.get("GIT_DIR")):
+            raise UsageError(f"{cwd} is in no git repository; change to one, or pass -C")
+        places = ("--show-toplevel", "--git-common-dir", "--git-dir")
+        paths = ("--git-path", "index", "--git-path", "objects")
+        found = git_bytes(cwd, "rev-parse", *places, *paths, environ=environ).splitlines()
+        self.root, self.common_folder, git_folder, self.index, self.objects = (
+            (cwd / os.fsdecode(line)).resolve() for line in found
+        )
+        self.cwd = cwd
+        self.environ = _pinned(environ) | {
+            "GIT_DIR": str(git_folder),
+            "GIT_WORK_TREE": str(self.root),
+        }
+
+    def run(self, *arguments: str, stdin: bytes = b"", **variables: str) -> bytes:
+        return git_bytes(self.root, *arguments, environ=self.environ | variables, stdin=stdin)
+
+    def text(self, *arguments: str, stdin: bytes = b"", **variables: str) -> str:
+        return self.run(*arguments, stdin=stdin, **variables).decode(errors="replace").strip()
+
+    def ask(self, *arguments: str) -> str | None:
+        """For the commands that answer no by failing."""
+        try:
+            return self.text(*arguments)
+        except GitError:
+            return None
+
+    def commit(self, revision: str) -> str | None:
+        return self.ask("rev-parse", "--verify", "--end-of-options", f"{revision}^{{commit}}")
+
+
+class Workspace(Repository):
+    """New objects and indexes go to `scratch`, so a read-only repository can be reviewed."""
+
+    def __init__(self, cwd: Path, environ: Mapping[str, str], scratch: Path) -> None:
+        super().__init__(cwd, environ)
+        self.scratch = scratch
+        (scratch / "objects/info").mkdir(parents=True)
+        (scratch / "objects/info/alternates").write_bytes(os.fsencode(self.objects) + b"\n")
+        self.environ["GIT_OBJECT_DIRECTORY"] = str(scratch / "objects")
+        self.environ["GIT_INDEX_FILE"] = str(scratch / "index")
+        self.empty_tree = self.text("mktree")
+        self._lock = threading.Lock()
+        self.reader = subprocess.Popen(
+            git_argv("cat-file", "--batch"),
+            cwd=self.root,
+            env=self.environ,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+        )
+
+    def blob(self, object_id: str) -> bytes | None:
+        """None if it is over the limit."""
+        requests, answers = cast(tuple[IO[bytes], ...], (self.reader.stdin, self.reader.stdout))
+        with self._lock:
+            requests.write(object_id.encode() + b"\n")
+            requests.flush()
+            header = answers.readline().split()
+            if len(header) != 3:
+                raise GitError(f"the repository lacks the object {object_id}; run `git fetch`")
+            size = left = int(header[2])
+            while left > FILE_LIMIT:
+                left -= len(answers.read(MIB)) or left
+            content = answers.read(left + 1)[:-1]
+        return content if size <= FILE_LIMIT else None
+
+
+@contextlib.contextmanager
+def open_workspace(cwd: Path, environ: Mapping[str, str]) -> Iterator[Workspace]:
+    with tempfile.TemporaryDirectory(prefix="roba-vet-") as scratch:
+        workspace = Workspace(cwd, environ, Path(scratch))
+        with workspace.reader:
+            yield workspace
+
+
+def _pinned(environ: Mapping[str, str]) -> dict[str, str]:
+    """Settings that came by variables stay: CI passes `safe.directory` so."""
+    kept = {name: value for name, value in environ.items() if name not in _UPSETTING_VARIABLES}
+    first = int(kept.get("GIT_CONFIG_COUNT") or 0)
+    for number, (key, value) in enumerate(_PINNED_SETTINGS.items(), first):
+        kept |= {f"GIT_CONFIG_KEY_{number}": key, f"GIT_CONFIG_VALUE_{number}": value}
+    return kept | {"GIT_CONFIG_COUNT": str(first + len(_PINNED_SETTINGS))}
+
+
+def path_name(raw: bytes) -> str:
+    """A path as text. Content is read by object id, so the name need not lead back to the file."""
+    return raw.decode(errors="backslashreplace")

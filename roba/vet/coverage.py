@@ -1,0 +1,46 @@
+"""How much of each changed file a model read."""
+
+from collections.abc import Sequence
+from enum import Enum
+from typing import Literal
+
+from pydantic import BaseModel
+
+
+class Gap(Enum):
+    """Why a file, or a part of it, went unread."""
+
+    EXCLUDED = "excluded"
+    SECRET = "untracked, and named like a secret"
+    NESTED_REPOSITORY = "an untracked repository"
+    SUBMODULE = "a submodule, whose content is not in this repository"
+    LFS = "a Git LFS pointer, whose content is not in this repository"
+    BINARY = "binary, or UTF-16"
+    TOO_LARGE = "larger than 16 MiB"
+    NOT_OPENED = "the survey did not read it"
+    HURRIED = "a pass ran out of time, and gave what it had"
+    UNREADABLE = "roba cannot read it"
+    LONG_LINE = "a line is longer than max_diff_bytes"
+    OVER_BUDGET = "the budget ran out"
+    PASS_FAILED = "its pass failed"
+
+    @property
+    def is_failure(self) -> bool:
+        """Whether this was code that a finished review would have read."""
+        return self in (Gap.UNREADABLE, Gap.LONG_LINE, Gap.OVER_BUDGET, Gap.PASS_FAILED)
+
+
+class FileCoverage(BaseModel):
+    path: str
+    status: Literal["read", "partly_read", "skipped"]
+    reason: str | None = None
+
+
+def coverage_of(path: str, parts: Sequence[Gap | None]) -> FileCoverage:
+    """`parts` has the fate of each piece of the file. None is read."""
+    gaps = sorted((gap for gap in parts if gap), key=lambda gap: not gap.is_failure)
+    if not gaps:
+        return FileCoverage(path=path, status="read")
+    was_seen = any(gap in (None, Gap.HURRIED, Gap.LONG_LINE) for gap in parts)
+    status: Literal["partly_read", "skipped"] = "partly_read" if was_seen else "skipped"
+    return FileCoverage(path=path, status=status, reason=gaps[0].value)

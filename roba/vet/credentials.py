@@ -1,0 +1,94 @@
+"""Where a role's requests go, and which key may go with them."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from roba.errors import AuthError, ConfigError
+from roba.vet.config import Profile, from_variables
+from roba.vet.options import Role
+from roba.vet.values import is_loopback
+
+
+class Provider(NamedTuple):
+    prefix: str
+    default_url: str
+
+    def urls(self, environ: Mapping[str, str]) -> list[str]:
+        """The endpoints that this provider's key is meant for, the preferred one first."""
+        named = from_variables(Role, {"base_url": f"{self.prefix}_BASE_URL"}, environ).base_url
+        return [url for url in (named, self.default_url) if url]
+
+
+OPENAI = Provider("OPENAI", "https://api.openai.com/v1")
+ANTHROPIC = Provider("ANTHROPIC", "https://api.anthropic.com/v1")
+_PROVIDERS = {"chat": OPENAI, "responses": OPENAI, "openai": OPENAI, "anthropic": ANTHROPIC}
+
+
+@dataclass(frozen=True)
+class Access:
+    url: str | None
+    source: str
+    """Where the key came from, for people."""
+    key: str = field(default="", repr=False)
+
+
+def provider_of(profile: Profile) -> Provider | None:
+    name = profile.provider if profile.protocol == "goose" else profile.protocol
+    return _PROVIDERS.get(name or "")
+
+
+def find_access(role: str, written: Profile, used: Profile, environ: Mapping[str, str]) -> Access:
+    """`written` is the profile as configured, and `used` the same under flags and variables."""
+    own_variable = f"ROBA_{role.upper()}_API_KEY"
+    provider, former = provider_of(used), provider_of(written)
+    if former and former != provider:
+        # A change of protocol leaves the former provider's endpoint behind, and the key with it.
+        if written.endpoint == used.endpoint and (
+            not (provider and used.endpoint) or _among(used.endpoint, former.urls(environ))
+        ):
+            used = used.model_copy(update={"endpoint": None})
+        if not used.endpoint or used.endpoint != written.endpoint:
+            used = used.model_copy(update={"api_key_env": None, "api_key": None})
+    if environ.get(own_variable, "").strip():
+        used = used.model_copy(update={"api_key_env": own_variable})
+    is_directed = used.endpoint or used.api_key_env or used.api_key
+    if used.protocol in ("claude", "goose") and not is_directed:
+        return Access(None, f"{used.protocol}'s own sign-in")
+    if not provider:
+        raise ConfigError(
+            f"the {role} has an endpoint or a key, which {used.protocol} would not use. Set its "
+            "protocol to chat, responses or anthropic, or goose's provider to openai or anthropic."
+        )
+    url = used.endpoint or provider.urls(environ)[0]
+    if used.api_key_env:
+        return _from_variable(url, used.api_key_env, environ)
+    if used.api_key:
+        return _with_key(url, "the profile's api_key", used.api_key.get_secret_value())
+    shared, is_providers = f"{provider.prefix}_API_KEY", _among(url, provider.urls(environ))
+    if is_providers and environ.get(shared, "").strip():
+        return _from_variable(url, shared, environ)
+    if is_loopback(url):
+        return Access(url, "no key")
+    if is_providers:
+        raise AuthError(f"the {role} has no key for {url}; set {shared} or {own_variable}")
+    raise ConfigError(
+        f"the {role} has no key for {url}, and {shared} is not sent there unasked. "
+        f"Set {own_variable}, or `api_key_env` in its profile."
+    )
+
+
+def _among(url: str, others: list[str]) -> bool:
+    return url.removesuffix("/v1") in [other.removesuffix("/v1") for other in others]
+
+
+def _from_variable(url: str, name: str, environ: Mapping[str, str]) -> Access:
+    return _with_key(url, name, environ.get(name, ""))
+
+
+def _with_key(url: str, source: str, key: str) -> Access:
+    if not (key := key.strip()):
+        raise ConfigError(f"{source} is empty or unset; put the key for {url} there")
+    if not (key.isascii() and key.isprintable()):
+        raise ConfigError(f"{source} has characters that no key has; copy the key again")
+    return Access(url, source, key)

@@ -1,0 +1,40 @@
+"""Trying a seat out: which models its provider lists, and whether it can use a tool and submit."""
+
+import secrets
+from collections.abc import Mapping
+from typing import Any
+
+import httpx2 as httpx
+
+from roba.errors import UnavailableError
+from roba.vet.finding import Said
+from roba.vet.passes import Job
+from roba.vet.runners.http import api_url, credential_headers, refusal
+from roba.vet.seats import Seat
+from roba.vet.task import Tool
+
+
+class Echo(Said):
+    word: str
+
+
+def tool_loop(seat: Seat) -> tuple[Job[Echo], str]:
+    """The job, and the word that only a model that read the tool's result can submit."""
+    word = secrets.token_hex(4)
+    tool = Tool("get_word", "Get the word.", {"type": "object", "properties": {}}, lambda _: word)
+    instructions = "This is a test of your tools."
+    return Job(seat, instructions, "Call `get_word`, then `submit` the word.", Echo, [tool]), word
+
+
+def listed_models(seat: Seat) -> list[str]:
+    headers = credential_headers(seat)
+    query: Mapping[str, Any] = {}
+    if seat.protocol == "anthropic":
+        headers, query = headers | {"anthropic-version": "2023-06-01"}, {"limit": 1000}
+    try:
+        response = httpx.get(f"{api_url(seat)}/models", headers=headers, params=query, timeout=20)
+        if not response.is_success:
+            raise refusal(seat, response.status_code, response.content)
+        return sorted(str(model["id"]) for model in response.json()["data"])
+    except (httpx.HTTPError, ValueError, LookupError, TypeError) as problem:
+        raise UnavailableError(f"{seat.access.url} lists no models: {problem}") from None

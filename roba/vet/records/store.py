@@ -1,0 +1,119 @@
+"""The folder of records. Each appears whole, by a rename, or not at all."""
+
+import os
+import secrets
+import shutil
+import tempfile
+import time
+from collections.abc import Callable, Mapping
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
+
+import platformdirs
+from pydantic import AwareDatetime, BaseModel, ValidationError
+
+from roba.errors import RobaError, UsageError
+from roba.vet.records.bundle import BUNDLE, sealed
+from roba.vet.result import Review
+
+RUN, RESULT = "run.json", "result.json"
+_DRAFT_PREFIX = ".draft-"
+_DRAFT_SECONDS = 24 * 3600
+
+
+class Run(BaseModel):
+    """`run.json`."""
+
+    format: Literal[1] = 1
+    run_id: str
+    created_at: AwareDatetime
+    roba_version: str
+    repository: str
+    git_folder: str
+    """The one that its worktrees share."""
+    snapshot: str | None
+    """The ref."""
+    argv: list[str]
+    roles: list[dict[str, Any]]
+    limits: dict[str, Any]
+    assessment: str
+    fingerprints: list[str]
+    cost_usd: float | None
+    uploads_were_on: bool
+
+
+class Record(NamedTuple):
+    folder: Path
+    run: Run
+
+    @property
+    def bundle(self) -> Path:
+        return self.folder / BUNDLE
+
+    def review(self) -> Review:
+        try:
+            return Review.model_validate_json((self.folder / RESULT).read_bytes())
+        except (OSError, ValidationError):
+            raise RobaError(f"{self.folder / RESULT} is damaged; {BUNDLE} has a copy") from None
+
+
+def new_run_id(now: datetime) -> str:
+    return f"{now:%Y%m%dT%H%M%SZ}-{secrets.token_hex(4)}"
+
+
+def time_of(run_id: str) -> datetime:
+    return datetime.strptime(run_id.partition("-")[0], "%Y%m%dT%H%M%SZ").replace(tzinfo=UTC)
+
+
+class Store:
+    def __init__(self, environ: Mapping[str, str], warn: Callable[[str], None]) -> None:
+        named = environ.get("ROBA_RECORD_DIR", "").strip()
+        base = Path(named).expanduser() if named else platformdirs.user_data_path("roba")
+        self.folder, self._warn = base.absolute() / "runs", warn
+
+    def add(self, run: Run, artifacts: Mapping[str, bytes]) -> Record:
+        self.folder.mkdir(0o700, parents=True, exist_ok=True)
+        draft = Path(tempfile.mkdtemp(prefix=_DRAFT_PREFIX, dir=self.folder))
+        try:
+            for name, content in sealed(artifacts).items():
+                write_private(draft, name, content)
+            return Record(draft.rename(self.folder / run.run_id), run)
+        finally:
+            shutil.rmtree(draft, ignore_errors=True)
+
+    def records(self) -> list[Record]:
+        """The newest comes first."""
+        found = []
+        for path in self.folder.glob(f"[!.]*/{RUN}"):
+            try:
+                found.append(Record(path.parent, Run.model_validate_json(path.read_bytes())))
+            except (OSError, ValidationError):
+                self._warn(f"{path} is damaged, or from a later roba; that run is passed over")
+        return sorted(found, key=lambda record: record.run.created_at, reverse=True)
+
+    def find(self, name: str) -> Record:
+        """By its id, the start or the end of that, or `latest`."""
+        records, name = self.records(), name.strip().lower()
+        ids = {record.run.run_id.lower(): record for record in records}
+        matches = [ids[i] for i in ids if name and (i.startswith(name) or i.endswith(name))]
+        if name == "latest":
+            matches = records[:1]
+        if len(matches) != 1:
+            problem = f"{len(matches)} runs match" if matches else "no run matches"
+            raise UsageError(f"{problem} `{name}`; see `roba vet runs`")
+        return matches[0]
+
+    def remove_abandoned_drafts(self) -> None:
+        for draft in self.folder.glob(f"{_DRAFT_PREFIX}*"):
+            if time.time() - draft.stat().st_mtime > _DRAFT_SECONDS:
+                shutil.rmtree(draft, ignore_errors=True)
+
+
+def write_private(folder: Path, name: str, content: bytes) -> None:
+    for parent in reversed(Path(name).parents):
+        (folder / parent).mkdir(0o700, exist_ok=True)
+    with open(folder / name, "xb", opener=lambda path, flags: os.open(path, flags, 0o600)) as file:
+        file.write(content)
+        file.flush()
+        os.fsync(file.fileno())

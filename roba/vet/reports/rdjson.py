@@ -1,0 +1,41 @@
+"""reviewdog's format, which it turns into comments on a pull request."""
+
+from typing import Any
+
+from roba.vet.finding import Finding
+from roba.vet.reports import wording
+from roba.vet.result import Review
+
+_SEVERITIES = {"error": "ERROR", "warning": "WARNING", "note": "INFO"}
+
+
+def rdjson(review: Review) -> dict[str, Any]:
+    diagnostics = [_diagnostic(finding) for finding in review.findings]
+    diagnostics += [
+        {
+            "message": wording.inert(f"Not reviewed in full: {file.reason}"),
+            "location": {"path": file.path},
+            "severity": "INFO",
+        }
+        for file in review.coverage
+        if file.reason
+    ]
+    if review.failure:
+        problem = wording.inert(f"The review is incomplete: {review.failure.message}")
+        diagnostics.append({"message": problem, "location": {"path": ""}, "severity": "ERROR"})
+    return {"source": {"name": "roba vet"}, "diagnostics": diagnostics}
+
+
+def _diagnostic(finding: Finding) -> dict[str, Any]:
+    # With no columns, a range means whole lines.
+    lines = {"start": {"line": finding.start_line}, "end": {"line": finding.end_line}}
+    title, known = wording.inert(finding.title), " (known from the baseline)" * finding.baselined
+    description = wording.inert(finding.description)
+    diagnostic = {
+        "message": f"**{finding.severity}{known}:** {title}\n\n{description}",
+        "location": {"path": finding.file, "range": lines},
+        "severity": "INFO" if finding.baselined else _SEVERITIES[wording.level(finding)],
+        "code": {"value": finding.alias},
+    }
+    fix = {"suggestions": [{"range": lines, "text": finding.suggestion}]}
+    return diagnostic if finding.suggestion is None else diagnostic | fix

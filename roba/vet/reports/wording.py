@@ -1,0 +1,72 @@
+"""What every format says alike."""
+
+import re
+from typing import Literal
+
+from roba.output.text import counted, printable
+from roba.vet.finding import Finding
+from roba.vet.result import Review
+from roba.vet.severity import Severity
+
+_SPECIAL = re.compile(r"[\\`*_\[\]<>|&~$]|(?<!\w)[@#]|(?<=\w):(?=//)|(?<=www)\.")
+_CODE_SPAN = re.compile(r"(?<!`)(`[^`]+`)(?!`)")
+
+
+def level(finding: Finding) -> Literal["error", "warning", "note"]:
+    if finding.severity.reaches(Severity.HIGH):
+        return "error"
+    return "warning" if finding.severity is Severity.MEDIUM else "note"
+
+
+def headline(review: Review) -> str:
+    read = f"{review.files_reviewed} of {counted(len(review.coverage), 'file')}"
+    found = counted(len(review.findings), "finding")
+    if review.failure:
+        return f"Incomplete: {found} so far, {read} read"
+    if not review.coverage:
+        return f"Nothing to review since {review.base_name}"
+    if not any(file.status != "skipped" for file in review.coverage):
+        return f"Nothing was reviewed: {read} read"
+    if review.assessment == "NO_FINDINGS_IN_SAMPLED_AREAS":
+        return f"No findings in what was read: {read} in full"
+    return f"{found if review.findings else 'No findings'}, {read} read"
+
+
+def remarks(finding: Finding) -> list[str]:
+    verdict = finding.verdict
+    facts = {
+        "not verified": not verdict,
+        "undecided": verdict and verdict.undecided,
+        "confirmed": verdict and not verdict.undecided,
+        "restored by the judge": finding.stage == "judge",
+        "quotes removed code": finding.removed,
+        "known from the baseline": finding.baselined,
+        f"seen in run {finding.prior_sighting}": finding.prior_sighting,
+    }
+    return [fact for fact, holds in facts.items() if holds]
+
+
+def message(finding: Finding) -> str:
+    title = "" if finding.description.startswith(finding.title) else f"{finding.title}\n\n"
+    return f"{title}{finding.description}"
+
+
+def code_span(text: str) -> str:
+    line = printable(text).replace("\n", "\\n")
+    ticks = "`" * (max(map(len, re.findall("`+", line)), default=0) + 1)
+    return f"{ticks} {line} {ticks}" if "`" in line else f"`{line}`"
+
+
+def inert(text: str) -> str:
+    """One paragraph in which only code spans are markup: no link, image, tag or mention."""
+    pieces = _CODE_SPAN.split(printable(" ".join(text.split())))
+    line = "".join(
+        piece if number % 2 else _SPECIAL.sub(_escaped, piece)
+        for number, piece in enumerate(pieces)
+    )
+    return re.sub(r"^(\d*)([-+=.):])", r"\1\\\2", line)
+
+
+def _escaped(special: re.Match[str]) -> str:
+    # A forge looks for mentions after it has read the escapes.
+    return "@\u2060" if special[0] == "@" else f"\\{special[0]}"

@@ -1,0 +1,131 @@
+"""The rules of one conversation, whatever the protocol: tools, limits, reminders, submission."""
+
+import json
+import re
+import time
+import uuid
+from collections.abc import Callable
+from typing import Any
+
+from roba.errors import RobaError, UnusableError
+from roba.files import MIB
+from roba.vet.task import Task, Tool, ToolError, TooLongError, parse_said
+
+SESSION_HEADER = "X-Agent-Session-Id"
+RESPONSE_LIMIT = 16 * MIB
+SUBMIT = "submit"
+
+_CONVERSATION_BYTES = 3_000_000
+_WRAP_UP = (
+    f"Stop exploring. Call `{SUBMIT}` now with what you have, and leave out what is unchecked."
+)
+_REMINDER = (
+    f"Nothing has been received. Only a complete call of the tool `{SUBMIT}` counts, even if you "
+    "have nothing to report. Call it now, and keep it short if your reply was cut off."
+)
+_TOO_LONG = re.compile(
+    r"(prompt|input|request) (is )?too (long|large)|context.(length|window|size)", re.IGNORECASE
+)
+
+Say = Callable[[str], None]
+"""Sends a message, and lets the model work until it ends its turn or the desk interrupts."""
+
+
+class Desk:
+    def __init__(self, task: Task) -> None:
+        self.task = task
+        description = "Hand in your result. This ends your work, and nothing else is read."
+        self.tools = [*task.tools, Tool(SUBMIT, description, task.schema, self._submit)]
+        self.headers = dict.fromkeys(
+            filter(None, (SESSION_HEADER, task.seat.session_header)), str(uuid.uuid4())
+        )
+        self.submitted: dict[str, Any] | None = None
+        self.is_done = self.has_wrapped_up = False
+        self._has_objected = False
+        self._bad_submissions = 0
+        self._bytes = len(task.prompt)
+        self._last_turn = task.limits.turns + task.limits.attempts
+
+    def call(self, name: str, arguments: Any) -> tuple[str, bool]:
+        """What the model is told, and whether it is an error."""
+        try:
+            text = self._tool(name).run(_well_formed(arguments))
+        except ToolError as problem:
+            return str(problem), True
+        self._bytes += len(text)
+        return text, False
+
+    def interrupts(self) -> bool:
+        """Asked several times a second. Raises if the pass is over without a result."""
+        limits = self.task.limits
+        limits.enforce()
+        if self._bad_submissions >= limits.attempts:
+            raise UnusableError(f"none of its {limits.attempts} submissions met the schema")
+        if self.task.meter.turns > self._last_turn:
+            raise UnusableError("it used up its turns without submitting; raise --max-turns")
+        return not self.has_wrapped_up and time.monotonic() >= limits.wrap_up_at
+
+    def keep(self, response: bytearray, chunk: bytes) -> None:
+        response += chunk[: RESPONSE_LIMIT - len(response)]
+
+    def _tool(self, name: str) -> Tool:
+        if self.is_done:
+            raise ToolError("Your result is in. End your turn.")
+        tool = next((tool for tool in self.tools if tool.name == name), None)
+        if not tool:
+            raise ToolError(f"There is no tool {name}.")
+        if name not in (SUBMIT, "report_finding") and self._is_closed():
+            raise ToolError(_WRAP_UP)
+        return tool
+
+    def _is_closed(self) -> bool:
+        meter, limits = self.task.meter, self.task.limits
+        if not meter.stop_reason:
+            if limits.is_over_budget():
+                meter.stop_reason = "token_budget"
+            elif meter.turns > limits.turns or self._bytes > _CONVERSATION_BYTES:
+                meter.stop_reason = "budget_exhausted"
+            else:
+                return False
+            self._last_turn = meter.turns + limits.attempts
+        return True
+
+    def _submit(self, arguments: dict[str, Any]) -> str:
+        try:
+            output = parse_said(self.task.output, arguments)
+        except ToolError as problem:
+            self._bad_submissions += 1
+            raise ToolError(f"This does not meet the schema: {problem}. Submit again.") from None
+        self.submitted = arguments
+        if not self._has_objected and (objection := self.task.objection(output)):
+            self._has_objected = True
+            raise ToolError(f"{objection} Submit again.")
+        self.is_done = True
+        return "Received. End your turn."
+
+
+def converse(desk: Desk, say: Say) -> dict[str, Any]:
+    message, reminders = desk.task.prompt, desk.task.limits.reminders
+    try:
+        while True:
+            say(message)
+            if desk.submitted is not None:
+                return desk.submitted
+            if desk.interrupts():
+                desk.has_wrapped_up, desk.task.meter.stop_reason = True, "deadline"
+                message = _WRAP_UP
+            elif reminders:
+                message, reminders = _REMINDER, reminders - 1
+            else:
+                raise UnusableError("it did not submit a result; try again, or another model")
+    except RobaError as error:
+        if desk.submitted is not None:  # what failed was a chance to mend it, or the goodbye
+            return desk.submitted
+        if error.exit_code in (1, UnusableError.exit_code) and _TOO_LONG.search(str(error)):
+            raise TooLongError(f"the model cannot take this much: {error}") from None
+        raise
+
+
+def _well_formed(arguments: Any) -> Any:
+    """JSON can spell half a character, which nothing further on could encode."""
+    return json.loads(json.dumps(arguments, ensure_ascii=False).encode(errors="replace"))

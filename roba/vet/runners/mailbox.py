@@ -1,0 +1,35 @@
+"""How tool calls get from goose's extension, a process of its own, to the pass that owns the tools.
+
+It is a private folder of files: no other user can reach it, and neither side can block the other.
+"""
+
+import json
+import time
+import uuid
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+_POLL_SECONDS = 0.02
+
+
+def ask(folder: Path, name: str, arguments: Any) -> tuple[str, bool]:
+    call = folder / f"{time.monotonic_ns()}-{uuid.uuid4()}.call"
+    _post(call, [name, arguments])
+    while not (result := call.with_suffix(".result")).exists():
+        folder.stat()  # raises once the pass is over
+        time.sleep(_POLL_SECONDS)
+    text, failed = json.loads(result.read_bytes())
+    return text, failed
+
+
+def answer_all(folder: Path, answer: Callable[[str, Any], tuple[str, bool]]) -> None:
+    for call in sorted(folder.glob("*.call")):
+        _post(call.with_suffix(".result"), answer(*json.loads(call.read_bytes())))
+        call.unlink()
+
+
+def _post(path: Path, value: Any) -> None:
+    draft = path.with_suffix(".draft")
+    draft.write_text(json.dumps(value), "ascii")
+    draft.rename(path)

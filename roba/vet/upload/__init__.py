@@ -1,0 +1,1 @@
+"""Sending the bundles of recorded reviews to storage."""

@@ -1,0 +1,138 @@
+"""The types of the reviewer's settings, and how a wrong value is explained."""
+
+import ipaddress
+import re
+from collections.abc import Callable, Mapping
+from typing import Annotated, Any, Literal, TypeVar, get_args
+from urllib.parse import urlsplit
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    WithJsonSchema,
+)
+
+from roba.errors import RobaError
+from roba.suggest import unknown_name
+
+_UNITS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600}
+_AMOUNT = r"(\d+(?:\.\d+)?)\s*(ms|[smh])\s*"
+_RESERVED_HEADER = re.compile(
+    r".*(auth|api-?key|token|secret|cookie).*|(content|accept|proxy|anthropic|openai|x-stainless)"
+    r"(-.*)?|host|connection|keep-alive|te|trailer|transfer-encoding|upgrade|expect|user-agent"
+    r"|x-agent-session-id",
+    re.IGNORECASE,
+)
+
+
+class Table(BaseModel):
+    model_config = ConfigDict(
+        extra="forbid",
+        frozen=True,
+        allow_inf_nan=False,
+        str_strip_whitespace=True,
+        use_attribute_docstrings=True,
+        defer_build=True,
+    )
+
+
+def _seconds(value: Any) -> Any:
+    text = str(value).strip().lower()
+    if re.fullmatch(r"\d+(\.\d+)?", text):
+        return float(text)
+    if not re.fullmatch(f"({_AMOUNT})+", text):
+        raise ValueError("use seconds, or a duration such as 90s or 10m")
+    return sum(float(amount) * _UNITS[unit] for amount, unit in re.findall(_AMOUNT, text))
+
+
+def _folded(value: Any) -> Any:
+    return value.strip().lower() if isinstance(value, str) else value
+
+
+def _one_or_many(value: Any) -> Any:
+    return value.split("+") if isinstance(value, str) else value
+
+
+def _url(text: str) -> str:
+    parts = urlsplit(text)
+    if "@" in parts.netloc or parts.query or parts.fragment:
+        raise ValueError("leave credentials, a query and a fragment out of the URL")
+    is_plain = text.isprintable() and " " not in text and parts.port != 0
+    if not (parts.scheme in ("http", "https") and parts.hostname and is_plain):
+        raise ValueError("use a URL such as https://example.com/v1")
+    return text.rstrip("/")
+
+
+def _header(name: str) -> str:
+    if not re.fullmatch(r"[\w!#$%&'*+.^`|~-]+", name, re.ASCII):
+        raise ValueError("use a header name, such as x-session")
+    if _RESERVED_HEADER.fullmatch(name):
+        raise ValueError("that header carries credentials or is set already; choose another")
+    return name
+
+
+def _variable(name: str) -> str:
+    if not re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII):
+        raise ValueError("give the name of a variable, not its value")
+    return name
+
+
+def is_loopback(url: str) -> bool:
+    host = urlsplit(url).hostname or ""
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
+
+
+FOLDED = BeforeValidator(_folded)
+Seconds = Annotated[
+    float, BeforeValidator(_seconds), Field(le=1e8), WithJsonSchema({"type": ["number", "string"]})
+]
+Count = Annotated[int, Field(ge=0)]
+Positive = Annotated[int, Field(ge=1)]
+Share = Annotated[float, Field(ge=0, le=1)]
+Name = Annotated[str, Field(pattern=r"^[^\x00-\x1f\x7f]+$")]
+Names = Annotated[
+    list[Name],
+    BeforeValidator(_one_or_many),
+    WithJsonSchema({"type": ["string", "array"], "items": {"type": "string"}}),
+]
+Url = Annotated[str, AfterValidator(_url)]
+Header = Annotated[str, AfterValidator(_header)]
+Variable = Annotated[str, AfterValidator(_variable)]
+Protocol = Annotated[Literal["claude", "chat", "responses", "anthropic", "goose"], FOLDED]
+Effort = Annotated[Literal["low", "medium", "high", "xhigh", "max"], FOLDED]
+
+T = TypeVar("T", bound=Table)
+
+
+def checked(
+    shape: type[T],
+    values: Mapping[str, Any],
+    locate: Callable[[list[str]], str],
+    error: type[RobaError],
+) -> T:
+    """`locate` names a key as the user wrote it. The value is never shown: it may be a secret."""
+    try:
+        return shape.model_validate(values)
+    except ValidationError as invalid:
+        problem = invalid.errors()[0]
+    path = [str(part) for part in problem["loc"] if part != "[key]" and not isinstance(part, int)]
+    if problem["type"] == "extra_forbidden":
+        message = unknown_name("key", path[-1], _keys_at(shape, path[:-1]))
+    else:
+        message = re.sub("^(Value error, |Input )", "", problem["msg"])
+    raise error(f"{locate(path)}: {message}")
+
+
+def _keys_at(shape: type[Table], path: list[str]) -> list[str]:
+    for key in path:
+        if field := shape.model_fields.get(key):
+            kinds = (field.annotation, *get_args(field.annotation))
+            shape = next(k for k in kinds if isinstance(k, type) and issubclass(k, Table))
+    return list(shape.model_fields)
