@@ -1,3 +1,4 @@
+import json
 import threading
 
 from tests.support.model import say
@@ -43,3 +44,9 @@ def test_a_failure_before_the_start_is_the_commands_own(roba):
 
 def test_a_run_whose_answer_would_be_lost_is_refused(roba):
     roba("--detach", "--no-session-persistence", "go on").fails(64, "-o PATH")
+
+
+def test_a_json_file_keeps_how_a_detached_run_failed(roba):
+    roba("--detach", "--check", "false", "-o", "out.json", "go on").ok
+    wait_until(lambda: not roba.processes())
+    assert json.loads((roba.project / "out.json").read_text())["error"]["exit_code"] == 3

@@ -8,7 +8,7 @@ from tests.support.sandbox import PATIENCE
 from tests.support.screen import Screen, watch
 
 MARKDOWN = "A **bold** claim:\n\n- one\n- two"
-FOOTER = r"tokens 100/20 · \$0\.\d{4} · \d+\.\ds · [\w-]+ · session [0-9a-f]{8}"
+FOOTER = r"tokens 100/20 · \$0\.\d{4} · \d+\.\ds · \S+ · session [0-9a-f]{8}"
 COMMANDS = "a\x1b]0;title\x07 b\x1b[2J c\x9b31m d\re \u202ef"
 
 
