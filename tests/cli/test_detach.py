@@ -3,6 +3,7 @@ import threading
 
 from tests.support.model import say
 from tests.support.sandbox import PATIENCE, wait_until
+from tests.support.stand_in import stand_in
 
 
 def held(release, text):
@@ -42,11 +43,20 @@ def test_a_failure_before_the_start_is_the_commands_own(roba):
     assert roba("--detach", "go on").fails(1, "broken install").out == ""
 
 
+def test_a_policy_that_claude_does_not_keep_fails_the_command(roba):
+    stand_in(roba, "input()")
+    claude = roba.bin / "claude"
+    claude.write_text(
+        claude.read_text().replace('subtype="init"', 'subtype="init", tools=["Bash"]')
+    )
+    assert roba("--detach", "go on").fails(77, "Bash").out == ""
+
+
 def test_a_run_whose_answer_would_be_lost_is_refused(roba):
     roba("--detach", "--no-session-persistence", "go on").fails(64, "-o PATH")
 
 
 def test_a_json_file_keeps_how_a_detached_run_failed(roba):
-    roba("--detach", "--check", "false", "-o", "out.json", "go on").ok
+    assert roba("--detach", "--check", "false", "-o", "out.json", "go on").ok
     wait_until(lambda: not roba.processes())
     assert json.loads((roba.project / "out.json").read_text())["error"]["exit_code"] == 3

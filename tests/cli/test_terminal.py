@@ -50,11 +50,12 @@ def test_quiet_leaves_only_the_answer(roba, model):
 
 def test_the_live_line_shows_the_tool_and_the_time_and_then_goes(roba, model):
     command = "until [ -e go ]; do sleep 0.05; done # " + "語" * 80
-    model.script(call("Bash", command=command), say("done"))
+    model.script(call("Bash", command=command), say("done", delay=1))
     with Screen(roba, "--full-auto", "wait for it", columns=60) as screen:
         live = screen.expect(r"(. \d+\.\ds Bash\(until[^\x1b]*)\x1b")[1]
         roba.write("go")
         assert screen.wait() == 0
+    assert "thinking" in screen.raw.rpartition("Bash(")[2]
     assert len(live) + live.count("語") < 60
     assert screen.lines[-3:-1] == ["done", ""]
     assert "Bash(" not in "".join(screen.lines)

@@ -29,8 +29,8 @@ def test_a_minted_id_carries_a_conversation(roba, model):
 
 
 def test_words_after_a_bare_c_are_the_prompt(roba, model):
-    roba("remember 42").ok
-    roba("-c", "which number?").ok
+    assert roba("remember 42").ok
+    assert roba("-c", "which number?").ok
     assert "remember 42" in model.last
     assert "which number?" in model.last.text
     assert len(roba.logs()) == 1
@@ -68,7 +68,7 @@ def test_a_bare_c_fails_if_this_very_folder_has_no_session(roba, store, model):
 
 def test_an_id_is_resumed_from_another_folder_with_a_warning(roba, model):
     (roba.project / "sub").mkdir()
-    roba("--session-id", ID, "remember 42").ok
+    assert roba("--session-id", ID, "remember 42").ok
     assert f"began in {roba.project};" in roba("-c", ID[:8], "and now?", cwd="sub").ok.err
     assert "remember 42" in model.last
 
@@ -76,13 +76,13 @@ def test_an_id_is_resumed_from_another_folder_with_a_warning(roba, model):
 def test_a_folder_with_an_odd_long_name_finds_its_session(roba, model):
     folder = "é 😀." + "x" * 200
     (roba.project / folder).mkdir()
-    roba("remember 42", cwd=folder).ok
-    roba("-c", "which number?", cwd=folder).ok
+    assert roba("remember 42", cwd=folder).ok
+    assert roba("-c", "which number?", cwd=folder).ok
     assert "remember 42" in model.last
 
 
 def test_a_fork_has_the_history_and_leaves_the_original(roba, model):
-    roba("--session-id", ID, "remember 42").ok
+    assert roba("--session-id", ID, "remember 42").ok
     original = roba.logs()[0]
     before = original.read_bytes()
     assert roba("--json", "-c", "--fork", "-p", "and now?").ok.result["session_id"] != ID
@@ -127,7 +127,7 @@ def test_a_clone_cannot_lead_into_the_users_session(roba, store, model):
 
 
 def test_a_run_without_persistence_leaves_nothing_to_resume(roba):
-    roba("--no-session-persistence", "remember 42").ok
+    assert roba("--no-session-persistence", "remember 42").ok
     assert roba.logs() == []
 
 
@@ -142,9 +142,9 @@ def test_a_changed_profile_takes_effect_on_resume(roba, model):
         append_system_prompt = "RULE TWO"
         """,
     )
-    roba("--profile", "loose", "begin here").ok
+    assert roba("--profile", "loose", "begin here").ok
     model.script(call("Write", file_path="made.txt", content="x"), say("done"))
-    roba("--profile", "strict", "-c", "write it").ok
+    assert roba("--profile", "strict", "-c", "write it").ok
     assert "RULE TWO" in model.last.system
     assert "RULE ONE" not in model.last.system
     assert not roba.has("made.txt")
@@ -157,6 +157,6 @@ def test_a_worktrees_session_is_found_and_resumed_there(roba, model):
     assert [row["session_id"] for row in listed] == [session]
     assert roba("history", "--worktree", "other", "--json").ok.result == []
     model.script(call("Write", file_path="made.txt", content="x"), say("done"))
-    roba("--writable", "-c", "-w", "job", "-p", "write it").ok
+    assert roba("--writable", "-c", "-w", "job", "-p", "write it").ok
     assert "remember 42" in model.last
     assert roba.has(".claude/worktrees/job/made.txt")

@@ -49,14 +49,15 @@ def test_the_views_agree_with_a_real_run_and_write_nothing(roba, model):
     assert metrics.err.split()[6:11] == [model.last.model, "200", "40", "0", "0"]
     assert "$" not in roba("show", ID, "--metrics", "--no-dollars").ok.err
 
-    roba("cost").ok, roba("worktree", "list").ok
+    assert roba("cost").ok
+    assert roba("worktree", "list").ok
     assert snapshot(roba.home) | snapshot(roba.project) == before
 
 
 def test_show_gives_a_structured_answer(roba, model):
     roba.write("schema.json", {"type": "object"})
     model.script(call("StructuredOutput", verdict="fine"), say("unused"))
-    roba("--session-id", ID, "--json-schema", "schema.json", "judge it").ok
+    assert roba("--session-id", ID, "--json-schema", "schema.json", "judge it").ok
     assert json.loads(roba("show", ID).ok.out) == {"verdict": "fine"}
     assert roba("show", ID, "--json").ok.result["structured_output"] == {"verdict": "fine"}
 
@@ -140,8 +141,8 @@ def test_a_config_dir_replaces_the_default_and_may_be_empty(roba, log, store):
     assert roba("last", "--json", env=elsewhere).ok.result == []
     assert roba("cost", "--json", env=elsewhere).ok.result["total_tokens"] == 0
     roba("show", log.id, env=elsewhere).fails(1, "no session")
-    roba("a real run", env=elsewhere).ok
-    roba("-c", "goes on there", env=elsewhere).ok
+    assert roba("a real run", env=elsewhere).ok
+    assert roba("-c", "goes on there", env=elsewhere).ok
     assert roba("last", env=elsewhere).ok.out == "scripted answer\n"
 
 
