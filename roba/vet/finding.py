@@ -69,7 +69,7 @@ class Verdict(BaseModel):
     grounding: Evidence | None = None
     recalibrated_severity: Severity | None = None
     verifier: str | None = None
-    """The model, if one was asked."""
+    """The model, if one ruled."""
 
     @computed_field  # type: ignore[prop-decorator]
     @property

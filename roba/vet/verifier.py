@@ -81,7 +81,7 @@ def _verdict(change: Change, finding: Finding, outcome: Pass[Ruling]) -> Verdict
     model = outcome.job.seat.model
     if not (ruling := outcome.output):
         why = f"The verifier failed: {outcome.error}"
-        return Verdict(status="insufficient_context", reasoning=why, verifier=model)
+        return Verdict(status="insufficient_context", reasoning=why)
     status, reasoning = ruling.status, ruling.reasoning
     evidence = evidence_in(change, ruling.evidence)
     if status == "refuted" and not evidence:
