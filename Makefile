@@ -1,10 +1,23 @@
 PYTHON ?= python3
 BIN := .venv/bin
+TOOLS := $(CURDIR)/.tools
+GOOSE := $(TOOLS)/goose/node_modules/@aaif/goose-binary-linux-x64/bin/goose
+CCUSAGE := $(TOOLS)/ccusage/node_modules/@ccusage/ccusage-linux-x64/bin/ccusage
+MINIO := $(TOOLS)/minio/bin/minio
 
-.PHONY: test lint demo man
+.PHONY: test test-goose test-s3 test-install lint demo man bench
 
 test: .venv/ready
 	$(BIN)/pytest -n auto
+
+test-goose: .venv/ready $(GOOSE)
+	TEST_GOOSE=$(GOOSE) $(BIN)/pytest -n auto -m goose
+
+test-s3: .venv/ready $(MINIO)
+	TEST_MINIO=$(MINIO) $(BIN)/pytest -m s3
+
+test-install: .venv/ready
+	$(BIN)/pytest -m install
 
 lint: .venv/ready
 	$(BIN)/ruff check .
@@ -18,7 +31,20 @@ demo: .venv/ready
 man: .venv/ready
 	$(BIN)/python man/generate.py
 
+bench: .venv/ready $(CCUSAGE)
+	TEST_CCUSAGE=$(CCUSAGE) $(BIN)/python -m tests.bench $(ONLY)
+
 .venv/ready: pyproject.toml
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --editable '.[dev]'
 	touch $@
+
+$(GOOSE):
+	npm install --silent --no-save --prefix $(TOOLS)/goose @aaif/goose-binary-linux-x64@1.52.0
+
+$(CCUSAGE):
+	npm install --silent --no-save --prefix $(TOOLS)/ccusage @ccusage/ccusage-linux-x64@20.0.24
+	chmod +x $@
+
+$(MINIO):
+	micromamba create --quiet --yes --prefix $(TOOLS)/minio --override-channels -c conda-forge minio-server

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from roba.claude.permissions import permission_flags
 from roba.config.settings import Settings
 from roba.policy.policy import Policy
+from roba.policy.tools import SHELLS
 
 # These tie a process to the Claude Code session that started it.
 _PARENT_SESSION_VARIABLES = {
@@ -47,7 +48,6 @@ class Launch(NamedTuple):
     environ: Mapping[str, str]
     settings: Settings
     policy: Policy
-    root: Path | None
     session: Session
     loads_project: bool
     """Whether claude reads the project's own settings, hooks and MCP servers."""
@@ -108,7 +108,11 @@ class Launch(NamedTuple):
 
     def _isolation_flags(self) -> Iterator[str]:
         # The `env` of the user's settings beats the environment, and this beats both.
-        yield "--settings=" + json.dumps({"env": self._pinned_variables()}, separators=(",", ":"))
+        pinned: dict[str, Any] = {"env": self._pinned_variables()}
+        rules = (*self.policy.allow, *self.policy.deny)
+        if any(rule.pattern and rule.tool in SHELLS for rule in rules):
+            pinned["disableSkillShellExecution"] = True  # those commands never reach the gate
+        yield "--settings=" + json.dumps(pinned, separators=(",", ":"))
         if not self.loads_project:
             yield "--setting-sources=user"
         if self.settings.on("strict_mcp_config") or not self.policy.allows_mcp:

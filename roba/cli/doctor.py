@@ -2,13 +2,13 @@
 
 import json
 from datetime import date
-from typing import NamedTuple
 
 import click
 
 from roba.claude.binary import MINIMUM_VERSION, ask_claude, find_claude, require_version, version_of
 from roba.claude.wire import table as object_in
 from roba.cli.app import App
+from roba.cli.checkup import Verdict, report_checks
 from roba.cli.command import Command
 from roba.cli.findings import findings_in
 from roba.errors import RobaError
@@ -19,13 +19,6 @@ from roba.sessions.rates import load_rates
 
 _STALE_DAYS = 90
 _TOKEN_VARIABLES = ("ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN")
-_STYLES = {"ok": "green", "warn": "yellow", "fail": "red"}
-
-
-class Verdict(NamedTuple):
-    status: str
-    message: str
-    remedy: str | None = None
 
 
 @click.command(cls=Command, settings=["json", "plain"])
@@ -41,16 +34,7 @@ def command(app: App) -> int:
             checks[name] = Verdict(if_raises, str(error), remedy)
             if needed and checks[needed].status == "fail":
                 checks[name] = Verdict("warn", "not checked", f"Mend `{needed}` first.")
-    overall = max((verdict.status for verdict in checks.values()), key=list(_STYLES).index)
-    if app.console.json:
-        rows = [{"name": name, **verdict._asdict()} for name, verdict in checks.items()]
-        app.console.print_json({"checks": rows, "overall": overall})
-    else:
-        for name, (status, message, advice) in checks.items():
-            app.console.print(f"{f'[{status}]':6} {name:6}  {message}", _STYLES[status])
-            if advice:
-                app.console.print(f"{'':15}{advice}")
-    return int(overall == "fail")
+    return report_checks(app.console, checks)
 
 
 def _claude(app: App) -> Verdict:

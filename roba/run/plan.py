@@ -56,7 +56,6 @@ def make_plan(config: Config, session: Session, warn: Warn) -> Plan:
         environ=config.environ,
         settings=settings,
         policy=policy,
-        root=config.pool.root,
         session=session,
         loads_project=not config.trust.untrusted,
         appended_system_prompt="\n\n".join(filter(None, _system_prompt(config, policy, warn))),

@@ -189,3 +189,11 @@ def test_an_agents_own_mode_and_tools_widen_nothing(roba, model):
     assert not roba.has("x")
     assert "lists Write, Bash, which the policy lacks" in tried.warnings[0]
     assert not tries(roba, [], "--agent", "bold", "--no-agent-check").warnings
+
+
+@pytest.mark.parametrize(("rule", "runs"), [("Bash", True), ("Bash(git:*)", False)])
+def test_a_slash_commands_inline_command_cannot_pass_round_a_pattern(roba, rule, runs):
+    command = "---\nallowed-tools: Bash(touch:*)\n---\nSee !`touch made`\n"
+    roba.write("~/.claude/commands/look.md", command)
+    assert roba("--slash-commands", "--allow-tool", rule, "/look").ok
+    assert roba.has("made") == runs

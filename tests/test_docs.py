@@ -1,0 +1,91 @@
+"""The manual's `sh` blocks run, its `toml` blocks load, and its links lead somewhere."""
+
+import re
+import shutil
+from urllib.parse import urlsplit
+
+import pytest
+import yaml
+from markdown_it import MarkdownIt
+
+from roba.config import document
+from roba.vet.config import tables_in
+from roba.vet.options import Tuning, flag_of
+from tests.support.model import say
+from tests.support.reviews import claim, found, make_change, role_of, ruled, submit
+from tests.support.sandbox import ROOT
+
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+
+
+def blocks(language):
+    return [
+        pytest.param(token.content, id=f"{page.name}:{token.map[0] + 1}")
+        for page in PAGES
+        for token in MarkdownIt().parse(page.read_text())
+        if token.type == "fence" and token.info == language
+    ]
+
+
+def anchors(page):
+    titles = re.findall(r"(?m)^#+ (.*)", page.read_text())
+    return {re.sub(r"[^\w -]", "", title).lower().replace(" ", "-") for title in titles}
+
+
+def answer(request):
+    if not any(tool.endswith("submit") for tool in request.tools):
+        return say("scripted answer")
+    outputs = {"verifier": ruled(), "coordinator": {"decisions": []}}
+    return submit(outputs.get(role_of(request), found(claim(severity="MEDIUM"))))(request)
+
+
+@pytest.fixture
+def shell(roba, model):
+    if not shutil.which("jq"):
+        pytest.skip("the examples use jq")
+    make_change(roba)
+    roba.program("gh", 'echo "what gh prints for: $*"')
+    model.script(answer)
+    return roba.shell
+
+
+@pytest.mark.parametrize("script", blocks("sh"))
+def test_a_command_works_as_written(shell, script):
+    assert shell(script).ok
+
+
+@pytest.mark.parametrize("text", blocks("toml"))
+def test_a_config_loads(text):
+    data = document.parse(text, "the example")
+    assert document.validate(data, "the example").keys() == data.keys()
+    tables_in(data, "the example")
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_to_a_page_and_a_heading(page):
+    tokens = (
+        child for token in MarkdownIt().parse(page.read_text()) for child in token.children or []
+    )
+    for link in (urlsplit(token.attrs["href"]) for token in tokens if token.type == "link_open"):
+        target = page.parent / link.path if link.path else page
+        assert link.scheme or target.exists(), link
+        assert link.scheme or not link.fragment or link.fragment in anchors(target), link
+
+
+def test_the_readme_lists_every_page():
+    readme = PAGES[0].read_text()
+    assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in readme] == []
+
+
+def test_every_limit_of_the_reviewer_is_documented():
+    manual = (ROOT / "docs/vet.md").read_text()
+    assert [key for key in Tuning.model_fields if flag_of(key) not in manual] == []
+
+
+def test_the_example_workflow_annotates_a_pull_request(shell, roba):
+    workflow = yaml.safe_load((ROOT / "config-samples/vet-pull-request.yml").read_text())
+    step = workflow["jobs"]["vet"]["steps"][-1]
+    event = {"BASE": "main", "HEAD": "feature", "TITLE": "$(touch ran)", "BODY": '"; touch ran'}
+    assert event.keys() < step["env"].keys()
+    assert "\n::warning file=stats.py,line=3" in shell(step["run"], env=event).ok.out
+    assert not roba.has("ran")
