@@ -13,6 +13,7 @@ _SAFE_SETTINGS = (
     # A clone can carry a folder laid out as a bare repository, whose config runs commands.
     "safe.bareRepository=explicit",
 )
+_REASON_LENGTH = 500
 
 
 class GitError(RobaError):
@@ -42,9 +43,15 @@ def git_bytes(
     except FileNotFoundError:
         raise GitError("git is not on PATH; install it") from None
     if done.returncode:
-        reason = done.stderr.decode(errors="replace").strip().partition("\n")[0]
-        raise GitError(f"`git {arguments[0]}` failed in {folder}: {reason}")
+        raise GitError(f"`git {arguments[0]}` failed in {folder}: {_reason(done.stderr)}")
     return done.stdout
+
+
+def _reason(stderr: bytes) -> str:
+    """On one line. Warnings may come before the cause, and the remedy after it."""
+    lines = stderr.decode(errors="replace").partition("\nusage: ")[0].splitlines()
+    said = " ".join(line for line in lines if not line.startswith("warning: "))
+    return " ".join(said.split())[:_REASON_LENGTH]
 
 
 def head_commit(folder: Path) -> str | None:

@@ -8,7 +8,7 @@ from roba.vet.change.diff import FileChange, Hunk
 from roba.vet.change.snapshot import Snapshot, lines_of, numbered
 
 _CUT_MARK = " [the rest of this line is cut]"
-_HEADER_BYTES = 32
+_HEADER_BYTES = 48
 _SMALLEST_LIMIT = 256
 
 

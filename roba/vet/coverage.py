@@ -15,19 +15,24 @@ class Gap(Enum):
     NESTED_REPOSITORY = "an untracked repository"
     SUBMODULE = "a submodule, whose content is not in this repository"
     LFS = "a Git LFS pointer, whose content is not in this repository"
-    BINARY = "binary, or UTF-16"
+    UNTRACKABLE = "git refuses its name"
+    BINARY = "binary"
     TOO_LARGE = "larger than 16 MiB"
     NOT_OPENED = "the survey did not read it"
     HURRIED = "a pass ran out of time, and gave what it had"
     UNREADABLE = "roba cannot read it"
     LONG_LINE = "a line is longer than max_diff_bytes"
+    PAST_LIMIT = "the change is larger than 64 MiB"
     OVER_BUDGET = "the budget ran out"
     PASS_FAILED = "its pass failed"
 
     @property
     def is_failure(self) -> bool:
         """Whether this was code that a finished review would have read."""
-        return self in (Gap.UNREADABLE, Gap.LONG_LINE, Gap.OVER_BUDGET, Gap.PASS_FAILED)
+        return self in _FAILURES
+
+
+_FAILURES = (Gap.UNREADABLE, Gap.LONG_LINE, Gap.PAST_LIMIT, Gap.OVER_BUDGET, Gap.PASS_FAILED)
 
 
 class FileCoverage(BaseModel):

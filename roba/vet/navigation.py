@@ -1,5 +1,6 @@
 """The tools with which a model looks round the snapshot. Every answer is bounded."""
 
+import contextlib
 from collections.abc import Callable, Generator, Iterable
 from fnmatch import fnmatchcase
 from typing import Annotated
@@ -11,7 +12,7 @@ from roba.git import git_argv
 from roba.process import Child, Deadline
 from roba.vet.change.repository import path_name
 from roba.vet.change.selection import Change
-from roba.vet.change.snapshot import LINK_MODE, SUBMODULE_MODE, lines_of, read_entry
+from roba.vet.change.snapshot import LINK_MODE, SUBMODULE_MODE, Entry, lines_of, read_entry
 from roba.vet.coverage import Gap
 from roba.vet.finding import Said
 from roba.vet.task import S, Tool, ToolError, parse_said, schema_of
@@ -22,6 +23,7 @@ LINE_BYTES, WINDOW_LINES = 32 * 1024, 2000
 MATCH_BYTES, MATCHES = 2 * 1024, 200
 LISTED_PATHS = 500
 _NOTICE_BYTES = 200
+_NEARLY_FULL = RESULT_BYTES - 2 * MATCH_BYTES
 _SEARCH_SECONDS = 20
 
 _Text = Annotated[str, Field(pattern=r"^[^\x00]*$", max_length=2000)]
@@ -39,7 +41,7 @@ class GrepRepo(Said):
     """Search the files as they are after the change."""
 
     pattern: _Text
-    """A POSIX extended regular expression."""
+    """A POSIX extended regular expression: a digit is `[0-9]`, and there is no lookaround."""
     path: _Text = ""
     """A folder or a glob to stay within."""
     ignore_case: bool = False
@@ -54,7 +56,7 @@ class ListFiles(Said):
 
 
 class GitDiff(Said):
-    """Show the diff of one file, or of the whole change."""
+    """Show the diff of a file, of a folder, or of the whole change."""
 
     path: _Text = ""
     offset: Count = 0
@@ -80,12 +82,10 @@ class Navigator:
         return [None, Gap.NOT_OPENED] if self._unread[path] else [None]
 
     def _read(self, asked: ReadFile) -> str:
-        path = asked.path.removeprefix("./")
-        self._require_outside_submodules(path)
-        if not (entry := self._snapshot.entries.get(path)):
-            raise ToolError(f"The snapshot has no file {path}. Paths start at the root.")
+        path = _tidied(asked.path)
+        entry = self._entry(path)
         if isinstance(text := read_entry(self._snapshot.workspace, entry), Gap):
-            raise ToolError(f"The content of {path} is unavailable: {text.value}.")
+            raise _unavailable(path, text)
         lines, first = lines_of(text), asked.start_line
         wanted = lines[first - 1 : asked.end_line]
         if lines and not wanted:
@@ -99,47 +99,73 @@ class Navigator:
         more = f"[{len(lines)} lines in all; go on at start_line {first + len(shown)}]"
         return "\n".join([*shown, *[more] * (len(shown) < len(wanted))]) or "[empty]"
 
-    def _grep(self, asked: GrepRepo) -> str:
-        self._require_outside_submodules(asked.path)
-        matches = self._matches(asked)
-        shown = _fitting(matches, MATCHES, MATCH_BYTES)
-        notes = ["[there may be more; narrow the search]"] * (next(matches, None) is not None)
-        matches.close()
-        if not shown and any(e.mode == SUBMODULE_MODE for e in self._snapshot.entries.values()):
-            notes = ["No match. Submodules were not searched: their content is unavailable."]
-        return "\n".join(shown + notes) or "No match."
+    def _entry(self, path: str) -> Entry:
+        self._require_outside_submodules(path)
+        if gap := self._change.withheld.get(path):
+            raise _unavailable(path, gap)
+        if entry := self._snapshot.entries.get(path):
+            return entry
+        for file in self._change.files.values():
+            if file.old_path == path:
+                fate = "deleted it" if file.path == path else f"renamed it to {file.path}"
+                raise ToolError(f"There is no {path}: the change {fate}. See git_diff.")
+        raise ToolError(f"The snapshot has no file {path}. Paths start at the root.")
 
-    def _matches(self, asked: GrepRepo) -> Generator[str, None, None]:
+    def _grep(self, asked: GrepRepo) -> str:
+        if not (paths := self._within(asked.path)):
+            raise ToolError(f"No file is within {asked.path}, so nothing was searched.")
+        searched = {path for path in paths if not self._gap(path)}
+        with contextlib.closing(self._matches(asked, searched)) as matches:
+            shown = _fitting(matches, MATCHES, MATCH_BYTES)
+            is_cut = next(matches, None) is not None or sum(map(_size, shown)) > _NEARLY_FULL
+        if not shown and len(searched) < len(paths):
+            return "No match. Submodules and excluded files were not searched."
+        return "\n".join(shown + ["[there may be more; narrow the search]"] * is_cut) or "No match."
+
+    def _matches(self, asked: GrepRepo, paths: set[str]) -> Generator[str, None, None]:
         workspace, tree = self._snapshot.workspace, self._snapshot.tree
         plain = ("--text", "--no-column", "--no-color", "--no-textconv", "--no-recurse-submodules")
         search = ("-Enz" + "i" * asked.ignore_case, "-e", asked.pattern, tree)
-        argv = git_argv("grep", *plain, *search, "--", asked.path.lstrip("/") or ".")
-        lines, deadline = Lines(), Deadline(_SEARCH_SECONDS)
+        argv = git_argv("grep", *plain, *search, "--", f"./{_tidied(asked.path)}")
+        lines, deadline, pending = Lines(), Deadline(_SEARCH_SECONDS), b""
         with Child(argv, workspace.root, workspace.environ) as child:
             for chunk in child.output():
-                for fields in (line.split(b"\0") for line in lines.feed(chunk)):
-                    if len(fields) == 3:  # a further NUL marks a binary file
-                        yield path_name(b":".join(fields)[len(tree) + 1 :][: 2 * MATCH_BYTES])
+                for line in lines.feed(chunk):
+                    if b"\0" not in line:  # a line break in a file's name
+                        pending += line + b"\n"
+                        continue
+                    name, number, text = (pending + line).split(b"\0", 2)
+                    path, pending = path_name(name[len(tree) + 1 :]), b""
+                    if path in paths and b"\0" not in text:
+                        start = text[: 2 * MATCH_BYTES].removesuffix(b"\r")
+                        yield f"{path}:{int(number)}:{start.decode('utf-8-sig', 'replace')}"
                 if deadline.passed:
                     raise ToolError("The search took too long. Simplify the pattern.")
             if child.status not in (0, 1):
                 raise ToolError(child.stderr.replace(str(workspace.root), ".")[:500])
 
     def _list(self, asked: ListFiles) -> str:
-        within = asked.path.removeprefix("./").strip("/")
-        self._require_outside_submodules(within)
-        paths = [
-            path + " [submodule: content unavailable]" * (entry.mode == SUBMODULE_MODE)
-            for path, entry in self._snapshot.entries.items()
-            if within in ("", ".") or path.startswith(f"{within}/") or fnmatchcase(path, within)
+        rows = [
+            f"{path} [content unavailable: {gap.value}]" if (gap := self._gap(path)) else path
+            for path in self._within(asked.path)
         ]
-        return _window(paths, asked.offset, LISTED_PATHS) or "No such files."
+        return _window(rows, asked.offset, LISTED_PATHS) or "No such files."
 
     def _diff(self, asked: GitDiff) -> str:
-        path = asked.path.removeprefix("./")
-        files = [f for f in self._change.readable if f.hunks and path in ("", f.path, f.old_path)]
-        lines = [row for f in files for row in f"# {f.path} ({f.summary})\n{f.patch}".split("\n")]
+        if gap := self._change.gaps.get(path := _tidied(asked.path)):
+            raise _unavailable(path, gap)
+        files = self._change.readable
+        chosen = (f for f in files if _is_within(f.path, path) or f.old_path == path)
+        lines = [row for file in chosen for row in file.section.split("\n")]
         return _window(lines, asked.offset, len(lines)) or "There is no such diff."
+
+    def _within(self, typed: str) -> list[str]:
+        self._require_outside_submodules(place := _tidied(typed))
+        return [path for path in self._snapshot.entries if _is_within(path, place)]
+
+    def _gap(self, path: str) -> Gap | None:
+        is_submodule = self._snapshot.entries[path].mode == SUBMODULE_MODE
+        return Gap.SUBMODULE if is_submodule else self._change.withheld.get(path)
 
     def _require_outside_submodules(self, path: str) -> None:
         parts = path.split("/")
@@ -149,6 +175,23 @@ class Navigator:
                     f"{folder} is a submodule. Its content is unavailable here, which says "
                     "nothing of what it holds."
                 )
+
+
+def _tidied(path: str) -> str:
+    """The root is the empty path. In a glob, `*` crosses folders, so it does the work of `**/`."""
+    return "/".join(part for part in path.replace("**/", "*").split("/") if part not in ("", "."))
+
+
+def _is_within(path: str, place: str) -> bool:
+    return place in ("", path) or path.startswith(f"{place}/") or fnmatchcase(path, place)
+
+
+def _unavailable(path: str, gap: Gap) -> ToolError:
+    return ToolError(f"The content of {path} is unavailable: {gap.value}.")
+
+
+def _size(row: str) -> int:
+    return len(row.encode()) + 1
 
 
 def _tool(name: str, shape: type[S], action: Callable[[S], str]) -> Tool:
@@ -169,7 +212,7 @@ def _fitting(rows: Iterable[str], most: int, row_bytes: int) -> list[str]:
     for row in rows:
         if len(data := row.encode()) > row_bytes:
             row = data[:row_bytes].decode(errors="ignore") + " [cut]"
-        if (room := room - len(row.encode()) - 1) < 0:
+        if (room := room - _size(row)) < 0:
             break
         shown.append(row)
         if len(shown) == most:

@@ -1,6 +1,8 @@
 """Where a change starts."""
 
-import glob
+import codecs
+import os
+import re
 from pathlib import Path
 from typing import NamedTuple
 
@@ -8,6 +10,7 @@ from roba.errors import UsageError
 from roba.files import MIB, read_bytes
 from roba.git import GitError
 from roba.vet.change.repository import Repository, Workspace, path_name
+from roba.vet.change.snapshot import narrowed
 
 DEEPEN = (
     "This clone is shallow: run `git fetch --unshallow origin "
@@ -28,69 +31,95 @@ def is_shallow(repository: Repository) -> bool:
 
 
 def require_commit(repository: Repository, revision: str, flag: str) -> str:
-    if commit := repository.commit(revision) or repository.commit(f"origin/{revision}"):
-        return commit
+    for name in (revision, *_remote_branches(repository, revision)):
+        if commit := repository.commit(name):
+            return commit
     raise _failure(
         repository, f"{flag}: there is no commit `{revision}`.", "Check it, or fetch it."
     )
 
 
-def named_base(repository: Repository, revision: str, head: str | None) -> Base:
-    commit = require_commit(repository, revision, "--base")
-    if found := head and repository.ask("merge-base", commit, head):
-        return Base(found, revision)
+def named_base(repository: Repository, revision: str, tips: list[str]) -> Base:
+    starts = [require_commit(repository, revision, "--base")]
+    if repository.has_ref(f"refs/heads/{revision}"):
+        starts += _remote_branches(repository, revision)
+    if tips and (base := _latest_base(repository, starts, tips)):
+        return Base(base.revision, revision)
     problem = f"--base: `{revision}` has no commit in common with the head."
     raise _failure(repository, problem, "Name another.")
 
 
-def best_base(repository: Repository, head: str) -> Base:
-    """The later of the merge bases with the local and the remote main branch. Either can lag."""
+def best_base(repository: Repository, tips: list[str]) -> Base:
+    """`tips` is the head, and whatever is being merged into it."""
     names, refs = _main_branch(repository)
-    if len(refs) > 1 and repository.commit("HEAD") == head:
+    if len(refs) > 1 and repository.commit("HEAD") == tips[0]:
         # On the main branch itself, the change is what has not been pushed.
-        refs = [ref for ref in refs if ref != repository.ask("symbolic-ref", "HEAD")]
-    bases = {base: ref for ref in refs if (base := repository.ask("merge-base", ref, head))}
+        current = repository.ask("symbolic-ref", "HEAD")
+        refs = [ref for ref in refs if ref != current]
+    if base := _latest_base(repository, refs, tips):
+        return Base(base.revision, base.name.split("/", 2)[2])
+    problem = f"found no merge base with a main branch (tried {', '.join(names)})."
+    raise _failure(repository, problem, "Pass --base REVISION, or --uncommitted-only.")
+
+
+def _latest_base(repository: Repository, refs: list[str], tips: list[str]) -> Base | None:
+    """Either the local or the remote branch can lag, and would drag in other people's commits."""
+    bases = {base: ref for ref in refs if (base := repository.ask("merge-base", ref, *tips))}
     if not bases:
-        problem = f"found no merge base with a main branch (tried {', '.join(names)})."
-        raise _failure(repository, problem, "Pass --base REVISION, or --uncommitted-only.")
+        return None
     latest = repository.text("merge-base", "--independent", *bases).split()[0]
-    return Base(latest, bases[latest].split("/", 2)[2])
+    return Base(latest, bases[latest])
 
 
 def _main_branch(repository: Repository) -> tuple[list[str], list[str]]:
     """The names that were tried, and the refs of the first that exists."""
-    default = repository.ask("symbolic-ref", "refs/remotes/origin/HEAD") or ""
+    defaults = [
+        (repository.ask("symbolic-ref", f"{remote}HEAD") or "").removeprefix(remote)
+        for remote in _remotes(repository)
+    ]
     configured = repository.ask("config", "init.defaultBranch")
-    guesses = (default.removeprefix("refs/remotes/origin/"), *_USUAL_BRANCHES, configured)
-    names = [name for name in dict.fromkeys(guesses) if name]
+    names = [name for name in dict.fromkeys([*defaults, *_USUAL_BRANCHES, configured]) if name]
     for name in names:
-        places = (
-            f"refs/{place}/{name}" for place in ("heads", "remotes/origin", "remotes/upstream")
-        )
-        if refs := [ref for ref in places if repository.commit(ref)]:
+        local = filter(repository.has_ref, [f"refs/heads/{name}"])
+        if refs := [*local, *_remote_branches(repository, name)]:
             return names, refs
     return names, []
 
 
+def _remotes(repository: Repository) -> list[str]:
+    """The prefixes of their refs. Others count only alone: a fork's main may hold this branch."""
+    names = repository.text("remote").split()
+    usual = [name for name in ("origin", "upstream") if name in names]
+    return [f"refs/remotes/{name}/" for name in usual or names or ["origin"]]
+
+
+def _remote_branches(repository: Repository, name: str) -> list[str]:
+    return list(filter(repository.has_ref, (remote + name for remote in _remotes(repository))))
+
+
 def base_before_patch(workspace: Workspace, patch: Path, head: str) -> tuple[Base, list[str]]:
     """The head with the patch undone, and the binary files, of which a patch holds too little."""
-    diff = read_bytes(patch, _PATCH_LIMIT, UsageError)
+    diff = narrowed(read_bytes(patch, _PATCH_LIMIT, UsageError)).removeprefix(codecs.BOM_UTF8)
     if diff.partition(b"\n")[0].endswith(b"\r"):
         diff = diff.replace(b"\r\n", b"\n")
+
+    def binaries(*flags: str) -> list[bytes]:
+        counts = workspace.run("apply", "--numstat", "-z", *flags, stdin=diff).split(b"\0")
+        return [line[4:] for line in counts if line.startswith(b"-\t-\t")]
+
     workspace.run("read-tree", head)
-    binaries: list[str] = []
+    skipped: list[bytes] = []
     try:
         if diff.strip():
-            counts = workspace.run("apply", "--numstat", "-z", stdin=diff).split(b"\0")
-            binaries = [path_name(line[4:]) for line in counts if line.startswith(b"-\t-\t")]
+            skipped = binaries()
             # Undone, a binary file that was renamed goes by its other name.
-            undone = workspace.run("apply", "--numstat", "-z", "-R", stdin=diff).split(b"\0")
-            others = [path_name(line[4:]) for line in undone if line.startswith(b"-\t-\t")]
-            skips = (f"--exclude={glob.escape(path)}" for path in binaries + others)
-            workspace.run("apply", "--cached", "-R", "--whitespace=nowarn", *skips, stdin=diff)
+            names = map(os.fsdecode, skipped + binaries("-R"))
+            skips = ("--exclude=" + re.sub(r"[][*?\\]", r"\\\g<0>", name) for name in names)
+            workspace.run("apply", "--cached", "-R", *skips, stdin=diff)
     except GitError as problem:
         raise UsageError(f"{patch} is not the diff that led to the head: {problem}") from None
-    return Base(workspace.text("write-tree"), f"the start of {patch.name}"), binaries
+    base = Base(workspace.index_as_tree(), f"the start of {patch.name}")
+    return base, list(map(path_name, skipped))
 
 
 def _failure(repository: Repository, problem: str, remedy: str) -> UsageError:

@@ -8,15 +8,18 @@ from typing import NamedTuple
 
 from roba.git import GitError
 from roba.vet.change.repository import FILE_LIMIT, Workspace, path_name
+from roba.vet.change.snapshot import ABSENT_MODE, SUBMODULE_MODE
 from roba.vet.coverage import Gap
 
 _SECRET = re.compile(
     r"(^|/)(\.env[^/]*|[^/]*\.(env|pem|key|p8|p12|pfx|jks|keystore|ppk|kdbx|tfstate|tfvars)"
     r"|id_(rsa|dsa|ecdsa|ed25519)[^/]*|[._]netrc|\.(npmrc|pypirc|pgpass|htpasswd|git-credentials)"
-    r"|\.?(credentials|secrets?)(\.(json|ya?ml|toml|ini|txt))?|kubeconfig"
-    r"|(service[-_]account|client_secret)[^/]*\.json|\.(ssh|aws|gnupg|kube)/.*)$",
-    re.IGNORECASE,
+    r"|\.?(credentials|secrets?)(\.(json|ya?ml|toml|ini|txt))?|kubeconfig|\.docker/config\.json"
+    r"|(service[-_]account|client_secret)[^/]*\.json|\.(ssh|aws|gnupg|kube)/.*)"
+    r"(\.(bak|backup|old|orig|local)|~)?$",
+    re.IGNORECASE | re.DOTALL,
 )
+_TAKE = ("--add", "--remove", "--replace")
 
 
 class Capture(NamedTuple):
@@ -30,34 +33,68 @@ def capture_index(workspace: Workspace) -> str | None:
     if workspace.index.exists():
         # With its time, by which git knows the files whose own times it cannot rely on.
         shutil.copy2(workspace.index, workspace.scratch / "index")
-    return workspace.ask("write-tree")
+    return None if workspace.fields("ls-files", "--unmerged") else workspace.index_as_tree()
 
 
-def capture_worktree(workspace: Workspace) -> Capture:
-    index_tree = capture_index(workspace)
-    tracked = workspace.run("diff-files", "--name-only", "-z", "--ignore-submodules=dirty")
-    untracked = workspace.run("ls-files", "--others", "--exclude-standard", "-z")
-    left_out, taken = {}, []
-    for listing, is_tracked in ((tracked, True), (untracked, False)):
-        for raw in dict.fromkeys(filter(None, listing.split(b"\0"))):
-            if gap := _gap(workspace, raw, is_tracked):
-                left_out[path_name(raw).rstrip("/")] = gap
-            else:
-                taken.append(raw)
-    update = ("update-index", "--add", "--remove", "--replace", "-z", "--stdin")
-    workspace.run(*update, stdin=b"".join(raw + b"\0" for raw in taken))
+def capture_worktree(workspace: Workspace, excludes: list[str]) -> Capture:
+    index_tree, left_out = capture_index(workspace), dict[str, Gap]()
+    _take_tracked(workspace, left_out)
+    _take_untracked(workspace, excludes, left_out)
     try:
-        return Capture(index_tree, workspace.text("write-tree"), left_out)
+        return Capture(index_tree, workspace.index_as_tree(), left_out)
     except GitError as problem:
         raise GitError(f"{problem}. Resolve the conflicts, or pass --head HEAD.") from None
 
 
-def _gap(workspace: Workspace, raw: bytes, is_tracked: bool) -> Gap | None:
-    path = workspace.root / os.fsdecode(raw)
-    if not is_tracked and _SECRET.search(path_name(raw)):
+def _take_tracked(workspace: Workspace, left_out: dict[str, Gap]) -> None:
+    # Otherwise a file that was only touched would count as changed.
+    workspace.run("update-index", "-q", "--unmerged", "--ignore-submodules", "--refresh")
+    fields = workspace.fields("diff-files", "--raw", "--ignore-submodules=untracked")
+    gone, taken = [], []
+    for raw, facts in dict(zip(fields[1::2], fields[::2], strict=True)).items():
+        mode = facts.split()[1].decode()
+        if mode == ABSENT_MODE:
+            gone.append(raw)
+        elif gap := _gap(workspace, raw):
+            left_out[path_name(raw)] = gap
+        else:
+            taken.append(raw)
+        if mode == SUBMODULE_MODE:  # work inside it need not have moved its pointer
+            left_out[path_name(raw)] = Gap.SUBMODULE
+    _update(workspace, gone, "--force-remove")
+    _update(workspace, taken, *_TAKE)
+
+
+def _take_untracked(workspace: Workspace, excludes: list[str], left_out: dict[str, Gap]) -> None:
+    listing = ("ls-files", "--others", "--exclude-standard")
+    excluded = set(workspace.fields(*listing, "--", *excludes) if excludes else ())
+    taken = []
+    for raw in workspace.fields(*listing):
+        if gap := Gap.EXCLUDED if raw in excluded else _untracked_gap(workspace, raw):
+            left_out[path_name(raw).rstrip("/")] = gap
+        else:
+            taken.append(raw)
+    if taken:
+        _update(workspace, taken, *_TAKE)
+        # It passes over a name such as `.GIT` without failing.
+        for raw in set(taken).difference(workspace.fields("ls-files")):
+            if os.path.lexists(workspace.root / os.fsdecode(raw)):
+                left_out[path_name(raw)] = Gap.UNTRACKABLE
+
+
+def _update(workspace: Workspace, paths: list[bytes], *flags: str) -> None:
+    if paths:
+        workspace.run("update-index", *flags, "-z", "--stdin", stdin=b"\0".join([*paths, b""]))
+
+
+def _untracked_gap(workspace: Workspace, raw: bytes) -> Gap | None:
+    if _SECRET.search(path_name(raw)):
         return Gap.SECRET
-    if raw.endswith(b"/"):
-        return Gap.NESTED_REPOSITORY
+    return Gap.NESTED_REPOSITORY if raw.endswith(b"/") else _gap(workspace, raw)
+
+
+def _gap(workspace: Workspace, raw: bytes) -> Gap | None:
+    path = workspace.root / os.fsdecode(raw)
     try:
         status = path.lstat()
     except (FileNotFoundError, NotADirectoryError):

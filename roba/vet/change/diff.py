@@ -1,13 +1,24 @@
 """The changed files, each with its hunks."""
 
+import io
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
+from roba.files import MIB
 from roba.vet.change.repository import Workspace, path_name
-from roba.vet.change.snapshot import ABSENT_MODE, LINK_MODE, SUBMODULE_MODE, Entry, read_entry
+from roba.vet.change.snapshot import (
+    ABSENT_MODE,
+    LINK_MODE,
+    SUBMODULE_MODE,
+    Content,
+    Entry,
+    read_content,
+)
 from roba.vet.coverage import Gap
+
+CHANGE_LIMIT = 64 * MIB
 
 _STATUSES = {"A": "added", "D": "deleted", "M": "modified", "R": "renamed", "T": "modified"}
 _HUNK_HEADER = re.compile(r"@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@")
@@ -27,7 +38,9 @@ class Hunk(NamedTuple):
 
     def __str__(self) -> str:
         old, new = self.counts()
-        return "\n".join([f"@@ -{self.old_start},{old} +{self.new_start},{new} @@", *self.lines])
+        # A side that has no lines goes by the line before it.
+        header = f"@@ -{self.old_start - (not old)},{old} +{self.new_start - (not new)},{new} @@"
+        return "\n".join([header, *self.lines])
 
 
 @dataclass(frozen=True)
@@ -40,6 +53,8 @@ class FileChange:
     hunks: Sequence[Hunk] = ()
     gap: Gap | None = None
     """Why no model can read it."""
+    new_line_ends: str | None = None
+    """`CRLF` or `LF`, if the change turned them into that. Hunks show neither."""
 
     @property
     def summary(self) -> str:
@@ -51,11 +66,17 @@ class FileChange:
             facts.append(f"mode {self.old.mode} to {self.new.mode}")
         if SUBMODULE_MODE in (self.old.mode, self.new.mode):
             facts.append(f"pointer {self.old.object_id[:12]} to {self.new.object_id[:12]}")
+        if self.new_line_ends:
+            facts.append(f"line ends changed to {self.new_line_ends}")
         return ", ".join(facts)
 
     @property
     def patch(self) -> str:
         return "\n".join(map(str, self.hunks))
+
+    @property
+    def section(self) -> str:
+        return "\n".join([f"# {self.path} ({self.summary})", *map(str, self.hunks)])
 
     @property
     def changed_lines(self) -> int:
@@ -79,15 +100,12 @@ class FileChange:
 
 
 def changed_paths(workspace: Workspace, base: str, tree: str, pathspecs: list[str]) -> set[str]:
-    listing = workspace.run(
-        "diff-tree", *_PLAIN, "--no-renames", "--name-only", "-z", base, tree, "--", *pathspecs
-    )
-    return set(map(path_name, listing.split(b"\0")[:-1]))
+    names = ("--no-renames", "--name-only", base, tree, "--", *pathspecs)
+    return set(map(path_name, workspace.fields("diff-tree", *_PLAIN, *names)))
 
 
 def changed_files(workspace: Workspace, base: str, tree: str) -> Iterator[FileChange]:
-    raw = workspace.run("diff-tree", *_PLAIN, "--raw", "-z", "-M", "-l1000", base, tree)
-    fields = iter(raw.split(b"\0")[:-1])
+    fields = iter(workspace.fields("diff-tree", *_PLAIN, "--raw", "-M", "-l1000", base, tree))
     for facts in fields:
         old_mode, new_mode, old_id, new_id, status = facts.decode()[1:].split()
         old_path = path_name(next(fields))
@@ -98,34 +116,61 @@ def changed_files(workspace: Workspace, base: str, tree: str) -> Iterator[FileCh
 
 def with_hunks(workspace: Workspace, files: list[FileChange]) -> list[FileChange]:
     """Diffs two trees whose names are numbers, so no name, attribute or kind can hide a file."""
-    files, old_side, new_side = list(files), {}, {}
+    files, room = list(files), CHANGE_LIMIT
+    old_side, new_side = _Side(workspace), _Side(workspace)
     for number, file in enumerate(files):
-        after = file.gap or read_entry(workspace, file.new)
-        before = after if isinstance(after, Gap) else read_entry(workspace, file.old)
-        if isinstance(after, Gap) or (isinstance(before, Gap) and file.status == "deleted"):
-            files[number] = replace(file, gap=Gap(before))
+        if isinstance(sides := file.gap or _sides(workspace, file), Gap):
+            files[number] = replace(file, gap=sides)
             continue
-        new_side[number] = file.new
-        if not isinstance(before, Gap):  # text that replaces something else is shown whole
-            old_side[number] = file.old
-    trees = [_flat_tree(workspace, side) for side in (old_side, new_side)]
+        before, after = sides
+        if (growth := abs(len(after.data) - len(before.data))) > room:
+            files[number] = replace(file, gap=Gap.PAST_LIMIT)
+            continue
+        room -= growth
+        old_side.add(number, file.old, before)
+        new_side.add(number, file.new, after)
+        if len(ends := [_line_ends(side.data) for side in sides if b"\n" in side.data]) == 2:
+            files[number] = replace(file, new_line_ends=ends[1] if ends[0] != ends[1] else None)
+    trees = old_side.tree(), new_side.tree()
     patch = workspace.run("diff-tree", *_PLAIN, "--no-renames", "--text", "-U3", *trees)
-    for number, hunks in _parse(patch.decode(errors="replace")).items():
+    for number, hunks in _parse(patch).items():
         files[number] = replace(files[number], hunks=hunks)
     return files
 
 
-def _flat_tree(workspace: Workspace, entries: dict[int, Entry]) -> str:
-    present = ((n, entry) for n, entry in entries.items() if entry.mode != ABSENT_MODE)
-    listing = "".join(f"100644 blob {entry.object_id}\t{number}\n" for number, entry in present)
-    return workspace.text("mktree", stdin=listing.encode())
+def _sides(workspace: Workspace, file: FileChange) -> tuple[Content, Content] | Gap:
+    if isinstance(after := read_content(workspace, file.new), Gap):
+        return after
+    if not isinstance(before := read_content(workspace, file.old), Gap):
+        return before, after
+    # Text that replaces something else is shown whole.
+    return (Content(b""), after) if after.data else before
 
 
-def _parse(patch: str) -> dict[int, list[Hunk]]:
+def _line_ends(data: bytes) -> str:
+    return "CRLF" if 2 * data.count(b"\r\n") > data.count(b"\n") else "LF"
+
+
+class _Side:
+    def __init__(self, workspace: Workspace) -> None:
+        self._workspace, self._listing = workspace, list[str]()
+
+    def add(self, number: int, entry: Entry, content: Content) -> None:
+        blob = entry.object_id
+        if content.is_recoded:
+            blob = self._workspace.text("hash-object", "-w", "--stdin", stdin=content.data)
+        if content.data:
+            self._listing.append(f"100644 blob {blob}\t{number}\n")
+
+    def tree(self) -> str:
+        return self._workspace.text("mktree", stdin="".join(self._listing).encode())
+
+
+def _parse(patch: bytes) -> dict[int, list[Hunk]]:
     """Each line of content has a marker, so none can pass for a header."""
     files: dict[int, list[Hunk]] = {}
     hunks: list[Hunk] = []
-    for line in patch.split("\n")[:-1]:
+    for line in (raw[:-1].decode(errors="replace") for raw in io.BytesIO(patch)):
         if line.startswith("diff --git "):
             hunks = files[int(line.rpartition("/")[2])] = []
         elif header := _HUNK_HEADER.match(line):

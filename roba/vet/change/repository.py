@@ -16,6 +16,7 @@ from roba.git import GitError, find_root, git_argv, git_bytes
 FILE_LIMIT = 16 * MIB
 
 _PINNED_SETTINGS = {
+    "apply.whitespace": "nowarn",
     "core.fsmonitor": "false",
     "core.hooksPath": os.devnull,
     "core.safecrlf": "false",
@@ -35,15 +36,17 @@ class Repository:
     def __init__(self, cwd: Path, environ: Mapping[str, str]) -> None:
         if not (find_root(cwd) or environ.get("GIT_DIR")):
             raise UsageError(f"{cwd} is in no git repository; change to one, or pass -C")
-        places = ("--show-toplevel", "--git-common-dir", "--git-dir")
-        paths = ("--git-path", "index", "--git-path", "objects")
-        found = git_bytes(cwd, "rev-parse", *places, *paths, environ=environ).splitlines()
-        self.root, self.common_folder, git_folder, self.index, self.objects = (
-            (cwd / os.fsdecode(line)).resolve() for line in found
-        )
+
+        def place(*question: str) -> Path:
+            """One at a time, since a folder's name can hold a line break."""
+            answer = git_bytes(cwd, "rev-parse", *question, environ=environ)
+            return (cwd / os.fsdecode(answer.removesuffix(b"\n"))).resolve()
+
+        self.root, self.common_folder = place("--show-toplevel"), place("--git-common-dir")
+        self.index, self.objects = place("--git-path", "index"), place("--git-path", "objects")
         self.cwd = cwd
         self.environ = _pinned(environ) | {
-            "GIT_DIR": str(git_folder),
+            "GIT_DIR": str(place("--git-dir")),
             "GIT_WORK_TREE": str(self.root),
         }
 
@@ -53,12 +56,20 @@ class Repository:
     def text(self, *arguments: str, stdin: bytes = b"", **variables: str) -> str:
         return self.run(*arguments, stdin=stdin, **variables).decode(errors="replace").strip()
 
+    def fields(self, *arguments: str, **variables: str) -> list[bytes]:
+        """For the commands that take `-z`."""
+        command, *rest = arguments
+        return self.run(command, "-z", *rest, stdin=b"", **variables).split(b"\0")[:-1]
+
     def ask(self, *arguments: str) -> str | None:
         """For the commands that answer no by failing."""
         try:
             return self.text(*arguments)
         except GitError:
             return None
+
+    def has_ref(self, ref: str) -> bool:
+        return self.ask("show-ref", "--verify", ref) is not None
 
     def commit(self, revision: str) -> str | None:
         return self.ask("rev-parse", "--verify", "--end-of-options", f"{revision}^{{commit}}")
@@ -71,7 +82,8 @@ class Workspace(Repository):
         super().__init__(cwd, environ)
         self.scratch = scratch
         (scratch / "objects/info").mkdir(parents=True)
-        (scratch / "objects/info/alternates").write_bytes(os.fsencode(self.objects) + b"\n")
+        (scratch / "theirs").symlink_to(self.objects)  # a name that needs no quoting
+        (scratch / "objects/info/alternates").write_text("../theirs\n")
         self.environ["GIT_OBJECT_DIRECTORY"] = str(scratch / "objects")
         self.environ["GIT_INDEX_FILE"] = str(scratch / "index")
         self.empty_tree = self.text("mktree")
@@ -84,6 +96,10 @@ class Workspace(Repository):
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
         )
+
+    def index_as_tree(self) -> str:
+        # A partial clone would otherwise fetch files only to see that they exist.
+        return self.text("write-tree", "--missing-ok")
 
     def blob(self, object_id: str) -> bytes | None:
         """None if it is over the limit."""

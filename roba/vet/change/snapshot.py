@@ -1,5 +1,7 @@
 """The files of one tree, as text. Nothing here touches the worktree."""
 
+import codecs
+import contextlib
 from functools import cached_property
 from typing import NamedTuple
 
@@ -8,6 +10,10 @@ from roba.vet.coverage import Gap
 
 LINK_MODE, SUBMODULE_MODE, ABSENT_MODE = "120000", "160000", "000000"
 _LFS_POINTER = b"version https://git-lfs.github.com/spec/"
+_WIDE_ENCODINGS = {
+    "utf-32": (codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE),
+    "utf-16": (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE),
+}
 
 
 class Entry(NamedTuple):
@@ -22,7 +28,7 @@ class Snapshot:
     @cached_property
     def entries(self) -> dict[str, Entry]:
         entries = {}
-        for line in self.workspace.run("ls-tree", "-r", "-z", self.tree).split(b"\0")[:-1]:
+        for line in self.workspace.fields("ls-tree", "-r", self.tree):
             facts, _, path = line.partition(b"\t")
             mode, _, object_id = facts.decode().split()
             entries[path_name(path)] = Entry(mode, object_id)
@@ -35,18 +41,39 @@ class Snapshot:
 
 
 def read_entry(workspace: Workspace, entry: Entry) -> str | Gap:
-    """A link's text is its target, which is never followed."""
+    content = read_content(workspace, entry)
+    return content if isinstance(content, Gap) else content.data.decode("utf-8-sig", "replace")
+
+
+class Content(NamedTuple):
+    data: bytes
+    is_recoded: bool = False
+    """The file is in UTF-16 or UTF-32, and `data` in UTF-8."""
+
+
+def read_content(workspace: Workspace, entry: Entry) -> Content | Gap:
+    """A link's content is its target, which is never followed."""
     if entry.mode == ABSENT_MODE:
-        return ""
+        return Content(b"")
     if entry.mode == SUBMODULE_MODE:
         return Gap.SUBMODULE
-    if (content := workspace.blob(entry.object_id)) is None:
+    if (blob := workspace.blob(entry.object_id)) is None:
         return Gap.TOO_LARGE
-    if b"\0" in content[:8000]:
+    data = narrowed(blob)
+    if b"\0" in data[:8000]:
         return Gap.BINARY
-    if content.startswith(_LFS_POINTER) and len(content) < 200:
+    if data.startswith(_LFS_POINTER) and len(data) < 200:
         return Gap.LFS
-    return content.decode("utf-8-sig", errors="replace")
+    return Content(data, data is not blob)
+
+
+def narrowed(data: bytes) -> bytes:
+    """UTF-16 and UTF-32, known by their marks, as UTF-8. All else stays as it is."""
+    for encoding, marks in _WIDE_ENCODINGS.items():
+        if data.startswith(marks):
+            with contextlib.suppress(UnicodeDecodeError):
+                return data.decode(encoding).encode()
+    return data
 
 
 def lines_of(text: str) -> list[str]:

@@ -1,0 +1,81 @@
+"""The paths and the excludes that the user gave. Git does all the matching."""
+
+import os
+import re
+from pathlib import Path
+
+from roba.errors import UsageError
+from roba.git import GitError
+from roba.vet.change.capture import Capture
+from roba.vet.change.diff import changed_paths
+from roba.vet.change.repository import Workspace, path_name
+
+_NEGATION = re.compile(r"^:([!^]:?|\(exclude\))")
+
+
+def checked_excludes(workspace: Workspace, typed: list[str]) -> list[str]:
+    """`:!vendor`, as git spells an exclusion, must not leave out everything but `vendor`."""
+    pathspecs = [_NEGATION.sub("", pathspec) for pathspec in typed]
+    _require_valid(workspace, pathspecs)
+    return pathspecs
+
+
+class Matcher:
+    def __init__(self, workspace: Workspace, base: str, capture: Capture) -> None:
+        self._workspace, self._base, self._capture = workspace, base, capture
+        self._index_of_left_out = {"GIT_INDEX_FILE": str(workspace.scratch / "left-out")}
+
+    def changed(self, pathspecs: list[str]) -> set[str]:
+        if not pathspecs:
+            return set()
+        in_tree = changed_paths(self._workspace, self._base, self._capture.tree, pathspecs)
+        return in_tree | self._left_out(pathspecs)
+
+    def present(self, pathspecs: list[str]) -> set[str]:
+        start, tree = self._workspace.empty_tree, self._capture.tree
+        return changed_paths(self._workspace, start, tree, pathspecs) if pathspecs else set()
+
+    def chosen(self, typed: list[str]) -> set[str]:
+        """A path that matches nothing is a slip, which must not pass for a clean review."""
+        pathspecs = [_from_root(self._workspace, path) for path in typed]
+        _require_valid(self._workspace, pathspecs)
+        chosen = self.changed(pathspecs)
+        known = chosen | self.present([each for each in pathspecs if each not in chosen])
+        for path, each in zip(typed, pathspecs, strict=True):
+            if not (each in known or self.changed([each]) or self.present([each])):
+                raise UsageError(
+                    f"`{path}` matches no file, or only ignored ones; check its spelling. "
+                    "A revision goes after --base or --head."
+                )
+        return chosen
+
+    def _left_out(self, pathspecs: list[str]) -> set[str]:
+        """They are in no tree, so they get an index of their own."""
+        workspace, index = self._workspace, self._index_of_left_out
+        if not self._capture.left_out:
+            return set()
+        if not os.path.exists(index["GIT_INDEX_FILE"]):
+            rows = (f"160000 {workspace.empty_tree}\t{path}\0" for path in self._capture.left_out)
+            workspace.run(
+                "update-index", "-z", "--index-info", stdin="".join(rows).encode(), **index
+            )
+        return set(map(path_name, workspace.fields("ls-files", "--", *pathspecs, **index)))
+
+
+def _require_valid(workspace: Workspace, pathspecs: list[str]) -> None:
+    try:
+        if pathspecs:
+            changed_paths(workspace, workspace.empty_tree, workspace.empty_tree, pathspecs)
+    except GitError as problem:
+        raise UsageError(f"check the paths and excludes: {problem}") from None
+
+
+def _from_root(workspace: Workspace, path: str) -> str:
+    if path.startswith(":"):
+        return path
+    target = Path(os.path.normpath(workspace.cwd.resolve() / path))
+    # The way to the repository may lead through a link. Within it, a link is a file.
+    for start in reversed((target, *target.parents)):
+        if Path(os.path.realpath(start)) == workspace.root:
+            return str(target.relative_to(start))
+    raise UsageError(f"`{path}` is outside the repository")

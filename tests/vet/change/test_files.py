@@ -1,0 +1,196 @@
+"""Any name, kind and encoding of file."""
+
+import os
+
+import pytest
+
+from roba.vet.change import diff
+from roba.vet.change.repository import FILE_LIMIT
+from roba.vet.coverage import Gap
+from tests.support.changes import add_submodule, finds_nothing, noting, patches, review_with, select
+
+NAMES = ["Ávila/payment.py", "a b/c d", 'q"uote', "tab\t", "line\nbreak", "-rf", ":(top)*", "b\\s"]
+POEM = "".join(f"line {number}\n" for number in range(20))
+
+
+@pytest.fixture(autouse=True)
+def repository(roba):
+    roba.git("init", "--initial-branch=main")
+
+
+def test_no_name_hides_a_file(roba):
+    for name in [*NAMES, os.fsdecode(b"caf\xe9")]:
+        roba.write(name, "one\n")
+    shown = [*NAMES, "caf\\xe9"]
+    assert patches(roba) == {name: ["+one"] for name in shown}
+    roba.commit()
+    for name in [*NAMES, os.fsdecode(b"caf\xe9")]:
+        roba.write(name, "two\n")
+    assert patches(roba) == {name: ["-one", "+two"] for name in shown}
+
+
+def test_a_name_that_git_refuses_is_reported(roba):
+    roba.write(".GIT/code.py", "one\n")
+    assert select(roba).gaps == {".GIT/code.py": Gap.UNTRACKABLE}
+
+
+def test_the_repositorys_own_name_may_be_odd(roba):
+    roba.commit()
+    roba.write("new", "one\n")
+    roba.project = roba.project.rename(roba.folder / 'my: "é"\nproject ')
+    assert patches(roba) == {"new": ["+one"]}
+
+
+def test_content_cannot_pass_for_a_header(roba):
+    lines = ["-- a/other", "++ b/other", "@@ -1 +1 @@", "diff --git a/7 b/7", "a\fb\rc\u2028d"]
+    roba.write("query.sql", "\n".join(lines).encode())
+    assert patches(roba) == {"query.sql": [f"+{line}" for line in lines]}
+    roba.commit()
+    roba.write("query.sql", "")
+    assert patches(roba) == {"query.sql": [f"-{line}" for line in lines]}
+
+
+def test_a_renamed_file_shows_its_edit_alone(roba):
+    roba.write("old", POEM)
+    roba.commit()
+    roba.git("config", "diff.renames", "false")
+    (roba.project / "old").unlink()
+    roba.write("new", POEM + "more\n")
+    assert patches(roba) == {"new": ["+more"]}
+    assert select(roba).files["new"].summary == "renamed from old"
+
+
+def test_what_no_hunk_shows_is_said(roba):
+    roba.write("run.sh", "true\n")
+    roba.write("ends.sh", "true\n")
+    roba.commit()
+    (roba.project / "run.sh").chmod(0o755)
+    roba.write("ends.sh", b"true\r\n")
+    roba.write("empty")
+    assert {path: file.summary for path, file in select(roba).files.items()} == {
+        "run.sh": "modified, mode 100644 to 100755",
+        "ends.sh": "modified, line ends changed to CRLF",
+        "empty": "added",
+    }
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1252"])
+def test_any_encoding_is_read(roba, encoding):
+    roba.write("script.ps1", "first\r\ncafé\r\n".encode(encoding))
+    roba.commit()
+    roba.write("script.ps1", "first\r\nthé\r\n".encode(encoding))
+    accent = "\ufffd" if encoding == "cp1252" else "é"
+    assert patches(roba) == {"script.ps1": [f"-caf{accent}", f"+th{accent}"]}
+
+
+def test_what_has_no_text_is_skipped_with_its_reason(roba):
+    roba.write("gone.mp3", b"ID3\0\xff")
+    roba.write("was-binary", b"\0")
+    roba.write("pipe", "a file\n")
+    roba.commit()
+    assert roba.shell("rm gone.mp3 pipe; mkfifo pipe; git init nested").ok
+    roba.write("was-binary", "text\n")
+    roba.write("photo.webp", b"\xff\xfe\0\xd8RIFF\0")
+    roba.write("big.psd", "version https://git-lfs.github.com/spec/v1\noid sha256:0\nsize 1\n")
+    os.truncate(roba.write("dump.sql"), FILE_LIMIT + 1)
+    assert patches(roba) == {"was-binary": ["+text"]}
+    assert select(roba).gaps == {
+        "gone.mp3": Gap.BINARY,
+        "photo.webp": Gap.BINARY,
+        "big.psd": Gap.LFS,
+        "dump.sql": Gap.TOO_LARGE,
+        "pipe": Gap.UNREADABLE,
+        "nested": Gap.NESTED_REPOSITORY,
+    }
+
+
+def test_a_large_file_counts_only_if_it_changed(roba):
+    os.truncate(large := roba.write("large"), FILE_LIMIT + 1)
+    roba.write("small", "after the large one\n")
+    roba.git("add", "--all")
+    assert select(roba, staged=True).gaps == {"large": Gap.TOO_LARGE}
+    assert patches(roba, staged=True) == {"small": ["+after the large one"]}
+    roba.commit()
+    os.utime(large, (1, 1))
+    assert select(roba).gaps == {}
+
+
+def test_a_change_past_the_limit_is_incomplete(roba, monkeypatch):
+    monkeypatch.setattr(diff, "CHANGE_LIMIT", len(POEM) + 10)
+    for name, text in {"a": POEM, "b": POEM, "c": "fits\n"}.items():
+        roba.write(name, text)
+    assert select(roba).gaps == {"b": Gap.PAST_LIMIT}
+    assert review_with(roba, finds_nothing).incomplete
+
+
+def test_a_link_is_never_followed(roba):
+    private = roba.write("~/private", "not for models\n")
+    (roba.project / "link").symlink_to(private)
+    (roba.project / "folder").symlink_to(roba.home)
+    assert patches(roba) == {"link": [f"+{private}"], "folder": [f"+{roba.home}"]}
+
+
+def test_files_folders_and_links_may_swap_places(roba):
+    for name in ("to-link", "to-folder", "to-file/inner", "folder-to-link/inner"):
+        roba.write(name, f"{name}\n")
+    roba.commit()
+    roba.write("~/inner", "not for models\n")
+    script = "rm -r to-* folder-*; ln -s target to-link; ln -s ../home folder-to-link"
+    assert roba.shell(script).ok
+    roba.write("to-folder/inner", "1\n")
+    roba.write("to-file", "2\n")
+    assert patches(roba) == {
+        "to-link": ["-to-link", "+target"],
+        "to-folder": ["-to-folder"],
+        "to-folder/inner": ["+1"],
+        "to-file/inner": ["-to-file/inner"],
+        "to-file": ["+2"],
+        "folder-to-link/inner": ["-folder-to-link/inner"],
+        "folder-to-link": ["+../home"],
+    }
+
+
+def test_work_in_a_submodule_is_reported_as_unread(roba):
+    add_submodule(roba)
+    roba.commit()
+    assert select(roba).gaps == {}
+    roba.git("config", "submodule.vendored.ignore", "all")
+    roba.write("vendored/helper.py", "edited\n")
+    assert select(roba).gaps == {"vendored": Gap.SUBMODULE}
+    assert patches(roba, cwd="vendored") == {"helper.py": ["-def helper(): ...", "+edited"]}
+    roba.git("-C", "vendored", "commit", "--all", "--message", "bump")
+    change = select(roba)
+    assert change.gaps == {"vendored": Gap.SUBMODULE}
+    assert "pointer" in change.files["vendored"].summary
+
+
+def test_untracked_secrets_are_skipped_with_a_note(roba):
+    secrets = [".env", "app/.env.local", "Server.PEM", "tls.key.bak", "id_ed25519", ".aws/config"]
+    for name in secrets:
+        roba.write(name, "hunter2\n")
+    for name in ("environment.py", "secrets.py", "keyboard.keys"):
+        roba.write(name, "code\n")
+    prompts = []
+    result = review_with(roba, noting(prompts))
+    assert select(roba).gaps == dict.fromkeys(secrets, Gap.SECRET)
+    assert "hunter2" not in prompts[0]
+    assert all(name in result.notes[0] for name in secrets)
+    assert (result.assessment, result.files_reviewed) == ("NO_FINDINGS_IN_SAMPLED_AREAS", 3)
+
+
+def test_a_secret_is_read_only_while_git_tracks_it(roba):
+    roba.write(".env", "hunter2\n")
+    roba.git("add", ".env")
+    assert patches(roba) == {".env": ["+hunter2"]}
+    roba.commit()
+    roba.git("rm", "--cached", ".env")
+    assert patches(roba) == {}
+
+
+def test_ignored_files_are_no_part_of_the_change(roba):
+    roba.write(".git/info/exclude", "*.log\n")
+    roba.write("~/.config/git/ignore", "*.swp\n")
+    roba.write("build.log", "one\n")
+    roba.write("code.swp", "one\n")
+    change = select(roba)
+    assert (change.files, change.gaps) == ({}, {})
