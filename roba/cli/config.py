@@ -1,6 +1,7 @@
 """`roba config`."""
 
 import json
+import os
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -21,7 +22,7 @@ from roba.config.pool import Pool, find_files, read_file, user_file
 from roba.config.settings import Settings
 from roba.config.source import Source
 from roba.errors import ConfigError, UsageError
-from roba.files import real
+from roba.files import real, require_writable
 from roba.git import find_root
 from roba.output import envelope
 from roba.output.text import counted
@@ -53,9 +54,23 @@ def show(app: App, sources: str | None) -> None:
     profile = config.profile and config.profile.value
     tables = {"profile": "profiles", "alias": "aliases", "session": "sessions"}
     data = whole["defaults"] | {key: whole[name] for key, name in tables.items() if whole[name]}
+    reviewer = _vet_tables(app)
+    data, whole = data | reviewer, whole | reviewer
     if not app.console.json:
         app.console.note(f"# from {', '.join(files) or 'no file'}; profile: {profile or 'none'}")
     app.report({"active_profile": profile, "sources": files, **whole}, lambda: as_toml(data))
+
+
+def _vet_tables(app: App) -> dict[str, Any]:
+    if not (own := app.pool.vet_file()):
+        return {}
+    from roba.cli.vet_tables import shown_tables
+
+    try:
+        return shown_tables(own)
+    except ConfigError as error:
+        app.console.warn(f"[vet] and [inference] are left out: {error}")
+        return {}
 
 
 def _show_sources(app: App, settings: Settings, only: str | None) -> None:
@@ -142,7 +157,7 @@ def _lint(app: App, only: Path | None) -> Iterator[Finding]:
 @click.pass_obj
 def explain(app: App) -> None:
     """Describe the config in words, and mark what is unsafe."""
-    for line, style in explanation(app.config()):
+    for line, style in explanation(app.config(), app.environ):
         app.console.print(line, style)
 
 
@@ -150,14 +165,37 @@ def explain(app: App) -> None:
 @click.pass_obj
 def schema(app: App) -> None:
     """Print the JSON Schema of roba.toml, for editors."""
+    from roba.cli.vet_tables import with_vet_tables
+
     heading = {"$schema": "http://json-schema.org/draft-07/schema#", "title": "roba.toml"}
-    app.console.print(envelope.dumps(heading | document.json_schema()))
+    app.console.print(envelope.dumps(heading | with_vet_tables(document.json_schema())))
 
 
 @command.command(settings=["model"])
 @click.argument("wish", metavar="[TEXT]", default="")
 @draft_options("Write it to PATH, or to ./roba.toml. It never overwrites.")
+@click.option("--from", "url", metavar="URL", help="Install published review settings instead.")
+@click.option("--force", is_flag=True, help="With --from: replace what differs, and keep a copy.")
+@click.option("--dry-run", is_flag=True, help="With --from: show them, and write nothing.")
 @click.pass_obj
-def init(app: App, wish: str, write: str | None) -> None:
-    """Have claude read the project and draft its roba.toml."""
-    Draft(app, "config", write).make(wish)
+def init(
+    app: App, wish: str, write: str | None, url: str | None, force: bool, dry_run: bool
+) -> None:
+    """Have claude read the project and draft its roba.toml.
+
+    With --from, add an organisation's [vet] and [inference] to the user file, or to the PATH of
+    --write. The file's other settings and comments stay.
+    """
+    if url is None:
+        if force or dry_run:
+            raise UsageError("--force and --dry-run need --from URL")
+        Draft(app, "config", write).make(wish)
+        return
+    if wish or app.typed.get("model"):
+        raise UsageError("--from drafts nothing; leave out TEXT and --model")
+    from roba.cli.config_url import install_from
+
+    is_named = write not in (None, BARE)
+    path = app.cwd / os.path.expanduser(write or "") if is_named else user_file(app.environ)
+    require_writable(path, UsageError)
+    install_from(app, url, path, force, dry_run)

@@ -1,19 +1,21 @@
 """The config in words."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from roba.cli.findings import risks_in
 from roba.config.merged import profile_table
 from roba.config.options import OPTIONS
+from roba.config.pool import ConfigFile
 from roba.config.resolve import Config
+from roba.errors import ConfigError
 from roba.output.text import one_line, table
 
 Line = tuple[str, str]
 """Text and its style."""
 
 
-def explanation(config: Config) -> Iterator[Line]:
+def explanation(config: Config, environ: Mapping[str, str]) -> Iterator[Line]:
     pool, settings = config.pool, config.settings
     yield "Files, lowest first", "bold"
     for file in pool.files:
@@ -39,6 +41,18 @@ def explanation(config: Config) -> Iterator[Line]:
         if labels:
             yield f"\n{title}", "bold"
             yield table(("", name, one_line(label, 70)) for name, label in labels.items()), ""
+    if own := pool.vet_file():
+        yield from _reviewer(own, environ)
+
+
+def _reviewer(file: ConfigFile, environ: Mapping[str, str]) -> Iterator[Line]:
+    from roba.cli.vet_tables import route_rows
+
+    yield "\nWhere `roba vet` can send code, and with which key", "bold"
+    try:
+        yield table(route_rows(file, environ)) or "  The file has no profile and no upload.", ""
+    except ConfigError as error:
+        yield f"  {error}", "yellow"
 
 
 def _label(config: Config, profile: str) -> str:

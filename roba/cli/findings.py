@@ -9,6 +9,7 @@ from typing import NamedTuple
 from roba.claude.agents import BUILT_IN_AGENTS, find_agent
 from roba.cli.parser import alias_layer
 from roba.cli.verbs import VERBS
+from roba.config.document import VET_KEYS
 from roba.config.kinds import UUID
 from roba.config.options import POSTURE
 from roba.config.pool import Alias, ConfigFile, Pool, home_folder
@@ -39,6 +40,10 @@ class Finding(NamedTuple):
 def findings_in(file: ConfigFile, pool: Pool, environ: Mapping[str, str]) -> Iterator[Finding]:
     """The pool holds the file."""
     yield from _top_level_findings(file)
+    if file.has_vet_tables:
+        from roba.cli.vet_tables import vet_findings
+
+        yield from vet_findings(file)
     for alias in _aliases(file):
         if alias.name in VERBS:
             message = f"the built-in `{alias.name}` hides [alias.{alias.name}]"
@@ -62,8 +67,8 @@ def _top_level_findings(file: ConfigFile) -> Iterator[Finding]:
         if file.data.get(key):
             rule, message = f"top-level-{key.replace('_', '-')}", f"`{key}`: {effect}"
             yield Finding(file.path, rule, message, "warning", "move it into a profile")
-    for key in ("inference", "vet"):
-        if file.in_project and key in file.data:
+    for key in VET_KEYS:
+        if file.is_in_a_checkout and key in file.data:
             message, hint = f"[{key}] is ignored in a project", "move it to the user file"
             yield Finding(file.path, "user-file-only", message, "warning", hint)
     for name, text in file.data.get("session", {}).items():

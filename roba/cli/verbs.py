@@ -16,6 +16,7 @@ VERBS = {
     "profile": "Inspect or draft profiles.",
     "alias": "Inspect or draft aliases.",
     "config": "Inspect, lint or draft config files.",
+    "skill": "Install the Agent Skill that teaches an agent to call roba.",
     "doctor": "Check the set-up.",
     "completions": "Print a shell's completion script.",
     "help": "Explain a verb or an alias.",

@@ -47,6 +47,7 @@ TOP_FIELDS: Fields = {
     "inference": Field(SECTION, "Models and endpoints for `roba vet`. User file only."),
     "vet": Field(SECTION, "Settings of `roba vet`. User file only."),
 }
+VET_KEYS = ("inference", "vet")
 
 
 def parse(text: str, origin: object) -> dict[str, Any]:
@@ -100,10 +101,20 @@ def _accepted(table: dict[str, Any], fields: Fields, place: str = "") -> dict[st
         try:
             accepted[key] = field.kind.accept(value)
         except ValueError:
-            found = str(value).lower() if isinstance(value, bool) else reprlib.repr(value)
-            expected = field.kind.expected
+            expected, found = field.kind.expected, _spelt(value, field.kind)
             raise ValueError(f"{place}`{key}` must be {expected}; found {found}") from None
     return accepted
+
+
+def _spelt(value: Any, kind: Kind) -> str:
+    """A table that is out of place may hold a secret, and so may what stands for the reviewer's."""
+    if isinstance(value, dict):
+        return "a table" + " with another type of value" * (kind is TABLE)
+    if isinstance(value, list) and any(isinstance(item, dict | list) for item in value):
+        return "a list of tables or lists"
+    if kind is SECTION:
+        return "a list" if isinstance(value, list) else "a single value"
+    return str(value).lower() if isinstance(value, bool) else reprlib.repr(value)
 
 
 def _accepted_tables(key: str, tables: Any, fields: Fields) -> dict[str, Any]:

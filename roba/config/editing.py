@@ -20,6 +20,17 @@ from roba.files import read_text, real
 
 def rewrite(path: Path, change: Callable[[str], str]) -> None:
     """`change` gets the present text, if any. What it returns must be a valid config."""
+
+    def checked(old: Path) -> str:
+        text = change(read_text(old, FILE_LIMIT) if old.exists() else "")
+        document.validate(document.parse(text, old), old)
+        return text
+
+    replace_file(path, checked)
+
+
+def replace_file(path: Path, make_text: Callable[[Path], str]) -> None:
+    """Whole or not at all. `make_text` gets the real path, while no other roba writes beside it."""
     path = real(path)  # a link into a dotfiles repository stays a link
     draft = path.with_name(f".{path.name}.new")
     try:
@@ -29,8 +40,7 @@ def rewrite(path: Path, change: Callable[[str], str]) -> None:
             stack.callback(os.close, folder)
             fcntl.flock(folder, fcntl.LOCK_EX)
             stack.callback(draft.unlink, missing_ok=True)
-            text = change(read_text(path, FILE_LIMIT) if path.exists() else "")
-            document.validate(document.parse(text, path), path)
+            text = make_text(path)
             draft.unlink(missing_ok=True)
             with draft.open("x", encoding="utf-8") as file:
                 if path.exists():
@@ -45,10 +55,20 @@ def rewrite(path: Path, change: Callable[[str], str]) -> None:
 
 def set_aside(path: Path) -> Path:
     """Renames the file, and never onto another."""
-    names = (f"{path.name}.{number}.bak" for number in itertools.count(1))
-    backup = next(new for name in names if not os.path.lexists(new := path.with_name(name)))
-    shutil.move(real(path), backup)
+    shutil.move(real(path), backup := _backup_of(path))
     return backup
+
+
+def keep_copy(path: Path) -> Path:
+    """The copy is as private as the file."""
+    (backup := _backup_of(path)).touch(0o600, exist_ok=False)
+    shutil.copy(path, backup)
+    return backup
+
+
+def _backup_of(path: Path) -> Path:
+    names = (f"{path.name}.{number}.bak" for number in itertools.count(1))
+    return next(new for name in names if not os.path.lexists(new := path.with_name(name)))
 
 
 def pattern_for(folder: Path) -> str:

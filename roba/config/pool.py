@@ -23,6 +23,15 @@ class ConfigFile(NamedTuple):
     data: dict[str, Any]
     in_project: bool = False
 
+    @property
+    def is_in_a_checkout(self) -> bool:
+        """Unlike a file of another name, which counts only where a flag names it."""
+        return self.in_project and self.path is not None and self.path.name == FILE_NAME
+
+    @property
+    def has_vet_tables(self) -> bool:
+        return any(key in self.data for key in document.VET_KEYS)
+
     def source(self, layer: str) -> Source:
         return Source(layer, self.path, self.path.parent if self.path and self.in_project else None)
 
@@ -81,6 +90,9 @@ class Pool(NamedTuple):
 
     def trusted(self) -> list[str]:
         return [pattern for file in self.files for pattern in file.data.get("trusted", [])]
+
+    def vet_file(self) -> ConfigFile | None:
+        return next((f for f in self.files if f.has_vet_tables and not f.in_project), None)
 
     def project_files(self) -> list[Path]:
         return [file.path for file in self.files if file.path and file.in_project]

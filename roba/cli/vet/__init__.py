@@ -3,7 +3,7 @@
 import click
 
 from roba.cli.command import Group
-from roba.cli.vet import doctor, gate, review, reviewbench, runs
+from roba.cli.vet import broker, doctor, gate, review, reviewbench, runs, uploads
 
 
 class _ReviewByDefault(Group):
@@ -18,12 +18,15 @@ class _ReviewByDefault(Group):
         return super().parse_args(ctx, args)
 
 
+runs.command.add_command(uploads.status)
+runs.command.add_command(uploads.sync)
 command = _ReviewByDefault(
     commands={
         "review": review.command,
         "doctor": doctor.command,
         "runs": runs.command,
         "gate": gate.command,
+        "broker": broker.command,
         "reviewbench": reviewbench.command,
     }
 )

@@ -11,6 +11,7 @@ import click
 from roba.cli.app import App
 from roba.cli.command import Command
 from roba.cli.vet import flags
+from roba.cli.vet.uploads import upload_review
 from roba.config.environment import read_variable
 from roba.config.kinds import FLAG
 from roba.errors import RobaError, UsageError
@@ -62,6 +63,7 @@ def command(
     print_report(app, form, report)
     for note in review.notes if form != "markdown" or not os.isatty(1) else ():
         app.console.warn(note)
+    upload_review(app, options, review)
     _offer_gate(app, review)
     review.raise_for_status()
 
@@ -88,7 +90,7 @@ def progress(app: App) -> Callable[[str], None]:
 
 
 def run_review(app: App, options: Options) -> Review:
-    """With progress, a record and an upload."""
+    """With progress and a record."""
     console = app.console
     console.quiet = bool(app.typed.get("quiet"))
     keeps_snapshot = read_variable(app.environ, "ROBA_SNAPSHOT", FLAG) is not False
@@ -99,11 +101,7 @@ def run_review(app: App, options: Options) -> Review:
             console.note(f"{done.role} ({done.model}): {done.status}, {took}", "dim")
 
     with reviewing(options, app.cwd, app.environ, None, show_pass, progress(app)) as reviewed:
-        review, record = record_review(
-            reviewed, sys.argv, app.environ, keeps_snapshot, console.warn
-        )
-    if record and reviewed.config.vet.upload.enabled:
-        pass
+        review, _ = record_review(reviewed, sys.argv, app.environ, keeps_snapshot, console.warn)
     return review
 
 

@@ -1,0 +1,1 @@
+"""The service that hands out presigned uploads, so that clients need no storage keys."""

@@ -1,0 +1,62 @@
+"""One run's upload: in time, once, and with its outcome noted in the record."""
+
+import contextlib
+import fcntl
+from collections.abc import Mapping
+from datetime import UTC, datetime
+from importlib import import_module
+
+from roba.errors import ConfigError, RobaError, UnavailableError
+from roba.extras import require_extra
+from roba.output.text import one_line
+from roba.vet.config import Config
+from roba.vet.records.store import Record
+from roba.vet.upload.network import within
+from roba.vet.upload.protocol import Declaration
+from roba.vet.upload.state import Receipt, note_failure, note_success, standing_of
+
+_MESSAGE_LENGTH = 400
+
+
+def require_ready(config: Config, environ: Mapping[str, str]) -> None:
+    """All that can be told without a request."""
+    upload = config.vet.upload
+    if upload.fault:
+        raise ConfigError(f"{config.path}: {upload.fault}")
+    upload.credentials(environ)
+    if upload.backend == "s3":
+        require_extra("uploads", "the s3 backend")
+
+
+def send(record: Record, config: Config, environ: Mapping[str, str]) -> None:
+    """A failure is a `RobaError` that holds no secret, and leaves the run pending."""
+    upload = config.vet.upload
+    late = UnavailableError(
+        f"the upload took more than {upload.timeout:g} s; try later, or raise `vet.upload.timeout`"
+    )
+    try:
+        require_ready(config, environ)
+        within(upload.timeout, lambda: _send_once(record, config, environ), late)
+    except Exception as problem:  # of two libraries, on whatever a server sent
+        message = str(problem) or repr(problem)
+        for secret in sorted(upload.secrets(environ), key=len, reverse=True):
+            message = message.replace(secret, "[redacted]")  # a refusal may echo it
+        message = one_line(message, _MESSAGE_LENGTH)
+        with contextlib.suppress(OSError):
+            note_failure(record, message)
+        raise (type(problem) if isinstance(problem, RobaError) else RobaError)(message) from None
+
+
+def _send_once(record: Record, config: Config, environ: Mapping[str, str]) -> None:
+    upload = config.vet.upload
+    with record.bundle.open("rb") as file:
+        fcntl.flock(file, fcntl.LOCK_EX)  # a broker would store a second copy
+        if standing_of(record).state == "uploaded":
+            return
+        if not (bundle := file.read()):
+            raise RobaError(f"{record.bundle} is empty")
+        declared = Declaration.of(record.run.run_id, bundle)
+        backend = import_module(f"roba.vet.upload.{upload.backend}")
+        location = backend.send(upload, environ, declared, bundle)
+        now = datetime.now(UTC)
+        note_success(record, Receipt(location=location, sha256=declared.sha256, uploaded_at=now))

@@ -1,0 +1,63 @@
+"""Whether a run is uploaded, as two small files in its record tell."""
+
+import os
+import tempfile
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from pydantic import AwareDatetime, BaseModel, ValidationError
+
+from roba.vet.records.store import Record
+
+# Apart, so that a failure in one process cannot undo a success in another.
+_RECEIPT, _FAILURE = "upload.json", "upload-failure.txt"
+
+State = Literal["uploaded", "pending", "local"]
+"""A run is local if it was recorded with uploads off, and nobody has asked to send it."""
+
+
+class Receipt(BaseModel):
+    location: str
+    sha256: str
+    uploaded_at: AwareDatetime
+
+
+class Standing(NamedTuple):
+    run_id: str
+    state: State
+    location: str | None = None
+    error: str | None = None
+    """Of the latest attempt."""
+
+
+def standing_of(record: Record) -> Standing:
+    run_id = record.run.run_id
+    try:
+        receipt = Receipt.model_validate_json((record.folder / _RECEIPT).read_bytes())
+        return Standing(run_id, "uploaded", receipt.location)
+    except (OSError, ValidationError):
+        pass
+    try:
+        error = (record.folder / _FAILURE).read_text("utf-8", errors="replace")
+        return Standing(run_id, "pending", error=error)
+    except OSError:
+        return Standing(run_id, "pending" if record.run.uploads_were_on else "local")
+
+
+def note_success(record: Record, receipt: Receipt) -> None:
+    _replace(record.folder / _RECEIPT, receipt.model_dump_json(indent=1))
+    (record.folder / _FAILURE).unlink(missing_ok=True)
+
+
+def note_failure(record: Record, message: str) -> None:
+    _replace(record.folder / _FAILURE, message)
+
+
+def _replace(path: Path, text: str) -> None:
+    descriptor, draft = tempfile.mkstemp(prefix=".upload-", dir=path.parent)
+    try:
+        with open(descriptor, "w", encoding="utf-8", errors="replace") as file:
+            file.write(text)
+        os.replace(draft, path)
+    finally:
+        Path(draft).unlink(missing_ok=True)
