@@ -1,25 +1,29 @@
 """`roba vet gate`."""
 
+import re
 import signal
 from types import FrameType
 
 import click
 
+from roba.cli import flags
 from roba.cli.app import App
 from roba.cli.command import Group
-from roba.cli.vet.review import print_report, run_review
+from roba.cli.vet.review import run_review
+from roba.cli.vet.uploads import upload_review
 from roba.errors import FindingsError, TimeLimitError
 from roba.vet.config import from_variables
 from roba.vet.hook import Gate, GateStatus
 from roba.vet.options import Options
 from roba.vet.reports.markdown import markdown
+from roba.vet.reports.wording import headline
 from roba.vet.result import Review
 from roba.vet.severity import Severity
 
 _DEFAULT_SECONDS = 180
 
 
-@click.group(cls=Group)
+@click.group(cls=Group, params=list(flags.params(["json"])))
 def command() -> None:
     """Review each commit before it is made."""
 
@@ -53,32 +57,38 @@ def run(app: App) -> None:
     """What the hook runs: a quick review of the index. Exit 3 on a finding, otherwise 0."""
     if app.environ.get("ROBA_SKIP"):
         return
+    report = "roba vet: no verdict"
     try:
         review = _review_in_time(app)
-        if review.findings:
-            print_report(app, "markdown", markdown(review))
+        report = markdown(review) if review.findings else f"roba vet: {headline(review)}"
         review.raise_for_status()
     except FindingsError as blocked:
         raise FindingsError(f"{blocked}. Mend it, or commit with ROBA_SKIP=1.") from None
     except Exception as problem:  # only a finding may stop a commit
         app.console.warn(f"the commit goes ahead unreviewed: {problem}")
+    finally:
+        app.console.print(report)  # the hook takes silence for a failure
 
 
 def _review_in_time(app: App) -> Review:
     limit = app.environ.get("ROBA_GATE_TIMEOUT", "").strip()
-    seconds = min(int(limit), 10**8) if limit.isdecimal() else _DEFAULT_SECONDS
+    seconds = (
+        min(float(limit), 1e8) if re.fullmatch(r"[0-9]+(\.[0-9]+)?", limit) else _DEFAULT_SECONDS
+    )
 
     def give_up(_number: int, _frame: FrameType | None) -> None:
-        raise TimeLimitError(f"{seconds} s passed; raise ROBA_GATE_TIMEOUT")
+        raise TimeLimitError(f"{seconds:g} s passed; raise ROBA_GATE_TIMEOUT")
 
     named = from_variables(Options, {"max_severity": "ROBA_GATE_SEVERITY"}, app.environ)
     options = Options(staged=True, quick=True, max_severity=named.max_severity or Severity.HIGH)
     signal.signal(signal.SIGALRM, give_up)
-    signal.alarm(seconds)
+    signal.setitimer(signal.ITIMER_REAL, seconds)
     try:
-        return run_review(app, options)
+        review = run_review(app, options)
     finally:
-        signal.alarm(0)
+        signal.setitimer(signal.ITIMER_REAL, 0)
+    upload_review(app, options, review, waits=False)
+    return review
 
 
 def describe(status: GateStatus) -> str:

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import click
 
+from roba.cli import flags
 from roba.cli.app import App
 from roba.cli.command import Group
 from roba.cli.vet.review import chosen_format, format_option, print_report
@@ -23,7 +24,7 @@ class _ListByDefault(Group):
         )
 
 
-@click.group(cls=_ListByDefault)
+@click.group(cls=_ListByDefault, params=list(flags.params(["json"])))
 def command() -> None:
     """List, show or check out recorded reviews."""
 
@@ -65,8 +66,7 @@ def show(app: App, run: str, form: str | None) -> None:
 def checkout(app: App, run: str, folder: Path | None) -> None:
     """Make a worktree whose files and index are as reviewed, by default beside the repository."""
     found = Store(app.environ, app.console.warn).find(run).run
-    target = (folder or Path(f"{found.repository}-{found.run_id}")).absolute()
-    check_out(found, target, app.environ)
+    target = check_out(found, folder, app.cwd, app.environ)
     app.report({"run_id": found.run_id, "folder": str(target)}, lambda: str(target))
 
 

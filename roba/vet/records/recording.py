@@ -1,21 +1,20 @@
 """Turning a review into its record. Nothing that fails here changes the verdict."""
 
 import json
+import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from datetime import UTC, datetime
+from pathlib import Path
 from typing import Any
 
 from roba import __version__
-from roba.errors import RobaError
+from roba.vet.change.repository import path_name
 from roba.vet.pipeline import Reviewed
+from roba.vet.records.redaction import Redactor
 from roba.vet.records.snapshots import keep_snapshot
 from roba.vet.records.store import RESULT, RUN, Record, Run, Store, new_run_id
 from roba.vet.result import Review
 from roba.vet.work import Work
-
-_SECRET_ENDINGS = ("_API_KEY", "_TOKEN", "_SECRET_KEY", "_SECRET_ACCESS_KEY", "_CUSTOM_HEADERS")
-# A shorter value is a placeholder, and blanking it would garble everything else.
-_SHORTEST_SECRET = 8
 
 
 def record_review(
@@ -26,39 +25,53 @@ def record_review(
     warn: Callable[[str], None],
 ) -> tuple[Review, Record | None]:
     """The review comes back with its id, and with what earlier runs saw of its findings."""
-    review, work, config = reviewed
-    if not review.coverage:
-        return review, None
-    store, now, workspace = Store(environ, warn), datetime.now(UTC), work.change.after.workspace
+    if not reviewed.review.coverage:
+        return reviewed.review, None
+    now = datetime.now(UTC)
     run_id, snapshot = new_run_id(now), None
     try:
-        snapshot = keep_snapshot(work.change, run_id) if keeps_snapshot else None
-    except (RobaError, OSError) as problem:
+        snapshot = keep_snapshot(reviewed.work.change, run_id) if keeps_snapshot else None
+    except Exception as problem:
         warn(f"no snapshot was kept: {problem}")
     try:
-        review = _with_sightings(review, store, str(workspace.common_folder))
-        run = Run(
-            run_id=run_id,
-            created_at=now,
-            roba_version=__version__,
-            repository=str(workspace.root),
-            git_folder=str(workspace.common_folder),
-            snapshot=snapshot,
-            argv=list(argv),
-            roles=[seat.as_json() for seats in work.seats.values() for seat in seats],
-            limits=review.budgets,
-            assessment=review.assessment,
-            fingerprints=[finding.fingerprint for finding in review.findings],
-            cost_usd=review.cost_usd,
-            uploads_were_on=config.vet.upload.enabled,
-        )
-        named = review.model_copy(update={"run_id": run_id})
-        secrets = _secrets(work, environ)
-        artifacts = {name: _without(secrets, data) for name, data in _artifacts(run, named, work)}
-        return named, store.add(run, artifacts)
-    except OSError as problem:
-        warn(f"the review was not recorded in {store.folder}: {problem.strerror}")
-        return review, None
+        return _record(reviewed, _run(reviewed, run_id, now, snapshot, argv), environ)
+    except Exception as problem:
+        warn(f"the review was not recorded: {problem}. Set ROBA_RECORD_DIR to a writable folder.")
+        return reviewed.review, None
+
+
+def _run(
+    reviewed: Reviewed, run_id: str, now: datetime, snapshot: str | None, argv: Sequence[str]
+) -> Run:
+    review, work, config = reviewed
+    workspace = work.change.after.workspace
+    return Run(
+        run_id=run_id,
+        created_at=now,
+        roba_version=__version__,
+        repository=_text(workspace.root),
+        git_folder=_text(workspace.common_folder),
+        snapshot=snapshot,
+        argv=list(map(_text, argv)),
+        roles=[seat.as_json() for seats in work.seats.values() for seat in seats],
+        limits=review.budgets,
+        assessment=review.assessment,
+        fingerprints=[finding.fingerprint for finding in review.findings],
+        cost_usd=review.cost_usd,
+        uploads_were_on=config.vet.upload.enabled,
+    )
+
+
+def _record(reviewed: Reviewed, run: Run, environ: Mapping[str, str]) -> tuple[Review, Record]:
+    review, work, config = reviewed
+    store = Store(environ, lambda _: None)  # a damaged record is no concern of this review
+    review = _with_sightings(review, store, run.git_folder).model_copy(
+        update={"run_id": run.run_id}
+    )
+    keys = (seat.access.key for seats in work.seats.values() for seat in seats)
+    redacted = Redactor(keys, config, environ)
+    artifacts = {name: redacted(data) for name, data in _artifacts(run, review, work)}
+    return review, store.add(run, artifacts)
 
 
 def _with_sightings(review: Review, store: Store, git_folder: str) -> Review:
@@ -72,8 +85,7 @@ def _with_sightings(review: Review, store: Store, git_folder: str) -> Review:
 def _artifacts(run: Run, review: Review, work: Work) -> Iterator[tuple[str, str | bytes]]:
     yield RUN, _json(run.model_dump() | {"created_at": run.created_at.isoformat()})
     yield RESULT, _json(review.model_dump(mode="json"))
-    sections = (f"# {f.path} ({f.summary})\n{f.patch}\n" for f in work.change.readable if f.hunks)
-    yield "input.diff", "".join(sections)
+    yield "input.diff", "".join(f"{file.section}\n" for file in work.change.readable)
     for number, each in enumerate(work.passes.all, 1):
         folder = f"passes/{number:03}-{each.job.seat.role}"
         yield f"{folder}/instructions.md", each.job.instructions
@@ -84,19 +96,8 @@ def _artifacts(run: Run, review: Review, work: Work) -> Iterator[tuple[str, str 
             yield f"{folder}/response-{attempt:03}.raw", bytes(response)
 
 
-def _secrets(work: Work, environ: Mapping[str, str]) -> list[bytes]:
-    """A provider's refusal may echo the key, and the change itself may hold one."""
-    keys = {seat.access.key for seats in work.seats.values() for seat in seats}
-    keys |= {value.strip() for name, value in environ.items() if name.endswith(_SECRET_ENDINGS)}
-    long_enough = (key.encode(errors="replace") for key in keys if len(key) >= _SHORTEST_SECRET)
-    return sorted(long_enough, key=len, reverse=True)
-
-
-def _without(secrets: list[bytes], content: str | bytes) -> bytes:
-    data = content.encode(errors="replace") if isinstance(content, str) else content
-    for secret in secrets:
-        data = data.replace(secret, b"[redacted]")
-    return data
+def _text(name: str | Path) -> str:
+    return path_name(os.fsencode(name))
 
 
 def _json(value: Any) -> str:

@@ -1,16 +1,18 @@
 """Snapshots as refs: a commit of the files that were read, whose parent holds the index."""
 
+import contextlib
 from collections.abc import Iterator, Mapping
 from datetime import datetime
 from pathlib import Path
 
-from roba.errors import UsageError
+from roba.errors import RobaError, UsageError
 from roba.git import git
 from roba.vet.change.repository import Repository
 from roba.vet.change.selection import Change
 from roba.vet.records.store import Run, time_of
 
 PREFIX = "refs/roba/snapshots/"
+_PLACE_VARIABLES = ("GIT_DIR", "GIT_INDEX_FILE", "GIT_WORK_TREE")
 _IDENTITY = {
     f"GIT_{who}_{what}": value
     for who in ("AUTHOR", "COMMITTER")
@@ -30,35 +32,40 @@ def keep_snapshot(change: Change, run_id: str) -> str:
     index = commit(change.index_tree or f"{head}^{{tree}}", "The index", head)
     snapshot = commit(change.after.tree, "The snapshot", index)
     wanted = snapshot + (f"\n^{change.head}\n" if change.head else "\n")
-    pack = workspace.run(
-        "pack-objects", "--revs", "--local", "--stdout", "-q", stdin=wanted.encode()
-    )
+    packing = ("pack-objects", "--revs", "--local", "--window=0", "--stdout", "-q")
+    pack = workspace.run(*packing, stdin=wanted.encode())
     objects = str(workspace.objects)
     workspace.run("unpack-objects", "-q", stdin=pack, GIT_OBJECT_DIRECTORY=objects)
     workspace.run("update-ref", PREFIX + run_id, snapshot, GIT_OBJECT_DIRECTORY=objects)
     return PREFIX + run_id
 
 
-def check_out(run: Run, folder: Path, environ: Mapping[str, str]) -> None:
-    """A detached worktree whose files and index are as they were reviewed."""
-    home, ref = Path(run.repository), run.snapshot
-    if not ref:
+def check_out(run: Run, folder: Path | None, cwd: Path, environ: Mapping[str, str]) -> Path:
+    """Makes a detached worktree whose files and index are as they were reviewed."""
+    if not (ref := run.snapshot):
         raise UsageError(f"run {run.run_id} kept no snapshot, so it cannot be checked out")
-    if not (home.is_dir() or (home := Path(run.git_folder)).is_dir()):
-        raise UsageError(f"the snapshot was in {run.repository}, which is gone")
-    own = {
-        k: v for k, v in environ.items() if k not in ("GIT_DIR", "GIT_INDEX_FILE", "GIT_WORK_TREE")
-    }
-    there = own | {"GIT_DIR": run.git_folder}
-    if not git(home, "for-each-ref", ref, environ=there):
-        raise UsageError(f"the snapshot of run {run.run_id} has been pruned")
+    own = {name: value for name, value in environ.items() if name not in _PLACE_VARIABLES}
+    repository = _holder(run, ref, cwd, own)
+    folder = (folder or Path(f"{repository.root}-{run.run_id}")).absolute()
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise UsageError(f"{folder} is in use; name another folder")
-    git(
-        home, "worktree", "add", "--detach", "--no-checkout", str(folder), f"{ref}^^", environ=there
-    )
+    # Forced, since git still lists an earlier checkout that was deleted by hand.
+    add = ("worktree", "add", "--force", "--detach", "--no-checkout", str(folder), f"{ref}^^")
+    git(repository.root, *add, environ=own)
     git(folder, "read-tree", "--reset", "-u", "--no-sparse-checkout", ref, environ=own)
     git(folder, "read-tree", "--reset", "--no-sparse-checkout", f"{ref}^", environ=own)
+    return folder
+
+
+def _holder(run: Run, ref: str, cwd: Path, environ: Mapping[str, str]) -> Repository:
+    """The worktree that was reviewed may be gone, and its repository may have moved."""
+    for place in filter(Path.is_dir, (Path(run.repository), Path(run.git_folder).parent, cwd)):
+        with contextlib.suppress(RobaError):
+            if (repository := Repository(place, environ)).has_ref(ref):
+                return repository
+    if Path(run.git_folder).is_dir():
+        raise UsageError(f"the snapshot of run {run.run_id} has been pruned")
+    raise UsageError(f"{run.repository} is gone; if it has moved, run this command there")
 
 
 def snapshots_before(repository: Repository, moment: datetime) -> Iterator[str]:

@@ -1,5 +1,6 @@
 """The folder of records. Each appears whole, by a rename, or not at all."""
 
+import contextlib
 import os
 import secrets
 import shutil
@@ -69,11 +70,15 @@ def time_of(run_id: str) -> datetime:
 class Store:
     def __init__(self, environ: Mapping[str, str], warn: Callable[[str], None]) -> None:
         named = environ.get("ROBA_RECORD_DIR", "").strip()
-        base = Path(named).expanduser() if named else platformdirs.user_data_path("roba")
+        base = Path(os.path.expanduser(named)) if named else platformdirs.user_data_path("roba")
         self.folder, self._warn = base.absolute() / "runs", warn
 
     def add(self, run: Run, artifacts: Mapping[str, bytes]) -> Record:
-        self.folder.mkdir(0o700, parents=True, exist_ok=True)
+        self.folder.parent.mkdir(0o700, parents=True, exist_ok=True)
+        with contextlib.suppress(FileExistsError):
+            self.folder.mkdir(0o700)
+            # Inside a repository, each review would otherwise read the records of the last.
+            write_private(self.folder, ".gitignore", b"*\n")
         draft = Path(tempfile.mkdtemp(prefix=_DRAFT_PREFIX, dir=self.folder))
         try:
             for name, content in sealed(artifacts).items():
@@ -106,8 +111,9 @@ class Store:
 
     def remove_abandoned_drafts(self) -> None:
         for draft in self.folder.glob(f"{_DRAFT_PREFIX}*"):
-            if time.time() - draft.stat().st_mtime > _DRAFT_SECONDS:
-                shutil.rmtree(draft, ignore_errors=True)
+            with contextlib.suppress(OSError):  # a review may just have finished it
+                if time.time() - draft.stat().st_mtime > _DRAFT_SECONDS:
+                    shutil.rmtree(draft)
 
 
 def write_private(folder: Path, name: str, content: bytes) -> None:

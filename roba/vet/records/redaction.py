@@ -1,0 +1,42 @@
+"""Keeping credentials out of a record. A refusal may echo one, and a change may hold one."""
+
+import json
+from collections.abc import Iterable, Iterator, Mapping
+
+from roba.vet.config import Config
+
+_SECRET_ENDINGS = ("_API_KEY", "_TOKEN", "_SECRET", "_SECRET_KEY", "_ACCESS_KEY", "_PASSWORD")
+# A shorter value is a placeholder, and blanking it would garble everything else.
+_SHORTEST_SECRET = 8
+
+
+class Redactor:
+    def __init__(self, keys: Iterable[str], config: Config, environ: Mapping[str, str]) -> None:
+        known = {key.strip() for key in (*keys, *_configured(config, environ), *_exported(environ))}
+        secrets = {key for key in known if len(key) >= _SHORTEST_SECRET}
+        quoted = {json.dumps(key, ensure_ascii=a)[1:-1] for key in secrets for a in (True, False)}
+        forms = (form.encode(errors="replace") for form in secrets | quoted)
+        self._forms = sorted(forms, key=len, reverse=True)
+
+    def __call__(self, content: str | bytes) -> bytes:
+        data = content.encode(errors="replace") if isinstance(content, str) else content
+        for form in self._forms:
+            data = data.replace(form, b"[redacted]")
+        return data
+
+
+def _configured(config: Config, environ: Mapping[str, str]) -> Iterator[str]:
+    yield from config.vet.upload.secrets(environ)
+    for profile in config.inference.values():
+        yield profile.api_key.get_secret_value() if profile.api_key else ""
+        yield environ.get(profile.api_key_env or "", "")
+
+
+def _exported(environ: Mapping[str, str]) -> Iterator[str]:
+    for name, value in environ.items():
+        if name.endswith(_SECRET_ENDINGS):
+            yield value
+        elif name.endswith("_CUSTOM_HEADERS"):  # a `Name: value` or `Name: Scheme value` a line
+            yield from (
+                line.split(":", 1)[-1].rstrip().split(" ")[-1] for line in value.split("\n")
+            )

@@ -1,0 +1,39 @@
+"""Recording reviews in this process, with a function as the model."""
+
+import io
+import tarfile
+
+import zstandard
+
+from roba.vet import Options
+from roba.vet.pipeline import reviewing
+from roba.vet.records.recording import record_review
+from roba.vet.records.store import Store
+from tests.support.reviews import claim, found
+
+
+def finds_one(task):
+    task.meter.responses += [bytearray(b"data: cut sh\xff\r\n"), bytearray(b"data: whole\n\n")]
+    return found(claim())
+
+
+class Recorder:
+    def __init__(self, roba):
+        roba.env.setdefault("ROBA_RECORD_DIR", str(roba.folder / "records"))
+        self.roba, self.warnings = roba, []
+
+    @property
+    def store(self):
+        return Store(self.roba.env, self.warnings.append)
+
+    def __call__(self, runner=finds_one, snapshot=True, cwd=".", argv=("roba", "vet"), **options):
+        """The review and its record."""
+        env, given = self.roba.env, Options(no_verify=True, **options)
+        with reviewing(given, self.roba.project / cwd, env, runner) as reviewed:
+            return record_review(reviewed, argv, env, snapshot, self.warnings.append)
+
+
+def unpacked(bundle):
+    stream = zstandard.ZstdDecompressor().stream_reader(io.BytesIO(bundle))
+    with tarfile.open(fileobj=stream, mode="r|") as archive:
+        return {member.name: archive.extractfile(member).read() for member in archive}
