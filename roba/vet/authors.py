@@ -26,5 +26,5 @@ def family(model: str) -> str:
 
 def route(author: str, routes: Mapping[str, str]) -> str | None:
     folded = {key.strip().lower(): profile for key, profile in routes.items()}
-    keys = (author.lower(), _words(author)[0], family(author))
+    keys = (author.lower(), author.lower().rpartition("/")[2], _words(author)[0], family(author))
     return next((folded[key] for key in keys if key in folded), None)

@@ -8,6 +8,7 @@ from pydantic import SecretStr
 
 from roba.config.pool import read_file, user_file
 from roba.errors import ConfigError
+from roba.suggest import unknown_name
 from roba.vet.options import Options, Role, RoleName, Tuning
 from roba.vet.upload.settings import Upload
 from roba.vet.values import (
@@ -83,7 +84,16 @@ class Config(NamedTuple):
 
 def tables_in(data: Mapping[str, Any], origin: object) -> Tables:
     own = {key: data[key] for key in Tables.model_fields if key in data}
-    return checked(Tables, own, lambda path: f"{origin}: `{'.'.join(path)}`", ConfigError)
+    tables = checked(Tables, own, lambda path: f"{origin}: `{'.'.join(path)}`", ConfigError)
+    for name, role in tables.vet.roles.items():
+        place = f"{origin}: `vet.roles.{name}`"
+        if name != "finder" and (role.author_routes or role.pin):
+            raise ConfigError(f"{place}: move `author_routes` and `pin` to [vet.roles.finder]")
+        for profile in (*(role.profile or ()), *role.author_routes.values()):
+            if profile not in tables.inference:
+                problem = unknown_name("inference profile", profile, tables.inference)
+                raise ConfigError(f"{place}: {problem}")
+    return tables
 
 
 def load_config(named: Path | None, environ: Mapping[str, str]) -> Config:

@@ -19,10 +19,18 @@ class Provider(NamedTuple):
         named = from_variables(Role, {"base_url": f"{self.prefix}_BASE_URL"}, environ).base_url
         return [url for url in (named, self.default_url) if url]
 
+    @property
+    def key_variable(self) -> str:
+        return f"{self.prefix}_API_KEY"
+
+    def owns(self, url: str, environ: Mapping[str, str]) -> bool:
+        return url.removesuffix("/v1") in [own.removesuffix("/v1") for own in self.urls(environ)]
+
 
 OPENAI = Provider("OPENAI", "https://api.openai.com/v1")
 ANTHROPIC = Provider("ANTHROPIC", "https://api.anthropic.com/v1")
 _PROVIDERS = {"chat": OPENAI, "responses": OPENAI, "openai": OPENAI, "anthropic": ANTHROPIC}
+_SHORTEST_SECRET = 8
 
 
 @dataclass(frozen=True)
@@ -31,6 +39,11 @@ class Access:
     source: str
     """Where the key came from, for people."""
     key: str = field(default="", repr=False)
+
+    def quoted(self, said: str) -> str:
+        """A server's words, for a message. They may echo the key."""
+        said = said.replace(self.key, "[key]") if len(self.key) >= _SHORTEST_SECRET else said
+        return " ".join(said[:400].split()).rstrip(".")
 
 
 def provider_of(profile: Profile) -> Provider | None:
@@ -41,15 +54,7 @@ def provider_of(profile: Profile) -> Provider | None:
 def find_access(role: str, written: Profile, used: Profile, environ: Mapping[str, str]) -> Access:
     """`written` is the profile as configured, and `used` the same under flags and variables."""
     own_variable = f"ROBA_{role.upper()}_API_KEY"
-    provider, former = provider_of(used), provider_of(written)
-    if former and former != provider:
-        # A change of protocol leaves the former provider's endpoint behind, and the key with it.
-        if written.endpoint == used.endpoint and (
-            not (provider and used.endpoint) or _among(used.endpoint, former.urls(environ))
-        ):
-            used = used.model_copy(update={"endpoint": None})
-        if not used.endpoint or used.endpoint != written.endpoint:
-            used = used.model_copy(update={"api_key_env": None, "api_key": None})
+    provider, used = provider_of(used), _without_what_stays_behind(written, used, environ)
     if environ.get(own_variable, "").strip():
         used = used.model_copy(update={"api_key_env": own_variable})
     is_directed = used.endpoint or used.api_key_env or used.api_key
@@ -65,7 +70,7 @@ def find_access(role: str, written: Profile, used: Profile, environ: Mapping[str
         return _from_variable(url, used.api_key_env, environ)
     if used.api_key:
         return _with_key(url, "the profile's api_key", used.api_key.get_secret_value())
-    shared, is_providers = f"{provider.prefix}_API_KEY", _among(url, provider.urls(environ))
+    shared, is_providers = provider.key_variable, provider.owns(url, environ)
     if is_providers and environ.get(shared, "").strip():
         return _from_variable(url, shared, environ)
     if is_loopback(url):
@@ -78,8 +83,26 @@ def find_access(role: str, written: Profile, used: Profile, environ: Mapping[str
     )
 
 
-def _among(url: str, others: list[str]) -> bool:
-    return url.removesuffix("/v1") in [other.removesuffix("/v1") for other in others]
+def _without_what_stays_behind(
+    written: Profile, used: Profile, environ: Mapping[str, str]
+) -> Profile:
+    """An override can move a role away from the endpoint that the profile's key was meant for."""
+    former, provider, url = provider_of(written), provider_of(used), used.endpoint
+    if former == provider:
+        named = (each for each in (OPENAI, ANTHROPIC) if each.key_variable == used.api_key_env)
+        owner = next(named, None)
+        stays = bool(owner and url and url != written.endpoint and not owner.owns(url, environ))
+    else:
+        if (
+            former
+            and url
+            and url == written.endpoint
+            and (not provider or former.owns(url, environ))
+        ):
+            url = None
+        stays = not url or url != written.endpoint
+    keyless = {"api_key_env": None, "api_key": None} if stays else {}
+    return used.model_copy(update={"endpoint": url, **keyless})
 
 
 def _from_variable(url: str, name: str, environ: Mapping[str, str]) -> Access:

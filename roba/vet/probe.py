@@ -2,14 +2,13 @@
 
 import secrets
 from collections.abc import Mapping
-from typing import Any
 
 import httpx2 as httpx
 
 from roba.errors import UnavailableError
 from roba.vet.finding import Said
 from roba.vet.passes import Job
-from roba.vet.runners.http import api_url, credential_headers, refusal
+from roba.vet.runners.http import api_url, headers_of, refusal, speaks_messages, transport
 from roba.vet.seats import Seat
 from roba.vet.task import Tool
 
@@ -26,13 +25,11 @@ def tool_loop(seat: Seat) -> tuple[Job[Echo], str]:
     return Job(seat, instructions, "Call `get_word`, then `submit` the word.", Echo, [tool]), word
 
 
-def listed_models(seat: Seat) -> list[str]:
-    headers = credential_headers(seat)
-    query: Mapping[str, Any] = {}
-    if seat.protocol == "anthropic":
-        headers, query = headers | {"anthropic-version": "2023-06-01"}, {"limit": 1000}
+def listed_models(seat: Seat, environ: Mapping[str, str]) -> list[str]:
+    url = f"{api_url(seat)}/models" + "?limit=1000" * speaks_messages(seat)
     try:
-        response = httpx.get(f"{api_url(seat)}/models", headers=headers, params=query, timeout=20)
+        with httpx.Client(transport=transport(httpx.HTTPTransport, seat, environ)) as client:
+            response = client.get(url, headers=headers_of(seat), timeout=20)
         if not response.is_success:
             raise refusal(seat, response.status_code, response.content)
         return sorted(str(model["id"]) for model in response.json()["data"])

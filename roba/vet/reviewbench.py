@@ -1,15 +1,17 @@
 """ReviewBench's contract for an agent: what its variables ask for, and the file that it wants."""
 
 import json
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, NamedTuple
 
-from pydantic import Field
+from pydantic import AfterValidator
 
 from roba.errors import ConfigError
 from roba.files import MIB, read_text
-from roba.vet.config import from_variables
+from roba.vet.config import Profile, from_variables
+from roba.vet.credentials import provider_of
 from roba.vet.options import LENSES, Options, role_values
 from roba.vet.reports.wording import message
 from roba.vet.result import Review
@@ -17,7 +19,15 @@ from roba.vet.values import FOLDED, Effort, Name, Positive, Protocol, Seconds, T
 
 _MOUNTS = Path("/", "work")
 _PROTOCOLS = {"openai": "responses", "anthropic": "anthropic"}
-_Commit = Annotated[str, Field(pattern="^[0-9a-f]{40,64}$")]
+
+
+def _commit(text: str) -> str:
+    if not re.fullmatch("[0-9a-fA-F]{40,64}", text):
+        raise ValueError("should be a commit's full hash")
+    return text
+
+
+_Commit = Annotated[str, AfterValidator(_commit)]
 
 
 class Inputs(Table):
@@ -92,9 +102,11 @@ class Assignment(NamedTuple):
 
     def environment(self, environ: Mapping[str, str]) -> dict[str, str]:
         """The registered URL is the provider's own endpoint here, so its key may go there."""
-        url, prefix = self.inputs.model_base_url, self.settings.provider.upper()
+        url, settings = self.inputs.model_base_url, self.settings
         if not url:
             return dict(environ)
+        provider = provider_of(Profile(protocol=settings.protocol or "goose"))
+        prefix = provider.prefix if provider else settings.provider.upper()
         return {**environ, f"{prefix}_BASE_URL": url, f"{prefix}_HOST": url.removesuffix("/v1")}
 
     def _intent(self) -> str:

@@ -11,8 +11,6 @@ from roba.vet.config import Config, Profile, from_variables
 from roba.vet.credentials import Access, find_access
 from roba.vet.options import LENSES, Options, Role, RoleName
 
-_DEFAULT_MODELS = ("opus", "sonnet")
-
 
 @dataclass(frozen=True)
 class Seat:
@@ -64,8 +62,7 @@ class Casting:
     def of(self, role: RoleName, unlike: str | None = None) -> list[Seat]:
         """If nothing names a model, claude's is one other than `unlike`."""
         groups: list[RoleName] = ["default", "panel", role] if role in LENSES else ["default", role]
-        names = {key: f"ROBA_{role.upper()}_{key.upper()}" for key in Role.model_fields}
-        above = [from_variables(Role, names, self._environ)]
+        above = [self._variables(group) for group in groups if group != "default"]
         above += [self._options.roles[group] for group in groups if group in self._options.roles]
         written: dict[str, Any] = {}
         for layer in (self._config.vet.roles.get(group) for group in groups):
@@ -77,7 +74,7 @@ class Casting:
         elif role == "finder" and (routed := self._author_route()):
             written = {"profile": [routed]}
         values = written | overrides
-        default = next(m for m in (*_DEFAULT_MODELS, "opus") if m not in (unlike or "").lower())
+        default = "sonnet" if "opus" in (unlike or "").lower() else "opus"
         seats = [
             self._seat(role, name, model, values, default)
             for name in values.get("profile") or [None]
@@ -88,6 +85,10 @@ class Casting:
         if role == "finder":
             self._warn_of_kinship(seats[0].model)
         return seats
+
+    def _variables(self, group: RoleName) -> Role:
+        names = {key: f"ROBA_{group.upper()}_{key.upper()}" for key in Role.model_fields}
+        return from_variables(Role, names, self._environ)
 
     def _seat(
         self, role: str, name: str | None, model: str | None, values: dict[str, Any], default: str
@@ -101,6 +102,12 @@ class Casting:
         used = written.model_copy(
             update={key: changes[key] for key in Profile.model_fields if changes.get(key)}
         )
+        used = used.model_copy(update={"provider": used.provider and used.provider.lower()})
+        if used.provider and used.protocol == "claude" and "protocol" not in values:
+            raise ConfigError(
+                f"the {role} has a provider, which only goose would use; pass --protocol goose, "
+                "or choose chat, responses or anthropic"
+            )
         if not used.model and used.protocol not in ("claude", "goose"):
             raise ConfigError(
                 f"the {role} has no model; set ROBA_{role.upper()}_MODEL, or `model` in its profile"

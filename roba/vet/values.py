@@ -1,5 +1,6 @@
 """The types of the reviewer's settings, and how a wrong value is explained."""
 
+import contextlib
 import ipaddress
 import re
 from collections.abc import Callable, Mapping
@@ -27,6 +28,13 @@ _RESERVED_HEADER = re.compile(
     r"|x-agent-session-id",
     re.IGNORECASE,
 )
+_WORDING = {
+    "missing": "it is not set",
+    "model_type": "should be a table",
+    "dict_type": "should be a table",
+    "list_type": 'should be a list, such as ["a", "b"]',
+    "string_pattern_mismatch": "should be one line of text, and not empty",
+}
 
 
 class Table(BaseModel):
@@ -53,18 +61,27 @@ def _folded(value: Any) -> Any:
     return value.strip().lower() if isinstance(value, str) else value
 
 
+def _no_flag(value: Any) -> Any:
+    if isinstance(value, bool):
+        raise ValueError("should be a number")
+    return value
+
+
 def _one_or_many(value: Any) -> Any:
     return value.split("+") if isinstance(value, str) else value
 
 
 def _url(text: str) -> str:
-    parts = urlsplit(text)
-    if "@" in parts.netloc or parts.query or parts.fragment:
+    import httpx2 as httpx
+
+    if re.search("//[^/]*@|[?#]", text):
         raise ValueError("leave credentials, a query and a fragment out of the URL")
-    is_plain = text.isprintable() and " " not in text and parts.port != 0
-    if not (parts.scheme in ("http", "https") and parts.hostname and is_plain):
-        raise ValueError("use a URL such as https://example.com/v1")
-    return text.rstrip("/")
+    with contextlib.suppress(ValueError, httpx.InvalidURL):
+        url = httpx.URL(text)
+        is_plain = text.isprintable() and " " not in text and urlsplit(text).port != 0
+        if url.scheme in ("http", "https") and url.host and is_plain:
+            return str(url).rstrip("/")
+    raise ValueError("use a URL such as https://example.com/v1")
 
 
 def _header(name: str) -> str:
@@ -93,8 +110,8 @@ FOLDED = BeforeValidator(_folded)
 Seconds = Annotated[
     float, BeforeValidator(_seconds), Field(le=1e8), WithJsonSchema({"type": ["number", "string"]})
 ]
-Count = Annotated[int, Field(ge=0)]
-Positive = Annotated[int, Field(ge=1)]
+Count = Annotated[int, Field(ge=0), BeforeValidator(_no_flag)]
+Positive = Annotated[int, Field(ge=1), BeforeValidator(_no_flag)]
 Share = Annotated[float, Field(ge=0, le=1)]
 Name = Annotated[str, Field(pattern=r"^[^\x00-\x1f\x7f]+$")]
 Names = Annotated[
@@ -126,7 +143,9 @@ def checked(
     if problem["type"] == "extra_forbidden":
         message = unknown_name("key", path[-1], _keys_at(shape, path[:-1]))
     else:
-        message = re.sub("^(Value error, |Input )", "", problem["msg"])
+        message = _WORDING.get(problem["type"]) or re.sub(
+            "^(Value error, |Input )", "", problem["msg"]
+        )
     raise error(f"{locate(path)}: {message}")
 
 

@@ -50,7 +50,8 @@ def _chat(reply, model):
             deltas.append({"tool_calls": [call]})
         else:
             deltas.append({"content": block["text"]})
-    reason = {"tool_use": "tool_calls", "max_tokens": "length"}.get(reply.stop_reason, "stop")
+    reasons = {"tool_use": "tool_calls", "max_tokens": "length", "refusal": "content_filter"}
+    reason = reasons.get(reply.stop_reason, "stop")
     choices = [{"delta": delta} for delta in deltas] + [{"delta": {}, "finish_reason": reason}]
     chunks = [chunk | {"choices": [{"index": 0} | choice]} for choice in choices]
     usage = {"prompt_tokens": 100, "completion_tokens": 20, "total_tokens": 120}
@@ -83,8 +84,9 @@ def _response_events(reply, model):
         yield {"type": "response.output_item.done", "output_index": index, "item": items[-1]}
     usage = {"input_tokens": 100, "output_tokens": 20, "total_tokens": 120}
     ending = {"status": "completed"}
-    if reply.stop_reason == "max_tokens":
-        ending = {"status": "incomplete", "incomplete_details": {"reason": "max_output_tokens"}}
+    reasons = {"max_tokens": "max_output_tokens", "refusal": "content_filter"}
+    if reason := reasons.get(reply.stop_reason):
+        ending = {"status": "incomplete", "incomplete_details": {"reason": reason}}
     final = response | ending | {"output": items, "usage": usage}
     yield {"type": f"response.{ending['status']}", "response": final}
 

@@ -81,7 +81,7 @@ def _seat(
     yield "", Verdict("ok", setup.strip())
     if seat.access.url:
         try:
-            facts["models"] = listed_models(seat)
+            facts["models"] = listed_models(seat, app.environ)
             yield " models", _listing(seat, facts["models"])
         except RobaError as error:
             yield " models", Verdict("warn", str(error))

@@ -2,8 +2,9 @@
 
 import contextlib
 import json
+import math
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from roba.claude.dialogue import SERVER, Dialogue, ServedTool
@@ -16,19 +17,44 @@ from roba.policy.tools import MCP_PREFIX, READERS
 from roba.process import Deadline
 from roba.run.plan import make_plan
 from roba.vet.runners.desk import Desk, Say
+from roba.vet.task import Task
+
+_NO_TIMEOUT_MS = 2**31 - 1
+# Claude times out and retries by itself until a reply begins. This leaves it time to say so.
+_SLACK_SECONDS = 60
+_LIMITS: dict[str, Callable[[Task], object]] = {
+    "API_TIMEOUT_MS": lambda task: (
+        min(math.ceil(task.limits.request_seconds * 1000), _NO_TIMEOUT_MS) or _NO_TIMEOUT_MS
+    ),
+    "CLAUDE_CODE_DISABLE_AUTO_MEMORY": lambda _: 1,
+    "CLAUDE_CODE_EFFORT_LEVEL": lambda task: task.seat.effort,
+    "CLAUDE_CODE_MAX_OUTPUT_TOKENS": lambda task: task.seat.max_output_tokens,
+    "CLAUDE_CODE_MAX_RETRIES": lambda task: task.limits.attempts - 1,
+    "DISABLE_COMPACT": lambda _: 1,  # a summary of the diff is not the diff
+    "MAX_MCP_OUTPUT_TOKENS": lambda _: 100_000,
+}
+
+
+class _Launch(Launch):
+    def _pinned_variables(self) -> dict[str, str]:
+        """Or the `env` of the user's settings would undo the pass's limits."""
+        pinned = {name: self.environ[name] for name in _LIMITS if name in self.environ}
+        return super()._pinned_variables() | pinned
 
 
 class _Host(Observer):
     def __init__(self, desk: Desk) -> None:
         super().__init__()
         self._desk, self._events = desk, bytearray()
-        self._silence = Deadline(desk.task.limits.request_seconds)
+        seconds = desk.task.limits.request_seconds
+        self._patience = seconds and seconds + _SLACK_SECONDS
+        self._silence = Deadline(self._patience)
         self.tools = [ServedTool(tool.name, tool.description, tool.schema) for tool in desk.tools]
         desk.task.meter.responses.append(self._events)
 
     def event(self, line: bytes) -> None:
         self._desk.keep(self._events, line + b"\n")
-        self._silence = Deadline(self._desk.task.limits.request_seconds)
+        self._silence = Deadline(self._patience)
 
     def call(self, name: str, arguments: object) -> tuple[str, bool]:
         return self._desk.call(name, arguments)
@@ -44,7 +70,8 @@ class _Host(Observer):
     def account(self, dialogue: Dialogue) -> None:
         meter, transcript = self._desk.task.meter, dialogue.transcript
         meter.turns, meter.usage = transcript.turns, dialogue.usage
-        meter.cost_usd = transcript.cost_usd
+        # Claude's figure lacks a turn that it has not summed up.
+        meter.cost_usd = transcript.cost_usd if meter.usage == transcript.usage else None
 
 
 @contextlib.contextmanager
@@ -69,20 +96,23 @@ def _launch(desk: Desk, folder: Path) -> Launch:
         "strict_mcp_config": True,
         "no_session_persistence": True,
         "no_agent_notice": True,
+        "safe_mode": True,  # the user's hooks, agent, plugins and CLAUDE.md stay out
     }
     headers = [f"{name}: {value}" for name, value in desk.headers.items()]
     # The user's settings for plain runs must not widen a review.
-    environ = {k: v for k, v in task.environ.items() if not k.startswith("ROBA_") or "BIN" in k} | {
+    environ = {
+        name: value
+        for name, value in task.environ.items()
+        if name == "ROBA_CLAUDE_BIN" or not name.startswith("ROBA_")
+    }
+    environ |= {
         "ANTHROPIC_CUSTOM_HEADERS": "\n".join(
             filter(None, (task.environ.get("ANTHROPIC_CUSTOM_HEADERS"), *headers))
         ),
-        "CLAUDE_CODE_DISABLE_AUTO_MEMORY": "1",
-        "CLAUDE_CODE_DISABLE_CLAUDE_MDS": "1",
-        "CLAUDE_CODE_MAX_OUTPUT_TOKENS": str(seat.max_output_tokens),
-        "CLAUDE_CODE_MAX_RETRIES": str(task.limits.attempts - 1),
-        "DISABLE_COMPACT": "1",  # a summary of the diff is not the diff
-        "MAX_MCP_OUTPUT_TOKENS": "100000",
     }
+    environ |= {name: str(value) for name, of in _LIMITS.items() if (value := of(task)) is not None}
     given = {key: value for key, value in settings.items() if value}
     config = resolve(Pool(folder, None, folder / "roba.toml", []), environ, given)
-    return make_plan(config, Session(), lambda _: None).launch._replace(loads_project=False)
+    return _Launch(*make_plan(config, Session(), lambda _: None).launch)._replace(
+        loads_project=False
+    )

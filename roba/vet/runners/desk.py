@@ -23,8 +23,12 @@ _REMINDER = (
     f"Nothing has been received. Only a complete call of the tool `{SUBMIT}` counts, even if you "
     "have nothing to report. Call it now, and keep it short if your reply was cut off."
 )
+_SILENT = "it did not submit a result; try again, or another model"
+_CUT = "its reply was cut off before it submitted; raise --max-output-tokens"
 _TOO_LONG = re.compile(
-    r"(prompt|input|request) (is )?too (long|large)|context.(length|window|size)", re.IGNORECASE
+    r"(prompt|input|request) (is )?too (long|large)|context.(length|window|size)"
+    r"|input token count",
+    re.IGNORECASE,
 )
 
 Say = Callable[[str], None]
@@ -41,6 +45,8 @@ class Desk:
         )
         self.submitted: dict[str, Any] | None = None
         self.is_done = self.has_wrapped_up = False
+        self.was_cut = False
+        """Whether the last reply ended at the limit of output tokens."""
         self._has_objected = False
         self._bad_submissions = 0
         self._bytes = len(task.prompt)
@@ -108,6 +114,7 @@ def converse(desk: Desk, say: Say) -> dict[str, Any]:
     message, reminders = desk.task.prompt, desk.task.limits.reminders
     try:
         while True:
+            desk.was_cut = False
             say(message)
             if desk.submitted is not None:
                 return desk.submitted
@@ -117,13 +124,18 @@ def converse(desk: Desk, say: Say) -> dict[str, Any]:
             elif reminders:
                 message, reminders = _REMINDER, reminders - 1
             else:
-                raise UnusableError("it did not submit a result; try again, or another model")
+                raise UnusableError(_CUT if desk.was_cut else _SILENT)
     except RobaError as error:
         if desk.submitted is not None:  # what failed was a chance to mend it, or the goodbye
             return desk.submitted
-        if error.exit_code in (1, UnusableError.exit_code) and _TOO_LONG.search(str(error)):
+        if type(error) in (RobaError, UnusableError) and is_too_long(str(error)):
             raise TooLongError(f"the model cannot take this much: {error}") from None
         raise
+
+
+def is_too_long(complaint: str) -> bool:
+    """No status or code for this is common to the providers, so their words decide."""
+    return bool(_TOO_LONG.search(complaint))
 
 
 def _well_formed(arguments: Any) -> Any:

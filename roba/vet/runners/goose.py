@@ -2,8 +2,11 @@
 
 import contextlib
 import json
+import math
 import os
+import re
 import shlex
+import site
 import sys
 import tempfile
 import uuid
@@ -17,12 +20,13 @@ from roba.errors import AuthError, ConfigError, RobaError, UnavailableError
 from roba.process import Child, Deadline, find_program
 from roba.vet.runners import mailbox
 from roba.vet.runners.desk import Desk, Say
-from roba.vet.seats import Seat
+from roba.vet.task import TooLongError
 
 _ERROR_START = "Ran into this error:"
 _PASSING_ERRORS = ("server error", "rate limit", "network error")
 _TOKEN_FIELDS = ("input", "output", "cache_read_input", "cache_write_input")
 _GOODBYE_SECONDS = 20
+_NO_TIMEOUT_SECONDS = 10**6
 
 
 def find_goose(environ: Mapping[str, str]) -> Path:
@@ -44,8 +48,10 @@ class _Chat:
     def __init__(self, desk: Desk, folder: Path, shares_home: bool) -> None:
         self._desk, self._task, self._folder = desk, desk.task, folder
         self._environ = _environment(desk, None if shares_home else folder / "home")
-        self._name, self._has_begun = f"roba-{desk.task.seat.role}-{uuid.uuid4()}", False
+        self._name, self._has_begun = "", False
+        self._unanswered = desk.task.instructions
         self._message_id: object = None
+        self._is_replying = self._is_over = False
         self._last_text = ""
         self._error: RobaError | None = None
         tools = [
@@ -55,9 +61,11 @@ class _Chat:
         (folder / "tools.json").write_text(json.dumps(tools), "ascii")
 
     def say(self, message: str) -> None:
-        text = message if self._has_begun else f"{self._task.instructions}\n\n{message}"
-        (self._folder / "message.md").write_text(text, "utf-8", errors="replace")
-        self._last_text, self._error = "", None
+        if not self._has_begun:  # a goose that was stopped this early may have saved nothing
+            self._name = f"roba-{self._task.seat.role}-{uuid.uuid4()}"
+            message = self._unanswered = f"{self._unanswered}\n\n{message}"
+        (self._folder / "message.md").write_text(message, "utf-8", errors="replace")
+        self._last_text, self._error, self._is_replying = "", None, False
         with Child(self._argv(), self._folder, self._environ) as child:
             child.close_input()
             if not self._follow(child):
@@ -65,9 +73,9 @@ class _Chat:
         self._has_begun = True
         # Goose exits with 0 after most failures, so its last words decide.
         if _ERROR_START in self._last_text:
-            raise _failure(self._last_text.partition(_ERROR_START)[2])
+            raise self._failure(self._last_text.partition(_ERROR_START)[2])
         if self._error or child.status:
-            raise self._error or _failure(child.stderr or self._last_text)
+            raise self._error or self._failure(child.stderr or self._last_text)
 
     def _follow(self, child: Child) -> bool:
         """False if goose was stopped."""
@@ -75,19 +83,27 @@ class _Chat:
         self._task.meter.responses.append(output)
         silence = Deadline(seconds := self._task.limits.request_seconds)
         goodbye: Deadline | None = None
+        calls: list[Path] = []
         for chunk in child.output():
             self._desk.keep(output, chunk)
             for line in lines.feed(chunk):
                 self._read(line)
                 silence = Deadline(seconds)
-            mailbox.answer_all(self._folder, self._desk.call)
+            # A call waits one round, so that what goose said before it has been read.
+            mailbox.answer_all(calls, self._call)
+            calls = mailbox.waiting(self._folder)
             # Goose tells its usage only at the end.
             goodbye = goodbye or (Deadline(_GOODBYE_SECONDS) if self._desk.is_done else None)
-            if self._desk.interrupts() or (goodbye and goodbye.passed):
+            if self._is_over or (goodbye.passed if goodbye else self._desk.interrupts()):
                 return False
             if silence.passed:
                 raise UnavailableError("goose gave no reply in time; raise --request-timeout")
+            self._task.limits.enforce()
         return True
+
+    def _call(self, name: str, arguments: object) -> tuple[str, bool]:
+        self._is_over = self._desk.is_done
+        return self._desk.call(name, arguments)
 
     def _argv(self) -> list[str]:
         seat, module = self._task.seat, f"{__package__}.goose_extension"
@@ -109,18 +125,31 @@ class _Chat:
         elif event.get("type") == "complete":
             self._count(event)
         elif event.get("type") == "error":
-            self._error = self._error or _failure(str(event.get("error")))
+            self._error = self._error or self._failure(str(event.get("error")))
         elif table(event, "message").get("role") == "assistant":
             self._assistant(event)
+        elif table(event, "message"):
+            self._is_replying = False
 
     def _assistant(self, event: Event) -> None:
-        if (message_id := table(event, "message").get("id")) != self._message_id:
-            self._message_id, self._last_text, self._has_begun = message_id, "", True
-            self._task.meter.turns += 1
+        if not (self._folder / mailbox.READY).exists():
+            raise RobaError("goose could not start roba's tools; reinstall roba's `goose` extra")
+        message = table(event, "message")
+        if message.get("id") != self._message_id:
+            # Some servers give each piece of a reply an id of its own.
+            self._task.meter.turns += not self._is_replying
+            self._message_id, self._last_text = message.get("id"), ""
+        self._has_begun = self._is_replying = True
+        self._desk.was_cut = bool(table(message, "metadata").get("outputTokenLimitReached"))
         self._last_text += wire.text_of(event)
         for part in wire.blocks(event):
             if part.get("type") == "error":
-                self._error = _failure(f"{part.get('kind')}: {part.get('message')}")
+                self._error = self._failure(f"{part.get('kind')}: {part.get('message')}")
+            elif part.get("type") == "systemNotification" and "ompacting" in str(part.get("msg")):
+                # It would go on with a summary of the diff, which is not the diff.
+                raise TooLongError(
+                    "the model cannot take this much: goose reached its context limit"
+                )
 
     def _count(self, totals: Event) -> None:
         """The totals cover the whole session, and their input includes the cache's."""
@@ -128,14 +157,18 @@ class _Chat:
         tokens = Tokens(max(used - read - written, 0), output, read, written)
         self._task.meter.usage = Usage({self._task.seat.model or "goose": tokens})
 
-
-def _failure(said: str) -> RobaError:
-    problem = f"goose failed: {' '.join(said.split())[:400]}"
-    if "authentication" in said.lower() or "API_KEY" in said:
-        return AuthError(f"{problem} Check the provider's key.")
-    if any(words in said.lower() for words in _PASSING_ERRORS):
-        return UnavailableError(problem)
-    return RobaError(problem)
+    def _failure(self, said: str) -> RobaError:
+        problem = f"goose failed: {self._task.seat.access.quoted(said)}"
+        if "authentication" in said.lower() or "API_KEY" in said:
+            return AuthError(f"{problem}. Check the provider's key.")
+        if re.search("No (provider|model) configured", said):
+            return ConfigError(
+                "goose has no provider or no model; pass --provider and --model, "
+                "or --shared-goose-home for your own"
+            )
+        if any(words in said.lower() for words in _PASSING_ERRORS):
+            return UnavailableError(problem)
+        return RobaError(problem)
 
 
 def _environment(desk: Desk, home: Path | None) -> dict[str, str]:
@@ -148,7 +181,8 @@ def _environment(desk: Desk, home: Path | None) -> dict[str, str]:
             if not name.startswith(("GOOSE_", "XDG_")) or name in ("GOOSE_PROVIDER", "GOOSE_MODEL")
         }
         fresh = dict.fromkeys(("HOME", "GOOSE_PATH_ROOT"), os.fspath(home))
-        environ |= fresh | {"GOOSE_DISABLE_KEYRING": "1"}
+        # The extension must still find a roba that is installed in the real home.
+        environ |= fresh | {"GOOSE_DISABLE_KEYRING": "1", "PYTHONUSERBASE": site.getuserbase()}
     environ |= {
         "CONTEXT_FILE_NAMES": "[]",
         "GOOSE_AUTO_COMPACT_THRESHOLD": "0",  # a summary of the diff is not the diff
@@ -156,17 +190,29 @@ def _environment(desk: Desk, home: Path | None) -> dict[str, str]:
         "GOOSE_MAX_TOKENS": str(seat.max_output_tokens),
         "GOOSE_MODE": "auto",
         "GOOSE_TELEMETRY_OFF": "1",
+        "GOOSE_TOOL_PAIR_SUMMARIZATION": "false",
     }
+    timeout = str(math.ceil(desk.task.limits.request_seconds) or _NO_TIMEOUT_SECONDS)
+    environ |= dict.fromkeys(("OPENAI_TIMEOUT", "ANTHROPIC_TIMEOUT"), timeout)
     if seat.effort:
         environ["GOOSE_THINKING_EFFORT"] = seat.effort
-    return _directed(seat, environ) if seat.access.url else environ
+    return _directed(desk, environ) if seat.access.url else environ
 
 
-def _directed(seat: Seat, environ: dict[str, str]) -> dict[str, str]:
+def _directed(desk: Desk, environ: dict[str, str]) -> dict[str, str]:
     """Nothing that was meant for the provider's usual endpoint goes to the seat's."""
+    seat = desk.task.seat
     prefix, url = f"{seat.provider}_".upper(), seat.access.url or ""
     kept = {name: value for name, value in environ.items() if not name.startswith(prefix)}
-    own = {"HOST": url.removesuffix("/v1"), "API_KEY": seat.access.key or "none"}
+    own = {
+        "HOST": url.removesuffix("/v1"),
+        "API_KEY": seat.access.key or "none",
+        "CUSTOM_HEADERS": ",".join(f"{name}={value}" for name, value in desk.headers.items()),
+        "TIMEOUT": environ[prefix + "TIMEOUT"],
+        # If these were merely unset, a shared home's config would supply them.
+        "ORGANIZATION": "",
+        "PROJECT": "",
+    }
     if seat.provider == "openai":
         own |= {"HOST": url, "BASE_PATH": environ.get("OPENAI_BASE_PATH", "chat/completions")}
         if own["BASE_PATH"].startswith("v1/"):

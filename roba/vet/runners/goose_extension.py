@@ -17,6 +17,7 @@ async def serve(folder: Path) -> None:
     tools = [types.Tool(**tool) for tool in json.loads((folder / "tools.json").read_bytes())]
 
     async def list_tools(*_: Any) -> types.ListToolsResult:
+        (folder / mailbox.READY).touch()
         return types.ListToolsResult(tools=tools)
 
     async def call_tool(_: Any, call: types.CallToolRequestParams) -> types.CallToolResult:

@@ -1,24 +1,22 @@
 """The HTTP client under the providers' libraries, and what their failures mean."""
 
+import contextlib
+import json
 import time
-from collections.abc import AsyncIterator
+import urllib.request
+from collections.abc import AsyncIterator, Mapping
 from email.utils import parsedate_to_datetime
-from typing import cast
+from typing import TypeVar, cast
 
 import httpx2 as httpx
 
-from roba.errors import AuthError, RobaError, UnavailableError, UnusableError
-from roba.vet.runners.desk import RESPONSE_LIMIT, Desk
+from roba import __version__
+from roba.errors import AuthError, ConfigError, RobaError, UnavailableError
+from roba.vet.runners.desk import RESPONSE_LIMIT, Desk, is_too_long
 from roba.vet.seats import Seat
+from roba.vet.task import TooLongError
 
-_KEPT_HEADERS = {
-    "accept",
-    "anthropic-version",
-    "content-length",
-    "content-type",
-    "host",
-    "user-agent",
-}
+_Transport = TypeVar("_Transport", httpx.HTTPTransport, httpx.AsyncHTTPTransport)
 
 
 class Recorder:
@@ -30,17 +28,26 @@ class Recorder:
         self.body = bytearray()
 
     def client(self) -> httpx.AsyncClient:
-        hooks = {"request": [self._on_request], "response": [self._on_response]}
-        return httpx.AsyncClient(timeout=None, event_hooks=hooks)  # type: ignore[arg-type]
+        task = self._desk.task
+        return httpx.AsyncClient(
+            timeout=None,
+            transport=transport(httpx.AsyncHTTPTransport, task.seat, task.environ),
+            event_hooks={"request": [self._on_request], "response": [self._on_response]},
+        )
 
     def reset(self) -> None:
         self.last, self.body = None, bytearray()
 
     async def _on_request(self, request: httpx.Request) -> None:
         # The libraries add keys, accounts and headers from the environment, for any endpoint.
-        kept = {name: value for name, value in request.headers.items() if name in _KEPT_HEADERS}
+        framing = {
+            "host": request.url.netloc.decode(),
+            "content-type": "application/json",
+            "content-length": str(len(request.content)),
+            "accept-encoding": "identity",  # so that the record can be read
+        }
         request.headers = httpx.Headers(
-            kept | credential_headers(self._desk.task.seat) | self._desk.headers
+            framing | headers_of(self._desk.task.seat) | self._desk.headers
         )
 
     async def _on_response(self, response: httpx.Response) -> None:
@@ -64,30 +71,57 @@ class _Tee(httpx.AsyncByteStream):
         await self._stream.aclose()
 
 
-def credential_headers(seat: Seat) -> dict[str, str]:
-    if not (key := seat.access.key):
-        return {}
-    return (
-        {"x-api-key": key} if seat.protocol == "anthropic" else {"authorization": f"Bearer {key}"}
-    )
+def transport(kind: type[_Transport], seat: Seat, environ: Mapping[str, str]) -> _Transport:
+    """By the review's variables. The client would look at this process's."""
+    url = httpx.URL(api_url(seat))
+    variable = _first_set(environ, f"{url.scheme}_proxy", "all_proxy")
+    exempt = {"no": environ.get(_first_set(environ, "no_proxy"), "").strip()}
+    proxy = environ.get(variable, "").strip()
+    if urllib.request.proxy_bypass_environment(url.netloc.decode(), exempt):  # type: ignore[attr-defined]
+        proxy = ""
+    try:
+        return kind(proxy=(proxy if "://" in proxy else f"http://{proxy}") if proxy else None)
+    except (ValueError, ImportError, httpx.InvalidURL):  # its text may hold a password
+        raise ConfigError(f"{variable} must be the URL of an HTTP or HTTPS proxy") from None
+    except OSError as cause:
+        raise ConfigError(f"cannot load certificates ({cause}); check SSL_CERT_FILE") from None
+
+
+def _first_set(environ: Mapping[str, str], *names: str) -> str:
+    spellings = (spelling for name in names for spelling in (name, name.upper()))
+    return next((name for name in spellings if environ.get(name, "").strip()), "")
+
+
+def speaks_messages(seat: Seat) -> bool:
+    return (seat.provider if seat.protocol == "goose" else seat.protocol) == "anthropic"
+
+
+def headers_of(seat: Seat) -> dict[str, str]:
+    headers, key = {"accept": "*/*", "user-agent": f"roba/{__version__}"}, seat.access.key
+    if speaks_messages(seat):
+        return headers | {"anthropic-version": "2023-06-01"} | ({"x-api-key": key} if key else {})
+    return headers | ({"authorization": f"Bearer {key}"} if key else {})
 
 
 def api_url(seat: Seat) -> str:
     """With the version that the Messages API puts in every path."""
     url = seat.access.url or ""
-    return url.removesuffix("/v1") + "/v1" if seat.protocol == "anthropic" else url
+    return url.removesuffix("/v1") + "/v1" if speaks_messages(seat) else url
 
 
 def refusal(seat: Seat, status: int, body: bytes) -> RobaError:
-    said = body.decode(errors="replace")
-    said = said.replace(seat.access.key, "[key]") if len(seat.access.key) >= 8 else said
-    problem = f"{seat.access.url} answered {status}: {' '.join(said[:400].split())}"
+    said = text = body.decode(errors="replace")
+    with contextlib.suppress(ValueError, LookupError, TypeError):
+        said = str(json.loads(text)["error"]["message"])
+    problem = f"{seat.access.url} answered {status}: {seat.access.quoted(said) or 'nothing'}"
     if status in (401, 403):
         return AuthError(f"{problem}. Check the credential ({seat.access.source}).")
+    if status == 413 or is_too_long(text):
+        return TooLongError(f"the model cannot take this much: {problem}")
     if status in (408, 429) or status >= 500:
         return UnavailableError(f"{problem}. Try later.")
-    if status == 413:
-        return UnusableError(f"the request is too large; {problem}")
+    if status < 400:
+        return ConfigError(f"{problem}. No redirect is followed; name the final endpoint.")
     return RobaError(f"{problem}. Check the endpoint, the protocol and the model.")
 
 

@@ -10,6 +10,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+READY = "ready"
+"""The file that the extension makes when goose has asked for its tools."""
 _POLL_SECONDS = 0.02
 
 
@@ -23,8 +25,12 @@ def ask(folder: Path, name: str, arguments: Any) -> tuple[str, bool]:
     return text, failed
 
 
-def answer_all(folder: Path, answer: Callable[[str, Any], tuple[str, bool]]) -> None:
-    for call in sorted(folder.glob("*.call")):
+def waiting(folder: Path) -> list[Path]:
+    return sorted(folder.glob("*.call"))
+
+
+def answer_all(calls: list[Path], answer: Callable[[str, Any], tuple[str, bool]]) -> None:
+    for call in calls:
         _post(call.with_suffix(".result"), answer(*json.loads(call.read_bytes())))
         call.unlink()
 

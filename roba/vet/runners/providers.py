@@ -2,6 +2,9 @@
 
 import asyncio
 import contextlib
+import threading
+import warnings
+from asyncio import sleep
 from collections.abc import Iterator
 from typing import Any, cast
 
@@ -13,15 +16,18 @@ from pydantic_ai.settings import ModelSettings
 from pydantic_ai.tools import ToolDefinition
 
 from roba.claude.tokens import Tokens, Usage
-from roba.errors import RobaError, UnavailableError, UnusableError
+from roba.errors import ConfigError, RobaError, UnavailableError, UnusableError
 from roba.process import POLL_SECONDS
-from roba.vet.runners.desk import Desk, Say
+from roba.vet.runners.desk import Desk, Say, is_too_long
 from roba.vet.runners.http import Recorder, api_url, asked_wait, refusal
 from roba.vet.seats import Seat
+from roba.vet.task import TooLongError
 
 _LONGEST_WAIT = 120
 # The libraries insist on a key, and take the environment's if they get none.
 _NOT_SENT = "replaced-by-the-client"
+# Their modules import each other, which can deadlock when passes start side by side.
+_IMPORTING = threading.Lock()
 
 
 @contextlib.contextmanager
@@ -38,7 +44,8 @@ class _Chat:
     def __init__(self, desk: Desk) -> None:
         self._desk, self._task, self._recorder = desk, desk.task, Recorder(desk)
         self.client = self._recorder.client()
-        self._model, self._settings = _model(desk.task.seat, self.client)
+        with _IMPORTING:
+            self._model, self._settings = _model(desk.task.seat, self.client)
         tools = [
             ToolDefinition(
                 name=tool.name,
@@ -66,7 +73,8 @@ class _Chat:
             response = request.result()
             if response.finish_reason == "content_filter":
                 raise UnusableError("the provider refused to answer")
-            if response.finish_reason == "length" or not response.parts:
+            self._desk.was_cut = response.finish_reason == "length"
+            if self._desk.was_cut or not response.parts:
                 return  # half a tool call is none
             self._history.append(response)
             if not response.tool_calls:
@@ -84,11 +92,11 @@ class _Chat:
         for attempt in range(self._task.limits.attempts - 1):
             try:
                 return await self._request()
-            except UnavailableError:
+            except UnavailableError as error:
                 wait = asked_wait(self._recorder.last)
                 if wait and wait > _LONGEST_WAIT:
-                    raise
-                await asyncio.sleep(min(0.5 * 2**attempt, 30) if wait is None else wait)
+                    raise UnavailableError(f"{error} It asks for {wait:.0f} s.") from None
+                await sleep(min(0.5 * 2**attempt, 30) if wait is None else wait)
         return await self._request()
 
     async def _request(self) -> ai.ModelResponse:
@@ -111,6 +119,7 @@ class _Chat:
         self._count(response)
         if response.finish_reason in (None, "error"):
             raise UnavailableError(f"the stream from {self._task.seat.access.url} ended early")
+        self._task.meter.turns += 1
         return response
 
     def _failure(self, cause: BaseException) -> RobaError:
@@ -121,18 +130,28 @@ class _Chat:
             return UnavailableError(f"{seat.access.url} took too long; raise --request-timeout")
         while cause.__cause__ and str(cause.__cause__):
             cause = cause.__cause__
-        return UnavailableError(f"the request to {seat.access.url} failed: {str(cause)[:300]}")
+        said = seat.access.quoted(str(cause) or type(cause).__name__)
+        if is_too_long(said):
+            return TooLongError(f"the model cannot take this much: {said}")
+        kind = last.headers.get("content-type", "") if last else ""
+        if "html" in kind or "/json" in kind:
+            return ConfigError(
+                f"{seat.access.url} answered with {kind}, not a stream of events. "
+                "Check the endpoint and the protocol."
+            )
+        return UnavailableError(f"the request to {seat.access.url} failed: {said}")
 
     def _count(self, response: ai.ModelResponse) -> None:
         used, meter = response.usage, self._task.meter
         cached = used.cache_read_tokens, used.cache_write_tokens
         tokens = Tokens(used.input_tokens - sum(cached), used.output_tokens, *cached)
         meter.usage = Usage.sum([meter.usage, Usage({self._task.seat.model: tokens})])
-        meter.turns += 1
 
 
 def _model(seat: Seat, client: httpx.AsyncClient) -> tuple[Model, ModelSettings]:
     """Each library takes about a second to import, so only the one in use is."""
+    # A server's novel event would put the library's request for a bug report on stderr.
+    warnings.filterwarnings("ignore", category=UserWarning, module=r"pydantic_ai\.")
     shared: dict[str, Any] = {"api_key": _NOT_SENT, "http_client": client, "max_retries": 0}
     settings: dict[str, Any] = {"max_tokens": seat.max_output_tokens}
     model: Model
@@ -152,8 +171,12 @@ def _model(seat: Seat, client: httpx.AsyncClient) -> tuple[Model, ModelSettings]
 
         provider = OpenAIProvider(openai_client=AsyncOpenAI(base_url=api_url(seat), **shared))
         kind = OpenAIChatModel if seat.protocol == "chat" else OpenAIResponsesModel
-        strict = OpenAIModelProfile(openai_chat_streaming_requires_finish_reason=True)
-        model = kind(seat.model, provider=provider, profile=strict)
+        profile = OpenAIModelProfile(
+            openai_chat_streaming_requires_finish_reason=True,
+            # What a model can do at a gateway is for the gateway to say.
+            openai_chat_function_tools_require_reasoning_off=False,
+        )
+        model = kind(seat.model, provider=provider, profile=profile)
         settings["openai_reasoning_effort"] = seat.effort
         if seat.protocol == "responses":
             settings["openai_store"] = False

@@ -1,0 +1,57 @@
+"""One pass through a built-in runner, in this process, against the scripted model."""
+
+import os
+import time
+
+from roba.errors import RobaError
+from roba.vet import Options, Tool, runners
+from roba.vet.credentials import Access
+from roba.vet.probe import Echo
+from roba.vet.seats import Seat
+from roba.vet.task import Limits, Meter, Task
+from tests.support.model import stall
+
+PROVIDERS = ("chat", "responses", "anthropic")
+KEY = "sk-the-seats-own-key"
+DONE = {"word": "done"}
+LOOK = Tool("look", "Look.", {"type": "object", "properties": {}}, lambda _: "what was seen")
+
+
+def goose_binary():
+    assert os.environ.get("TEST_GOOSE"), "set TEST_GOOSE to the binary, or run `make test-goose`"
+    return os.environ["TEST_GOOSE"]
+
+
+class OnePass:
+    def __init__(self, roba, protocol, **seat):
+        self.environ, self.meter, self.shares_home = dict(roba.env), Meter(), False
+        self.tools, self.prompt, self.objection = [LOOK], "the prompt", lambda _: None
+        usual = {"model": "a-model", "access": Access(roba.model.url + "/v1", "A_KEY", KEY)}
+        if protocol == "claude":
+            usual = {"model": "sonnet", "access": Access(None, "its own")}
+        elif protocol == "goose":
+            usual["provider"], self.environ["ROBA_GOOSE_BIN"] = "openai", goose_binary()
+        self.seat = Seat("finder", protocol=protocol, **usual | seat)
+
+    def run(self, **limits):
+        limits = {"turns": 8, "attempts": 2, "reminders": 1, "request_seconds": 60} | limits
+        said = ("the instructions", self.prompt, self.tools, Echo, self.objection)
+        self.limits = Limits(**{"ends_at": time.monotonic() + 90} | limits)
+        task = Task(self.seat, *said, self.limits, self.meter, self.environ)
+        return runners.built_in(Options(shared_goose_home=self.shares_home))(task)
+
+    def failure(self, **limits):
+        try:
+            output = self.run(**limits)
+        except RobaError as error:
+            return error
+        raise AssertionError(f"it gave {output}")
+
+    def stall_until(self, limit):
+        """A reply that never comes, while that time limit falls due."""
+
+        def reply(_):
+            object.__setattr__(self.limits, limit, 0)
+            return stall()
+
+        return reply
