@@ -36,4 +36,6 @@ cat "$report"
 [ $status != 137 ] || allow "roba vet was stopped, or took more than $seconds s"
 [ $status = 0 ] || [ $status = 3 ] || allow "roba vet ended with status $status"
 [ -s "$report" ] || allow "roba vet gave no report"
-[ $status = 0 ]
+[ $status = 0 ] && exit 0
+echo "roba vet stopped this commit" >&2
+exit 1

@@ -64,7 +64,7 @@ def show(app: App, run: str, form: str | None) -> None:
 @click.argument("folder", metavar="[DIR]", required=False, type=click.Path(path_type=Path))
 @click.pass_obj
 def checkout(app: App, run: str, folder: Path | None) -> None:
-    """Make a worktree whose files and index are as reviewed, by default beside the repository."""
+    """Make a worktree as it was reviewed. DIR is beside the repository by default."""
     found = Store(app.environ, app.console.warn).find(run).run
     target = check_out(found, folder, app.cwd, app.environ)
     app.report({"run_id": found.run_id, "folder": str(target)}, lambda: str(target))
