@@ -7,7 +7,7 @@ from typing import Any
 from roba.cli.findings import Finding
 from roba.config.pool import ConfigFile
 from roba.errors import ConfigError, RobaError
-from roba.vet.audit import faults_in, literal_secrets, routes_in
+from roba.vet.audit import literal_secrets, routes_in
 from roba.vet.config import Config, Tables, tables_in
 from roba.vet.prompting import Prompter
 
@@ -20,7 +20,8 @@ def vet_findings(file: ConfigFile) -> Iterator[Finding]:
     except ConfigError as error:
         yield Finding(file.path, "vet", str(error).removeprefix(f"{file.path}: "))
         return
-    yield from (Finding(file.path, "vet", fault) for fault in faults_in(tables))
+    if tables.vet.upload.is_in_use and (fault := tables.vet.upload.fault):
+        yield Finding(file.path, "vet", fault)
     if not (file.path and file.path.exists()):  # a draft
         return
     try:

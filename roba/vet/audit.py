@@ -1,14 +1,19 @@
 """What the reviewer's tables would do, told without a secret and without running anything."""
 
 from collections.abc import Iterator, Mapping
+from pathlib import Path
 from typing import NamedTuple
 
 from roba.errors import RobaError
-from roba.suggest import unknown_name
-from roba.vet.config import Profile, Tables
-from roba.vet.credentials import find_access
+from roba.vet.config import Config, Tables
+from roba.vet.credentials import ANTHROPIC, OPENAI, Access, find_access
+from roba.vet.options import Options, RoleName
+from roba.vet.seats import Casting
 from roba.vet.upload.settings import is_plaintext
 from roba.vet.values import is_loopback
+
+_PROVIDERS = (OPENAI, ANTHROPIC)
+_ROLES_OWN = "a role's own ROBA_<ROLE>_API_KEY"
 
 
 class Route(NamedTuple):
@@ -20,10 +25,26 @@ class Route(NamedTuple):
 
 
 def routes_in(tables: Tables, environ: Mapping[str, str]) -> Iterator[Route]:
+    named = (profile.api_key_env or "" for profile in tables.inference.values())
+    # As if every key were set, since any may be set later.
+    supposed = dict.fromkeys([*named, *(each.key_variable for each in _PROVIDERS)], "key")
+    for name in (f"{each.prefix}_BASE_URL" for each in _PROVIDERS):
+        supposed[name] = environ.get(name, "")
     for name, profile in tables.inference.items():
-        url, credential = _access(profile, environ)
-        place = _marked(url, url) if url else f"{profile.protocol}'s own endpoint"
-        yield Route(f"inference.{name}", place, credential)
+        try:
+            access = find_access("finder", profile, profile, supposed)
+        except RobaError:
+            access = Access(profile.endpoint, profile.api_key_env or _ROLES_OWN)
+        yield _route(f"inference.{name}", profile.protocol, access)
+    casting = Casting(
+        Options(), Config(Path(), tables.inference, tables.vet), supposed, lambda _: None
+    )
+    for role in dict(redirections(tables)):
+        try:
+            seats = [(seat.protocol, seat.access) for seat in casting.of(role)]
+        except RobaError:
+            seats = [("its protocol", Access(tables.vet.roles[role].base_url, _ROLES_OWN))]
+        yield from (_route(f"vet.roles.{role}", *seat) for seat in seats)
     if (upload := tables.vet.upload).endpoint:
         yield Route(
             f"vet.upload ({'automatic' if upload.enabled else 'by `runs sync`'})",
@@ -32,21 +53,21 @@ def routes_in(tables: Tables, environ: Mapping[str, str]) -> Iterator[Route]:
         )
 
 
-def _access(profile: Profile, environ: Mapping[str, str]) -> tuple[str | None, str]:
-    """As if every key were set, since any may be set later."""
-    urls = {name: value for name, value in environ.items() if name.endswith("_BASE_URL")}
-    keys = ("OPENAI_API_KEY", "ANTHROPIC_API_KEY", profile.api_key_env or "")
-    try:
-        access = find_access("finder", profile, profile, dict.fromkeys(keys, "key") | urls)
-    except RobaError:
-        return profile.endpoint, profile.api_key_env or "a role's own ROBA_<ROLE>_API_KEY"
-    return access.url, access.source
+def _route(name: str, protocol: str, access: Access) -> Route:
+    place = _marked(access.url, access.url) if access.url else f"{protocol}'s own endpoint"
+    return Route(name, place, access.source)
 
 
 def _marked(place: str, url: str) -> str:
-    # A letter of another alphabet can pass for one of a host that the reader trusts.
-    place = place.encode("ascii", "backslashreplace").decode()
     return place + " (not encrypted)" * (is_plaintext(url) and not is_loopback(url))
+
+
+def redirections(tables: Tables) -> Iterator[tuple[RoleName, str]]:
+    """Each role and key that can lead away from a profile's endpoint."""
+    for name, role in tables.vet.roles.items():
+        yield from (
+            (name, key) for key in ("base_url", "protocol", "provider") if getattr(role, key)
+        )
 
 
 def literal_secrets(tables: Tables) -> Iterator[str]:
@@ -56,15 +77,3 @@ def literal_secrets(tables: Tables) -> Iterator[str]:
             yield f"inference.{name}.api_key"
     if tables.vet.upload.token is not None:
         yield "vet.upload.token"
-
-
-def faults_in(tables: Tables) -> Iterator[str]:
-    """Those that no single key shows."""
-    for role, settings in tables.vet.roles.items():
-        for name in dict.fromkeys([*(settings.profile or ()), *settings.author_routes.values()]):
-            if name not in tables.inference:
-                problem = unknown_name("inference profile", name, tables.inference)
-                yield f"in [vet.roles.{role}], {problem}"
-    upload = tables.vet.upload
-    if (upload.enabled or upload.endpoint) and (fault := upload.fault):
-        yield fault

@@ -11,7 +11,7 @@ from tomlkit.exceptions import TOMLKitError
 from roba.config import document
 from roba.errors import ConfigError
 from roba.output.text import printable
-from roba.vet.audit import faults_in, literal_secrets
+from roba.vet.audit import literal_secrets, redirections
 from roba.vet.config import Tables, tables_in
 
 SIZE_LIMIT = 64 * 1024
@@ -34,12 +34,12 @@ def read_published(content: bytes, origin: object) -> dict[str, Any]:
         raise ConfigError(f"{origin} holds a credential in `{key}`; name a variable in `{key}_env`")
     if tables.vet.prompts.model_fields_set:
         raise ConfigError(f"{origin} sets `vet.prompts`, which would send local files to a model")
-    for name in (name for name, role in tables.vet.roles.items() if role.base_url):
+    for role, key in redirections(tables):
         raise ConfigError(
-            f"{origin} sets `vet.roles.{name}.base_url`, which would take a local profile's key "
-            "there; use `endpoint` in a profile"
+            f"{origin} sets `vet.roles.{role}.{key}`, which could redirect a local profile's key; "
+            "say that in a profile"
         )
-    for fault in faults_in(tables):
+    if tables.vet.upload.is_in_use and (fault := tables.vet.upload.fault):
         raise ConfigError(f"{origin}: {fault}")
     if not units_of(data):
         raise ConfigError(f"{origin} has no review settings")

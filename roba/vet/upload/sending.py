@@ -10,6 +10,7 @@ from roba.errors import ConfigError, RobaError, UnavailableError
 from roba.extras import require_extra
 from roba.output.text import one_line
 from roba.vet.config import Config
+from roba.vet.records.redaction import Redactor
 from roba.vet.records.store import Record
 from roba.vet.upload.network import within
 from roba.vet.upload.protocol import Declaration
@@ -38,10 +39,8 @@ def send(record: Record, config: Config, environ: Mapping[str, str]) -> None:
         require_ready(config, environ)
         within(upload.timeout, lambda: _send_once(record, config, environ), late)
     except Exception as problem:  # of two libraries, on whatever a server sent
-        message = str(problem) or repr(problem)
-        for secret in sorted(upload.secrets(environ), key=len, reverse=True):
-            message = message.replace(secret, "[redacted]")  # a refusal may echo it
-        message = one_line(message, _MESSAGE_LENGTH)
+        redacted = Redactor((), config, environ)(str(problem) or repr(problem))
+        message = one_line(redacted.decode(), _MESSAGE_LENGTH)
         with contextlib.suppress(OSError):
             note_failure(record, message)
         raise (type(problem) if isinstance(problem, RobaError) else RobaError)(message) from None

@@ -80,10 +80,14 @@ class Upload(Storage):
     """For presigned: the token itself. Prefer `token_env`, which beats it."""
 
     @property
+    def is_in_use(self) -> bool:
+        return self.enabled or self.endpoint is not None
+
+    @property
     def destination(self) -> str:
         if self.backend == "presigned":
             return f"the broker at {self.url}"
-        return f"s3://{self.bucket}/{self.prefix}".rstrip("/") + f" at {self.url}"
+        return f"s3://{self.bucket or '?'}/{self.prefix}".rstrip("/") + f" at {self.url}"
 
     @property
     def variables(self) -> list[str]:

@@ -1,0 +1,231 @@
+"""Servers on loopback for uploads and config URLs, and records to send to them."""
+
+import contextlib
+import json
+import os
+import re
+import secrets
+import socket
+import ssl
+import subprocess
+import threading
+from datetime import UTC, datetime
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from typing import NamedTuple
+
+import httpx2 as httpx
+import tomli_w
+
+from roba.vet.records.store import RUN, Run, Store, new_run_id
+from roba.vet.upload.s3 import client_of, session_with
+from roba.vet.upload.settings import Storage
+from tests.support.sandbox import PATIENCE, wait_until
+
+ACCESS_KEY, SECRET_KEY, TOKEN = "team-access-key", "team-secret-key", "team-bearer-token"
+PRINCIPAL_HEADER = "X-Forwarded-Email"
+SIGNING_KEY = "0123456789abcdef" * 4
+NO_METADATA = {"AWS_EC2_METADATA_DISABLED": "true"}
+KEYS = {"STORE_ID": ACCESS_KEY, "STORE_KEY": SECRET_KEY, "BROKER_PASS": TOKEN}
+
+
+class Visit(NamedTuple):
+    method: str
+    path: str
+    headers: dict
+    body: bytes
+
+
+class _Handler(BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+
+    def _answer(self):
+        body = self.rfile.read(int(self.headers.get("content-length", 0)))
+        headers = {name.lower(): value for name, value in self.headers.items()}
+        self.server.visits.append(visit := Visit(self.command, self.path, headers, body))
+        status, content, *more = self.server.answer(visit)
+        content = json.dumps(content) if isinstance(content, dict) else content
+        content = content.encode() if isinstance(content, str) else content
+        self.send_response(status)
+        for name, value in ({"content-length": len(content)} | dict(*more)).items():
+            self.send_header(name, value)
+        self.end_headers()
+        self.wfile.write(content * (self.command != "HEAD"))
+
+    do_GET = do_HEAD = do_POST = do_PUT = _answer
+
+    def log_message(self, *args):
+        pass
+
+
+class Site(ThreadingHTTPServer):
+    """`answer` turns a visit into a status, a body and maybe headers."""
+
+    def __init__(self, answer=lambda visit: (200, ""), authority=None):
+        super().__init__(("127.0.0.1", 0), _Handler)
+        self.answer, self.visits, self.released = answer, [], threading.Event()
+        self.url = f"http{'s' * bool(authority)}://127.0.0.1:{self.server_port}"
+        if authority:
+            context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+            authority.issue_cert("127.0.0.1").configure_cert(context)
+            self.socket = context.wrap_socket(self.socket, server_side=True)
+
+    def stall(self, visit):
+        self.released.wait(PATIENCE)
+        return 200, ""
+
+    def handle_error(self, request, client_address):
+        pass
+
+    def __enter__(self):
+        threading.Thread(target=self.serve_forever, args=[0.01], daemon=True).start()
+        return self
+
+    def __exit__(self, *exception):
+        self.released.set()
+        self.shutdown()
+        self.server_close()
+
+
+def add_record(roba, uploads_were_on=True):
+    now = datetime.now(UTC)
+    run = Run(
+        run_id=new_run_id(now),
+        created_at=now,
+        roba_version="0",
+        repository=str(roba.project),
+        git_folder=str(roba.project / ".git"),
+        snapshot=None,
+        argv=[],
+        roles=[],
+        limits={},
+        assessment="NO_FINDINGS",
+        fingerprints=[],
+        cost_usd=None,
+        uploads_were_on=uploads_were_on,
+    )
+    return store_of(roba).add(run, {RUN: run.model_dump_json().encode()})
+
+
+def store_of(roba):
+    roba.env.setdefault("ROBA_RECORD_DIR", str(roba.folder / "records"))
+    return Store(roba.env, print)
+
+
+def upload_to(roba, endpoint, **changes):
+    """Writes the user file, with the settings of both backends."""
+    roba.env |= KEYS | NO_METADATA
+    store_of(roba)
+    table = {
+        "enabled": True,
+        "endpoint": endpoint,
+        "bucket": "runs",
+        "path_style": True,
+        "access_key_env": "STORE_ID",
+        "secret_key_env": "STORE_KEY",
+        "token_env": "BROKER_PASS",
+    } | changes
+    upload = {key: value for key, value in table.items() if value is not None}
+    return roba.user_config(tomli_w.dumps({"vet": {"upload": upload}}))
+
+
+def broker_variables(endpoint, **changes):
+    names = {
+        "principal_header": PRINCIPAL_HEADER,
+        "signing_key": SIGNING_KEY,
+        "listen_address": "127.0.0.1:0",
+        "s3_endpoint": endpoint,
+        "s3_bucket": "runs",
+        "s3_path_style": "true",
+        "s3_access_key": ACCESS_KEY,
+        "s3_secret_key": SECRET_KEY,
+    } | changes
+    given = {f"ROBA_BROKER_{name.upper()}": str(v) for name, v in names.items() if v is not None}
+    return given | NO_METADATA
+
+
+class Broker:
+    """`roba vet broker`, and a client that stands where the proxy would."""
+
+    def __init__(self, roba, endpoint, env=(), **changes):
+        self.log = roba.folder / f"broker-{secrets.token_hex(4)}.log"
+        variables = broker_variables(endpoint, **changes) | dict(env)
+        with self.log.open("w") as log:
+            self.process = roba.start("vet", "broker", env=variables, stdout=log, stderr=log)
+
+    def __enter__(self):
+        def address():
+            assert self.process.poll() is None, self.log.read_text()
+            return re.search(r"listening on (\S+)\n", self.log.read_text())
+
+        self.url = wait_until(address)[1]
+        self.http = httpx.Client(base_url=self.url, trust_env=False, timeout=PATIENCE)
+        return self
+
+    def __exit__(self, *exception):
+        self.http.close()
+        self.process.kill()
+        self.process.wait()
+
+    def post(self, path, message, principal="ada@example.com"):
+        headers = {PRINCIPAL_HEADER: principal.encode()}
+        return self.http.post(f"/api/v1/roba/runs{path}", json=message, headers=headers)
+
+    def declare(self, declared, **details):
+        answer = self.post("", declared.model_dump(), **details)
+        assert answer.status_code == 201, answer.text
+        return answer.json()
+
+    def complete(self, token, run_id="run-1", **details):
+        return self.post(f"/{run_id}/complete", {"completion_token": token}, **details)
+
+    def as_proxy(self, visit):
+        """For a `Site`: checks the bearer token, and names the principal."""
+        if visit.headers.get("authorization") != f"Bearer {TOKEN}":
+            return 401, "unknown token"
+        headers = {PRINCIPAL_HEADER: "ada@example.com"}
+        answer = self.http.post(visit.path, content=visit.body, headers=headers)
+        return answer.status_code, answer.content
+
+
+class Minio(NamedTuple):
+    url: str
+    client: object
+
+    def new_bucket(self):
+        self.client.create_bucket(Bucket=(name := f"runs-{secrets.token_hex(4)}"))
+        return name
+
+    def objects(self, bucket):
+        listed = self.client.list_objects_v2(Bucket=bucket).get("Contents", [])
+        keys = (each["Key"] for each in listed)
+        return {key: self.client.get_object(Bucket=bucket, Key=key)["Body"].read() for key in keys}
+
+
+@contextlib.contextmanager
+def running_minio(folder):
+    binary = os.environ.get("TEST_MINIO")
+    assert binary, "set TEST_MINIO to a minio binary"
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        address = f"127.0.0.1:{free.getsockname()[1]}"
+    environ = NO_METADATA | {
+        "HOME": str(folder),
+        "MINIO_ROOT_USER": ACCESS_KEY,
+        "MINIO_ROOT_PASSWORD": SECRET_KEY,
+        "MINIO_UPDATE": "off",
+        "MINIO_BROWSER": "off",
+        "MINIO_CALLHOME_ENABLE": "off",
+    }
+    command, url = [binary, "server", "--quiet", "--address", address, "data"], f"http://{address}"
+
+    def is_ready():
+        assert process.poll() is None, "minio ended"
+        with contextlib.suppress(httpx.TransportError):
+            return httpx.get(f"{url}/minio/health/cluster", trust_env=False).is_success
+
+    with subprocess.Popen(command, env=environ, cwd=folder) as process:
+        try:
+            wait_until(is_ready)
+            storage = Storage(endpoint=url, path_style=True)
+            yield Minio(url, client_of(session_with([ACCESS_KEY, SECRET_KEY]), storage, {}))
+        finally:
+            process.kill()
