@@ -47,4 +47,5 @@ $(CCUSAGE):
 	chmod +x $@
 
 $(MINIO):
-	micromamba create --quiet --yes --prefix $(TOOLS)/minio --override-channels -c conda-forge minio-server
+	micromamba create --quiet --yes --prefix $(TOOLS)/minio --override-channels -c conda-forge \
+		minio-server=2025.01.20.14.49.07
