@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from roba.vet.change.diff import FileChange, Hunk
-from roba.vet.change.snapshot import Snapshot, lines_of, numbered
+from roba.vet.change.snapshot import Snapshot, lines_of, numbered, size_of
 
 _CUT_MARK = " [the rest of this line is cut]"
 _HEADER_BYTES = 48
@@ -32,7 +32,7 @@ class Batch:
     def halved(self) -> list["Batch"]:
         """For a model that found it too long. No line is cut for this."""
         lines = (line for part in self.parts for hunk in part.file.hunks for line in hunk.lines)
-        longest = max(map(_size, lines), default=0) + 2 * _HEADER_BYTES
+        longest = max(map(size_of, lines), default=0) + 2 * _HEADER_BYTES
         limit = max(sum(part.size for part in self.parts) * 3 // 5, longest)
         return _pack(self.parts, limit, self.context_bytes // 4)
 
@@ -42,14 +42,14 @@ class Batch:
         shown, room = {}, self.context_bytes
         for file in sorted(edited, key=lambda file: -file.changed_lines):
             text = snapshot.text(file.path) if file.hunks and file.path not in shown else None
-            if text and len(text) <= room and _size(page := numbered(lines_of(text))) <= room:
+            if text and len(text) <= room and size_of(page := numbered(lines_of(text))) <= room:
                 shown[file.path] = page
-                room -= _size(page)
+                room -= size_of(page)
         return shown
 
 
 def plan_batches(files: Iterable[FileChange], limit: int, context_bytes: int) -> list[Batch]:
-    return _pack((Part(file, _size(file.patch)) for file in files), limit, context_bytes)
+    return _pack((Part(file, size_of(file.patch)) for file in files), limit, context_bytes)
 
 
 def _pack(parts: Iterable[Part], limit: int, context_bytes: int) -> list[Batch]:
@@ -61,7 +61,7 @@ def _pack(parts: Iterable[Part], limit: int, context_bytes: int) -> list[Batch]:
                 batches.append(Batch([], context_bytes))
                 room = limit
             batches[-1].parts.append(part)
-            room -= part.size + _size(part.file.path)
+            room -= part.size + size_of(part.file.path)
     return batches
 
 
@@ -71,20 +71,16 @@ def _pieces(whole: Part, limit: int) -> Iterator[Part]:
     for hunk in whole.file.hunks:
         old, new, is_open = hunk.old_start, hunk.new_start, False
         for line in hunk.lines:
-            if hunks and size + _size(line) + _HEADER_BYTES > limit:
+            if hunks and size + size_of(line) + _HEADER_BYTES > limit:
                 yield Part(replace(whole.file, hunks=hunks), size, False, has_cut_line)
                 hunks, size, is_open = [], 0, False
-            if _size(line) > longest:
-                kept = line.encode()[: longest - _size(_CUT_MARK)].decode(errors="ignore")
+            if size_of(line) > longest:
+                kept = line.encode()[: longest - size_of(_CUT_MARK)].decode(errors="ignore")
                 line, has_cut_line = kept + _CUT_MARK, True
             if not is_open:
                 hunks.append(Hunk(old, new, []))
                 size, is_open = size + _HEADER_BYTES, True
             hunks[-1].lines.append(line)
-            size += _size(line)
+            size += size_of(line)
             old, new = old + (line[0] in " -"), new + (line[0] in " +")
     yield Part(replace(whole.file, hunks=hunks), size, False, has_cut_line)
-
-
-def _size(text: str) -> int:
-    return len(text.encode()) + 1

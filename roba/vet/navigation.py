@@ -12,7 +12,7 @@ from roba.git import git_argv
 from roba.process import Child, Deadline
 from roba.vet.change.repository import path_name
 from roba.vet.change.selection import Change
-from roba.vet.change.snapshot import LINK_MODE, SUBMODULE_MODE, Entry, lines_of, read_entry
+from roba.vet.change.snapshot import LINK_MODE, SUBMODULE_MODE, Entry, lines_of, read_entry, size_of
 from roba.vet.coverage import Gap
 from roba.vet.finding import Said
 from roba.vet.task import S, Tool, ToolError, parse_said, schema_of
@@ -117,7 +117,7 @@ class Navigator:
         searched = {path for path in paths if not self._gap(path)}
         with contextlib.closing(self._matches(asked, searched)) as matches:
             shown = _fitting(matches, MATCHES, MATCH_BYTES)
-            is_cut = next(matches, None) is not None or sum(map(_size, shown)) > _NEARLY_FULL
+            is_cut = next(matches, None) is not None or sum(map(size_of, shown)) > _NEARLY_FULL
         if not shown and len(searched) < len(paths):
             return "No match. Submodules and excluded files were not searched."
         return "\n".join(shown + ["[there may be more; narrow the search]"] * is_cut) or "No match."
@@ -190,10 +190,6 @@ def _unavailable(path: str, gap: Gap) -> ToolError:
     return ToolError(f"The content of {path} is unavailable: {gap.value}.")
 
 
-def _size(row: str) -> int:
-    return len(row.encode()) + 1
-
-
 def _tool(name: str, shape: type[S], action: Callable[[S], str]) -> Tool:
     return Tool(name, shape.__doc__ or "", schema_of(shape), lambda v: action(parse_said(shape, v)))
 
@@ -212,7 +208,7 @@ def _fitting(rows: Iterable[str], most: int, row_bytes: int) -> list[str]:
     for row in rows:
         if len(data := row.encode()) > row_bytes:
             row = data[:row_bytes].decode(errors="ignore") + " [cut]"
-        if (room := room - _size(row)) < 0:
+        if (room := room - size_of(row)) < 0:
             break
         shown.append(row)
         if len(shown) == most:

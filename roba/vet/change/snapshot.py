@@ -81,5 +81,10 @@ def lines_of(text: str) -> list[str]:
     return text.replace("\r\n", "\n").removesuffix("\n").split("\n") if text else []
 
 
+def size_of(text: str) -> int:
+    """In bytes, with a line end."""
+    return len(text.encode()) + 1
+
+
 def numbered(lines: list[str], first: int = 1) -> str:
     return "\n".join(f"{number}\t{line}" for number, line in enumerate(lines, first))

@@ -47,6 +47,13 @@ def test_a_staged_review_keeps_the_index_alone(roba, record):
     assert (copy / "report.py").read_text() == "staged\n"
 
 
+def test_conflicts_come_back_as_unstaged_edits(roba, record):
+    assert roba.shell("git switch main; echo other > stats.py; git commit -am m; git switch -").ok
+    roba.run(["git", "merge", "main"]).fails(1)
+    copy = restored(roba, record()[1])
+    assert "+=======" in roba.git("diff", cwd=copy)
+
+
 @pytest.mark.parametrize("hashes", ["sha1", "sha256"])
 def test_a_snapshot_needs_no_commit_identity_or_signing_key(roba, hashes):
     roba.env = {name: value for name, value in roba.env.items() if "_EMAIL" not in name}
