@@ -66,10 +66,11 @@ def find_access(role: str, written: Profile, used: Profile, environ: Mapping[str
             "protocol to chat, responses or anthropic, or goose's provider to openai or anthropic."
         )
     url = used.endpoint or provider.urls(environ)[0]
+    keyed = used.endpoint if used.protocol == "goose" else url  # goose has an endpoint of its own
     if used.api_key_env:
-        return _from_variable(url, used.api_key_env, environ)
+        return _from_variable(keyed, used.api_key_env, environ)
     if used.api_key:
-        return _with_key(url, "the profile's api_key", used.api_key.get_secret_value())
+        return _with_key(keyed, "the profile's api_key", used.api_key.get_secret_value())
     shared, is_providers = provider.key_variable, provider.owns(url, environ)
     if is_providers and environ.get(shared, "").strip():
         return _from_variable(url, shared, environ)
@@ -105,13 +106,13 @@ def _without_what_stays_behind(
     return used.model_copy(update={"endpoint": url, **keyless})
 
 
-def _from_variable(url: str, name: str, environ: Mapping[str, str]) -> Access:
+def _from_variable(url: str | None, name: str, environ: Mapping[str, str]) -> Access:
     return _with_key(url, name, environ.get(name, ""))
 
 
-def _with_key(url: str, source: str, key: str) -> Access:
+def _with_key(url: str | None, source: str, key: str) -> Access:
     if not (key := key.strip()):
-        raise ConfigError(f"{source} is empty or unset; put the key for {url} there")
+        raise ConfigError(f"{source} is empty or unset; put the key for {url or 'goose'} there")
     if not (key.isascii() and key.isprintable()):
         raise ConfigError(f"{source} has characters that no key has; copy the key again")
     return Access(url, source, key)

@@ -10,6 +10,7 @@ from pydantic import AfterValidator
 
 from roba.errors import ConfigError
 from roba.files import MIB, read_text
+from roba.suggest import unknown_name
 from roba.vet.config import Profile, from_variables
 from roba.vet.credentials import provider_of
 from roba.vet.options import LENSES, Options, role_values
@@ -18,6 +19,7 @@ from roba.vet.result import Review
 from roba.vet.values import FOLDED, Effort, Name, Positive, Protocol, Seconds, Table, Url, checked
 
 _MOUNTS = Path("/", "work")
+_ROLES = {"default", "panel", *LENSES, "coordinator", "judge"}
 _PROTOCOLS = {"openai": "responses", "anthropic": "anthropic"}
 
 
@@ -78,6 +80,8 @@ class Assignment(NamedTuple):
             },
             ConfigError,
         )
+        for role in roles.keys() - _ROLES:
+            raise ConfigError(f"RB_CONFIG_ROLE_*: {unknown_name('role', role, _ROLES)}")
         usual = {"model": settings.model, "effort": settings.effort, "provider": settings.provider}
         for role in ("panel", "coordinator", "judge"):
             roles[role] = usual | roles.get("default", {}) | roles.get(role, {})

@@ -11,6 +11,7 @@ from roba.cli.command import Command
 from roba.cli.vet import flags
 from roba.cli.vet.gate import describe
 from roba.cli.vet.review import progress
+from roba.cli.vet.team_checks import team_checks
 from roba.errors import RobaError
 from roba.git import git
 from roba.output.text import counted
@@ -45,6 +46,7 @@ def command(app: App, /, **typed: Any) -> int:
     checks: dict[str, Verdict] = {}
     roles: list[dict[str, Any]] = []
     given, notes = flags.options_from(typed), list[str]()
+    config: Config | None = None
     try:
         config = load_config(given.config, app.environ)
         options = settle(given, config, app.environ)
@@ -61,7 +63,8 @@ def command(app: App, /, **typed: Any) -> int:
                 checks |= {f"{name}{of}": v for of, v in _seat(app, options, seat, facts)}
     if notes:
         checks["roles"] = checks.get("roles") or Verdict("warn", "; ".join(notes))
-    return report_checks(app.console, checks | dict(_surroundings(app)), roles=roles)
+    checks |= dict(_surroundings(app)) | team_checks(app, config)
+    return report_checks(app.console, checks, roles=roles)
 
 
 def _config(config: Config) -> Verdict:

@@ -59,6 +59,9 @@ class _Chat:
             for tool in desk.tools
         ]
         (folder / "tools.json").write_text(json.dumps(tools), "ascii")
+        # Goose splits a command by rules of its own, which not every path survives.
+        command = [sys.executable, "-m", f"{__package__}.goose_extension", str(folder)]
+        (folder / "tools.sh").write_bytes(os.fsencode(f"exec {shlex.join(command)}"))
 
     def say(self, message: str) -> None:
         if not self._has_begun:  # a goose that was stopped this early may have saved nothing
@@ -106,8 +109,7 @@ class _Chat:
         return self._desk.call(name, arguments)
 
     def _argv(self) -> list[str]:
-        seat, module = self._task.seat, f"{__package__}.goose_extension"
-        extension = shlex.join([sys.executable, "-m", module, str(self._folder)])
+        seat = self._task.seat
         named = {"--provider": seat.provider, "--model": seat.model}
         return [
             str(find_goose(self._task.environ)),
@@ -116,7 +118,7 @@ class _Chat:
             f"--instructions={self._folder / 'message.md'}",
             *(f"{flag}={value}" for flag, value in named.items() if value),
             # A resumed session starts its extension again by itself.
-            "--resume" if self._has_begun else f"--with-extension=roba:{extension}",
+            "--resume" if self._has_begun else "--with-extension=roba:/bin/sh tools.sh",
         ]
 
     def _read(self, line: bytes) -> None:
@@ -196,6 +198,8 @@ def _environment(desk: Desk, home: Path | None) -> dict[str, str]:
     environ |= dict.fromkeys(("OPENAI_TIMEOUT", "ANTHROPIC_TIMEOUT"), timeout)
     if seat.effort:
         environ["GOOSE_THINKING_EFFORT"] = seat.effort
+    if seat.access.key:
+        environ[f"{seat.provider}_API_KEY".upper()] = seat.access.key
     return _directed(desk, environ) if seat.access.url else environ
 
 

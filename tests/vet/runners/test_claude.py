@@ -98,7 +98,13 @@ def test_a_passing_fault_is_tried_again(claude, model):
 
 def test_a_broken_stream_is_no_answer(claude, model):
     model.script(submit(DONE, cut="closed"))
-    assert claude.failure(attempts=1).exit_code
+    assert "API Error" in str(claude.failure(attempts=1))
+
+
+def test_a_conversation_that_outgrows_the_model_is_not_summarised(claude, model):
+    too_long = Failure(400, "invalid_request_error", "prompt is too long: 300000 tokens > 200000")
+    model.script(use("look"), use("look"), too_long, say("a summary"), submit(DONE), say("bye"))
+    assert type(claude.failure()) is TooLongError
 
 
 def test_the_request_timeout_binds(claude, model):

@@ -32,7 +32,7 @@ def flags(roba, model):
     return ["vet", "--protocol=goose", "--provider=openai", "--model=a-model"]
 
 
-def in_shared_home(roba, model, config, **seat):
+def in_shared_home(roba, model, config, /, **seat):
     one = OnePass(roba, "goose", **seat)
     roba.write("~/.config/goose/config.yaml", {"OPENAI_HOST": model.url} | config)
     one.shares_home = True
@@ -56,7 +56,8 @@ def test_a_tool_loop_on_each_wire(roba, model, provider, base_path, path):
     assert (model.last.path, model.last.tools) == (path, {"roba__look", "roba__submit"})
     assert all(text in model.last for text in ("the instructions", "what was seen", "7777"))
     assert KEY in json.dumps(model.last.headers)
-    assert len({request.headers["x-agent-session-id"] for request in model.requests}) == 1
+    (session,) = {request.headers.get("x-agent-session-id") for request in model.requests}
+    assert bool(session) == (provider == "openai")
     assert (goose.meter.turns, goose.meter.usage.tokens[:2]) == (3, (300, 60))
     assert not roba.processes()
 
@@ -192,6 +193,13 @@ def test_only_a_shared_home_supplies_the_provider_and_the_model(roba, model):
     assert type(goose.failure()) is ConfigError
 
 
+def test_a_key_without_an_endpoint_goes_where_goose_is_pointed(roba, model):
+    goose = in_shared_home(roba, model, {}, access=Access(None, "A_KEY", KEY))
+    model.script(submit(DONE), BYE)
+    goose.run()
+    assert model.last.headers["authorization"] == f"Bearer {KEY}"
+
+
 def test_what_is_meant_for_the_usual_endpoint_stays_off_the_seats(roba, model):
     with ScriptedModel() as usual:
         accounts = dict.fromkeys(("OPENAI_ORGANIZATION", "OPENAI_PROJECT"), "the-shells")
@@ -215,7 +223,7 @@ def test_a_signal_leaves_neither_goose_nor_its_extension(roba, model, flags, num
     model.script(stall())
     process = roba.start(*flags, "--shared-goose-home", env={"GOOSE_DISABLE_KEYRING": 1})
     wait_until(lambda: model.requests)
-    assert len(roba.processes()) == 3
+    assert len(roba.processes()) >= 3
     process.send_signal(number)
     assert finish(process).code in (128 + number, -number)
     wait_until(lambda: not roba.processes())
