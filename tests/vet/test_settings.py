@@ -1,5 +1,7 @@
 """The reviewer's limits, where they come from, and what a wrong one is told."""
 
+import time
+
 import pytest
 
 from roba.errors import ConfigError, UsageError
@@ -55,6 +57,24 @@ def test_defaults_follow_the_kind_of_review(budgets):
 @pytest.mark.parametrize(("text", "seconds"), [("0", 0), ("1m30s", 90), (" 1.5H", 5400)])
 def test_a_time_may_have_units(budgets, text, seconds):
     assert budgets("[vet]\ndeadline = 7", "--deadline", text)["deadline"] == seconds
+
+
+@pytest.mark.parametrize(
+    ("given", "minutes"), [({}, 10), ({"scope": "repo"}, 25), ({"deadline": "2h"}, 120)]
+)
+def test_an_exploring_finder_has_its_deadline_and_90_s_to_submit(roba, given, minutes):
+    make_change(roba)
+    seen = []
+
+    def runner(task):
+        seen.append((task.limits, time.monotonic()))
+        return found()
+
+    options = Options(interactive=True, interactive_min_files=0, **given)
+    review(options, cwd=roba.project, environ=roba.env, runner=runner)
+    ((limits, now),) = seen
+    assert round((limits.wrap_up_at - now) / 60) == minutes
+    assert round(limits.ends_at - limits.wrap_up_at) == 90
 
 
 def test_excludes_add_up_and_config_replaces_the_user_file(roba):

@@ -97,7 +97,7 @@ def _seat(
 
 def _listing(seat: Seat, models: list[str]) -> Verdict:
     names = ", ".join(models[:_NAMED_MODELS]) + ", …" * (len(models) > _NAMED_MODELS)
-    listing = f"{counted(len(models), 'model')}: {names}"
+    listing = f"{counted(len(models), 'model')}: {names}" if models else "it lists no model"
     if seat.model in models:
         return Verdict("ok", listing)
     return Verdict(

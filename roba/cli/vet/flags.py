@@ -43,7 +43,7 @@ def role_flags() -> Iterator[click.Option]:
     for role, prefix in _ROLE_PREFIXES.items():
         for key, field in Role.model_fields.items():
             flag = flag_of(prefix + key)
-            also = f"For every role; for one, {flag_of('finder_' + key)} or --verifier-…"
+            also = f"For one role: {flag_of('finder_' + key)}, {flag_of('verifier_' + key)}."
             text = f"{field.description} {also}" if role == "default" else None
             yield click.Option([flag], metavar=_metavar(key), help=text, hidden=not text)
     for key in _ROLE_LISTS:

@@ -4,6 +4,7 @@ import json
 import socket
 import time
 import warnings
+from concurrent.futures import ThreadPoolExecutor
 from email.utils import formatdate
 
 import httpx2 as httpx
@@ -16,6 +17,7 @@ from roba.vet.task import TooLongError
 from tests.support.model import Failure, Reply, ScriptedModel, say, stall
 from tests.support.passes import DONE, KEY, PROVIDERS, OnePass
 from tests.support.reviews import submit, use
+from tests.support.sandbox import PATIENCE
 from tests.support.wires import WIRES
 
 PATHS = dict(zip(PROVIDERS, ("/chat/completions", "/responses", "/messages"), strict=True))
@@ -270,14 +272,15 @@ def test_requests_go_through_the_proxy(each, model, variable):
 def test_https_asks_its_proxy_for_a_tunnel(roba, model):
     address = model.url.removeprefix("http://")
     one = OnePass(roba, "chat", access=Access(f"https://{address}/v1", "A_KEY", KEY))
-    with socket.create_server(("127.0.0.1", 0)) as proxy:
+    with socket.create_server(("127.0.0.1", 0)) as proxy, ThreadPoolExecutor() as threads:
         one.environ["HTTPS_PROXY"] = f"http://127.0.0.1:{proxy.getsockname()[1]}"
-        one.failure(attempts=1, request_seconds=1)
-        proxy.settimeout(5)
+        failure = threads.submit(one.failure, attempts=1)
+        proxy.settimeout(PATIENCE)
         with proxy.accept()[0] as connection:
             asked = connection.recv(4096).decode()
     assert asked.startswith(f"CONNECT {address} ")
     assert KEY not in asked
+    assert type(failure.result()) is UnavailableError
 
 
 @pytest.mark.parametrize("exempt", ["*", "[::1], 127.0.0.1"])
