@@ -16,7 +16,7 @@ class Gap(Enum):
     SUBMODULE = "a submodule, whose content is not in this repository"
     LFS = "a Git LFS pointer, whose content is not in this repository"
     UNTRACKABLE = "git refuses its name"
-    BINARY = "binary"
+    BINARY = "binary, or UTF-16"
     TOO_LARGE = "larger than 16 MiB"
     NOT_OPENED = "the survey did not read it"
     HURRIED = "a pass ran out of time, and gave what it had"

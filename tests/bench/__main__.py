@@ -14,7 +14,7 @@ from roba.policy.decision import ToolCall
 from roba.policy.gate import decide
 from roba.policy.policy import build_policy
 from tests.bench.measure import interleaved, report, report_growth, report_ratio, timed
-from tests.support.changes import write_change
+from tests.support.changes import make_large_change
 from tests.support.logs import write_logs
 from tests.support.model import ScriptedModel
 from tests.support.sandbox import ROOT, Sandbox
@@ -113,7 +113,7 @@ def vet(roba):
     for files in (5000, 500):
         (roba.folder / str(files)).mkdir()
         sandbox = Sandbox(roba.folder / str(files), roba.model)
-        write_change(sandbox, files=files)
+        make_large_change(sandbox, files=files, size=2000 * files)
         reviews.append(timed(sandbox, sys.executable, "-c", REVIEW_SCRIPT))
     large, small = interleaved(5, *reviews)
     assert json.loads(small.out)["result"]["files_reviewed"] == 500

@@ -43,12 +43,11 @@ def pages(use, tool, key, **arguments):
 
 def test_a_file_is_read_with_line_numbers(roba, tools):
     roba.write("src/a.py", b"\xef\xbb\xbfone\r\ntwo\x0cstill\r\nthree")
-    roba.write("wide", "é\n".encode("utf-16"))
     roba.write("empty")
     use = tools()
     assert use("read_file", path="./src/a.py") == "1\tone\n2\ttwo\x0cstill\n3\tthree"
     assert use("read_file", path="src/a.py", start_line=3, end_line=9) == "3\tthree"
-    assert (use("read_file", path="wide"), use("read_file", path="empty")) == ("1\té", "[empty]")
+    assert use("read_file", path="empty") == "[empty]"
     with pytest.raises(ToolError, match="has 3 lines"):
         use("read_file", path="src/a.py", start_line=4)
 

@@ -10,7 +10,6 @@ from roba.errors import UsageError
 from roba.files import MIB, read_bytes
 from roba.git import GitError
 from roba.vet.change.repository import Repository, Workspace, path_name
-from roba.vet.change.snapshot import narrowed
 
 DEEPEN = (
     "This clone is shallow: run `git fetch --unshallow origin "
@@ -99,7 +98,7 @@ def _remote_branches(repository: Repository, name: str) -> list[str]:
 
 def base_before_patch(workspace: Workspace, patch: Path, head: str) -> tuple[Base, list[str]]:
     """The head with the patch undone, and the binary files, of which a patch holds too little."""
-    diff = narrowed(read_bytes(patch, _PATCH_LIMIT, UsageError)).removeprefix(codecs.BOM_UTF8)
+    diff = read_bytes(patch, _PATCH_LIMIT, UsageError).removeprefix(codecs.BOM_UTF8)
     if diff.partition(b"\n")[0].endswith(b"\r"):
         diff = diff.replace(b"\r\n", b"\n")
 

@@ -12,7 +12,6 @@ from roba.vet.change.snapshot import (
     ABSENT_MODE,
     LINK_MODE,
     SUBMODULE_MODE,
-    Content,
     Entry,
     read_content,
 )
@@ -117,53 +116,43 @@ def changed_files(workspace: Workspace, base: str, tree: str) -> Iterator[FileCh
 def with_hunks(workspace: Workspace, files: list[FileChange]) -> list[FileChange]:
     """Diffs two trees whose names are numbers, so no name, attribute or kind can hide a file."""
     files, room = list(files), CHANGE_LIMIT
-    old_side, new_side = _Side(workspace), _Side(workspace)
+    old_side, new_side = dict[int, Entry](), dict[int, Entry]()
     for number, file in enumerate(files):
         if isinstance(sides := file.gap or _sides(workspace, file), Gap):
             files[number] = replace(file, gap=sides)
             continue
         before, after = sides
-        if (growth := abs(len(after.data) - len(before.data))) > room:
+        if (growth := abs(len(after) - len(before))) > room:
             files[number] = replace(file, gap=Gap.PAST_LIMIT)
             continue
         room -= growth
-        old_side.add(number, file.old, before)
-        new_side.add(number, file.new, after)
-        if len(ends := [_line_ends(side.data) for side in sides if b"\n" in side.data]) == 2:
+        old_side |= {number: file.old} if before else {}
+        new_side |= {number: file.new} if after else {}
+        if len(ends := [_line_ends(side) for side in sides if b"\n" in side]) == 2:
             files[number] = replace(file, new_line_ends=ends[1] if ends[0] != ends[1] else None)
-    trees = old_side.tree(), new_side.tree()
+    trees = _flat_tree(workspace, old_side), _flat_tree(workspace, new_side)
     patch = workspace.run("diff-tree", *_PLAIN, "--no-renames", "--text", "-U3", *trees)
     for number, hunks in _parse(patch).items():
         files[number] = replace(files[number], hunks=hunks)
     return files
 
 
-def _sides(workspace: Workspace, file: FileChange) -> tuple[Content, Content] | Gap:
+def _sides(workspace: Workspace, file: FileChange) -> tuple[bytes, bytes] | Gap:
     if isinstance(after := read_content(workspace, file.new), Gap):
         return after
     if not isinstance(before := read_content(workspace, file.old), Gap):
         return before, after
     # Text that replaces something else is shown whole.
-    return (Content(b""), after) if after.data else before
+    return (b"", after) if after else before
 
 
 def _line_ends(data: bytes) -> str:
     return "CRLF" if 2 * data.count(b"\r\n") > data.count(b"\n") else "LF"
 
 
-class _Side:
-    def __init__(self, workspace: Workspace) -> None:
-        self._workspace, self._listing = workspace, list[str]()
-
-    def add(self, number: int, entry: Entry, content: Content) -> None:
-        blob = entry.object_id
-        if content.is_recoded:
-            blob = self._workspace.text("hash-object", "-w", "--stdin", stdin=content.data)
-        if content.data:
-            self._listing.append(f"100644 blob {blob}\t{number}\n")
-
-    def tree(self) -> str:
-        return self._workspace.text("mktree", stdin="".join(self._listing).encode())
+def _flat_tree(workspace: Workspace, entries: dict[int, Entry]) -> str:
+    listing = "".join(f"100644 blob {entry.object_id}\t{n}\n" for n, entry in entries.items())
+    return workspace.text("mktree", stdin=listing.encode())
 
 
 def _parse(patch: bytes) -> dict[int, list[Hunk]]:

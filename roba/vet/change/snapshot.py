@@ -1,7 +1,5 @@
 """The files of one tree, as text. Nothing here touches the worktree."""
 
-import codecs
-import contextlib
 from functools import cached_property
 from typing import NamedTuple
 
@@ -10,10 +8,6 @@ from roba.vet.coverage import Gap
 
 LINK_MODE, SUBMODULE_MODE, ABSENT_MODE = "120000", "160000", "000000"
 _LFS_POINTER = b"version https://git-lfs.github.com/spec/"
-_WIDE_ENCODINGS = {
-    "utf-32": (codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE),
-    "utf-16": (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE),
-}
 
 
 class Entry(NamedTuple):
@@ -42,38 +36,20 @@ class Snapshot:
 
 def read_entry(workspace: Workspace, entry: Entry) -> str | Gap:
     content = read_content(workspace, entry)
-    return content if isinstance(content, Gap) else content.data.decode("utf-8-sig", "replace")
+    return content if isinstance(content, Gap) else content.decode("utf-8-sig", "replace")
 
 
-class Content(NamedTuple):
-    data: bytes
-    is_recoded: bool = False
-    """The file is in UTF-16 or UTF-32, and `data` in UTF-8."""
-
-
-def read_content(workspace: Workspace, entry: Entry) -> Content | Gap:
+def read_content(workspace: Workspace, entry: Entry) -> bytes | Gap:
     """A link's content is its target, which is never followed."""
     if entry.mode == ABSENT_MODE:
-        return Content(b"")
+        return b""
     if entry.mode == SUBMODULE_MODE:
         return Gap.SUBMODULE
-    if (blob := workspace.blob(entry.object_id)) is None:
+    if (content := workspace.blob(entry.object_id)) is None:
         return Gap.TOO_LARGE
-    data = narrowed(blob)
-    if b"\0" in data[:8000]:
+    if b"\0" in content[:8000]:
         return Gap.BINARY
-    if data.startswith(_LFS_POINTER) and len(data) < 200:
-        return Gap.LFS
-    return Content(data, data is not blob)
-
-
-def narrowed(data: bytes) -> bytes:
-    """UTF-16 and UTF-32, known by their marks, as UTF-8. All else stays as it is."""
-    for encoding, marks in _WIDE_ENCODINGS.items():
-        if data.startswith(marks):
-            with contextlib.suppress(UnicodeDecodeError):
-                return data.decode(encoding).encode()
-    return data
+    return Gap.LFS if content.startswith(_LFS_POINTER) and len(content) < 200 else content
 
 
 def lines_of(text: str) -> list[str]:

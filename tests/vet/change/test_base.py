@@ -181,9 +181,8 @@ def test_outside_a_repository_the_error_says_so(roba):
         lambda diff: diff,
         lambda diff: diff.replace(b"\n", b"\r\n"),
         lambda diff: codecs.BOM_UTF8 + diff,
-        lambda diff: diff.decode().replace("\n", "\r\n").encode("utf-16"),
     ],
-    ids=["plain", "crlf", "bom", "powershell"],
+    ids=["plain", "crlf", "bom"],
 )
 def test_a_patch_stands_in_for_the_history(roba, saved):
     roba.write("edited", "before\n")

@@ -74,8 +74,10 @@ def test_what_no_hunk_shows_is_said(roba):
     }
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1252"])
-def test_any_encoding_is_read(roba, encoding):
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+def test_an_encoding_is_read_leniently_or_as_git_is_told_to(roba, encoding):
+    if encoding == "utf-16":
+        roba.write(".gitattributes", "*.ps1 working-tree-encoding=UTF-16\n")
     roba.write("script.ps1", "first\r\ncafé\r\n".encode(encoding))
     roba.commit()
     roba.write("script.ps1", "first\r\nthé\r\n".encode(encoding))
