@@ -60,6 +60,8 @@ class Launch(NamedTuple):
     title: str = ""
     is_feedback: bool = False
     """The prompt is a check's output, which the model may have shaped."""
+    variables: Mapping[str, str] = {}
+    """These beat the environment, and the `env` of the user's settings."""
 
     @property
     def is_verbatim(self) -> bool:
@@ -101,7 +103,7 @@ class Launch(NamedTuple):
 
     def _pinned_variables(self) -> dict[str, str]:
         # Background work would outlast the answer, and simple mode skips the gate.
-        pinned = {"CLAUDE_CODE_DISABLE_BACKGROUND_TASKS": "1"}
+        pinned = {**self.variables, "CLAUDE_CODE_DISABLE_BACKGROUND_TASKS": "1"}
         if not self.settings.on("bare"):
             pinned["CLAUDE_CODE_SIMPLE"] = "0"
         return pinned | (_NO_RETRY if self.settings.on("no_retry") else {})

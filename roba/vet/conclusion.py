@@ -34,7 +34,8 @@ def conclude(work: Work, baseline: Counter[str], rates: Rates) -> Review:
         base_name=change.base.name,
         head=change.head,
         quick=options.quick,
-        verified=options.verifies and all(f.verdict and f.verdict.verifier is not None for f in gated),
+        verified=options.verifies
+        and all(f.verdict and f.verdict.verifier is not None for f in gated),
         summary=" ".join(filter(None, map(str.strip, work.summaries))),
         findings=list(delivery.with_baseline(gated, baseline)),
         ungated_findings=[f for f in findings if not delivery.passes_gate(f, options)],

@@ -30,8 +30,8 @@ command = _ReviewByDefault(
         "reviewbench": reviewbench.command,
     }
 )
-review.command.epilog = "\b\nOther commands:\n" + "\n".join(
-    f"  roba vet {name:12} {other.get_short_help_str(70)}"
+review.command.epilog = "\b\nOther commands of `roba vet`:\n" + "\n".join(
+    f"  {name:12} {other.get_short_help_str(62)}"
     for name, other in command.commands.items()
     if other is not review.command
 )

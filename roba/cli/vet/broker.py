@@ -10,7 +10,7 @@ from roba.extras import require_extra
 @click.command(cls=Command)
 @click.pass_obj
 def command(app: App) -> None:
-    """Serve presigned uploads, as the ROBA_BROKER_* variables describe.
+    """Serve presigned uploads, set up by ROBA_BROKER_* variables.
 
     It authenticates nobody: put it behind a proxy that checks the bearer token and sets the header
     that ROBA_BROKER_PRINCIPAL_HEADER names. It also needs ROBA_BROKER_SIGNING_KEY,

@@ -42,7 +42,7 @@ _NAMED_MODELS = 8
 )
 @click.pass_obj
 def command(app: App, /, **typed: Any) -> int:
-    """Check the config, and try each role's model with a short tool loop. Exit 1 on a failure."""
+    """Check the config, and try each role's model. Exit 1 on a failure."""
     checks: dict[str, Verdict] = {}
     roles: list[dict[str, Any]] = []
     given, notes = flags.options_from(typed), list[str]()

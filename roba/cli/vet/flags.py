@@ -5,6 +5,7 @@ from typing import Any
 
 import click
 
+from roba.cli.command import Command
 from roba.errors import UsageError
 from roba.vet.options import Options, Role, flag_of, role_values
 from roba.vet.values import checked
@@ -23,10 +24,36 @@ _METAVARS = {
 _ROLE_PREFIXES = {"default": "", "finder": "finder_", "verifier": "verifier_"}
 _ROLE_LISTS = ("model", "effort", "provider", "profile")
 
+_TOPICS = {
+    "The change": "base head staged uncommitted_only patch excludes scope task",
+    "The passes": "quick no_verify interactive mode panel all shared_goose_home",
+    "The verdict": "max_severity baseline",
+    "Models": "config author_model",
+}
+_LISTED = [key for keys in _TOPICS.values() for key in keys.split()]
 KEYS = [
-    *(key for key in Options.__annotations__ if key not in ("paths", "roles")),
-    *(key for key in Options.model_fields if key not in Options.__annotations__),
+    key for key in dict.fromkeys([*_LISTED, *Options.model_fields]) if key not in ("paths", "roles")
 ]
+
+
+class ReviewCommand(Command):
+    """Its flags are too many for one list."""
+
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        topics: dict[str, list[tuple[str, str]]] = {title: [] for title in _TOPICS}
+        for param in self.get_params(ctx):
+            if isinstance(param, click.Option) and (record := param.get_help_record(ctx)):
+                topics.setdefault(_topic(param.name or ""), []).append(record)
+        for title, records in topics.items():
+            with formatter.section(title):
+                formatter.write_dl(records, col_max=26)
+
+
+def _topic(key: str) -> str:
+    if key in Role.model_fields or key.startswith("role_"):
+        return "Models"
+    otherwise = "Limits" if key in Options.model_fields else "Output"
+    return next((title for title, keys in _TOPICS.items() if key in keys.split()), otherwise)
 
 
 def option_flags(keys: Iterable[str]) -> Iterator[click.Option]:

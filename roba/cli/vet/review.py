@@ -9,7 +9,6 @@ from typing import Any
 import click
 
 from roba.cli.app import App
-from roba.cli.command import Command
 from roba.cli.vet import flags
 from roba.cli.vet.uploads import upload_review
 from roba.config.environment import read_variable
@@ -35,7 +34,7 @@ format_option = click.option(
 
 
 @click.command(
-    cls=Command,
+    cls=flags.ReviewCommand,
     settings=["json", "plain", "quiet"],
     params=[*flags.option_flags(flags.KEYS), *flags.role_flags()],
 )
@@ -62,7 +61,9 @@ def command(
         write_text(out, report + "\n")
     print_report(app, form, report)
     for note in review.notes if form != "markdown" or not os.isatty(1) else ():
-        app.console.warn(note)
+        is_the_error = review.failure and note == review.failure.message and not review.blocking
+        if not is_the_error:
+            app.console.warn(note)
     upload_review(app, options, review)
     _offer_gate(app, review)
     review.raise_for_status()

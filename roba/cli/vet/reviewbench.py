@@ -15,7 +15,7 @@ from roba.vet.reviewbench import Assignment
 @click.command(cls=Command)
 @click.pass_obj
 def command(app: App) -> None:
-    """Review the pull request that ReviewBench's RB_* variables describe."""
+    """Act as a ReviewBench agent, set up by its RB_* variables."""
     console, assignment = app.console, Assignment.read(app.environ)
     inputs = assignment.inputs
     for key, value in assignment.settings:  # the benchmark flags a setting that is not echoed

@@ -4,7 +4,7 @@ import contextlib
 import json
 import math
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 
 from roba.claude.dialogue import SERVER, Dialogue, ServedTool
@@ -22,24 +22,6 @@ from roba.vet.task import Task
 _NO_TIMEOUT_MS = 2**31 - 1
 # Claude times out and retries by itself until a reply begins. This leaves it time to say so.
 _SLACK_SECONDS = 60
-_LIMITS: dict[str, Callable[[Task], object]] = {
-    "API_TIMEOUT_MS": lambda task: (
-        min(math.ceil(task.limits.request_seconds * 1000), _NO_TIMEOUT_MS) or _NO_TIMEOUT_MS
-    ),
-    "CLAUDE_CODE_DISABLE_AUTO_MEMORY": lambda _: 1,
-    "CLAUDE_CODE_EFFORT_LEVEL": lambda task: task.seat.effort,
-    "CLAUDE_CODE_MAX_OUTPUT_TOKENS": lambda task: task.seat.max_output_tokens,
-    "CLAUDE_CODE_MAX_RETRIES": lambda task: task.limits.attempts - 1,
-    "DISABLE_COMPACT": lambda _: 1,  # a summary of the diff is not the diff
-    "MAX_MCP_OUTPUT_TOKENS": lambda _: 100_000,
-}
-
-
-class _Launch(Launch):
-    def _pinned_variables(self) -> dict[str, str]:
-        """Or the `env` of the user's settings would undo the pass's limits."""
-        pinned = {name: self.environ[name] for name in _LIMITS if name in self.environ}
-        return super()._pinned_variables() | pinned
 
 
 class _Host(Observer):
@@ -110,9 +92,21 @@ def _launch(desk: Desk, folder: Path) -> Launch:
             filter(None, (task.environ.get("ANTHROPIC_CUSTOM_HEADERS"), *headers))
         ),
     }
-    environ |= {name: str(value) for name, of in _LIMITS.items() if (value := of(task)) is not None}
     given = {key: value for key, value in settings.items() if value}
     config = resolve(Pool(folder, None, folder / "roba.toml", []), environ, given)
-    return _Launch(*make_plan(config, Session(), lambda _: None).launch)._replace(
-        loads_project=False
-    )
+    launch = make_plan(config, Session(), lambda _: None).launch
+    return launch._replace(loads_project=False, variables=_limits(task))
+
+
+def _limits(task: Task) -> dict[str, str]:
+    timeout = min(math.ceil(task.limits.request_seconds * 1000), _NO_TIMEOUT_MS)
+    limits = {
+        "API_TIMEOUT_MS": timeout or _NO_TIMEOUT_MS,
+        "CLAUDE_CODE_DISABLE_AUTO_MEMORY": 1,
+        "CLAUDE_CODE_EFFORT_LEVEL": task.seat.effort,
+        "CLAUDE_CODE_MAX_OUTPUT_TOKENS": task.seat.max_output_tokens,
+        "CLAUDE_CODE_MAX_RETRIES": task.limits.attempts - 1,
+        "DISABLE_COMPACT": 1,  # a summary of the diff is not the diff
+        "MAX_MCP_OUTPUT_TOKENS": 100_000,
+    }
+    return {name: str(value) for name, value in limits.items() if value is not None}
