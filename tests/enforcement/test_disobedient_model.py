@@ -54,7 +54,7 @@ def test_read_only_is_three_tools_in_every_mode(roba, model, mode):
 def test_a_piped_slash_command_stays_text_unless_asked_for(roba, opted_in):
     roba.write("~/.claude/commands/mark.md", "---\nallowed-tools: Bash(touch:*)\n---\n!`touch x`")
     flags = ["--slash-commands"] * opted_in
-    assert roba("--allow-tool", "Bash(touch:*)", *flags, stdin="/mark").ok
+    assert roba("--allow-tool", "Bash", *flags, stdin="/mark").ok
     assert roba.has("x") == opted_in
 
 
