@@ -15,12 +15,12 @@ from roba.vet.work import Work
 
 def conclude(work: Work, baseline: Counter[str], rates: Rates) -> Review:
     options, change = work.options, work.change
-    findings, duplicates = delivery.without_duplicates(work.findings)
+    findings, duplicates = delivery.without_duplicates(work.findings, options)
     gated = [finding for finding in findings if delivery.passes_gate(finding, options)]
     parts: dict[str, list[Gap | None]] = work.parts_read | {p: [g] for p, g in change.gaps.items()}
     reports = [report_of(each, rates) for each in work.passes.all]
     passes = [each for each in work.passes.all if not each.is_superseded]
-    costs = [report.cost_usd for report in reports if report.usage["total"]]
+    costs = [report.cost_usd for report in reports if report.usage["total"] or report.cost_usd]
     failure = _failure(passes, parts)
     stops = (_stop_reason(each) for each in passes)
     return Review(

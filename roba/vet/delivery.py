@@ -13,11 +13,13 @@ from roba.vet.options import Options
 _BASELINE_LIMIT = 64 * MIB
 
 
-def without_duplicates(findings: Iterable[Finding]) -> tuple[list[Finding], list[Dropped]]:
-    """The worst come first."""
+def without_duplicates(
+    findings: Iterable[Finding], options: Options
+) -> tuple[list[Finding], list[Dropped]]:
+    """The worst come first, but none that passes the gate yields to one that does not."""
     kept: dict[tuple[str, int, str], Finding] = {}
     duplicates = []
-    for finding in sorted(findings, key=lambda finding: finding.rank):
+    for finding in sorted(findings, key=lambda each: (not passes_gate(each, options), each.rank)):
         if first := kept.get(finding.identity):
             why = "another finding has the same place and title"
             duplicates.append(dropped(finding, "duplicate", why, "delivery", merged_into=first.id))

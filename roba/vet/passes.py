@@ -36,7 +36,7 @@ class Pass(Generic[S]):
     error: RobaError | None = None
     seconds: float = 0
     is_superseded: bool = False
-    """Its prompt was too long, and smaller passes took its place."""
+    """It failed on a batch that was then halved, so smaller passes took its place."""
     is_dispensable: bool = False
     """If it failed, the review is degraded but still complete."""
 

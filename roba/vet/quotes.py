@@ -1,12 +1,14 @@
 """Finding a quote in a file, though a model gets spaces and line numbers wrong."""
 
 import bisect
-import itertools
 import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
 from roba.vet.change.snapshot import lines_of
+
+# Not `\w`: some languages put no space between words.
+_WORD = "[A-Za-z0-9_]"
 
 
 class Span(NamedTuple):
@@ -19,21 +21,28 @@ class Span(NamedTuple):
 
 def locate(text: str, quote: str, near: int) -> Span | None:
     """The occurrence that is nearest to the line that the model named."""
-    squeezed = ["".join(line.split()) for line in lines_of(text)]
-    haystack, ends = "".join(squeezed), list(itertools.accumulate(map(len, squeezed)))
     for reading in _readings(quote):
-        needle = "".join(reading.split())
-        spans = [
-            (
-                bisect.bisect_right(ends, match.start()) + 1,
-                bisect.bisect_left(ends, match.end()) + 1,
+        if not reading.strip():
+            continue
+        pattern = _pattern_of(reading)
+        if matches := list(pattern.finditer(text)):
+            starts = [0, *(line_end.end() for line_end in re.finditer("\n", text))]
+            spans = (
+                (bisect.bisect(starts, match.start()), bisect.bisect(starts, match.end() - 1))
+                for match in matches
             )
-            for match in (re.finditer(re.escape(needle), haystack) if needle else ())
-        ]
-        if spans:
             start, end = min(spans, key=lambda span: abs(span[0] - near))
-            return Span(start, end, reading, len(spans) == 1)
+            is_unique = not pattern.search(text, matches[0].start() + 1)  # overlaps count too
+            return Span(start, end, reading, is_unique)
     return None
+
+
+def _pattern_of(quote: str) -> re.Pattern[str]:
+    """With any spacing, but in whole words: `x = 1` is not in `max = 10`."""
+    characters = "".join(quote.split())
+    before = f"(?<!{_WORD})" if re.match(_WORD, characters[0]) else ""
+    after = f"(?!{_WORD})" if re.match(_WORD, characters[-1]) else ""
+    return re.compile(before + r"\s*+".join(map(re.escape, characters)) + after)
 
 
 def _readings(quote: str) -> Iterator[str]:

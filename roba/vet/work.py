@@ -90,12 +90,11 @@ class Work:
             self.run_searches([each for some in planned.values() for each in some], timing, at_once)
             batches = []
             for batch, searches in planned.items():
-                too_long = [
-                    s.outcome for s in searches if isinstance(s.outcome.error, TooLongError)
-                ]
+                failed = [search.outcome for search in searches if search.outcome.error]
+                too_long = any(isinstance(outcome.error, TooLongError) for outcome in failed)
                 if too_long and halvings_left and not any(search.claims for search in searches):
                     batches += batch.halved()
-                    for outcome in too_long:
+                    for outcome in failed:
                         outcome.is_superseded = True
                 else:
                     done[batch] = searches

@@ -182,3 +182,23 @@ def test_a_faulty_override_is_refused_before_any_pass(roles, roba, template):
     with pytest.raises(ConfigError, match=r"mine\.j2"):
         roles.review({"finder": found()})
     assert roles.tasks == []
+
+
+def test_removed_code_is_not_taken_for_the_longer_line_that_replaced_it(roles, roba):
+    roba.write("limits.py", "tries = 10\n")
+    roba.commit()
+    roba.write("limits.py", "tries = 1000\n")
+    removed = claim(file="limits.py", code_quote="tries = 10", fixed_code="tries = 20")
+    (finding,) = roles.review(
+        {"finder": found(removed)}, quick=True, uncommitted_only=True
+    ).findings
+    assert (finding.removed, finding.suggestion) == (True, None)
+
+
+def test_a_cost_counts_even_if_the_runner_reports_no_tokens(roles):
+    def flat_rate(task):
+        task.meter.usage.clear()
+        task.meter.cost_usd = 0.25
+        return found()
+
+    assert roles.review({"finder": flat_rate}).cost_usd == 0.25

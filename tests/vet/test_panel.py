@@ -6,6 +6,7 @@ import pytest
 from roba import UnavailableError, UnusableError
 from roba.vet import Role
 from roba.vet.options import LENSES
+from roba.vet.task import TooLongError
 from tests.support.reviews import GUARD, claim, found
 from tests.support.roles import reasons
 
@@ -202,3 +203,24 @@ def test_time_is_shared_out_and_each_pass_is_warned_before_its_end(
     warnings = [(each.ends_at - each.wrap_up_at) / 60 for each in limits]
     assert warnings == pytest.approx([min(2, m / 3) if m != 5 else 2 for m in minutes])
     assert {each.reminders for each in limits} == {1}
+
+
+def test_a_finding_is_not_lost_to_a_worse_duplicate_that_is_too_unsure_to_deliver(roles):
+    unsure = decide("C1", "keep", severity="CRITICAL", confidence=0.5)
+    script = {RELIABILITY: found(claim(title="First"))}
+    review = convened(roles, unsure, decide("C2", "keep"), script=script, max_severity="HIGH")
+    assert ([f.severity for f in review.blocking], reasons(review)) == (["HIGH"], ["duplicate"])
+
+
+def test_a_failure_on_a_batch_does_not_count_once_its_halves_are_read(roles):
+    def once(error):
+        answers = [error]
+        return lambda _: answers.pop() if answers else found()
+
+    script = {
+        BEHAVIOUR: once(TooLongError("too long")),
+        RELIABILITY: once(UnavailableError("overloaded")),
+        SECURITY: found(),
+    }
+    review = roles.review(script, panel=True)
+    assert (review.assessment, review.degraded) == ("NO_FINDINGS", False)

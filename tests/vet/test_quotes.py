@@ -62,3 +62,16 @@ def test_a_numbered_line_is_found_where_git_would_count_it(fillers, data):
     first = data.draw(st.integers(1, len(lines)))
     last = data.draw(st.integers(first, len(lines)))
     assert locate("\n".join(lines), "\n".join(lines[first - 1 : last]), 0)[:2] == (first, last)
+
+
+@pytest.mark.parametrize("quote", ["x = 1", "max = 1", "x = 10"])
+def test_a_quote_neither_begins_nor_ends_within_a_word(quote):
+    assert locate("max = 10\n", quote, near=0) is None
+
+
+def test_prose_without_spaces_can_be_quoted_in_part():
+    assert locate("请先运行测试\n", "运行", near=0)[:2] == (1, 1)
+
+
+def test_places_that_overlap_are_two():
+    assert not locate("go()\ngo()\ngo()\n", "go()\ngo()", near=0).is_unique
