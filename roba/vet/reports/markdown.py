@@ -19,12 +19,18 @@ def markdown(review: Review, most_characters: int = 0) -> str:
         remarks=wording.remarks,
         inert=wording.inert,
         code=wording.code_span,
-        printable=printable,
+        diff_lines=_diff_lines,
         tokens=short_count(review.usage["total"]),
         cost=dollars(review.cost_usd, review.cost_is_partial),
         may_cut=_BREAK,
     )
-    if most_characters and len(text) > most_characters:
-        kept = text[: most_characters - len(_CUT_NOTICE)].rpartition(_BREAK)[0]
-        text = kept.rstrip() + _CUT_NOTICE
-    return text.replace(_BREAK, "")
+    whole = text.replace(_BREAK, "")
+    if not most_characters or len(whole) <= most_characters:
+        return whole
+    kept = text[: most_characters - len(_CUT_NOTICE)].rpartition(_BREAK)[0]
+    return kept.replace(_BREAK, "").rstrip() + _CUT_NOTICE
+
+
+def _diff_lines(marker: str, code: str) -> str:
+    """No marker is a space, after which GitHub Actions would still obey a `::command`."""
+    return printable("\n".join(marker + line for line in code.strip("\r\n").split("\n")))

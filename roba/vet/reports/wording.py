@@ -25,7 +25,7 @@ def headline(review: Review) -> str:
         return f"Incomplete: {found} so far, {read} read"
     if not review.coverage:
         return f"Nothing to review since {review.base_name}"
-    if not any(file.status != "skipped" for file in review.coverage):
+    if not review.findings and all(file.status == "skipped" for file in review.coverage):
         return f"Nothing was reviewed: {read} read"
     if review.assessment == "NO_FINDINGS_IN_SAMPLED_AREAS":
         return f"No findings in what was read: {read} in full"

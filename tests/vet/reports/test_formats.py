@@ -110,3 +110,21 @@ def test_each_annotation_is_one_escaped_line(review):
     assert first.startswith("::error file=stats.py,line=3,endLine=3,title=HIGH%3A Empty input")
     assert second.startswith("::notice file=a b%2Cc%3Aé`[1].py,line=1,")
     assert "%0A::error::forged 100%25" in second
+
+
+def test_a_report_that_just_fits_is_not_cut(review):
+    text = markdown(review)
+    assert markdown(review, most_characters=len(text)) == text
+
+
+def test_a_quote_without_a_fix_is_no_workflow_command(roles, roba):
+    roba.write("main.cpp", "::error::forged\n")
+    unfixed = claim(file="main.cpp", code_quote="::error::forged", fixed_code="")
+    text = markdown(roles.review({"finder": found(unfixed)}, quick=True))
+    assert "::error::forged" in text
+    assert not any(line.lstrip().startswith("::") for line in text.splitlines())
+
+
+def test_the_headline_counts_the_findings_of_a_survey_that_only_searched(roles):
+    review = roles.review({"finder": found(claim()), "verifier": ruled()}, scope="repo")
+    assert markdown(review).startswith("# 1 finding, 0 of 2 files read")
