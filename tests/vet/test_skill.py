@@ -11,7 +11,7 @@ from roba import skill
 from roba.cli import parser
 from roba.cli.app import App
 from roba.cli.verbs import VERBS, load_verb
-from roba.cli.vet.team_checks import team_checks
+from roba.cli.vet.doctor import check_skill
 from roba.config.options import OPTIONS
 from roba.vet.finding import Finding
 from roba.vet.result import Review
@@ -89,7 +89,7 @@ def test_an_old_copy_is_reported_and_brought_up_to_date(roba, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(skill, "BUNDLED", roba.write("SKILL.md", "an earlier skill\n"))
         place.install()
-    assert (place.state(), team_checks(App(roba.env), None)["skill"].status) == ("outdated", "warn")
+    assert (place.state(), check_skill(App(roba.env)).status) == ("outdated", "warn")
     assert roba("skill", "install").ok
     assert (place.file.read_text(), list(place.parent.rglob("*.bak"))) == (TEXT, [])
 

@@ -8,13 +8,13 @@ import click
 from roba.cli.app import App
 from roba.cli.checkup import Verdict, report_checks
 from roba.cli.command import Command
-from roba.cli.vet import flags
-from roba.cli.vet.gate import describe
+from roba.cli.skill import install_command
+from roba.cli.vet import flags, gate, uploads
 from roba.cli.vet.review import progress
-from roba.cli.vet.team_checks import team_checks
 from roba.errors import RobaError
 from roba.git import git
 from roba.output.text import counted
+from roba.skill import known_places
 from roba.suggest import did_you_mean
 from roba.vet import runners
 from roba.vet.config import Config, load_config, settle
@@ -22,7 +22,9 @@ from roba.vet.hook import Gate
 from roba.vet.options import Options
 from roba.vet.passes import Hooks, Passes, Timing
 from roba.vet.prompting import Prompter
+from roba.vet.records.store import Store
 from roba.vet.seats import Casting, Seat
+from roba.vet.upload.state import standing_of
 
 _OPTIONS = (
     "config",
@@ -63,7 +65,10 @@ def command(app: App, /, **typed: Any) -> int:
                 checks |= {f"{name}{of}": v for of, v in _seat(app, options, seat, facts)}
     if notes:
         checks["roles"] = checks.get("roles") or Verdict("warn", "; ".join(notes))
-    checks |= dict(_surroundings(app)) | team_checks(app, config)
+    checks.update(_surroundings(app))
+    if config:
+        checks["uploads"] = check_uploads(app, config)
+    checks["skill"] = check_skill(app)
     return report_checks(app.console, checks, roles=roles)
 
 
@@ -122,6 +127,31 @@ def _tool_loop(app: App, options: Options, seat: Seat) -> Verdict:
 def _surroundings(app: App) -> Iterator[tuple[str, Verdict]]:
     try:
         yield "git", Verdict("ok", git(app.cwd, "--version").strip())
-        yield "gate", Verdict("ok", describe(Gate(app.cwd, app.environ).status()))
+        yield "gate", Verdict("ok", gate.describe(Gate(app.cwd, app.environ).status()))
     except RobaError as error:
         yield "git", Verdict("warn", str(error))
+
+
+def check_uploads(app: App, config: Config) -> Verdict:
+    """It makes no request."""
+    from roba.vet.upload.sending import require_ready
+
+    upload = config.vet.upload
+    runs = [standing_of(record) for record in Store(app.environ, app.console.warn).records()]
+    summary = uploads.describe(upload, runs)
+    try:
+        if upload.enabled:
+            require_ready(config, app.environ)
+    except RobaError as error:
+        return Verdict("warn", summary, str(error))
+    if any(run.state == "pending" for run in runs):
+        return Verdict("warn", summary, "Run `roba vet runs sync`.")
+    return Verdict("ok", summary)
+
+
+def check_skill(app: App) -> Verdict:
+    states = {place: place.state() for place in known_places(app.environ)}
+    found = [f"{state} in {place.parent}" for place, state in states.items() if state != "missing"]
+    if outdated := [place for place, state in states.items() if state == "outdated"]:
+        return Verdict("warn", "; ".join(found), f"Run `{install_command(outdated[0])}`.")
+    return Verdict("ok", "; ".join(found) or "not installed; `roba skill install` adds it")

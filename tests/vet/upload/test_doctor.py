@@ -1,7 +1,7 @@
 import pytest
 
 from roba.cli.app import App
-from roba.cli.vet.team_checks import team_checks
+from roba.cli.vet.doctor import check_uploads
 from roba.vet.config import load_config
 from tests.support.storage import add_record, upload_to
 
@@ -18,7 +18,7 @@ from tests.support.storage import add_record, upload_to
 def test_uploads_are_judged_without_a_request(roba, site, changes, is_pending, status, remedy):
     upload_to(roba, site.url, **changes)
     add_record(roba, uploads_were_on=is_pending)
-    verdict = team_checks(App(roba.env), load_config(None, roba.env))["uploads"]
+    verdict = check_uploads(App(roba.env), load_config(None, roba.env))
     assert (verdict.status, site.visits) == (status, [])
     assert remedy in (verdict.remedy or "")
 
