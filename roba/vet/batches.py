@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from roba.vet.change.diff import FileChange, Hunk
-from roba.vet.change.snapshot import Snapshot, lines_of, numbered, size_of
+from roba.vet.change.snapshot import Snapshot
+from roba.vet.lines import lines_of, numbered, size_of
 
 _CUT_MARK = " [the rest of this line is cut]"
 _HEADER_BYTES = 48

@@ -9,9 +9,9 @@ from pydantic import ValidationError
 
 from roba.vet import quotes
 from roba.vet.change.selection import Change
-from roba.vet.change.snapshot import lines_of
 from roba.vet.coverage import Gap
 from roba.vet.finding import Claim, Dropped, Evidence, Finding, Quote, fingerprint
+from roba.vet.lines import lines_of
 
 _FAULTS = {"severity": "invalid_severity", "code_quote": "missing_code_quote"}
 _TITLE_LENGTH = 120

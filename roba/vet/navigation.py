@@ -12,9 +12,10 @@ from roba.git import git_argv
 from roba.process import Child, Deadline
 from roba.vet.change.repository import path_name
 from roba.vet.change.selection import Change
-from roba.vet.change.snapshot import LINK_MODE, SUBMODULE_MODE, Entry, lines_of, read_entry, size_of
+from roba.vet.change.snapshot import LINK_MODE, SUBMODULE_MODE, Entry, read_entry
 from roba.vet.coverage import Gap
 from roba.vet.finding import Said
+from roba.vet.lines import lines_of, size_of
 from roba.vet.task import S, Tool, ToolError, parse_said, schema_of
 from roba.vet.values import Count, Positive
 

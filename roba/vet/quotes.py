@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from roba.vet.change.snapshot import lines_of
+from roba.vet.lines import lines_of
 
 # Not `\w`: some languages put no space between words.
 _WORD = "[A-Za-z0-9_]"

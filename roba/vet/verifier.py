@@ -5,10 +5,10 @@ from typing import Annotated, Any, Literal
 
 from roba.vet.batches import plan_batches
 from roba.vet.change.selection import Change
-from roba.vet.change.snapshot import lines_of, numbered
 from roba.vet.finder import GRACE_SECONDS, WORK_SECONDS
 from roba.vet.finding import Finding, Quote, Said, Verdict, dropped, inline
 from roba.vet.grounding import evidence_in
+from roba.vet.lines import lines_of, numbered
 from roba.vet.passes import Job, Pass, Timing
 from roba.vet.prompting import case_of
 from roba.vet.severity import AnySeverity

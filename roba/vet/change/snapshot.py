@@ -50,17 +50,3 @@ def read_content(workspace: Workspace, entry: Entry) -> bytes | Gap:
     if b"\0" in content[:8000]:
         return Gap.BINARY
     return Gap.LFS if content.startswith(_LFS_POINTER) and len(content) < 200 else content
-
-
-def lines_of(text: str) -> list[str]:
-    """As git counts them: a form feed or a lone carriage return ends none."""
-    return text.replace("\r\n", "\n").removesuffix("\n").split("\n") if text else []
-
-
-def size_of(text: str) -> int:
-    """In bytes, with a line end."""
-    return len(text.encode()) + 1
-
-
-def numbered(lines: list[str], first: int = 1) -> str:
-    return "\n".join(f"{number}\t{line}" for number, line in enumerate(lines, first))
