@@ -112,3 +112,11 @@ class Signalled(BaseException):
 
     def __init__(self, signal_number: int) -> None:
         self.error = CancelledError(signal_number)
+
+
+def error_of(failure: RobaError | Signalled) -> RobaError:
+    return failure.error if isinstance(failure, Signalled) else failure
+
+
+def conflict(flag: str, other: str) -> UsageError:
+    return UsageError(f"{flag} and {other} conflict; pass one of them")

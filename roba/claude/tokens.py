@@ -16,6 +16,10 @@ class Tokens(NamedTuple):
     def total(self) -> int:
         return self.input + self.output + self.cache_read + self.cache_write
 
+    def by_kind(self) -> dict[str, int]:
+        """Without the hourly part, which only claude's logs tell apart."""
+        return {kind: count for kind, count in self._asdict().items() if kind != "cache_write_1h"}
+
     def plus(self, other: "Tokens") -> "Tokens":
         return Tokens(*map(sum, zip(self, other, strict=True)))
 

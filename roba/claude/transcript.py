@@ -5,10 +5,9 @@ from pathlib import Path
 from roba.claude.binary import is_older
 from roba.claude.observer import Observer
 from roba.claude.tokens import Tokens, Usage
-from roba.claude.wire import Event, blocks, number, table, text_of
+from roba.claude.wire import SYNTHETIC_MODEL, Event, blocks, number, table, text_of
 from roba.policy.decision import ToolCall
 
-_SYNTHETIC_MODEL = "<synthetic>"
 _CONTINUATION_REQUEST = "Output token limit hit"
 _SHOWS_CONTINUATIONS = "2.1.358"
 _NOTEWORTHY_RETRY = 3
@@ -82,7 +81,7 @@ class Transcript:
 
     def _assistant(self, event: Event, is_main: bool) -> None:
         message = table(event, "message")
-        if event.get("error") or message.get("model") == _SYNTHETIC_MODEL:
+        if event.get("error") or message.get("model") == SYNTHETIC_MODEL:
             self.error_class = event.get("error") if is_main else self.error_class
             return
         if is_main:

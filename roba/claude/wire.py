@@ -7,6 +7,8 @@ from typing import Any
 Event = dict[str, Any]
 
 INITIALIZE = "initialize"
+SYNTHETIC_MODEL = "<synthetic>"
+"""What claude names as the author of its own errors and fillers."""
 
 
 class Lines:

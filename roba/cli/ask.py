@@ -8,7 +8,7 @@ from roba.cli.app import App
 from roba.cli.delivery import Delivery
 from roba.config.pool import Alias
 from roba.config.resolve import Config
-from roba.errors import RobaError, Signalled, UsageError
+from roba.errors import RobaError, Signalled, UsageError, error_of
 from roba.output.console import Console
 from roba.output.progress import LiveLine, Progress
 from roba.process import Deadline, Tick
@@ -96,7 +96,6 @@ def _run(
         with progress.tracing(plan.config.settings.path("trace")):
             answer = run.execute(prompt)
     except (RobaError, Signalled) as failure:
-        error = failure.error if isinstance(failure, Signalled) else failure
-        delivery.failure(error, run.answer, progress)
+        delivery.failure(error_of(failure), run.answer, progress)
         raise
     delivery.success(answer, progress)

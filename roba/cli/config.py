@@ -1,7 +1,6 @@
 """`roba config`."""
 
 import json
-import os
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -10,7 +9,7 @@ import click
 
 from roba.cli.app import App
 from roba.cli.command import Group
-from roba.cli.drafting import Draft, draft_options
+from roba.cli.drafting import Draft, draft_options, path_to_write
 from roba.cli.explain import explanation
 from roba.cli.findings import Finding, findings_in
 from roba.cli.flags import BARE
@@ -195,7 +194,6 @@ def init(
         raise UsageError("--from drafts nothing; leave out TEXT and --model")
     from roba.cli.config_url import install_from
 
-    is_named = write not in (None, BARE)
-    path = app.cwd / os.path.expanduser(write or "") if is_named else user_file(app.environ)
+    path = path_to_write(app, write, user_file(app.environ))
     require_writable(path, UsageError)
     install_from(app, url, path, force, dry_run)

@@ -72,7 +72,7 @@ def _download(url: str) -> bytes:
 
 def _is_agreed(app: App, path: Path) -> bool:
     console = app.console
-    if not (console.has_keyboard and console.is_watched):
+    if not console.is_attended:
         return True
     return console.ask(f"Add this to {path}? [y/N] ").lower() in ("y", "yes")
 

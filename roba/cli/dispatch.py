@@ -7,7 +7,7 @@ import click
 from roba import __version__
 from roba.cli import parser
 from roba.cli.app import App
-from roba.cli.verbs import VERBS, load_verb
+from roba.cli.verbs import CONTEXT_SETTINGS, VERBS, load_verb
 from roba.config.option import Option
 from roba.config.options import OPTIONS
 from roba.config.pool import Alias
@@ -56,10 +56,7 @@ def _run_verb(app: App, name: str, before: list[str], after: list[str]) -> int:
     end = after.index("--") if "--" in after else len(after)
     app.console.json = "--json" in before + after[:end]
     command, arguments = load_verb(name), [*after[:end], *before, *after[end:]]
-    help_flags = ["-h", "--help"]
-    with command.make_context(
-        f"roba {name}", arguments, obj=app, help_option_names=help_flags, max_content_width=100
-    ) as context:
+    with command.make_context(f"roba {name}", arguments, obj=app, **CONTEXT_SETTINGS) as context:
         return command.invoke(context) or 0
 
 

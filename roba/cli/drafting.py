@@ -27,12 +27,16 @@ def draft_options(help: str) -> Callable[[Callable[..., None]], Callable[..., No
     return click.option("--write", is_flag=False, flag_value=BARE, metavar="[PATH]", help=help)
 
 
+def path_to_write(app: App, write: str | None, usual: Path) -> Path:
+    return usual if write is None or write == BARE else app.cwd / os.path.expanduser(write)
+
+
 class Draft:
     def __init__(self, app: App, kind: str, write: str | None) -> None:
         """`kind` is `profile`, `alias`, or `config` for a whole file."""
         self._app, self._kind = app, kind
         usual = app.cwd / FILE_NAME if kind == "config" else app.pool.user_file
-        self._path = usual if write in (None, BARE) else app.cwd / os.path.expanduser(write or "")
+        self._path = path_to_write(app, write, usual)
         self._writes = write is not None
         self._taken = [*app.pool.names(kind), *(VERBS if kind == "alias" else ())]
         if self._writes:

@@ -8,7 +8,7 @@ import click
 from roba.config.kinds import FLAG, FLAG_OR_TEXT, TABLE
 from roba.config.option import Option, Reach
 from roba.config.options import OPTIONS, require_no_conflict
-from roba.errors import UsageError
+from roba.errors import UsageError, conflict
 
 if TYPE_CHECKING:
     from click.shell_completion import CompletionItem
@@ -53,7 +53,7 @@ def _complete(context: click.Context, param: click.Parameter, start: str) -> "li
 def typed(context: click.Context) -> dict[str, Any]:
     given = dict(context.meta.get(__name__, {}))
     if given.pop("no_worktree", False) and given.setdefault("worktree", False):
-        raise UsageError("--worktree and --no-worktree conflict; pass one of them")
+        raise conflict("--worktree", "--no-worktree")
     values = {key: _parsed(OPTIONS[key], text) for key, text in given.items()}
     require_no_conflict(values)
     return values

@@ -5,7 +5,7 @@ import click
 from roba.cli.alias import description_of
 from roba.cli.app import App
 from roba.cli.command import Command
-from roba.cli.verbs import VERBS, load_verb
+from roba.cli.verbs import CONTEXT_SETTINGS, VERBS, load_verb
 from roba.config.option import Option
 from roba.config.options import OPTIONS, TOPICS
 from roba.errors import UsageError
@@ -54,8 +54,7 @@ def verb_context(verb: str, *subcommands: str) -> click.Context:
             raise UsageError(f"`roba {verb}` has no command `{name}`; see `roba help {verb}`")
         found = known[name]
     path = " ".join(["roba", verb, *subcommands])
-    flags = ["-h", "--help"]
-    return click.Context(found, info_name=path, help_option_names=flags, max_content_width=100)
+    return click.Context(found, info_name=path, **CONTEXT_SETTINGS)
 
 
 def short_help() -> str:

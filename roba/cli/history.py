@@ -8,7 +8,7 @@ import click
 from roba.cli.app import App
 from roba.cli.command import Command
 from roba.cli.views import count, folder_name, local_time, logs_in_scope, scope_options
-from roba.errors import UsageError
+from roba.errors import conflict
 from roba.output.text import one_line, table
 from roba.sessions.rates import Rates, load_rates
 from roba.sessions.responses import usage_of
@@ -44,7 +44,7 @@ def command(
     """List this folder's sessions, newest first."""
     settings = app.config().settings
     if everything and limit is not None:
-        raise UsageError("--all and --limit conflict; pass one of them")
+        raise conflict("--all", "--limit")
     if worktree:
         logs = [log for log in Store(app.environ).logs() if _worktree_of(log) == worktree]
     else:

@@ -70,14 +70,14 @@ def path(app: App) -> None:
 @click.pass_obj
 def init(app: App, force: bool) -> None:
     """Write the annotated sample to the user file."""
-    from roba.config.editing import rewrite, set_aside
+    from roba.config.editing import keep_copy, replace_file
 
     own = user_file(app.environ)
     if os.path.exists(own) and not force:
         raise ConfigError(f"{own} exists; pass --force to replace it and keep a copy")
     if os.path.exists(own):
-        app.console.note(f"the old file is now {set_aside(own)}")
-    rewrite(own, lambda _: SAMPLE.read_text("utf-8"))
+        app.console.note(f"the old file is now {keep_copy(own)}")
+    replace_file(own, lambda _: SAMPLE.read_text("utf-8"))
     app.console.print(f"wrote {own}")
 
 

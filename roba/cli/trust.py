@@ -11,7 +11,7 @@ from roba.cli.findings import risks_in
 from roba.config.editing import pattern_for, rewrite, with_trust, without_trust
 from roba.config.pool import read_file, user_file
 from roba.config.trust import covers
-from roba.errors import UsageError
+from roba.errors import UsageError, conflict
 from roba.files import real
 from roba.git import find_root
 
@@ -28,7 +28,7 @@ def command(app: App, path: str, lists: bool, revoke: bool) -> None:
     and MCP servers. Trust is by path, so it also covers whatever you pull later.
     """
     if lists and revoke:
-        raise UsageError("--list and --revoke conflict; pass one of them")
+        raise conflict("--list", "--revoke")
     own = user_file(app.environ)
     if lists:
         app.report(_trusted(own), lambda: "\n".join(_trusted(own)), "nothing is trusted")

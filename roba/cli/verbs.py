@@ -1,6 +1,7 @@
 """The built-in verbs. Each is the `command` of the module of its name, imported when called."""
 
 from importlib import import_module
+from typing import Any
 
 import click
 
@@ -21,6 +22,7 @@ VERBS = {
     "completions": "Print a shell's completion script.",
     "help": "Explain a verb or an alias.",
 }
+CONTEXT_SETTINGS: dict[str, Any] = {"help_option_names": ["-h", "--help"], "max_content_width": 100}
 
 
 def load_verb(name: str) -> click.Command:

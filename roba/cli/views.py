@@ -9,7 +9,7 @@ import click
 
 from roba.cli.app import App
 from roba.config.kinds import COUNT
-from roba.errors import UsageError
+from roba.errors import conflict
 from roba.output.text import one_line
 from roba.sessions.store import Log, Store, slug_of
 
@@ -31,7 +31,7 @@ def scope_options(function: Function) -> Function:
 
 def logs_in_scope(app: App, project: str | None, all_projects: bool) -> list[Log]:
     if project and all_projects:
-        raise UsageError("--project and --all-projects conflict; pass one of them")
+        raise conflict("--project", "--all-projects")
     store = Store(app.environ)
     if all_projects:
         return store.logs()

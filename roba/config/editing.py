@@ -53,22 +53,13 @@ def replace_file(path: Path, make_text: Callable[[Path], str]) -> None:
         raise ConfigError(f"cannot write {path}: {cause.strerror}") from None
 
 
-def set_aside(path: Path) -> Path:
-    """Renames the file, and never onto another."""
-    shutil.move(real(path), backup := _backup_of(path))
-    return backup
-
-
 def keep_copy(path: Path) -> Path:
     """The copy is as private as the file."""
-    (backup := _backup_of(path)).touch(0o600, exist_ok=False)
+    names = (path.with_name(f"{path.name}.{number}.bak") for number in itertools.count(1))
+    backup = next(itertools.filterfalse(os.path.lexists, names))
+    backup.touch(0o600, exist_ok=False)
     shutil.copy(path, backup)
     return backup
-
-
-def _backup_of(path: Path) -> Path:
-    names = (f"{path.name}.{number}.bak" for number in itertools.count(1))
-    return next(new for name in names if not os.path.lexists(new := path.with_name(name)))
 
 
 def pattern_for(folder: Path) -> str:

@@ -17,7 +17,7 @@ from roba.config.kinds import (
     choice,
 )
 from roba.config.option import Clone, Option, Reach
-from roba.errors import UsageError
+from roba.errors import conflict
 
 EFFORT = choice("low", "medium", "high", "xhigh", "max")
 MODE = choice("dontAsk", "default", "plan", "acceptEdits", "auto", "bypassPermissions")
@@ -156,5 +156,4 @@ def require_no_conflict(values: dict[str, Any]) -> None:
     for key, value in values.items():
         for other in OPTIONS[key].conflicts:
             if value and values.get(other):
-                pair = f"{OPTIONS[key].flag} and {OPTIONS[other].flag}"
-                raise UsageError(f"{pair} conflict; pass one of them")
+                raise conflict(OPTIONS[key].flag, OPTIONS[other].flag)

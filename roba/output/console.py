@@ -37,6 +37,11 @@ class Console:
     def has_keyboard(self) -> bool:
         return os.isatty(0)
 
+    @property
+    def is_attended(self) -> bool:
+        """Whether someone would see a question, and could answer it."""
+        return self.has_keyboard and self.is_watched and not self.json
+
     def has_color(self, stream: int) -> bool:
         return os.isatty(stream) and not (self.plain or self._no_color)
 

@@ -42,11 +42,9 @@ def of_result(result: Mapping[str, Any], own: Mapping[str, Any]) -> dict[str, An
 
 
 def of_answer(answer: "Answer") -> dict[str, Any]:
-    usage = answer.usage.tokens._asdict()
-    del usage["cache_write_1h"]  # claude's result does not tell it apart
     own = {
         "cost_usd": answer.cost_usd,
-        "usage": usage,
+        "usage": answer.usage.tokens.by_kind(),
         "model": answer.model,
         "auth_source": answer.auth_source,
         "denials": [denial.as_json() for denial in answer.denials],

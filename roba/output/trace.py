@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 from roba.claude.observer import Denial, Observer
-from roba.errors import RobaError, Signalled
+from roba.errors import RobaError, Signalled, error_of
 from roba.output import envelope
 
 
@@ -26,8 +26,7 @@ class Tracer(Observer):
         try:
             yield
         except (RobaError, Signalled) as failure:
-            error = failure.error if isinstance(failure, Signalled) else failure
-            self._own_event("error", envelope.of_error(error)["error"])
+            self._own_event("error", envelope.of_error(error_of(failure))["error"])
             raise
         finally:
             self._trace = None

@@ -9,7 +9,7 @@ from roba.claude.launch import Launch, Session
 from roba.claude.observer import Denial, Observer
 from roba.claude.tokens import Usage
 from roba.claude.transcript import Transcript
-from roba.errors import CheckError, PolicyError, RobaError, Signalled, UnusableError
+from roba.errors import CheckError, PolicyError, RobaError, Signalled, UnusableError, error_of
 from roba.process import Deadline
 from roba.run.answer import Answer
 from roba.run.checks import CheckRun, run_check
@@ -31,7 +31,7 @@ class Run:
         try:
             return self._execute(prompt)
         except (RobaError, Signalled) as failure:
-            self._keep_what_was_made(failure.error if isinstance(failure, Signalled) else failure)
+            self._keep_what_was_made(error_of(failure))
             raise
 
     def _execute(self, prompt: str) -> Answer:

@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import Collection
 from typing import Any
 
-from roba.claude.wire import Event, blocks, decode, table, text_of
+from roba.claude.wire import SYNTHETIC_MODEL, Event, blocks, decode, table, text_of
 from roba.sessions.store import Log
 
 _MORE_TO_COME = (None, "tool_use", "max_tokens", "pause_turn")
@@ -28,7 +28,7 @@ def _is_the_models(record: Event) -> bool:
     return (
         record.get("type") == "assistant"
         and not record.get("isSidechain")
-        and table(record, "message").get("model") != "<synthetic>"
+        and table(record, "message").get("model") != SYNTHETIC_MODEL
     )
 
 

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Literal, NamedTuple
 
+from roba.claude.settings_files import config_folder
 from roba.config.editing import keep_copy, replace_file
 from roba.config.pool import home_folder, user_file
 from roba.errors import ConfigError
@@ -53,7 +54,7 @@ def usual_places(environ: Mapping[str, str]) -> list[Place]:
 
 def claudes_place(environ: Mapping[str, str]) -> Place | None:
     """If Claude Code has a folder here. roba writes there only when it is named."""
-    home = Path(environ.get("CLAUDE_CONFIG_DIR") or home_folder(environ) / ".claude")
+    home = config_folder(environ)
     return Place(home / "skills") if home.is_dir() else None
 
 

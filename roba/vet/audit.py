@@ -9,8 +9,7 @@ from roba.vet.config import Config, Tables
 from roba.vet.credentials import ANTHROPIC, OPENAI, Access, find_access
 from roba.vet.options import Options, RoleName
 from roba.vet.seats import Casting
-from roba.vet.upload.settings import is_plaintext
-from roba.vet.values import is_loopback
+from roba.vet.values import is_exposed
 
 _PROVIDERS = (OPENAI, ANTHROPIC)
 _ROLES_OWN = "a role's own ROBA_<ROLE>_API_KEY"
@@ -59,7 +58,7 @@ def _route(name: str, protocol: str, access: Access) -> Route:
 
 
 def _marked(place: str, url: str) -> str:
-    return place + " (not encrypted)" * (is_plaintext(url) and not is_loopback(url))
+    return f"{place} (not encrypted)" if is_exposed(url) else place
 
 
 def redirections(tables: Tables) -> Iterator[tuple[RoleName, str]]:

@@ -7,9 +7,10 @@ from roba.claude.tokens import Usage
 from roba.sessions.rates import Rates
 from roba.vet import delivery
 from roba.vet.coverage import Gap, coverage_of
+from roba.vet.finding import Finding
 from roba.vet.options import Options, Tuning
 from roba.vet.passes import Pass
-from roba.vet.result import Failure, PassReport, Review
+from roba.vet.result import Failure, PassReport, Review, ReviewKind
 from roba.vet.work import Work
 
 
@@ -24,18 +25,13 @@ def conclude(work: Work, baseline: Counter[str], rates: Rates) -> Review:
     failure = _failure(passes, parts)
     stops = (_stop_reason(each) for each in passes)
     return Review(
-        review_kind="panel"
-        if options.panel
-        else "survey_triage"
-        if options.is_survey
-        else "finder",
+        review_kind=_kind(options),
         source=change.kind,
         base=change.base.revision,
         base_name=change.base.name,
         head=change.head,
         quick=options.quick,
-        verified=options.verifies
-        and all(f.verdict and f.verdict.verifier is not None for f in gated),
+        verified=options.verifies and all(map(_was_ruled_on, gated)),
         summary=" ".join(filter(None, map(str.strip, work.summaries))),
         findings=list(delivery.with_baseline(gated, baseline)),
         ungated_findings=[f for f in findings if not delivery.passes_gate(f, options)],
@@ -82,6 +78,16 @@ def budgets_of(options: Options) -> dict[str, Any]:
     }
 
 
+def _kind(options: Options) -> ReviewKind:
+    if options.panel:
+        return "panel"
+    return "survey_triage" if options.is_survey else "finder"
+
+
+def _was_ruled_on(finding: Finding) -> bool:
+    return finding.verdict is not None and finding.verdict.verifier is not None
+
+
 def _failure(passes: list[Pass[Any]], parts: dict[str, list[Gap | None]]) -> Failure | None:
     for each in passes:
         if each.error and not each.is_dispensable:
@@ -109,6 +115,4 @@ def _note(this: Pass[Any]) -> str:
 
 
 def _counts(usage: Usage) -> dict[str, int]:
-    tokens = usage.tokens
-    counts = {name: count for name, count in tokens._asdict().items() if name != "cache_write_1h"}
-    return counts | {"total": tokens.total}
+    return usage.tokens.by_kind() | {"total": usage.tokens.total}

@@ -30,7 +30,8 @@ class Provider(NamedTuple):
 OPENAI = Provider("OPENAI", "https://api.openai.com/v1")
 ANTHROPIC = Provider("ANTHROPIC", "https://api.anthropic.com/v1")
 _PROVIDERS = {"chat": OPENAI, "responses": OPENAI, "openai": OPENAI, "anthropic": ANTHROPIC}
-_SHORTEST_SECRET = 8
+SHORTEST_SECRET = 8
+"""A shorter value is a placeholder, and blanking it would garble everything else."""
 
 
 @dataclass(frozen=True)
@@ -42,7 +43,7 @@ class Access:
 
     def quoted(self, said: str) -> str:
         """A server's words, for a message. They may echo the key."""
-        said = said.replace(self.key, "[key]") if len(self.key) >= _SHORTEST_SECRET else said
+        said = said.replace(self.key, "[key]") if len(self.key) >= SHORTEST_SECRET else said
         return " ".join(said[:400].split()).rstrip(".")
 
 
@@ -89,20 +90,16 @@ def _without_what_stays_behind(
 ) -> Profile:
     """An override can move a role away from the endpoint that the profile's key was meant for."""
     former, provider, url = provider_of(written), provider_of(used), used.endpoint
+    is_moved = url != written.endpoint
     if former == provider:
         named = (each for each in (OPENAI, ANTHROPIC) if each.key_variable == used.api_key_env)
         owner = next(named, None)
-        stays = bool(owner and url and url != written.endpoint and not owner.owns(url, environ))
+        key_stays_behind = bool(owner and url and is_moved and not owner.owns(url, environ))
     else:
-        if (
-            former
-            and url
-            and url == written.endpoint
-            and (not provider or former.owns(url, environ))
-        ):
-            url = None
-        stays = not url or url != written.endpoint
-    keyless = {"api_key_env": None, "api_key": None} if stays else {}
+        if former and url and not is_moved and (not provider or former.owns(url, environ)):
+            url = None  # the endpoint stays behind too
+        key_stays_behind = not url or is_moved
+    keyless = {"api_key_env": None, "api_key": None} if key_stays_behind else {}
     return used.model_copy(update={"endpoint": url, **keyless})
 
 

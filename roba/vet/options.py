@@ -6,7 +6,7 @@ from typing import Annotated, Literal, Self, get_args
 
 from pydantic import model_validator
 
-from roba.errors import RobaError
+from roba.errors import RobaError, conflict
 from roba.vet.severity import AnySeverity, Severity
 from roba.vet.values import (
     FOLDED,
@@ -143,7 +143,7 @@ class Options(Tuning):
         pairs += [("scope", other) for other in _NOT_FOR_A_SURVEY if self.is_survey]
         for key, other in pairs:
             if getattr(self, key) and getattr(self, other):
-                raise ValueError(f"{flag_of(key)} and {flag_of(other)} conflict; pass one of them")
+                raise ValueError(conflict(flag_of(key), flag_of(other)))
         return self
 
     @property

@@ -14,6 +14,8 @@ from roba.vet.severity import Severity
 # Their remedies are more to the point than that of an incomplete review.
 _TELLING = (errors.AuthError, errors.ConfigError, errors.PolicyError, errors.UnavailableError)
 
+ReviewKind = Literal["finder", "panel", "survey_triage"]
+
 
 class PassReport(BaseModel):
     role: str
@@ -38,7 +40,7 @@ class Failure(BaseModel):
 class Review(BaseModel):
     run_id: str | None = None
     """The name of its record, if it has one."""
-    review_kind: Literal["finder", "panel", "survey_triage"]
+    review_kind: ReviewKind
     source: str
     """Whose content was read: `worktree`, `staged` or `commit`."""
     base: str

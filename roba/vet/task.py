@@ -5,7 +5,7 @@ import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol, Self, TypeVar
 
 from pydantic import ValidationError
 
@@ -23,6 +23,10 @@ class ToolError(Exception):
 
 class TooLongError(UnusableError):
     """The prompt is more than the model takes."""
+
+    @classmethod
+    def told(cls, complaint: object) -> Self:
+        return cls(f"the model cannot take this much: {complaint}")
 
 
 @dataclass(frozen=True)
@@ -71,7 +75,7 @@ class Limits:
     wrap_up_at: float = math.inf
     """On `time.monotonic()`: when to ask for what the model has."""
     ends_at: float = math.inf
-    is_over_budget: Callable[[], bool] = bool
+    is_over_budget: Callable[[], bool] = lambda: False
     cancelled: threading.Event = field(default_factory=threading.Event)
 
     def enforce(self) -> None:

@@ -106,6 +106,14 @@ def is_loopback(url: str) -> bool:
         return host == "localhost"
 
 
+def is_plaintext(url: str) -> bool:
+    return not url.lower().startswith("https://")
+
+
+def is_exposed(url: str) -> bool:
+    return is_plaintext(url) and not is_loopback(url)
+
+
 FOLDED = BeforeValidator(_folded)
 Seconds = Annotated[
     float, BeforeValidator(_seconds), Field(le=1e8), WithJsonSchema({"type": ["number", "string"]})

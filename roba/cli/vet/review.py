@@ -13,7 +13,7 @@ from roba.cli.vet import flags
 from roba.cli.vet.uploads import upload_review
 from roba.config.environment import read_variable
 from roba.config.kinds import FLAG
-from roba.errors import RobaError, UsageError
+from roba.errors import RobaError, UsageError, conflict
 from roba.files import require_writable, write_text
 from roba.output.progress import LiveLine
 from roba.output.text import duration
@@ -60,10 +60,8 @@ def command(
     if out:
         write_text(out, report + "\n")
     print_report(app, form, report)
-    for note in review.notes if form != "markdown" or not os.isatty(1) else ():
-        is_the_error = review.failure and note == review.failure.message and not review.blocking
-        if not is_the_error:
-            app.console.warn(note)
+    if form != "markdown" or not os.isatty(1):
+        _warn_of_notes(app, review)
     upload_review(app, options, review)
     _offer_gate(app, review)
     review.raise_for_status()
@@ -71,7 +69,7 @@ def command(
 
 def chosen_format(app: App, form: str | None) -> str:
     if app.console.json and form not in (None, "json"):
-        raise UsageError(f"--json and --format {form} conflict; pass one of them")
+        raise conflict("--json", f"--format {form}")
     app.console.json |= form == "json"
     return "json" if app.console.json else form or "markdown"
 
@@ -106,10 +104,18 @@ def run_review(app: App, options: Options) -> Review:
     return review
 
 
+def _warn_of_notes(app: App, review: Review) -> None:
+    """But for the one that the error is about to repeat."""
+    error = review.failure.message if review.failure and not review.blocking else None
+    for note in review.notes:
+        if note != error:
+            app.console.warn(note)
+
+
 def _offer_gate(app: App, review: Review) -> None:
     console = app.console
-    is_attended = console.has_keyboard and console.is_watched and os.isatty(1) and not console.json
-    if not (is_attended and review.passes) or review.failure or app.environ.get("ROBA_NO_HOOK"):
+    has_worked = review.passes and not review.failure
+    if not (console.is_attended and os.isatty(1) and has_worked) or app.environ.get("ROBA_NO_HOOK"):
         return
     try:
         if (gate := Gate(app.cwd, app.environ)).status().opted_in is not None:

@@ -63,8 +63,7 @@ def _with_destination(app: App, named: Path | None) -> Config:
     config, console = load_config(named, app.environ), app.console
     if config.vet.upload.endpoint:
         return config
-    is_attended = console.has_keyboard and console.is_watched and not console.json
-    is_new = is_attended and not named and not config.path.exists()
+    is_new = console.is_attended and not named and not config.path.exists()
     if is_new and (url := console.ask("Your team's config URL, or Enter for none: ")):
         from roba.cli.config_url import install_from
 

@@ -11,7 +11,7 @@ from roba.errors import ConfigError
 from roba.files import MIB
 from roba.vet.config import from_variables
 from roba.vet.upload.settings import Storage, matching
-from roba.vet.values import Seconds, Table
+from roba.vet.values import Seconds, Table, is_exposed
 
 _SHORTEST_SIGNING_KEY = 32
 _REQUIRED = ("PRINCIPAL_HEADER", "SIGNING_KEY", "S3_ENDPOINT", "S3_BUCKET")
@@ -63,7 +63,7 @@ def read_settings(environ: Mapping[str, str]) -> Settings:
         raise ConfigError(f"{_variable('principal_header')} must be one that only the proxy sets")
     names = {key: _variable(f"s3_{key}") for key in Storage.model_fields}
     storage = from_variables(Storage, names, environ)
-    if storage.is_exposed and not storage.allow_insecure_http:
+    if is_exposed(storage.url) and not storage.allow_insecure_http:
         raise ConfigError(
             f"{names['endpoint']} is not encrypted; use https, or on a network that you trust "
             f"set {names['allow_insecure_http']}=1"

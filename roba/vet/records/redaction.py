@@ -4,16 +4,15 @@ import json
 from collections.abc import Iterable, Iterator, Mapping
 
 from roba.vet.config import Config
+from roba.vet.credentials import SHORTEST_SECRET
 
 _SECRET_ENDINGS = ("_API_KEY", "_TOKEN", "_SECRET", "_SECRET_KEY", "_ACCESS_KEY", "_PASSWORD")
-# A shorter value is a placeholder, and blanking it would garble everything else.
-_SHORTEST_SECRET = 8
 
 
 class Redactor:
     def __init__(self, keys: Iterable[str], config: Config, environ: Mapping[str, str]) -> None:
         known = {key.strip() for key in (*keys, *_configured(config, environ), *_exported(environ))}
-        secrets = {key for key in known if len(key) >= _SHORTEST_SECRET}
+        secrets = {key for key in known if len(key) >= SHORTEST_SECRET}
         quoted = {json.dumps(key, ensure_ascii=a)[1:-1] for key in secrets for a in (True, False)}
         forms = (form.encode(errors="replace") for form in secrets | quoted)
         self._forms = sorted(forms, key=len, reverse=True)

@@ -129,7 +129,7 @@ def converse(desk: Desk, say: Say) -> dict[str, Any]:
         if desk.submitted is not None:  # what failed was a chance to mend it, or the goodbye
             return desk.submitted
         if type(error) in (RobaError, UnusableError) and is_too_long(str(error)):
-            raise TooLongError(f"the model cannot take this much: {error}") from None
+            raise TooLongError.told(error) from None
         raise
 
 

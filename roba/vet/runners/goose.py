@@ -149,9 +149,7 @@ class _Chat:
                 self._error = self._failure(f"{part.get('kind')}: {part.get('message')}")
             elif part.get("type") == "systemNotification" and "ompacting" in str(part.get("msg")):
                 # It would go on with a summary of the diff, which is not the diff.
-                raise TooLongError(
-                    "the model cannot take this much: goose reached its context limit"
-                )
+                raise TooLongError.told("goose reached its context limit")
 
     def _count(self, totals: Event) -> None:
         """The totals cover the whole session, and their input includes the cache's."""

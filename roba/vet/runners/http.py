@@ -117,7 +117,7 @@ def refusal(seat: Seat, status: int, body: bytes) -> RobaError:
     if status in (401, 403):
         return AuthError(f"{problem}. Check the credential ({seat.access.source}).")
     if status == 413 or is_too_long(text):
-        return TooLongError(f"the model cannot take this much: {problem}")
+        return TooLongError.told(problem)
     if status in (408, 429) or status >= 500:
         return UnavailableError(f"{problem}. Try later.")
     if status < 400:

@@ -132,7 +132,7 @@ class _Chat:
             cause = cause.__cause__
         said = seat.access.quoted(str(cause) or type(cause).__name__)
         if is_too_long(said):
-            return TooLongError(f"the model cannot take this much: {said}")
+            return TooLongError.told(said)
         kind = last.headers.get("content-type", "") if last else ""
         if "html" in kind or "/json" in kind:
             return ConfigError(

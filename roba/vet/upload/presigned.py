@@ -15,8 +15,8 @@ from roba.vet.upload.protocol import (
     Declaration,
     Offer,
 )
-from roba.vet.upload.settings import Upload, is_plaintext
-from roba.vet.values import is_loopback
+from roba.vet.upload.settings import Upload
+from roba.vet.values import is_loopback, is_plaintext
 
 Reply = TypeVar("Reply", bound=BaseModel)
 

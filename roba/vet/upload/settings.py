@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator, Field, SecretStr
 
 from roba.errors import ConfigError
-from roba.vet.values import FOLDED, Seconds, Table, Url, Variable, is_loopback
+from roba.vet.values import FOLDED, Seconds, Table, Url, Variable, is_exposed
 
 
 def matching(pattern: str, remedy: str) -> AfterValidator:
@@ -50,10 +50,6 @@ class Storage(Table):
     @property
     def url(self) -> str:
         return self.endpoint or ""
-
-    @property
-    def is_exposed(self) -> bool:
-        return is_plaintext(self.url) and not is_loopback(self.url)
 
     def key(self, *parts: str) -> str:
         return "/".join(filter(None, (self.prefix, *parts)))
@@ -104,7 +100,7 @@ class Upload(Storage):
         for key in ("endpoint", "bucket") if self.backend == "s3" else ("endpoint",):
             if not getattr(self, key):
                 return f"the {self.backend} backend needs `vet.upload.{key}`"
-        if self.is_exposed and not self.allow_insecure_http:
+        if is_exposed(self.url) and not self.allow_insecure_http:
             return (
                 "`vet.upload.endpoint` is not encrypted; use https, or on a network that you "
                 "trust set `allow_insecure_http`"
@@ -131,7 +127,3 @@ class Upload(Storage):
     @property
     def _literal_token(self) -> str:
         return self.token.get_secret_value().strip() if self.token else ""
-
-
-def is_plaintext(url: str) -> bool:
-    return not url.lower().startswith("https://")
