@@ -1,8 +1,17 @@
+import os
+
 import pytest
 from hypothesis import HealthCheck, settings
 
+from tests.support.logs import SessionLog
 from tests.support.model import ScriptedModel
-from tests.support.sandbox import Sandbox
+from tests.support.records import Recorder
+from tests.support.reviews import make_change
+from tests.support.roles import Roles
+from tests.support.sandbox import NO_METADATA, Sandbox
+from tests.support.storage import Site, running_minio
+
+os.environ |= NO_METADATA
 
 shared = {"database": None, "deadline": None, "suppress_health_check": list(HealthCheck)}
 settings.register_profile("seeded", derandomize=True, max_examples=200, **shared)
@@ -19,3 +28,39 @@ def model():
 @pytest.fixture
 def roba(tmp_path, model):
     return Sandbox(tmp_path, model)
+
+
+@pytest.fixture
+def store(roba):
+    """The sandbox's CLAUDE_CONFIG_DIR."""
+    return roba.home / ".claude"
+
+
+@pytest.fixture
+def log(roba):
+    return SessionLog(roba.project)
+
+
+@pytest.fixture
+def roles(roba):
+    """The sample change, reviewed in this process by roles that the test scripts."""
+    make_change(roba)
+    return Roles(roba)
+
+
+@pytest.fixture
+def record(roba):
+    make_change(roba)
+    return Recorder(roba)
+
+
+@pytest.fixture
+def site():
+    with Site() as started:
+        yield started
+
+
+@pytest.fixture(scope="session")
+def minio(tmp_path_factory):
+    with running_minio(tmp_path_factory.mktemp("minio")) as started:
+        yield started

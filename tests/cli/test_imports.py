@@ -16,19 +16,12 @@ OWN = {
     "roba.sessions": "choice store",
 }
 SLOW_STANDARD_MODULES = {"asyncio", "dataclasses", "http", "logging", "shutil", "ssl", "tempfile"}
-LISTER = """\
-import atexit, sys
-before = set(sys.modules)
-atexit.register(lambda: print(*set(sys.modules) - before, file=sys.stderr))
-from roba.cli.main import main
-main()
-"""
 
 
 def test_a_plain_run_imports_these_modules_and_no_others(roba):
     roba.write("roba.toml", "max_turns = 5\n[profile.quick]\neffort = 'low'")
     roba.commit()
-    modules = set(roba.run([sys.executable, "-c", LISTER, "hi"]).ok.err.split())
+    modules = roba.imports("hi")
     # Python 3.13 leaves a private module out of its list of standard ones.
     packages = {name.partition(".")[0] for name in modules if not name.startswith("_")}
     own = {f"{package}.{name}" for package, names in OWN.items() for name in names.split()}

@@ -3,8 +3,8 @@
 import json
 import threading
 from dataclasses import dataclass, field
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+from tests.support.loopback import LoopbackServer, QuietHandler
 from tests.support.wires import WIRES, new_id
 
 
@@ -85,14 +85,14 @@ class Request:
         return json.dumps(text)[1:-1] in json.dumps(self.body)
 
 
-class _Handler(BaseHTTPRequestHandler):
+class _Handler(QuietHandler):
     def do_GET(self):
-        listed = [{"id": name, "object": "model"} for name in self.server.model.listed]
+        listed = [{"id": name, "object": "model"} for name in self.server.listed]
         is_listing = self.path.split("?")[0].endswith("/v1/models")
         self._send(200 if is_listing else 404, "application/json", json.dumps({"data": listed}))
 
     def do_POST(self):
-        model = self.server.model
+        model = self.server
         raw = self.rfile.read(int(self.headers["content-length"]))
         if not (wire := WIRES.get(self.path.split("?")[0].partition("/v1")[2])):
             return self._send(404, "application/json", "{}")
@@ -116,28 +116,15 @@ class _Handler(BaseHTTPRequestHandler):
         self.end_headers()
         self.wfile.write(body.encode())
 
-    def log_message(self, *args):
-        pass
 
-
-class _Server(ThreadingHTTPServer):
-    request_queue_size = 128
-
-    def handle_error(self, request, client_address):
-        """Tests kill claude in mid-request, so a broken connection is no news."""
-
-
-class ScriptedModel:
+class ScriptedModel(LoopbackServer):
     """Gives the scripted replies in order and repeats the last. A reply may be a function."""
 
     def __init__(self):
+        super().__init__(_Handler)
         self.requests, self.sent, self.listed = [], [], []
-        self.closed = threading.Event()
         self._replies = [say("scripted answer")]
         self._lock = threading.Lock()
-        self._server = _Server(("127.0.0.1", 0), _Handler)
-        self._server.model = self
-        self.url = f"http://127.0.0.1:{self._server.server_port}"
 
     def script(self, *replies):
         self._replies = list(replies)
@@ -155,12 +142,3 @@ class ScriptedModel:
     @property
     def last(self):
         return self.requests[-1]
-
-    def __enter__(self):
-        threading.Thread(target=self._server.serve_forever, args=(0.01,), daemon=True).start()
-        return self
-
-    def __exit__(self, *exception):
-        self.closed.set()
-        self._server.shutdown()
-        self._server.server_close()

@@ -17,14 +17,19 @@ def finds_one(task):
     return found(claim())
 
 
+def store_of(roba, warn=print):
+    roba.env.setdefault("ROBA_RECORD_DIR", str(roba.folder / "records"))
+    return Store(roba.env, warn)
+
+
 class Recorder:
     def __init__(self, roba):
-        roba.env.setdefault("ROBA_RECORD_DIR", str(roba.folder / "records"))
         self.roba, self.warnings = roba, []
+        store_of(roba)
 
     @property
     def store(self):
-        return Store(self.roba.env, self.warnings.append)
+        return store_of(self.roba, self.warnings.append)
 
     def __call__(self, runner=finds_one, snapshot=True, cwd=".", argv=("roba", "vet"), **options):
         """The review and its record."""

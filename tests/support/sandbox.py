@@ -17,6 +17,15 @@ CLAUDE = Path(
     or Path(find_spec("claude_agent_sdk").origin).parent / "_bundled/claude"
 )
 PATIENCE = 90
+NO_METADATA = {"AWS_EC2_METADATA_DISABLED": "true"}
+"""Without it, a search for AWS keys would leave loopback."""
+_LISTER = """\
+import atexit, sys
+before = set(sys.modules)
+atexit.register(lambda: print(*set(sys.modules) - before, file=sys.stderr))
+from roba.cli.main import main
+main()
+"""
 
 
 @dataclass
@@ -76,6 +85,7 @@ class Sandbox:
             "GIT_AUTHOR_EMAIL": "test@example.com",
             "GIT_COMMITTER_NAME": "test",
             "GIT_COMMITTER_EMAIL": "test@example.com",
+            **NO_METADATA,
         }
 
     def __call__(self, *arguments, **details):
@@ -136,6 +146,10 @@ class Sandbox:
         self.commit()
         origin = self.project.rename(self.folder / "origin")
         subprocess.run(["git", "clone", "--quiet", origin, self.project], env=self.env, check=True)
+
+    def imports(self, *arguments):
+        """The modules that this command loads."""
+        return set(self.run([sys.executable, "-c", _LISTER, *arguments]).ok.err.split())
 
     def logs(self):
         return sorted(self.home.glob(".claude/projects/*/*.jsonl"))

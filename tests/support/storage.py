@@ -8,23 +8,22 @@ import secrets
 import socket
 import ssl
 import subprocess
-import threading
 from datetime import UTC, datetime
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import NamedTuple
 
 import httpx2 as httpx
 import tomli_w
 
-from roba.vet.records.store import RUN, Run, Store, new_run_id
+from roba.vet.records.store import RUN, Run, new_run_id
 from roba.vet.upload.s3 import client_of, session_with
 from roba.vet.upload.settings import Storage
-from tests.support.sandbox import PATIENCE, wait_until
+from tests.support.loopback import LoopbackServer, QuietHandler
+from tests.support.records import store_of
+from tests.support.sandbox import NO_METADATA, PATIENCE, wait_until
 
 ACCESS_KEY, SECRET_KEY, TOKEN = "team-access-key", "team-secret-key", "team-bearer-token"
 PRINCIPAL_HEADER = "X-Forwarded-Email"
 SIGNING_KEY = "0123456789abcdef" * 4
-NO_METADATA = {"AWS_EC2_METADATA_DISABLED": "true"}
 KEYS = {"STORE_ID": ACCESS_KEY, "STORE_KEY": SECRET_KEY, "BROKER_PASS": TOKEN}
 
 
@@ -35,7 +34,7 @@ class Visit(NamedTuple):
     body: bytes
 
 
-class _Handler(BaseHTTPRequestHandler):
+class _Handler(QuietHandler):
     protocol_version = "HTTP/1.1"
 
     def _answer(self):
@@ -53,37 +52,22 @@ class _Handler(BaseHTTPRequestHandler):
 
     do_GET = do_HEAD = do_POST = do_PUT = _answer
 
-    def log_message(self, *args):
-        pass
 
-
-class Site(ThreadingHTTPServer):
+class Site(LoopbackServer):
     """`answer` turns a visit into a status, a body and maybe headers."""
 
     def __init__(self, answer=lambda visit: (200, ""), authority=None):
-        super().__init__(("127.0.0.1", 0), _Handler)
-        self.answer, self.visits, self.released = answer, [], threading.Event()
-        self.url = f"http{'s' * bool(authority)}://127.0.0.1:{self.server_port}"
+        super().__init__(_Handler)
+        self.answer, self.visits = answer, []
         if authority:
+            self.url = self.url.replace("http", "https")
             context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
             authority.issue_cert("127.0.0.1").configure_cert(context)
             self.socket = context.wrap_socket(self.socket, server_side=True)
 
     def stall(self, visit):
-        self.released.wait(PATIENCE)
+        self.closed.wait(PATIENCE)
         return 200, ""
-
-    def handle_error(self, request, client_address):
-        pass
-
-    def __enter__(self):
-        threading.Thread(target=self.serve_forever, args=[0.01], daemon=True).start()
-        return self
-
-    def __exit__(self, *exception):
-        self.released.set()
-        self.shutdown()
-        self.server_close()
 
 
 def add_record(roba, uploads_were_on=True):
@@ -106,14 +90,9 @@ def add_record(roba, uploads_were_on=True):
     return store_of(roba).add(run, {RUN: run.model_dump_json().encode()})
 
 
-def store_of(roba):
-    roba.env.setdefault("ROBA_RECORD_DIR", str(roba.folder / "records"))
-    return Store(roba.env, print)
-
-
 def upload_to(roba, endpoint, **changes):
     """Writes the user file, with the settings of both backends."""
-    roba.env |= KEYS | NO_METADATA
+    roba.env |= KEYS
     store_of(roba)
     table = {
         "enabled": True,

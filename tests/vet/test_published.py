@@ -8,23 +8,7 @@ from roba.errors import ConfigError
 from roba.vet.audit import routes_in
 from roba.vet.config import tables_in
 from roba.vet.published import SIZE_LIMIT, conflicts, merged_into, read_published
-
-TEAM = """\
-version = 1
-[inference.team]
-protocol = "chat"
-model = "modèle"
-endpoint = "https://gateway.example.com/v1"
-api_key_env = "OPENAI_API_KEY"
-[vet]
-jobs = 2
-[vet.roles.finder]
-profile = "team"
-[vet.upload]
-backend = "presigned"
-endpoint = "https://broker.example.com"
-"""
-PUBLISHED = read_published(TEAM.encode(), "the URL")
+from tests.support.published import PUBLISHED, TEAM
 
 
 def test_a_byte_order_mark_and_crlf_change_nothing():

@@ -2,8 +2,9 @@ import hashlib
 
 import pytest
 
+from tests.support.records import store_of
 from tests.support.reviews import cast, found, make_change, submit
-from tests.support.storage import add_record, store_of, upload_to
+from tests.support.storage import add_record, upload_to
 
 pytestmark = pytest.mark.s3
 

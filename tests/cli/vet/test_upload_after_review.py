@@ -6,9 +6,10 @@ import os
 import pytest
 
 from roba.vet.upload.state import standing_of
+from tests.support.records import store_of
 from tests.support.reviews import AFTER, cast, claim, found, make_change, submit
 from tests.support.sandbox import finish, wait_until
-from tests.support.storage import KEYS, store_of, upload_to
+from tests.support.storage import KEYS, upload_to
 
 REVIEW = ("vet", "--quick", "--json", "--max-severity", "HIGH")
 
@@ -26,7 +27,7 @@ def test_the_report_is_out_before_the_upload_ends(roba, site):
     wait_until(lambda: site.visits)
     os.set_blocking(process.stdout.fileno(), False)
     report = json.loads(process.stdout.read())["result"]
-    site.released.set()
+    site.closed.set()
     assert finish(process).code == 3
     (record,) = store_of(roba).records()
     assert standing_of(record)[:2] == (report["run_id"], "uploaded")
@@ -70,5 +71,5 @@ def test_a_commit_does_not_wait_for_its_upload(roba, model, site):
     (record,) = store_of(roba).records()
     wait_until(lambda: site.visits)
     assert standing_of(record).state == "pending"
-    site.released.set()
+    site.closed.set()
     wait_until(lambda: standing_of(record).state == "uploaded" and not roba.processes())

@@ -2,7 +2,6 @@
 
 import json
 import re
-import sys
 import tomllib
 
 import jsonschema
@@ -15,7 +14,6 @@ from roba.errors import ConfigError
 from roba.vet.config import ConfiguredRole, Profile, Prompts, Section, tables_in
 from roba.vet.options import Options, Tuning
 from roba.vet.upload.settings import Upload
-from tests.cli.test_imports import LISTER
 from tests.support.sandbox import ROOT
 
 SAMPLE = (ROOT / "config-samples/vet.toml").read_text("utf-8")
@@ -127,6 +125,6 @@ def test_a_secret_in_the_wrong_place_stays_out_of_the_error(text):
 
 def test_a_plain_run_loads_none_of_it_whatever_the_user_file_has(roba):
     roba.user_config(SAMPLE)
-    modules = roba.run([sys.executable, "-c", LISTER, "hi"]).ok.err.split()
+    modules = roba.imports("hi")
     assert "roba.config.pool" in modules
     assert [name for name in modules if re.search(r"vet|skill|pydantic|boto|httpx", name)] == []

@@ -9,16 +9,16 @@ import trustme
 from roba.cli.app import App
 from roba.cli.config_url import install_from
 from roba.errors import RobaError
+from tests.support.published import PUBLISHED, TEAM
 from tests.support.screen import Screen
-from tests.support.storage import NO_METADATA, Site, add_record
-from tests.vet.test_published import PUBLISHED, TEAM
+from tests.support.storage import Site, add_record
 
 
 @pytest.fixture
 def site(roba, monkeypatch):
     authority = trustme.CA()
     certificate = str(roba.write("~/ca.pem", authority.cert_pem.bytes()))
-    roba.env |= NO_METADATA | {"SSL_CERT_FILE": certificate}
+    roba.env |= {"SSL_CERT_FILE": certificate}
     monkeypatch.setenv("SSL_CERT_FILE", certificate)
     with Site(lambda _: (200, TEAM), authority) as started:
         yield started
