@@ -35,7 +35,7 @@ def ask(app: App, config: Config, words: list[str], alias: Alias | None) -> None
     if settings.on("detach"):
         from roba.cli.detach import detach
 
-        progress: Progress = detach(console, settings)
+        progress: Progress = detach(console, settings, app.environ)
     else:
         progress = Progress(console, settings)
     _run(plan, prompt, progress, deadline, delivery)

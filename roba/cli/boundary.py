@@ -52,6 +52,8 @@ def _as_error(failure: BaseException) -> RobaError:
         case click.UsageError():
             path = failure.ctx.command_path if failure.ctx else "roba"
             return UsageError(f"{failure.format_message()} See `{path} --help`.")
+        case UnicodeEncodeError(encoding="ascii"):
+            return UsageError("the locale cannot spell a name or a path; set PYTHONUTF8=1")
         case OSError():
             parts = filter(None, (failure.filename, failure.strerror or failure))
             return RobaError(": ".join(map(str, parts)))

@@ -2,6 +2,8 @@
 
 import os
 import signal
+from collections.abc import Mapping
+from pathlib import Path
 
 import click
 
@@ -9,6 +11,7 @@ from roba.config.settings import Settings
 from roba.errors import UsageError
 from roba.output.console import Console
 from roba.output.progress import Progress
+from roba.sessions.store import Store
 
 
 class _Detached(Progress):
@@ -40,10 +43,10 @@ class _Detached(Progress):
         os.close(parent)
 
 
-def detach(console: Console, settings: Settings) -> Progress:
+def detach(console: Console, settings: Settings, environ: Mapping[str, str]) -> Progress:
     """Returns in the child. A failure before the session starts is still the command's own."""
-    if settings.on("no_session_persistence") and not (settings.on("out") or settings.on("trace")):
-        raise UsageError("--detach without a session log would lose the answer; add -o PATH")
+    if not (settings.on("out") or settings.on("trace")):
+        _require_log(settings, Store(environ).folder)
     if not any(map(settings.on, ("max_turns", "max_budget_usd", "timeout"))):
         console.warn("nothing limits this run; see --max-turns, --max-budget-usd and --timeout")
     from_child, to_parent = os.pipe()
@@ -59,3 +62,12 @@ def detach(console: Console, settings: Settings) -> Progress:
         raise
     status = 0 if has_started else os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
     raise click.exceptions.Exit(status if status >= 0 else 128 - status)
+
+
+def _require_log(settings: Settings, logs: Path) -> None:
+    loss = "--detach without a session log would lose the answer"
+    if settings.on("no_session_persistence"):
+        raise UsageError(f"{loss}; add -o PATH")
+    nearest = next(folder for folder in (logs, *logs.parents) if os.path.exists(folder))
+    if not os.access(nearest, os.W_OK):
+        raise UsageError(f"{loss}, and {nearest} is read-only; add -o PATH")

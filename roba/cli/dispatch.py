@@ -14,7 +14,7 @@ from roba.config.pool import Alias
 from roba.errors import RobaError, UsageError
 from roba.suggest import did_you_mean, is_one_slip_from
 
-# Below this, too many real words are one slip from a verb.
+# Below this, too many real words are one slip from a verb, unless they have its very letters.
 _SHORTEST_MISTYPED_VERB = 4
 
 
@@ -95,8 +95,7 @@ def _require_one_prompt(app: App, line: parser.CommandLine, verb: str | None) ->
     if len(words) > 1:
         raise UsageError(f"the prompt must be one argument; quote it: roba {quoted}")
     for name in names if verb else ():
-        word, is_long = words[0].lower(), len(name) >= _SHORTEST_MISTYPED_VERB
-        if word == name.lower() or (is_long and is_one_slip_from(word, name)):
+        if _is_mistyped(words[0].lower(), name.lower()):
             raise UsageError(
                 f"unknown verb `{verb}`. Did you mean `roba {name}`? "
                 f"To send it as a prompt: roba -p {quoted}"
@@ -104,3 +103,8 @@ def _require_one_prompt(app: App, line: parser.CommandLine, verb: str | None) ->
     for key in ("prompt", "file", "editor"):
         if words and line.values.get(key) not in (None, False):
             raise UsageError(f"a prompt as an argument conflicts with {OPTIONS[key].flag}")
+
+
+def _is_mistyped(word: str, name: str) -> bool:
+    is_telling = len(name) >= _SHORTEST_MISTYPED_VERB or set(word) == set(name)
+    return word == name or (is_telling and is_one_slip_from(word, name))

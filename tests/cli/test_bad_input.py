@@ -116,3 +116,9 @@ def test_a_read_only_home_serves_a_run_and_refuses_a_write(roba):
     roba.home.chmod(0o555)
     assert roba.run([*as_user, ROBA, "q"]).ok.out == "scripted answer\n"
     roba.run([*as_user, ROBA, "profile", "init"]).fails(78, "cannot write", "Permission denied")
+
+
+def test_a_python_that_is_held_to_ascii_is_told_how_to_read_an_accent(roba):
+    roba.write("roba.toml", 'prepend = ["règles.md"]')
+    roba.write("règles.md", "règle")
+    roba("--dry-run", "hi", env={"LC_ALL": "C", "PYTHONUTF8": "0"}).fails(64, "PYTHONUTF8=1")

@@ -60,3 +60,9 @@ def test_a_json_file_keeps_how_a_detached_run_failed(roba):
     assert roba("--detach", "--check", "false", "-o", "out.json", "go on").ok
     wait_until(lambda: not roba.processes())
     assert json.loads((roba.project / "out.json").read_text())["error"]["exit_code"] == 3
+
+
+def test_a_run_that_could_write_no_log_is_refused(roba, model):
+    roba.home.chmod(0o500)
+    roba.unprivileged("--detach", "go on").fails(64, roba.home, "-o PATH")
+    assert not model.requests

@@ -96,6 +96,8 @@ def test_what_names_no_verb_is_a_prompt(roba, argv, prompt):
     [
         ("histroy", "`roba history`? To send it as a prompt: roba -p histroy"),
         ("worktrees", "`roba worktree`?"),
+        ("vte", "`roba vet`?"),
+        ("vett", "`roba vet`?"),
         ("WTF", "`roba wtf`?"),
         ("reveiw 42", "Did you mean `review`?"),
         ("explain this", "quote it: roba 'explain this'"),
@@ -168,3 +170,7 @@ def test_the_receipt_imports_no_heavy_library(roba):
     imported = {line.split()[-1] for line in outcome.ok.err.splitlines()}
     assert "click" in imported
     assert not imported & {"pydantic_core", "jsonschema", "jinja2", "rich", "tomlkit", "difflib"}
+
+
+def test_a_word_that_is_near_a_short_verb_is_a_prompt(roba):
+    assert dry_prompt(roba("--dry-run", "get")) == "get"

@@ -91,6 +91,11 @@ class Sandbox:
     def __call__(self, *arguments, **details):
         return self.run([ROBA, *arguments], **details)
 
+    def unprivileged(self, *arguments):
+        """Bound by the modes of files, even if the tests run as root."""
+        bounds = ["setpriv", "--bounding-set=-dac_override,-dac_read_search"]
+        return self.run([*bounds * (os.geteuid() == 0), ROBA, *arguments])
+
     def shell(self, script, **details):
         return self.run(["bash", "-eo", "pipefail", "-c", script], **details)
 
