@@ -10,7 +10,7 @@ from roba.claude.conversation import Conversation
 from roba.claude.launch import Launch
 from roba.claude.observer import Observer
 from roba.claude.tokens import Tokens, Usage
-from roba.claude.wire import Event, table
+from roba.claude.wire import Event, number, table
 from roba.process import Child
 
 SERVER = "roba"
@@ -99,7 +99,7 @@ class Dialogue(Conversation):
         if event.get("type") == "result":
             self._unreported.clear()
         elif usage := table(message, "usage"):
-            tokens = Tokens(*(int(usage.get(f"{field}_tokens") or 0) for field in _TOKEN_FIELDS))
+            tokens = Tokens(*(int(number(usage.get(f"{f}_tokens")) or 0) for f in _TOKEN_FIELDS))
             self._unreported[message.get("id")] = Usage({str(message.get("model")): tokens})
         self._host.account(self)
 

@@ -33,5 +33,5 @@ def listed_models(seat: Seat, environ: Mapping[str, str]) -> list[str]:
         if not response.is_success:
             raise refusal(seat, response.status_code, response.content)
         return sorted(str(model["id"]) for model in response.json()["data"])
-    except (httpx.HTTPError, ValueError, LookupError, TypeError) as problem:
+    except (httpx.HTTPError, ValueError, LookupError, TypeError, RecursionError) as problem:
         raise UnavailableError(f"{seat.access.url} lists no models: {problem}") from None

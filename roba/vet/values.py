@@ -93,7 +93,11 @@ def _header(name: str) -> str:
 
 
 def _variable(name: str) -> str:
-    if not re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII):
+    # Some keys, such as `gsk_…`, are valid names. Names are shown, and so a key would be.
+    is_like_a_key = any(
+        re.search(r"\d", run) and not run.isupper() for run in re.findall(r"[^_]{20,}", name)
+    )
+    if is_like_a_key or not re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII):
         raise ValueError("give the name of a variable, not its value")
     return name
 

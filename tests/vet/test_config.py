@@ -120,6 +120,7 @@ def test_the_checkouts_config_is_never_read(roba):
         ('[inference.a]\nendpoint = "http://localhost:SECRET"', "use a URL"),
         ('[inference.a]\nendpoint = "https://me:SECRET@gateway.example"', "leave credentials"),
         ('[inference.a]\napi_key_env = "sk-SECRET"', "not its value"),
+        ('[inference.a]\napi_key_env = "gsk_SECRET4bQ9xLm2Vt7RcZ1pW"', "not its value"),
         ('[inference.a]\nsession_header = "x session"', "a header name"),
         ('[inference.a]\nsession_header = "Authorization"', "choose another"),
         ('[inference.a]\nsession_header = "Content-Length"', "choose another"),

@@ -1,7 +1,5 @@
 """The HTTP client under the providers' libraries, and what their failures mean."""
 
-import contextlib
-import json
 import time
 import urllib.request
 from collections.abc import AsyncIterator, Mapping
@@ -11,6 +9,7 @@ from typing import TypeVar, cast
 import httpx2 as httpx
 
 from roba import __version__
+from roba.claude.wire import decode, table
 from roba.errors import AuthError, ConfigError, RobaError, UnavailableError
 from roba.vet.runners.desk import RESPONSE_LIMIT, Desk, is_too_long
 from roba.vet.seats import Seat
@@ -110,9 +109,8 @@ def api_url(seat: Seat) -> str:
 
 
 def refusal(seat: Seat, status: int, body: bytes) -> RobaError:
-    said = text = body.decode(errors="replace")
-    with contextlib.suppress(ValueError, LookupError, TypeError):
-        said = str(json.loads(text)["error"]["message"])
+    text = body.decode(errors="replace")
+    said = str(table(decode(body), "error").get("message", text))
     problem = f"{seat.access.url} answered {status}: {seat.access.quoted(said) or 'nothing'}"
     if status in (401, 403):
         return AuthError(f"{problem}. Check the credential ({seat.access.source}).")
@@ -134,5 +132,5 @@ def asked_wait(response: httpx.Response | None) -> float | None:
             if value[:1].isdigit()
             else parsedate_to_datetime(value).timestamp() - time.time()
         )
-    except ValueError:
+    except (ValueError, OverflowError):
         return None

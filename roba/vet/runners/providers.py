@@ -150,8 +150,8 @@ class _Chat:
 
 def _model(seat: Seat, client: httpx.AsyncClient) -> tuple[Model, ModelSettings]:
     """Each library takes about a second to import, so only the one in use is."""
-    # A server's novel event would put the library's request for a bug report on stderr.
-    warnings.filterwarnings("ignore", category=UserWarning, module=r"pydantic_ai\.")
+    # A server's novel event or odd usage would put the library's warning on stderr.
+    warnings.filterwarnings("ignore", module=r"pydantic_ai\.")
     shared: dict[str, Any] = {"api_key": _NOT_SENT, "http_client": client, "max_retries": 0}
     settings: dict[str, Any] = {"max_tokens": seat.max_output_tokens}
     model: Model

@@ -128,3 +128,8 @@ def test_at_its_deadline_a_pass_fails_and_is_still_accounted_for(each, model, ro
 def test_half_a_character_in_a_submission_is_replaced(chat, model):
     model.script(submit({"word": "a\ud83d"}), submit(DONE))
     assert chat.run()["word"].encode()
+
+
+def test_a_count_of_tokens_that_is_no_number_costs_no_answer(roba, model):
+    model.script(submit(DONE, usage={"input_tokens": "x"}))
+    assert OnePass(roba, "claude").run() == DONE

@@ -149,7 +149,12 @@ def test_retry_after_may_be_a_date_or_nonsense():
         return http.asked_wait(httpx.Response(429, headers={"retry-after": value}))
 
     assert 900 < wait(formatdate(time.time() + 1000, usegmt=True)) <= 1000
-    assert [wait("soon"), wait(""), wait("1x")] == [None] * 3
+    far = f"Mon, 01 Jan {'9' * 20} 00:00:00 GMT"
+    assert [wait("soon"), wait(""), wait("1x"), wait(far)] == [None] * 4
+
+
+def test_a_body_of_any_depth_is_a_refusal(chat):
+    assert type(http.refusal(chat.seat, 500, b"[" * 100_000)) is UnavailableError
 
 
 def test_a_long_wait_is_reported_and_not_taken(chat, model, waits):
@@ -294,3 +299,10 @@ def test_no_proxy_is_heeded(chat, model, exempt):
 def test_a_bad_proxy_variable_is_named_without_its_password(chat, model):
     chat.environ["HTTP_PROXY"] = model.url.replace("http://", "ftp://user:hunter2@")
     assert str(chat.failure()) == "HTTP_PROXY must be the URL of an HTTP or HTTPS proxy"
+
+
+def test_odd_counts_of_tokens_cause_no_warning(roba, model):
+    model.script(submit(DONE, usage={"input_tokens": None}))
+    with warnings.catch_warnings(record=True) as shown:
+        assert OnePass(roba, "anthropic").run() == DONE
+    assert [str(each.message) for each in shown] == []
