@@ -36,6 +36,12 @@ def git(folder: Path, *arguments: str, environ: Mapping[str, str] | None = None)
 def git_bytes(
     folder: Path, *arguments: str, environ: Mapping[str, str] | None = None, stdin: bytes = b""
 ) -> bytes:
+    return run_git(folder, *arguments, environ=environ, stdin=stdin).stdout
+
+
+def run_git(
+    folder: Path, *arguments: str, environ: Mapping[str, str] | None = None, stdin: bytes = b""
+) -> subprocess.CompletedProcess[bytes]:
     try:
         done = subprocess.run(
             git_argv(*arguments), cwd=folder, env=environ, input=stdin, capture_output=True
@@ -44,7 +50,7 @@ def git_bytes(
         raise GitError("git is not on PATH; install it") from None
     if done.returncode:
         raise GitError(f"`git {arguments[0]}` failed in {folder}: {_reason(done.stderr)}")
-    return done.stdout
+    return done
 
 
 def _reason(stderr: bytes) -> str:

@@ -4,6 +4,7 @@ from collections import Counter
 from typing import Any
 
 from roba.claude.tokens import Usage
+from roba.output.text import counted
 from roba.sessions.rates import Rates
 from roba.vet import delivery
 from roba.vet.coverage import Gap, coverage_of
@@ -23,6 +24,9 @@ def conclude(work: Work, baseline: Counter[str], rates: Rates) -> Review:
     passes = [each for each in work.passes.all if not each.is_superseded]
     costs = [report.cost_usd for report in reports if report.usage["total"] or report.cost_usd]
     failure = _failure(passes, parts)
+    notes = [*work.notes, *filter(None, map(_note, passes))]
+    if malformed := sum(drop.is_malformed for drop in work.dropped):
+        notes.append(f"{counted(malformed, 'malformed finding')} had to be dropped unchecked")
     stops = (_stop_reason(each) for each in passes)
     return Review(
         review_kind=_kind(options),
@@ -38,9 +42,9 @@ def conclude(work: Work, baseline: Counter[str], rates: Rates) -> Review:
         dropped_findings=work.dropped + duplicates,
         coverage=[coverage_of(path, parts[path]) for path in sorted(parts)],
         failure=failure,
-        degraded=any(each.gap for each in passes),
+        degraded=bool(malformed) or any(each.gap for each in passes),
         stop_reason=next(filter(None, stops), None),
-        notes=list(dict.fromkeys([*work.notes, *filter(None, map(_note, passes))])),
+        notes=list(dict.fromkeys(notes)),
         passes=reports,
         usage=_counts(Usage.sum(each.meter.usage for each in work.passes.all)),
         cost_usd=round(sum(filter(None, costs)), 9) if not costs or any(costs) else None,

@@ -134,9 +134,14 @@ class Settlement:
         return None
 
     def _with_duplicates(self, name: str) -> Finding:
-        group = (f for other, f in self._candidates.items() if name in (other, self._target(other)))
-        personas = sorted({persona for finding in group for persona in finding.personas})
-        return self._candidates[name].but(personas=personas, stage="coordinator")
+        """It ranks with the worst of them, or a merge could take a defect below the gate."""
+        group = [f for other, f in self._candidates.items() if name in (other, self._target(other))]
+        return self._candidates[name].but(
+            personas=sorted({persona for finding in group for persona in finding.personas}),
+            severity=min(group, key=lambda finding: finding.priority).severity,
+            confidence=max(finding.confidence for finding in group),
+            stage="coordinator",
+        )
 
 
 def upheld(finding: Finding, by: Assessment, model: str) -> Finding:

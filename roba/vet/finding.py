@@ -4,7 +4,17 @@ import hashlib
 import re
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, WithJsonSchema, computed_field
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    ValidationError,
+    ValidatorFunctionWrapHandler,
+    WithJsonSchema,
+    WrapValidator,
+    computed_field,
+)
+from pydantic_core import PydanticUseDefault
 
 from roba.vet.severity import AnySeverity, Severity
 from roba.vet.values import Share
@@ -21,6 +31,17 @@ def inline(shape: type[Said]) -> WithJsonSchema:
     return WithJsonSchema(shape.model_json_schema())
 
 
+def _or_default(value: Any, validate: ValidatorFunctionWrapHandler) -> Any:
+    try:
+        return validate(value)
+    except ValidationError:
+        raise PydanticUseDefault from None
+
+
+_DISPENSABLE = WrapValidator(_or_default)
+"""A slip in such a field must not cost the finding."""
+
+
 class Quote(Said):
     file: str
     """The path from the root of the repository."""
@@ -29,9 +50,9 @@ class Quote(Said):
 
 
 class Claim(Said):
-    reasoning: str = ""
+    reasoning: Annotated[str, _DISPENSABLE] = ""
     """How you traced it. Write this first."""
-    title: str = ""
+    title: Annotated[str, _DISPENSABLE] = ""
     """The defect, in under 80 characters."""
     description: Annotated[str, Field(pattern=r"\S")]
     """What triggers it, what then goes wrong, and for whom. It must stand without `reasoning`."""
@@ -40,13 +61,13 @@ class Claim(Said):
     """The chance, from 0 to 1, that this is a real defect."""
     file: str
     """The path from the root of the repository."""
-    lines: list[int] = []
+    lines: Annotated[list[int], _DISPENSABLE] = []
     """The first and the last line of the quote."""
     code_quote: str
     """The fewest whole lines that show it, copied exactly, without numbers or diff markers."""
     fixed_code: str | None = None
     """The code that replaces the quote, with its indentation."""
-    cwe: str | int | None = None
+    cwe: Annotated[str | int | None, _DISPENSABLE] = None
     """For a security defect, such as CWE-89."""
 
 
@@ -139,6 +160,11 @@ class Dropped(BaseModel):
     """In that case, what the model sent."""
     counter_evidence: Evidence | None = None
     merged_into: str | None = None
+
+    @property
+    def is_malformed(self) -> bool:
+        """Nobody has ruled on such a claim, so it may well be a defect."""
+        return self.drop_reason in ("malformed", "invalid_severity", "missing_code_quote")
 
 
 def dropped(finding: Finding, reason: str, explanation: str, stage: str, **more: Any) -> Dropped:

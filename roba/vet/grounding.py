@@ -1,6 +1,7 @@
 """Holding what a model says against the snapshot."""
 
 import re
+import reprlib
 import uuid
 from collections.abc import Iterable
 from typing import Any, NamedTuple
@@ -15,6 +16,7 @@ from roba.vet.lines import lines_of
 
 _FAULTS = {"severity": "invalid_severity", "code_quote": "missing_code_quote"}
 _TITLE_LENGTH = 120
+_WORDS = re.compile(r"[A-Za-z0-9_]+|\w")  # some languages put no space between words
 
 
 class Place(NamedTuple):
@@ -39,9 +41,13 @@ def evidence_in(change: Change, offered: Any) -> Evidence | None:
     except ValidationError:
         return None
     place = _find(change, quote.file, quote.code_quote, 0)
-    if not place or place.is_removed or not re.search(r"\w\w", quote.code_quote):
+    if not place or place.is_removed:
         return None
     start, end, text, _ = place.span
+    # One word occurs anywhere, so it counts only if its line has no other.
+    words = _WORDS.findall(text)
+    if not words or (len(words) == 1 and _WORDS.findall(lines_of(place.text)[start - 1]) != words):
+        return None
     return Evidence(file=place.path, start_line=start, end_line=end, code_quote=text)
 
 
@@ -54,7 +60,7 @@ def _ground(change: Change, raw: Any, stage: str) -> Finding | Dropped:
             stage=stage,
             title=_title(str(said.get("title") or said.get("description") or "(untitled)")),
             file=str(said.get("file") or ""),
-            claim=raw,
+            claim=_shallow(raw),
         )
 
     try:
@@ -122,6 +128,15 @@ def _finding(change: Change, claim: Claim, place: Place, stage: str) -> Finding:
         in_diff=bool(file and file.shows(start, end)),
         stage=stage,
     )
+
+
+def _shallow(value: Any, levels: int = 4) -> Any:
+    """JSON can nest deeper than a report can be written or read back."""
+    if isinstance(value, dict) and levels:
+        return {key: _shallow(item, levels - 1) for key, item in value.items()}
+    if isinstance(value, list) and levels:
+        return [_shallow(item, levels - 1) for item in value]
+    return reprlib.repr(value) if isinstance(value, dict | list) else value
 
 
 def _title(text: str) -> str:

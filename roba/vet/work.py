@@ -15,7 +15,7 @@ from roba.vet.options import Options
 from roba.vet.passes import Job, Pass, Passes, Timing
 from roba.vet.prompting import Prompter
 from roba.vet.seats import Seat, Seats
-from roba.vet.task import Tool, TooLongError, schema_of
+from roba.vet.task import Tool, ToolError, TooLongError, parse_said, schema_of
 
 _HALVINGS = 4
 
@@ -36,7 +36,8 @@ class Search:
 
     @property
     def claims(self) -> list[Any]:
-        return self.saved + (self.outcome.output.findings if self.outcome.output else [])
+        submitted = self.outcome.output.findings if self.outcome.output else []
+        return [claim for claim in self.saved if claim not in submitted] + submitted
 
 
 @dataclass
@@ -64,13 +65,24 @@ class Work:
         saved: list[Any] = []
 
         def save(claim: Any) -> str:
+            parse_said(Claim, claim)
             saved.append(claim)
             return "Saved."
+
+        def objection(proposal: Proposal) -> str | None:
+            faults = []
+            for number, claim in enumerate(proposal.findings, 1):
+                try:
+                    save(claim)  # the next submission may have only the mended ones
+                except ToolError as problem:
+                    faults.append(f"Finding {number} does not meet the schema: {problem}.")
+            return " ".join(faults) or None
 
         about = "Save one finding now, so that it is kept even if you are cut short."
         tools = [*self.navigator.tools(), Tool("report_finding", about, schema_of(Claim), save)]
         instructions = self.instructions(name, can_explore=explores, can_save=explores, **facts)
-        return Search(Job(seat, instructions, prompt, Proposal, tools if explores else ()), saved)
+        job = Job(seat, instructions, prompt, Proposal, tools if explores else (), objection)
+        return Search(job, saved)
 
     def run_searches(self, searches: Sequence[Search], timing: Timing, at_once: int = 0) -> None:
         outcomes = self.passes.run([search.job for search in searches], timing, at_once)

@@ -1,6 +1,9 @@
+import json
+
 import pytest
 
 from roba import AuthError, ConfigError, UnavailableError, UnusableError
+from roba.vet import Review
 from tests.support.reviews import FIX, claim, found, ruled
 from tests.support.roles import reasons, run_tool
 
@@ -202,3 +205,17 @@ def test_a_cost_counts_even_if_the_runner_reports_no_tokens(roles):
         return found()
 
     assert roles.review({"finder": flat_rate}).cost_usd == 0.25
+
+
+@pytest.mark.parametrize(
+    "slip", [{"lines": None}, {"lines": "3-3"}, {"title": None}, {"reasoning": []}, {"cwe": [1]}]
+)
+def test_a_slip_in_a_dispensable_field_costs_nothing(roles, slip):
+    review = roles.review({"finder": found(claim() | slip)}, quick=True)
+    assert ([f.start_line for f in review.findings], review.degraded) == ([3], False)
+
+
+def test_a_claim_of_any_depth_can_be_reported_and_read_back(roles):
+    deep = json.loads("[" * 400 + "]" * 400)
+    review = roles.review({"finder": found(claim(severity=deep))}, quick=True)
+    assert reasons(Review.model_validate_json(review.model_dump_json())) == ["invalid_severity"]

@@ -224,3 +224,11 @@ def test_a_failure_on_a_batch_does_not_count_once_its_halves_are_read(roles):
     }
     review = roles.review(script, panel=True)
     assert (review.assessment, review.degraded) == ("NO_FINDINGS", False)
+
+
+def test_a_merge_does_not_bury_the_worse_finding(roles):
+    mild = {BEHAVIOUR: found(claim(title="First", severity="LOW", confidence=0.5))}
+    review = convened(roles, decide("C1", "keep"), decide("C2", "merge", into="C1"), script=mild)
+    assert [(f.title, f.severity, f.confidence) for f in review.findings] == [
+        ("First", "HIGH", 0.9)
+    ]

@@ -37,6 +37,7 @@ def test_a_refutation_that_cites_code_drops_the_finding(roles):
         "trust me",
         {"file": "report.py", "code_quote": "if rows is None: return"},
         {"file": "report.py", "code_quote": ")"},
+        {"file": "report.py", "code_quote": "return"},
         {"file": "stats.py", "code_quote": "    if not values:"},  # the change took it out
     ],
 )

@@ -16,7 +16,7 @@ from roba.vet.config import from_variables
 from roba.vet.hook import Gate, GateStatus
 from roba.vet.options import Options
 from roba.vet.reports.markdown import markdown
-from roba.vet.reports.wording import headline
+from roba.vet.reports.wording import degradation, headline
 from roba.vet.result import Review
 from roba.vet.severity import Severity
 
@@ -60,7 +60,8 @@ def run(app: App) -> None:
     report = "roba vet: no verdict"
     try:
         review = _review_in_time(app)
-        report = markdown(review) if review.findings else f"roba vet: {headline(review)}"
+        has_news = review.findings or degradation(review)
+        report = markdown(review) if has_news else f"roba vet: {headline(review)}"
         review.raise_for_status()
     except FindingsError as blocked:
         raise FindingsError(f"{blocked}. Mend it, or commit with ROBA_SKIP=1.") from None

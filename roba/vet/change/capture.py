@@ -6,7 +6,7 @@ import shutil
 import stat
 from typing import NamedTuple
 
-from roba.git import GitError
+from roba.git import GitError, run_git
 from roba.vet.change.repository import FILE_LIMIT, Workspace, path_name
 from roba.vet.change.snapshot import ABSENT_MODE, SUBMODULE_MODE
 from roba.vet.coverage import Gap
@@ -19,6 +19,8 @@ _SECRET = re.compile(
     r"(\.(bak|backup|old|orig|local)|~)?$",
     re.IGNORECASE | re.DOTALL,
 )
+_UNTRACKED = ("ls-files", "--others", "--exclude-standard")
+_CLOSED_FOLDER = re.compile(rb"^warning: could not open directory '(.*?)/': ", re.M | re.DOTALL)
 _TAKE = ("--add", "--remove", "--replace")
 
 
@@ -40,6 +42,7 @@ def capture_worktree(workspace: Workspace, excludes: list[str]) -> Capture:
     index_tree, left_out = capture_index(workspace), dict[str, Gap]()
     _take_tracked(workspace, left_out)
     _take_untracked(workspace, excludes, left_out)
+    left_out |= dict.fromkeys(_behind_closed_folders(workspace), Gap.UNREADABLE)
     try:
         return Capture(index_tree, workspace.index_as_tree(), left_out)
     except GitError as problem:
@@ -66,10 +69,9 @@ def _take_tracked(workspace: Workspace, left_out: dict[str, Gap]) -> None:
 
 
 def _take_untracked(workspace: Workspace, excludes: list[str], left_out: dict[str, Gap]) -> None:
-    listing = ("ls-files", "--others", "--exclude-standard")
-    excluded = set(workspace.fields(*listing, "--", *excludes) if excludes else ())
+    excluded = set(workspace.fields(*_UNTRACKED, "--", *excludes) if excludes else ())
     taken = []
-    for raw in workspace.fields(*listing):
+    for raw in workspace.fields(*_UNTRACKED):
         if gap := Gap.EXCLUDED if raw in excluded else _untracked_gap(workspace, raw):
             left_out[path_name(raw).rstrip("/")] = gap
         else:
@@ -80,6 +82,20 @@ def _take_untracked(workspace: Workspace, excludes: list[str], left_out: dict[st
         for raw in set(taken).difference(workspace.fields("ls-files")):
             if os.path.lexists(workspace.root / os.fsdecode(raw)):
                 left_out[path_name(raw)] = Gap.UNTRACKABLE
+
+
+def _behind_closed_folders(workspace: Workspace) -> list[str]:
+    """Git passes over these with a mere warning."""
+    unseen = workspace.fields("ls-files", "--deleted")
+    files = [raw for raw in unseen if _gap(workspace, raw) is Gap.UNREADABLE]
+    in_english = workspace.environ | {"LC_ALL": "C"}
+    warnings = run_git(workspace.root, *_UNTRACKED, environ=in_english).stderr
+    folders = [
+        folder
+        for folder in _CLOSED_FOLDER.findall(warnings)
+        if not any(file.startswith(folder + b"/") for file in files)
+    ]
+    return list(map(path_name, files + folders))
 
 
 def _update(workspace: Workspace, paths: list[bytes], *flags: str) -> None:

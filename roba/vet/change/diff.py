@@ -81,6 +81,16 @@ class FileChange:
     def changed_lines(self) -> int:
         return sum(line[0] in "+-" for hunk in self.hunks for line in hunk.lines)
 
+    def unpaired(self) -> list["FileChange"]:
+        """A rename as a deletion and an addition."""
+        if self.status != "renamed":
+            return [self]
+        nothing = Entry(ABSENT_MODE, "")
+        return [
+            FileChange(self.old_path, self.old_path, "deleted", self.old, nothing),
+            FileChange(self.path, self.path, "added", nothing, self.new),
+        ]
+
     def shows(self, start: int, end: int) -> bool:
         """Whether a hunk has one of these lines of the new file."""
         return any(h.new_start <= end and start < h.new_start + h.counts()[1] for h in self.hunks)

@@ -100,6 +100,8 @@ def _files(
 ) -> list[FileChange]:
     return [
         replace(file, gap=left_out.get(file.path))
-        for file in files
+        for changed in files
+        # The diff of a rename would show what the excluded file held.
+        for file in (changed.unpaired() if changed.old_path in left_out else [changed])
         if chosen is None or chosen & {file.path, file.old_path}
     ]

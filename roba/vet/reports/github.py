@@ -17,6 +17,8 @@ def _commands(review: Review) -> Iterator[str]:
     """GitHub shows ten of each level a step, so what matters most comes first."""
     if review.failure:
         yield _command("error", review.failure.message, title="roba vet is incomplete")
+    if degradation := wording.degradation(review):
+        yield _command("warning", degradation, title="roba vet is degraded")
     unread = "".join(f"\n{file.path}: {file.reason}" for file in review.coverage if file.reason)
     yield _command("notice", wording.headline(review) + unread, title="roba vet")
     for finding in review.findings:

@@ -12,18 +12,19 @@ _SEVERITIES = {"error": "ERROR", "warning": "WARNING", "note": "INFO"}
 def rdjson(review: Review) -> dict[str, Any]:
     diagnostics = [_diagnostic(finding) for finding in review.findings]
     diagnostics += [
-        {
-            "message": wording.inert(f"Not reviewed in full: {file.reason}"),
-            "location": {"path": file.path},
-            "severity": "INFO",
-        }
+        _notice("INFO", f"Not reviewed in full: {file.reason}", file.path)
         for file in review.coverage
         if file.reason
     ]
     if review.failure:
-        problem = wording.inert(f"The review is incomplete: {review.failure.message}")
-        diagnostics.append({"message": problem, "location": {"path": ""}, "severity": "ERROR"})
+        diagnostics.append(_notice("ERROR", f"The review is incomplete: {review.failure.message}"))
+    if degradation := wording.degradation(review):
+        diagnostics.append(_notice("WARNING", degradation))
     return {"source": {"name": "roba vet"}, "diagnostics": diagnostics}
+
+
+def _notice(severity: str, message: str, path: str = "") -> dict[str, Any]:
+    return {"message": wording.inert(message), "location": {"path": path}, "severity": severity}
 
 
 def _diagnostic(finding: Finding) -> dict[str, Any]:

@@ -20,6 +20,8 @@ def sarif(review: Review) -> dict[str, Any]:
     ]
     if review.failure:
         notices.insert(0, {"level": "error", "message": _text(review.failure.message)})
+    if degradation := wording.degradation(review):
+        notices.insert(0, {"level": "warning", "message": _text(degradation)})
     run = {
         "tool": {
             "driver": {

@@ -32,6 +32,12 @@ def headline(review: Review) -> str:
     return f"{found if review.findings else 'No findings'}, {read} read"
 
 
+def degradation(review: Review) -> str | None:
+    """For the formats that have no place for the notes."""
+    is_news = review.degraded and not review.failure
+    return f"The review is degraded: {'; '.join(review.notes)}" if is_news else None
+
+
 def remarks(finding: Finding) -> list[str]:
     verdict = finding.verdict
     facts = {

@@ -23,6 +23,7 @@ _REMINDER = (
     f"Nothing has been received. Only a complete call of the tool `{SUBMIT}` counts, even if you "
     "have nothing to report. Call it now, and keep it short if your reply was cut off."
 )
+_RECEIVED = "Received. End your turn."
 _SILENT = "it did not submit a result; try again, or another model"
 _CUT = "its reply was cut off before it submitted; raise --max-output-tokens"
 _TOO_LONG = re.compile(
@@ -58,6 +59,8 @@ class Desk:
             text = self._tool(name).run(_well_formed(arguments))
         except ToolError as problem:
             return str(problem), True
+        except RecursionError:
+            return "The arguments are nested too deeply.", True
         self._bytes += len(text)
         return text, False
 
@@ -75,7 +78,7 @@ class Desk:
         response += chunk[: RESPONSE_LIMIT - len(response)]
 
     def _tool(self, name: str) -> Tool:
-        if self.is_done:
+        if self.is_done and name != SUBMIT:
             raise ToolError("Your result is in. End your turn.")
         tool = next((tool for tool in self.tools if tool.name == name), None)
         if not tool:
@@ -102,12 +105,15 @@ class Desk:
         except ToolError as problem:
             self._bad_submissions += 1
             raise ToolError(f"This does not meet the schema: {problem}. Submit again.") from None
+        if self.is_done and self.submitted:
+            self.submitted = _joined(self.submitted, arguments)
+            return _RECEIVED
         self.submitted = arguments
         if not self._has_objected and (objection := self.task.objection(output)):
             self._has_objected = True
             raise ToolError(f"{objection} Submit again.")
         self.is_done = True
-        return "Received. End your turn."
+        return _RECEIVED
 
 
 def converse(desk: Desk, say: Say) -> dict[str, Any]:
@@ -136,6 +142,16 @@ def converse(desk: Desk, say: Say) -> dict[str, Any]:
 def is_too_long(complaint: str) -> bool:
     """No status or code for this is common to the providers, so their words decide."""
     return bool(_TOO_LONG.search(complaint))
+
+
+def _joined(first: dict[str, Any], second: dict[str, Any]) -> dict[str, Any]:
+    """Some models submit once for each finding. Lists add up; otherwise the first word stands."""
+    lists = {
+        key: first[key] + more
+        for key, more in second.items()
+        if isinstance(more, list) and isinstance(first.get(key), list)
+    }
+    return second | first | lists
 
 
 def _well_formed(arguments: Any) -> Any:

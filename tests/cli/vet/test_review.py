@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.support.model import Failure, say
+from tests.support.model import Failure, Reply, say, tool_use
 from tests.support.reviews import GUARD, cast, claim, found, make_change, role_of, ruled, submit
 
 
@@ -81,3 +81,35 @@ def test_the_panel_runs_from_the_lenses_to_the_judge(roba, model):
 def test_a_wrong_command_is_refused_before_anything_is_spent(roba, model, arguments, words):
     assert words in roba("vet", "--json", *arguments).fails(64).error["message"]
     assert model.requests == []
+
+
+@pytest.mark.parametrize(
+    ("folder", "mode", "unread"),
+    [("lib", 0o000, "lib/old.py"), ("lib", 0o600, "lib/old.py"), ("new", 0o000, "new")],
+)
+def test_a_folder_that_cannot_be_read_is_not_called_clean(roba, folder, mode, unread):
+    roba.write("lib/old.py", "x = 1\n")
+    roba.commit()
+    roba.write(f"{folder}/old.py", "x = 2\n")
+    (roba.project / folder).chmod(mode)
+    line = ("vet", "--uncommitted-only", "--quick")
+    refused, excused = roba.unprivileged(*line), roba.unprivileged(*line, "--exclude", folder)
+    (roba.project / folder).chmod(0o700)
+    refused.fails(6, f"{unread} was not read whole")
+    assert f"`{unread}`: skipped (excluded)" in excused.ok.out
+
+
+def test_a_malformed_finding_can_be_mended_and_costs_no_other(roba, model):
+    first = found(claim(title="Sound"), claim(title="Mended", severity="major"))
+    model.script(submit(first), submit(found(claim(title="Mended"))))
+    review = roba("vet", "--quick", "--json").ok.result
+    assert "Finding 2 does not meet the schema: severity" in model.last
+    assert sorted(finding["title"] for finding in review["findings"]) == ["Mended", "Sound"]
+    assert not review["degraded"]
+
+
+def test_findings_that_are_submitted_one_by_one_all_count(roba, model):
+    calls = [tool_use("mcp__roba__submit", found(claim(title=title))) for title in "AB"]
+    model.script(Reply(calls, "tool_use"))
+    findings = roba("vet", "--quick", "--json").ok.result["findings"]
+    assert sorted(finding["title"] for finding in findings) == ["A", "B"]

@@ -196,3 +196,12 @@ def test_ignored_files_are_no_part_of_the_change(roba):
     roba.write("code.swp", "one\n")
     change = select(roba)
     assert (change.files, change.gaps) == ({}, {})
+
+
+def test_a_file_that_is_moved_out_of_an_excluded_folder_does_not_show_its_past(roba):
+    roba.write("private/poem", POEM + "the password\n")
+    roba.commit()
+    (roba.project / "private/poem").unlink()
+    roba.write("poem", POEM)
+    assert patches(roba, excludes=["private"]) == {"poem": [f"+{x}" for x in POEM.splitlines()]}
+    assert select(roba, excludes=["private"]).gaps == {"private/poem": Gap.EXCLUDED}

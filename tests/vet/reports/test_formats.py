@@ -128,3 +128,10 @@ def test_a_quote_without_a_fix_is_no_workflow_command(roles, roba):
 def test_the_headline_counts_the_findings_of_a_survey_that_only_searched(roles):
     review = roles.review({"finder": found(claim()), "verifier": ruled()}, scope="repo")
     assert markdown(review).startswith("# 1 finding, 0 of 2 files read")
+
+
+@pytest.mark.parametrize("name", ["markdown", "sarif", "rdjson", "github"])
+def test_no_format_hides_that_a_review_is_degraded(roles, name):
+    text = FORMATS[name](roles.review({"finder": found(claim(confidence=90))}))
+    assert "degraded" in text.lower()
+    assert "1 malformed finding had to be dropped" in text
