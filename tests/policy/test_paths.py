@@ -2,7 +2,7 @@ import pytest
 
 from tests.policy.asking import HOME, PROJECT, allows, ask, policy
 
-WRITABLE = policy(writable=True, add_dir=["../shared"])
+WRITABLE = policy(writable=True, add_dir=["../library"])
 
 
 @pytest.mark.parametrize("tool", ["Read", "Grep", "Edit", "Write"])
@@ -12,7 +12,7 @@ WRITABLE = policy(writable=True, add_dir=["../shared"])
         ("a", True),
         ("src/../é b", True),
         (f"{PROJECT}/a", True),
-        ("~/shared/a", True),
+        ("~/library/a", True),
         ("../a", False),
         ("../project2/a", False),
         ("src/../../a", False),
@@ -107,19 +107,19 @@ def test_a_patterned_allowance_adds_no_folder():
     [
         (".env", "sub/.env"),
         ("./.env", "sub/../.ENV"),
-        (".env", "../shared/.env"),
+        (".env", "../library/.env"),
         ("keys/", "a/keys/b/c"),
         ("keys/**", "keys/a"),
         ("/keys", "keys/a"),
         ("*.[ch]", "a/b.c"),
         ("app/[id]/**", "app/[id]/a"),
-        ("~/shared/**", "../shared/a"),
-        (f"{HOME}/shared/**", "../shared/a"),
-        (f"/{HOME}/shared/a", "../shared/a"),
+        ("~/library/**", "../library/a"),
+        (f"{HOME}/library/**", "../library/a"),
+        (f"/{HOME}/library/a", "../library/a"),
     ],
 )
 def test_a_denial_of_reading_binds_every_file_tool(pattern, path):
-    guarded = policy(deny=[f"Read({pattern})"], writable=True, add_dir=["../shared"])
+    guarded = policy(deny=[f"Read({pattern})"], writable=True, add_dir=["../library"])
     for tool in ("Read", "Grep", "Edit", "Write"):
         assert ask(guarded, tool, path).reason.startswith(f"denied by Read({pattern})")
         assert allows(guarded, tool, "other")
