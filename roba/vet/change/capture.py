@@ -41,8 +41,9 @@ def capture_index(workspace: Workspace) -> str | None:
 def capture_worktree(workspace: Workspace, excludes: list[str]) -> Capture:
     index_tree, left_out = capture_index(workspace), dict[str, Gap]()
     _take_tracked(workspace, left_out)
-    _take_untracked(workspace, excludes, left_out)
-    left_out |= dict.fromkeys(_behind_closed_folders(workspace), Gap.UNREADABLE)
+    untracked, closed_folders = _walk_untracked(workspace)
+    _take_untracked(workspace, untracked, excludes, left_out)
+    left_out |= dict.fromkeys(_unreachable(workspace, closed_folders), Gap.UNREADABLE)
     try:
         return Capture(index_tree, workspace.index_as_tree(), left_out)
     except GitError as problem:
@@ -68,10 +69,19 @@ def _take_tracked(workspace: Workspace, left_out: dict[str, Gap]) -> None:
     _update(workspace, taken, *_TAKE)
 
 
-def _take_untracked(workspace: Workspace, excludes: list[str], left_out: dict[str, Gap]) -> None:
+def _walk_untracked(workspace: Workspace) -> tuple[list[bytes], list[bytes]]:
+    """The files, and the folders that git passed over with a mere warning."""
+    in_english = workspace.environ | {"LC_ALL": "C"}
+    walk = run_git(workspace.root, *_UNTRACKED, "-z", environ=in_english)
+    return walk.stdout.split(b"\0")[:-1], _CLOSED_FOLDER.findall(walk.stderr)
+
+
+def _take_untracked(
+    workspace: Workspace, untracked: list[bytes], excludes: list[str], left_out: dict[str, Gap]
+) -> None:
     excluded = set(workspace.fields(*_UNTRACKED, "--", *excludes) if excludes else ())
     taken = []
-    for raw in workspace.fields(*_UNTRACKED):
+    for raw in untracked:
         if gap := Gap.EXCLUDED if raw in excluded else _untracked_gap(workspace, raw):
             left_out[path_name(raw).rstrip("/")] = gap
         else:
@@ -84,15 +94,13 @@ def _take_untracked(workspace: Workspace, excludes: list[str], left_out: dict[st
                 left_out[path_name(raw)] = Gap.UNTRACKABLE
 
 
-def _behind_closed_folders(workspace: Workspace) -> list[str]:
-    """Git passes over these with a mere warning."""
+def _unreachable(workspace: Workspace, closed_folders: list[bytes]) -> list[str]:
+    """The tracked files that git cannot get to, and the closed folders that hold none of them."""
     unseen = workspace.fields("ls-files", "--deleted")
     files = [raw for raw in unseen if _gap(workspace, raw) is Gap.UNREADABLE]
-    in_english = workspace.environ | {"LC_ALL": "C"}
-    warnings = run_git(workspace.root, *_UNTRACKED, environ=in_english).stderr
     folders = [
         folder
-        for folder in _CLOSED_FOLDER.findall(warnings)
+        for folder in closed_folders
         if not any(file.startswith(folder + b"/") for file in files)
     ]
     return list(map(path_name, files + folders))
