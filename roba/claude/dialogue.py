@@ -10,12 +10,17 @@ from roba.claude.conversation import Conversation
 from roba.claude.launch import Launch
 from roba.claude.observer import Observer
 from roba.claude.tokens import Tokens, Usage
-from roba.claude.wire import Event, number, table
+from roba.claude.wire import Event, table
 from roba.process import Child
 
 SERVER = "roba"
 
-_TOKEN_FIELDS = ("input", "output", "cache_read_input", "cache_creation_input")
+_TOKEN_FIELDS = (
+    "input_tokens",
+    "output_tokens",
+    "cache_read_input_tokens",
+    "cache_creation_input_tokens",
+)
 # Or claude would move a long result to a file, which the model has no tool to read.
 _KEEP_RESULTS = {"anthropic/maxResultSizeChars": 200_000}
 
@@ -99,7 +104,7 @@ class Dialogue(Conversation):
         if event.get("type") == "result":
             self._unreported.clear()
         elif usage := table(message, "usage"):
-            tokens = Tokens(*(int(number(usage.get(f"{f}_tokens")) or 0) for f in _TOKEN_FIELDS))
+            tokens = Tokens(*wire.counts(usage, _TOKEN_FIELDS))
             self._unreported[message.get("id")] = Usage({str(message.get("model")): tokens})
         self._host.account(self)
 

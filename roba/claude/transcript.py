@@ -5,7 +5,7 @@ from pathlib import Path
 from roba.claude.binary import is_older
 from roba.claude.observer import Observer
 from roba.claude.tokens import Tokens, Usage
-from roba.claude.wire import SYNTHETIC_MODEL, Event, blocks, number, table, text_of
+from roba.claude.wire import SYNTHETIC_MODEL, Event, blocks, counts, number, table, text_of
 from roba.policy.decision import ToolCall
 
 _CONTINUATION_REQUEST = "Output token limit hit"
@@ -137,5 +137,4 @@ class Transcript:
             models, self.usage = table(event, "modelUsage"), Usage()
             self.cost_usd = number(event.get("total_cost_usd", event.get("cost_usd")))
         for model, usage in models.items():
-            counts = (int(number(table(usage).get(field)) or 0) for field in _TOKEN_FIELDS)
-            self.usage.add(model, Tokens(*counts))
+            self.usage.add(model, Tokens(*counts(usage, _TOKEN_FIELDS)))

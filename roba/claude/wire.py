@@ -1,7 +1,7 @@
 """The stream-json protocol: one JSON object a line, in both directions."""
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 Event = dict[str, Any]
@@ -44,6 +44,11 @@ def table(value: Any, *path: str) -> Event:
 
 def number(value: Any) -> float | None:
     return value if isinstance(value, int | float) else None
+
+
+def counts(usage: Any, fields: Iterable[str]) -> list[int]:
+    """Zero for a field that is missing, or is no number."""
+    return [int(number(table(usage).get(field)) or 0) for field in fields]
 
 
 def blocks(event: Event) -> list[Event]:

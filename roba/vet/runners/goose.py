@@ -24,7 +24,12 @@ from roba.vet.task import TooLongError
 
 _ERROR_START = "Ran into this error:"
 _PASSING_ERRORS = ("server error", "rate limit", "network error")
-_TOKEN_FIELDS = ("input", "output", "cache_read_input", "cache_write_input")
+_TOKEN_FIELDS = (
+    "input_tokens",
+    "output_tokens",
+    "cache_read_input_tokens",
+    "cache_write_input_tokens",
+)
 _GOODBYE_SECONDS = 20
 _NO_TIMEOUT_SECONDS = 10**6
 
@@ -153,7 +158,7 @@ class _Chat:
 
     def _count(self, totals: Event) -> None:
         """The totals cover the whole session, and their input includes the cache's."""
-        used, output, read, written = (int(totals.get(f"{f}_tokens") or 0) for f in _TOKEN_FIELDS)
+        used, output, read, written = wire.counts(totals, _TOKEN_FIELDS)
         tokens = Tokens(max(used - read - written, 0), output, read, written)
         self._task.meter.usage = Usage({self._task.seat.model or "goose": tokens})
 
