@@ -71,10 +71,7 @@ def _download(url: str) -> bytes:
 
 
 def _is_agreed(app: App, path: Path) -> bool:
-    console = app.console
-    if not console.is_attended:
-        return True
-    return console.ask(f"Add this to {path}? [y/N] ").lower() in ("y", "yes")
+    return not app.console.is_attended or app.console.confirm(f"Add this to {path}?")
 
 
 def _write(app: App, path: Path, old: str, new: str, keeps_copy: bool) -> None:

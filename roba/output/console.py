@@ -94,6 +94,9 @@ class Console:
             raise Signalled(signal.SIGINT)
         return line.decode(errors="replace").strip()
 
+    def confirm(self, question: str) -> bool:
+        return self.ask(f"{question} [y/N] ").lower() in ("y", "yes")
+
     def require_reader(self) -> None:
         """Raises if stdout is a pipe that nobody reads any more."""
         poller = select.poll()

@@ -120,8 +120,7 @@ def _offer_gate(app: App, review: Review) -> None:
     try:
         if (gate := Gate(app.cwd, app.environ)).status().opted_in is not None:
             return
-        answer = console.ask("Review each commit here, with a pre-commit hook? [y/N] ")
-        if answer.lower() in ("y", "yes"):
+        if console.confirm("Review each commit here, with a pre-commit hook?"):
             gate.enable()
             console.note("The gate is on; `roba vet gate disable` turns it off.")
         else:
