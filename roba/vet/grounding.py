@@ -41,7 +41,7 @@ def evidence_in(change: Change, offered: Any) -> Evidence | None:
     except ValidationError:
         return None
     place = _find(change, quote.file, quote.code_quote, 0)
-    if not place or place.is_removed:
+    if not place or place.is_removed or not re.search(r"\w\w", quote.code_quote):
         return None
     start, end, text, _ = place.span
     # One word occurs anywhere, so it counts only if its line has no other.

@@ -109,3 +109,9 @@ def test_usage_and_cost_add_up_over_the_passes(roles):
     review = verified(roles, ruled())
     assert (review.usage["input"], review.usage["output"]) == (2000, 200)
     assert (review.cost_usd, review.cost_is_partial) == (pytest.approx(0.003), False)
+
+
+def test_a_line_of_single_letters_refutes_nothing(roles, roba):
+    roba.write("letters.py", "x = 1\n")
+    ruling = ruled("refuted", evidence={"file": "letters.py", "code_quote": "x = 1"})
+    assert verified(roles, ruling).findings[0].verdict.undecided
