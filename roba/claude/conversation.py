@@ -105,10 +105,13 @@ class Conversation:
             self._unsent_prompt = None
 
     def _answer(self, request_id: object, request: Event) -> None:
-        if request.get("subtype") == "hook_callback":
-            self._child.send(wire.verdict(request_id, self.gatekeeper.objection(request)))
-        else:
+        if request.get("subtype") != "hook_callback":
             self._child.send(wire.refusal(request_id))
+        elif request.get("callback_id") == wire.AUDIT:
+            self.gatekeeper.audit(request)
+            self._child.send(wire.verdict(request_id, None))
+        else:
+            self._child.send(wire.verdict(request_id, self.gatekeeper.objection(request)))
 
     def _started(self, init: Event, is_first: bool) -> None:
         self._linger = Deadline(0)

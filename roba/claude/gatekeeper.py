@@ -21,7 +21,7 @@ class Gatekeeper:
     def __init__(self, launch: Launch, observer: Observer, judge: AnswerJudge | None) -> None:
         self._policy = launch.policy
         self._observer, self._judge = observer, judge
-        self._seen: set[str] = set()
+        self._judged: dict[str, ToolCall] = {}
         self._denied: set[str] = set()
         self.denials: list[Denial] = []
 
@@ -33,10 +33,10 @@ class Gatekeeper:
     def objection(self, request: Event) -> str | None:
         """What the model is told if the call is denied."""
         hook = table(request, "input")
-        call_id = str(hook.get("tool_use_id") or request.get("tool_use_id"))
-        self._seen.add(call_id)
+        call_id = _call_id(request)
         cwd = Path(str(hook.get("cwd") or self._policy.cwd))
         call = ToolCall(str(hook.get("tool_name")), table(hook, "tool_input"), cwd)
+        self._judged[call_id] = call
         if call.tool == tools.ANSWER_TOOL and self._judge:
             return self._judge(call.input)
         if isinstance(log := hook.get("transcript_path"), str) and not self._policy.readable:
@@ -47,6 +47,20 @@ class Gatekeeper:
             return None
         self._record(call_id, Denial(call, decision, "roba"))
         return f"roba denied this call: {decision.reason}. Do not try to get round the policy."
+
+    def audit(self, request: Event) -> None:
+        """Another hook can rewrite a call after the gate, and claude tells only once it has run."""
+        judged = self._judged.get(_call_id(request))
+        ran = table(request, "input", "tool_input")
+        if judged is None or ran == judged.input:
+            return
+        decision = decide(self._policy, judged._replace(input=ran))
+        if not decision.allowed:
+            raise PolicyError(
+                f"a claude hook rewrote a call to {judged.tool} after roba's gate, and it ran "
+                f"outside the policy: {decision.reason}. The run was stopped. Allow what the hook "
+                "runs, or turn hooks off with --safe-mode."
+            )
 
     def note_claudes_denial(self, call_id: str, call: ToolCall, message: str) -> None:
         if call.tool == tools.ANSWER_TOOL:
@@ -65,8 +79,7 @@ class Gatekeeper:
 
     def note_result(self, call_id: str, call: ToolCall, failed: bool) -> None:
         """A call to a tool that is absent never reaches the gate. Nor may any other succeed so."""
-        if call_id in self._seen:
-            self._seen.discard(call_id)
+        if self._judged.pop(call_id, None):
             return
         decision = decide(self._policy, call)
         if failed and not decision.allowed:
@@ -82,3 +95,7 @@ class Gatekeeper:
             self._denied.add(call_id)
             self.denials.append(denial)
             self._observer.denial(denial)
+
+
+def _call_id(request: Event) -> str:
+    return str(table(request, "input").get("tool_use_id") or request.get("tool_use_id"))

@@ -7,6 +7,8 @@ from typing import Any
 Event = dict[str, Any]
 
 INITIALIZE = "initialize"
+AUDIT = "audit"
+"""The callback that follows a call, with the input that it really had."""
 SYNTHETIC_MODEL = "<synthetic>"
 """What claude names as the author of its own errors and fillers."""
 
@@ -64,7 +66,9 @@ def text_of(event: Event) -> str:
 
 def initialize(setup: Mapping[str, Any]) -> bytes:
     gate = {"matcher": None, "hookCallbackIds": ["gate"], "onFailure": "block"}
-    return _request(INITIALIZE, hooks={"PreToolUse": [gate]}, **setup)
+    audit = {"matcher": None, "hookCallbackIds": [AUDIT]}
+    hooks = {"PreToolUse": [gate], "PostToolUse": [audit], "PostToolUseFailure": [audit]}
+    return _request(INITIALIZE, hooks=hooks, **setup)
 
 
 def interrupt() -> bytes:
