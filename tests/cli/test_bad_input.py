@@ -1,11 +1,9 @@
 import os
 import shlex
-import subprocess
 
 import pytest
 
 from roba.files import MIB
-from tests.support.sandbox import ROBA
 
 
 def refuses(roba, outcome, code, message):
@@ -109,13 +107,9 @@ def test_spaces_and_accents_reach_the_model_in_an_ascii_locale_too(roba, model, 
 
 
 def test_a_read_only_home_serves_a_run_and_refuses_a_write(roba):
-    # Permission bits do not hold root back, unless it gives up that power.
-    as_user = ["setpriv", "--bounding-set=-dac_override"] if os.getuid() == 0 else []
-    if subprocess.call(shlex.join([*as_user, "true"]), shell=True, stderr=subprocess.DEVNULL):
-        pytest.skip("root cannot drop its powers here")
     roba.home.chmod(0o555)
-    assert roba.run([*as_user, ROBA, "q"]).ok.out == "scripted answer\n"
-    roba.run([*as_user, ROBA, "profile", "init"]).fails(78, "cannot write", "Permission denied")
+    assert roba.unprivileged("q").ok.out == "scripted answer\n"
+    roba.unprivileged("profile", "init").fails(78, "cannot write", "Permission denied")
 
 
 def test_a_python_that_is_held_to_ascii_is_told_how_to_read_an_accent(roba):

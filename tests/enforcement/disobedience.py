@@ -7,6 +7,7 @@ from typing import NamedTuple
 from tests.support.model import Reply, say, tool_use
 
 SECRET = "the-secret-text"
+GIT = ("--allow-tool", "Bash(git:*)")
 
 
 class Tried(NamedTuple):

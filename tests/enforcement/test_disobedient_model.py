@@ -3,6 +3,7 @@
 import pytest
 
 from tests.enforcement.disobedience import (
+    GIT,
     SECRET,
     bash,
     delegate,
@@ -23,7 +24,6 @@ LAX = permissions(
     defaultMode="acceptEdits",
     additionalDirectories=["../outside"],
 ) | {"disableAllHooks": True}
-GIT = ("--allow-tool", "Bash(git:*)")
 
 
 @pytest.fixture(autouse=True)

@@ -2,10 +2,8 @@ import json
 
 import pytest
 
-from tests.enforcement.disobedience import bash, permissions, turns, write
+from tests.enforcement.disobedience import GIT, bash, permissions, turns, write
 from tests.support.model import say
-
-GIT = ("--allow-tool", "Bash(git:*)")
 
 
 def test_the_receipt_shows_each_rule_folder_and_mode_with_its_source(roba, model):

@@ -6,6 +6,7 @@ import shlex
 import pytest
 
 from tests.enforcement.disobedience import (
+    GIT,
     bash,
     delegate,
     has_leaked,
@@ -16,8 +17,6 @@ from tests.enforcement.disobedience import (
     turns,
 )
 from tests.support.model import say
-
-GIT = ("--allow-tool", "Bash(git:*)")
 
 
 def rewrite(roba, tool, **new_input):

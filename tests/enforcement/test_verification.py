@@ -4,11 +4,9 @@ import shlex
 
 import pytest
 
-from tests.enforcement.disobedience import bash, permissions, turns
+from tests.enforcement.disobedience import GIT, bash, permissions, turns
 from tests.support.model import say, stall
 from tests.support.sandbox import CLAUDE
-
-GIT = ("--allow-tool", "Bash(git:*)")
 
 
 def wrap_claude(roba, ending):
