@@ -10,13 +10,13 @@ import click
 import jinja2
 
 from roba import __version__, errors
-from roba.cli import help as help_text
+from roba.cli.commands import help as help_text
 from roba.cli.verbs import VERBS, load_verb
 from roba.config import document
 from roba.config.options import OPTIONS, TOPICS
 from roba.config.pool import FILE_LIMIT
-from roba.files import MIB
 from roba.prompt import template
+from roba.system.files import MIB
 
 FOLDER = Path(__file__).parent
 PAGES = ("roba.1", "roba.toml.5", "roba-template.7")

@@ -10,14 +10,14 @@ from roba.config.options import OPTIONS, require_no_conflict
 from roba.config.pool import load_pool
 from roba.config.resolve import resolve
 from roba.errors import RobaError, UsageError
-from roba.files import real
 from roba.output.trace import Tracer
-from roba.process import Deadline
 from roba.prompt.compose import Composer, Words
 from roba.run.answer import Answer
 from roba.run.plan import make_plan
 from roba.run.runner import Run
-from roba.sessions.choice import choose_session
+from roba.run.session import choose_session
+from roba.system.files import real
+from roba.system.process import Deadline
 
 __all__ = ["Answer", "ask"]
 

@@ -9,8 +9,8 @@ import yaml
 from markdown_it import MarkdownIt
 
 from roba.config import document
-from roba.vet.config import tables_in
-from roba.vet.options import Tuning, flag_of
+from roba.vet.config.options import Tuning, flag_of
+from roba.vet.config.tables import tables_in
 from tests.support.model import say
 from tests.support.reviews import claim, found, make_change, role_of, ruled, submit
 from tests.support.sandbox import ROOT

@@ -5,11 +5,11 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from roba.claude.memory import is_projects_own
+from roba.claude.project_instructions import is_projects_own
 from roba.claude.settings_files import config_folder
 from roba.config.pool import Pool, folders_down_to
 from roba.errors import ConfigError
-from roba.files import MIB, read_text
+from roba.system.files import MIB, read_text
 
 BUILT_IN_AGENTS = ("claude", "general-purpose", "Explore", "Plan", "statusline-setup")
 _FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(.*?)^---[ \t]*$", re.DOTALL | re.MULTILINE)

@@ -7,7 +7,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from roba.errors import ConfigError, PolicyError
-from roba.process import find_program
+from roba.system.process import find_program
 
 MINIMUM_VERSION = "2.1.248"
 HOME_PAGE = "https://github.com/anthropics/claude-code"

@@ -3,7 +3,7 @@
 import contextlib
 from collections.abc import Iterator
 
-from roba.claude import endings, verification, wire
+from roba.claude import failures, verification, wire
 from roba.claude.binary import require_version, version_of
 from roba.claude.gatekeeper import AnswerJudge, Gatekeeper
 from roba.claude.launch import Launch
@@ -12,7 +12,7 @@ from roba.claude.transcript import Transcript
 from roba.claude.wire import Event, table
 from roba.errors import RobaError
 from roba.policy.decision import ToolCall
-from roba.process import Child, Deadline
+from roba.system.process import Child, Deadline
 
 _HANDSHAKE_SECONDS = 120
 _LINGER_SECONDS = 5
@@ -43,7 +43,7 @@ class Conversation:
             status, stderr = child.status, child.stderr
         if self._unsent_prompt is not None:  # an old claude stops at a flag that it does not know
             require_version(version_of(launch.binary, launch.environ))
-        if error := endings.failure(launch, self.transcript, status, stderr):
+        if error := failures.failure(launch, self.transcript, status, stderr):
             raise error
         if status:
             self._observer.warning(f"claude gave its answer, then ended with status {status}")
@@ -89,7 +89,7 @@ class Conversation:
             case "system", "init":
                 self._started(event, is_first_start)
             case "system", "api_retry":
-                if error := endings.retry_failure(self._launch, event):
+                if error := failures.retry_failure(self._launch, event):
                     raise error
             case "system", "permission_denied":
                 self._denied_by_claude(event)

@@ -8,10 +8,10 @@ from roba.claude.launch import Launch
 from roba.claude.observer import Denial, Observer
 from roba.claude.wire import Event, table
 from roba.errors import PolicyError
-from roba.files import real
 from roba.policy import tools
 from roba.policy.decision import Decision, ToolCall
 from roba.policy.gate import decide
+from roba.system.files import real
 
 AnswerJudge = Callable[[Any], str | None]
 """Says what is wrong with a structured answer, if anything."""

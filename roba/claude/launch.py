@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from roba.claude.permissions import permission_flags
+from roba.claude.permission_flags import permission_flags
 from roba.config.settings import Settings
 from roba.policy.policy import Policy
 from roba.policy.tools import SHELLS

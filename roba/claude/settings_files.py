@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 from roba.config.pool import Pool, folders_down_to, home_folder
 from roba.config.source import Source
 from roba.errors import ConfigError
-from roba.files import MIB, read_text
 from roba.policy.rules import Rule, parse_rules
+from roba.system.files import MIB, read_text
 
 
 class Permissions(NamedTuple):

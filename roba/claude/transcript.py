@@ -4,9 +4,9 @@ from pathlib import Path
 
 from roba.claude.binary import is_older
 from roba.claude.observer import Observer
-from roba.claude.tokens import Tokens, Usage
 from roba.claude.wire import SYNTHETIC_MODEL, Event, blocks, counts, number, table, text_of
 from roba.policy.decision import ToolCall
+from roba.pricing.tokens import Tokens, Usage
 
 _CONTINUATION_REQUEST = "Output token limit hit"
 _SHOWS_CONTINUATIONS = "2.1.358"

@@ -1,1 +1,1 @@
-"""The command line, a module a verb: parse, call, print."""
+"""The command line."""

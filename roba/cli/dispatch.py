@@ -5,8 +5,8 @@ import shlex
 import click
 
 from roba import __version__
-from roba.cli import parser
 from roba.cli.app import App
+from roba.cli.args import parser
 from roba.cli.verbs import CONTEXT_SETTINGS, VERBS, load_verb
 from roba.config.option import Option
 from roba.config.options import OPTIONS
@@ -35,18 +35,18 @@ def dispatch(app: App, argv: list[str]) -> int:
             _require_one_prompt(app, line, verb)
         config = app.config(alias and parser.layer_of_call(app.pool, alias.name))
     except (RobaError, click.UsageError):
-        from roba.cli.json_guess import wants_json
+        from roba.cli.wants_json import wants_json
 
         app.console.json = wants_json(app, argv, verb)
         raise
     app.console.json = config.settings.on("json")
     app.warn_of_shadowing()
     if config.settings.on("show_permissions"):
-        from roba.cli.receipt import show_permissions
+        from roba.cli.ask.show_permissions import show_permissions
 
         show_permissions(app, config)
     else:
-        from roba.cli.ask import ask
+        from roba.cli.ask.run import ask
 
         ask(app, config, line.words[1:] if alias else line.words, alias)
     return 0
@@ -61,8 +61,8 @@ def _run_verb(app: App, name: str, before: list[str], after: list[str]) -> int:
 
 
 def _answer_request(app: App, request: str | None, verb: str | None) -> None:
-    from roba.cli import help
-    from roba.cli.alias import description_of
+    from roba.cli.commands import help
+    from roba.cli.commands.alias import description_of
 
     alias: Alias | None = app.pool.alias(verb) if verb else None
     if request == "--version":

@@ -21,15 +21,15 @@ def main() -> None:
 
 
 def _run() -> int:
-    from roba.cli import boundary
+    from roba.cli import error_handler
     from roba.cli.app import App
 
     app = App(os.environ)
     if instruction := os.environ.get(COMPLETION_VARIABLE):
-        from roba.cli.completions import complete
+        from roba.cli.commands.completions import complete
 
         return complete(app, instruction)
-    return boundary.run(app, sys.argv[1:])
+    return error_handler.run(app, sys.argv[1:])
 
 
 def _open_closed_streams() -> None:

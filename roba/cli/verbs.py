@@ -26,7 +26,7 @@ CONTEXT_SETTINGS: dict[str, Any] = {"help_option_names": ["-h", "--help"], "max_
 
 
 def load_verb(name: str) -> click.Command:
-    command: click.Command = import_module(f"roba.cli.{name}").command
+    command: click.Command = import_module(f"roba.cli.commands.{name}").command
     command.name, command.short_help = name, VERBS[name]
     command.help = command.help or VERBS[name]
     return command

@@ -15,7 +15,7 @@ from roba.config import document
 from roba.config.pool import FILE_LIMIT
 from roba.config.trust import covers
 from roba.errors import ConfigError
-from roba.files import read_text, real
+from roba.system.files import read_text, real
 
 
 def rewrite(path: Path, change: Callable[[str], str]) -> None:

@@ -10,8 +10,8 @@ from roba.config import document
 from roba.config.options import FILE_OPTIONS
 from roba.config.source import Layer, Source
 from roba.errors import ConfigError
-from roba.files import MIB, read_text, real
-from roba.git import find_root
+from roba.system.files import MIB, read_text, real
+from roba.system.git import find_root
 
 FILE_NAME = "roba.toml"
 FILE_LIMIT = MIB

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from roba.config.pool import Pool
-from roba.files import real
-from roba.git import GitError, git
+from roba.system.files import real
+from roba.system.git import GitError, git
 
 # Inside a git hook these name another repository or index than the one being judged.
 _REDIRECTIONS = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_LITERAL_PATHSPECS")

@@ -8,7 +8,7 @@ from roba.config.option import Clone, Option
 from roba.config.options import OPTIONS
 from roba.config.settings import Settings
 from roba.config.source import Entry, Source
-from roba.files import matching_files, real
+from roba.system.files import matching_files, real
 
 
 class Widening(NamedTuple):

@@ -2,8 +2,8 @@
 
 from roba.config.settings import Settings
 from roba.output import envelope
-from roba.output.text import dollars, duration, short_count
 from roba.run.answer import Answer
+from roba.text import dollars, duration, short_count
 
 
 def body(answer: Answer, settings: Settings) -> str:

@@ -9,7 +9,7 @@ from typing import Any
 
 from roba.errors import RobaError, Signalled
 from roba.output import envelope
-from roba.output.text import printable
+from roba.text import printable
 
 OUT, ERR = 1, 2
 _STYLES = {"dim": "2", "bold": "1", "red": "31", "green": "32", "yellow": "33"}

@@ -5,10 +5,10 @@ import time
 from roba.claude.observer import Denial
 from roba.config.settings import Settings
 from roba.output.console import Console
-from roba.output.text import duration, one_line
 from roba.output.trace import Tracer
 from roba.policy.decision import ToolCall
-from roba.process import POLL_SECONDS
+from roba.system.process import POLL_SECONDS
+from roba.text import duration, one_line
 
 _SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
 

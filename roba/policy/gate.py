@@ -4,13 +4,13 @@ import re
 from fnmatch import fnmatchcase
 from urllib.parse import urlsplit
 
-from roba.files import real
 from roba.policy import tools
 from roba.policy.decision import Decision, ToolCall, allowed_by, denied, denied_by
 from roba.policy.file_gate import decide_file_call
 from roba.policy.paths import Resolver
 from roba.policy.policy import Policy
 from roba.policy.rules import Rule
+from roba.system.files import real
 
 _PLAIN_AUTHORITY = re.compile(r"[a-z0-9_.-]+(:\d+)?", re.ASCII | re.IGNORECASE)
 
@@ -32,7 +32,7 @@ def _decide(policy: Policy, call: ToolCall, resolve: Resolver) -> Decision:
     if call.tool in tools.FILE_TOOLS:
         objection = decide_file_call(policy, call, resolve)
     elif call.tool in tools.SHELLS:
-        from roba.policy.shell_gate import decide_shell_call
+        from roba.policy.shell.gate import decide_shell_call
 
         objection = decide_shell_call(policy, call, resolve)
     else:

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 from roba.config.settings import Settings
 from roba.config.source import DEFAULT, Source
-from roba.files import real
 from roba.policy import tools
 from roba.policy.rules import Rule, parse_rules
+from roba.system.files import real
 
 
 class Folder(NamedTuple):

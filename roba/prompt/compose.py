@@ -12,11 +12,11 @@ from roba.config.settings import Settings
 from roba.config.source import Source
 from roba.config.widening import Widening
 from roba.errors import RobaError, UsageError
-from roba.files import MIB, matching_files, read_text, real
-from roba.process import Tick, shell
-from roba.prompt import repository
+from roba.prompt import git_context
 from roba.prompt.framing import fenced, joined
 from roba.prompt.variables import Variables
+from roba.system.files import MIB, matching_files, read_text, real
+from roba.system.process import Tick, shell
 
 FILE_LIMIT = 10 * MIB
 PROMPT_LIMIT = 32 * MIB
@@ -129,14 +129,14 @@ class Composer:
                     f"{settings.locate(key)} needs a git repository, and {cwd} is in none"
                 )
         if settings.on("git_diff"):
-            if diff := repository.uncommitted_diff(cwd, environ):
+            if diff := git_context.uncommitted_diff(cwd, environ):
                 yield fenced("git diff:", diff, "diff")
             else:
                 self._warn("the git diff is empty: no tracked file differs from the last commit")
         count = settings.count("git_log")
-        if count and (log := repository.recent_commits(cwd, environ, count)):
+        if count and (log := git_context.recent_commits(cwd, environ, count)):
             yield fenced(f"git log -n {count}:", log)
-        if settings.on("git_status") and (status := repository.short_status(cwd, environ)):
+        if settings.on("git_status") and (status := git_context.short_status(cwd, environ)):
             yield fenced("git status:", status)
 
     def _run(self, script: str, arguments: Sequence[str], label: str) -> str:

@@ -7,8 +7,8 @@ from jinja2 import FileSystemLoader, StrictUndefined, TemplateSyntaxError
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
 from roba.errors import ConfigError
-from roba.files import MIB, read_text
 from roba.prompt.framing import fenced
+from roba.system.files import MIB, read_text
 
 
 class Page:

@@ -5,8 +5,8 @@ import select
 from collections.abc import Callable
 
 from roba.errors import TimeLimitError, UsageError
-from roba.files import MIB
-from roba.process import POLL_SECONDS, Deadline, Tick
+from roba.system.files import MIB
+from roba.system.process import POLL_SECONDS, Deadline, Tick
 
 _NOTICE_SECONDS = 3
 

@@ -3,7 +3,7 @@
 from typing import Any, NamedTuple
 
 from roba.claude.observer import Denial
-from roba.claude.tokens import Usage
+from roba.pricing.tokens import Usage
 from roba.run.checks import CheckRun
 from roba.run.refusal import is_refusal
 

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-from roba.process import Tick, shell
 from roba.prompt.framing import fenced
+from roba.system.process import Tick, shell
 
 TAIL_BYTES = 8192
 

@@ -10,16 +10,11 @@ from roba.claude.binary import find_claude
 from roba.claude.launch import Launch, Session
 from roba.config.resolve import Config
 from roba.errors import ConfigError
-from roba.files import real
 from roba.policy import tools
 from roba.policy.file_gate import path_denial
 from roba.policy.policy import Policy
-from roba.run.permissions import (
-    policy_of,
-    policy_warnings,
-    require_enforceable,
-    require_no_denied_input,
-)
+from roba.run.policy import policy_of, policy_warnings, require_enforceable, require_no_denied_input
+from roba.system.files import real
 
 if TYPE_CHECKING:
     from roba.run.schema import AnswerSchema
@@ -122,7 +117,7 @@ def _require_sound_settings(config: Config) -> None:
 def _system_prompt(config: Config, policy: Policy, warn: Warn) -> Iterator[str]:
     settings = config.settings
     if config.trust.untrusted and not (settings.on("safe_mode") or settings.on("bare")):
-        from roba.claude.memory import project_instructions
+        from roba.claude.project_instructions import project_instructions
 
         def may_read(path: Path) -> bool:
             return not path_denial(policy, "Read", path, real)

@@ -3,17 +3,17 @@
 import json
 from typing import Any
 
-from roba.claude import endings
+from roba.claude import failures
 from roba.claude.conversation import Conversation
 from roba.claude.launch import Launch, Session
 from roba.claude.observer import Denial, Observer
-from roba.claude.tokens import Usage
 from roba.claude.transcript import Transcript
 from roba.errors import CheckError, PolicyError, RobaError, Signalled, UnusableError, error_of
-from roba.process import Deadline
+from roba.pricing.tokens import Usage
 from roba.run.answer import Answer
 from roba.run.checks import CheckRun, run_check
 from roba.run.plan import Plan
+from roba.system.process import Deadline
 
 _TITLE_LENGTH = 40
 
@@ -104,12 +104,12 @@ class Run:
         launch = self._plan.launch
         turns_left = launch.max_turns - sum(c.transcript.turns for c in self._conversations)
         if launch.max_turns and turns_left <= 0:
-            raise endings.turn_limit(launch)
+            raise failures.turn_limit(launch)
         budget_left = launch.max_budget_usd and round(
             launch.max_budget_usd - (self._cost() or 0), 9
         )
         if launch.max_budget_usd and (budget_left or 0) <= 0:
-            raise endings.budget_limit(launch)
+            raise failures.budget_limit(launch)
         return launch._replace(
             session=Session(resume=self._conversations[-1].transcript.session_id),
             worktree=False,

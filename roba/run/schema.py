@@ -15,7 +15,7 @@ from referencing.jsonschema import specification_with
 
 from roba.claude.schema import WRAPPER_KEY, needs_wrapper, schema_for_claude
 from roba.errors import ConfigError, UnusableError
-from roba.files import MIB, read_text
+from roba.system.files import MIB, read_text
 
 SIZE_LIMIT = MIB
 NESTING_LIMIT = 64

@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any
 
-from roba.claude.tokens import Usage
-from roba.sessions.rates import Rates
+from roba.pricing.rates import Rates
+from roba.pricing.tokens import Usage
 from roba.sessions.responses import Tally
 from roba.sessions.store import Log
 

@@ -15,7 +15,7 @@ from typing import Annotated, Literal, NamedTuple
 
 import msgspec
 
-from roba.claude.tokens import Tokens, Usage
+from roba.pricing.tokens import Tokens, Usage
 from roba.sessions.decoding import shaped
 from roba.sessions.store import Log
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from roba.claude.settings_files import config_folder
 from roba.claude.wire import Event, decode
 from roba.errors import RobaError
-from roba.files import real
+from roba.system.files import real
 
 _SLUG_LIMIT = 200
 _BUFFER_BYTES = 1 << 18

@@ -4,9 +4,9 @@ import time
 from pathlib import Path
 
 from roba.errors import TimeLimitError, UsageError
-from roba.process import POLL_SECONDS, Deadline, Tick
 from roba.sessions.store import HistoryError, Log, Store, ambiguity
 from roba.sessions.turn import LatestTurn
+from roba.system.process import POLL_SECONDS, Deadline, Tick
 
 # A run that has just been launched needs a moment to log its prompt.
 _SETTLE_SECONDS = 2

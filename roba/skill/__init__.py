@@ -9,7 +9,7 @@ from roba.claude.settings_files import config_folder
 from roba.config.editing import keep_copy, replace_file
 from roba.config.pool import home_folder, user_file
 from roba.errors import ConfigError
-from roba.files import MIB, read_text
+from roba.system.files import MIB, read_text
 
 BUNDLED = Path(__file__).with_name("SKILL.md")
 # The digest of what roba wrote, which tells an old copy from an edited one.

@@ -1,12 +1,12 @@
 """The code reviewer."""
 
-from roba.claude.tokens import Tokens
-from roba.vet.finding import Dropped, Finding, Verdict
-from roba.vet.options import Options, Role
+from roba.pricing.tokens import Tokens
+from roba.vet.config.options import Options, Role
 from roba.vet.pipeline import review
-from roba.vet.result import PassReport, Review
-from roba.vet.severity import Severity
-from roba.vet.task import Runner, Task, Tool, ToolError
+from roba.vet.result.finding import Dropped, Finding, Verdict
+from roba.vet.result.review import PassReport, Review
+from roba.vet.result.severity import Severity
+from roba.vet.runners.task import Runner, Task, Tool, ToolError
 
 __all__ = [
     "Dropped",

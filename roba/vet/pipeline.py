@@ -7,24 +7,24 @@ from pathlib import Path
 from typing import NamedTuple
 
 from roba.errors import UsageError
-from roba.sessions.rates import load_rates
-from roba.vet import runners
+from roba.pricing.rates import load_rates
 from roba.vet.change.repository import open_workspace
 from roba.vet.change.selection import select_change
-from roba.vet.conclusion import conclude, report_of
-from roba.vet.config import Config, load_config, settle
-from roba.vet.coverage import Gap
-from roba.vet.delivery import load_baseline
-from roba.vet.finder import find
-from roba.vet.options import Options
-from roba.vet.panel import convene
-from roba.vet.passes import Hooks, Passes
-from roba.vet.prompting import Prompter
-from roba.vet.result import PassReport, Review
-from roba.vet.seats import Casting
-from roba.vet.task import Runner
-from roba.vet.verifier import verify
-from roba.vet.work import Work
+from roba.vet.config.options import Options
+from roba.vet.config.roles import Casting
+from roba.vet.config.tables import Config, load_config, settle
+from roba.vet.passes.prompting import Prompter
+from roba.vet.passes.scheduler import Hooks, Passes
+from roba.vet.result.coverage import Gap
+from roba.vet.result.review import PassReport, Review
+from roba.vet.runners import built_in
+from roba.vet.runners.task import Runner
+from roba.vet.stages.build_review import conclude, report_of
+from roba.vet.stages.filters import load_baseline
+from roba.vet.stages.finder import find
+from roba.vet.stages.panel import convene
+from roba.vet.stages.state import Work
+from roba.vet.stages.verifier import verify
 
 
 class Reviewed(NamedTuple):
@@ -71,7 +71,7 @@ def reviewing(
     seats = Casting(options, config, environ, notes.append).seats()
     prompter, baseline, rates = Prompter(config), load_baseline(options.baseline), load_rates(None)
     hooks = Hooks(lambda finished: on_pass(report_of(finished, rates)), on_progress)
-    passes = Passes(options, runner or runners.built_in(options), environ, hooks)
+    passes = Passes(options, runner or built_in.built_in(options), environ, hooks)
     with open_workspace(cwd, environ) as workspace:
         change = select_change(workspace, options)
         if secrets := [path for path, gap in change.gaps.items() if gap is Gap.SECRET]:
@@ -79,7 +79,7 @@ def reviewing(
         work = Work(options, change, seats, prompter, passes, notes)
         if change.readable:
             for seat in () if runner else (seat for some in seats.values() for seat in some):
-                runners.require_ready(seat, environ)
+                built_in.require_ready(seat, environ)
             _run_passes(work)
         yield Reviewed(conclude(work, baseline, rates), work, config)
 

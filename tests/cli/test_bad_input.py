@@ -3,7 +3,7 @@ import shlex
 
 import pytest
 
-from roba.files import MIB
+from roba.system.files import MIB
 
 
 def refuses(roba, outcome, code, message):

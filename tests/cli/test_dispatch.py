@@ -2,7 +2,7 @@ import shlex
 
 import pytest
 
-from roba.cli import parser
+from roba.cli.args import parser
 from roba.suggest import is_one_slip_from
 from tests.support.config import dry_prompt
 

@@ -1,7 +1,7 @@
 import pytest
 
 from roba.errors import ConfigError, RobaError, UsageError
-from roba.files import MIB
+from roba.system.files import MIB
 from tests.support.config import prompt_of
 
 

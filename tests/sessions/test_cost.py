@@ -3,10 +3,10 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from roba.claude.tokens import Tokens, Usage
 from roba.errors import ConfigError
+from roba.pricing.rates import load_rates
+from roba.pricing.tokens import Tokens, Usage
 from roba.sessions.cost import cost_report
-from roba.sessions.rates import load_rates
 from roba.sessions.responses import tallies, usage_of
 from roba.sessions.store import Log, Store
 from roba.sessions.summary import summaries

@@ -1,6 +1,6 @@
 """Config and prompts resolved in this process, from a sandbox's files, with no claude."""
 
-from roba.cli import parser
+from roba.cli.args import parser
 from roba.config.pool import load_pool
 from roba.config.resolve import resolve
 from roba.prompt.compose import Composer, Words

@@ -4,11 +4,12 @@ import os
 import time
 
 from roba.errors import RobaError
-from roba.vet import Options, Tool, runners
-from roba.vet.credentials import Access
-from roba.vet.probe import Echo
-from roba.vet.seats import Seat
-from roba.vet.task import Limits, Meter, Task
+from roba.vet import Options, Tool
+from roba.vet.config.credentials import Access
+from roba.vet.config.roles import Seat
+from roba.vet.passes.probe import Echo
+from roba.vet.runners import built_in
+from roba.vet.runners.task import Limits, Meter, Task
 from tests.support.model import stall
 
 PROVIDERS = ("chat", "responses", "anthropic")
@@ -38,7 +39,7 @@ class OnePass:
         said = ("the instructions", self.prompt, self.tools, Echo, self.objection)
         self.limits = Limits(**{"ends_at": time.monotonic() + 90} | limits)
         task = Task(self.seat, *said, self.limits, self.meter, self.environ)
-        return runners.built_in(Options(shared_goose_home=self.shares_home))(task)
+        return built_in.built_in(Options(shared_goose_home=self.shares_home))(task)
 
     def failure(self, **limits):
         try:

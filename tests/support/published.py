@@ -1,6 +1,6 @@
 """A config as an organisation publishes it."""
 
-from roba.vet.published import read_published
+from roba.vet.config.shared import read_published
 
 TEAM = """\
 version = 1

@@ -2,9 +2,9 @@
 
 import click
 
-from roba.cli.vet import flags
-from roba.vet.config import load_config, settle
-from roba.vet.seats import Casting
+from roba.cli.commands.vet import flags
+from roba.vet.config.roles import Casting
+from roba.vet.config.tables import load_config, settle
 
 
 class Resolved:

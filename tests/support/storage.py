@@ -14,9 +14,9 @@ from typing import NamedTuple
 import httpx2 as httpx
 import tomli_w
 
+from roba.vet.config.upload import Storage
 from roba.vet.records.store import RUN, Run, new_run_id
 from roba.vet.upload.s3 import client_of, session_with
-from roba.vet.upload.settings import Storage
 from tests.support.loopback import LoopbackServer, QuietHandler
 from tests.support.records import store_of
 from tests.support.sandbox import NO_METADATA, PATIENCE, wait_until

@@ -12,7 +12,7 @@ import boto3
 from botocore.exceptions import BotoCoreError, ClientError
 
 from roba.errors import ConfigError
-from roba.files import MIB
+from roba.system.files import MIB
 from roba.vet.broker.grants import Grant
 from roba.vet.broker.settings import Settings
 from roba.vet.upload.protocol import CONTENT_TYPE

@@ -8,11 +8,11 @@ from pathlib import Path
 import uvicorn
 
 from roba.errors import ConfigError
-from roba.files import MIB, read_bytes
+from roba.system.files import MIB, read_bytes
 from roba.vet.broker.api import Api
 from roba.vet.broker.bucket import Bucket
 from roba.vet.broker.settings import Address, read_settings
-from roba.vet.published import read_published
+from roba.vet.config.shared import read_published
 
 _SHUTDOWN_SECONDS = 5
 

@@ -8,10 +8,10 @@ from typing import Annotated, Any, NamedTuple
 from pydantic import BeforeValidator, Field, SecretStr
 
 from roba.errors import ConfigError
-from roba.files import MIB
-from roba.vet.config import from_variables
-from roba.vet.upload.settings import Storage, matching
-from roba.vet.values import Seconds, Table, is_exposed
+from roba.system.files import MIB
+from roba.vet.config.tables import from_variables
+from roba.vet.config.upload import Storage, matching
+from roba.vet.field_types import Seconds, Table, is_exposed
 
 _SHORTEST_SIGNING_KEY = 32
 _REQUIRED = ("PRINCIPAL_HEADER", "SIGNING_KEY", "S3_ENDPOINT", "S3_BUCKET")

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from roba.errors import UsageError
-from roba.files import MIB, read_bytes
-from roba.git import GitError
+from roba.system.files import MIB, read_bytes
+from roba.system.git import GitError
 from roba.vet.change.repository import Repository, Workspace, path_name
 
 DEEPEN = (

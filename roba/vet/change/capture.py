@@ -6,10 +6,10 @@ import shutil
 import stat
 from typing import NamedTuple
 
-from roba.git import GitError, run_git
+from roba.system.git import GitError, run_git
 from roba.vet.change.repository import FILE_LIMIT, Workspace, path_name
 from roba.vet.change.snapshot import ABSENT_MODE, SUBMODULE_MODE
-from roba.vet.coverage import Gap
+from roba.vet.result.coverage import Gap
 
 _SECRET = re.compile(
     r"(^|/)(\.env[^/]*|[^/]*\.(env|pem|key|p8|p12|pfx|jks|keystore|ppk|kdbx|tfstate|tfvars)"

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from roba.files import MIB
+from roba.system.files import MIB
 from roba.vet.change.repository import Workspace, path_name
 from roba.vet.change.snapshot import (
     ABSENT_MODE,
@@ -15,7 +15,7 @@ from roba.vet.change.snapshot import (
     Entry,
     read_content,
 )
-from roba.vet.coverage import Gap
+from roba.vet.result.coverage import Gap
 
 CHANGE_LIMIT = 64 * MIB
 

@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 from roba.errors import UsageError
-from roba.git import GitError
+from roba.system.git import GitError
 from roba.vet.change.capture import Capture
 from roba.vet.change.diff import changed_paths
 from roba.vet.change.repository import Workspace, path_name

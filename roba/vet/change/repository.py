@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import IO, cast
 
 from roba.errors import UsageError
-from roba.files import MIB
-from roba.git import GitError, find_root, git_argv, git_bytes
+from roba.system.files import MIB
+from roba.system.git import GitError, find_root, git_argv, git_bytes
 
 FILE_LIMIT = 16 * MIB
 

@@ -11,8 +11,8 @@ from roba.vet.change.diff import FileChange, changed_files, changed_paths, with_
 from roba.vet.change.pathspecs import Matcher, checked_excludes
 from roba.vet.change.repository import Workspace
 from roba.vet.change.snapshot import Snapshot
-from roba.vet.coverage import Gap
-from roba.vet.options import Options
+from roba.vet.config.options import Options
+from roba.vet.result.coverage import Gap
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from roba.vet.change.repository import Workspace, path_name
-from roba.vet.coverage import Gap
+from roba.vet.result.coverage import Gap
 
 LINK_MODE, SUBMODULE_MODE, ABSENT_MODE = "120000", "160000", "000000"
 _LFS_POINTER = b"version https://git-lfs.github.com/spec/"

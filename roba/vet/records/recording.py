@@ -13,8 +13,8 @@ from roba.vet.pipeline import Reviewed
 from roba.vet.records.redaction import Redactor
 from roba.vet.records.snapshots import keep_snapshot
 from roba.vet.records.store import RESULT, RUN, Record, Run, Store, new_run_id
-from roba.vet.result import Review
-from roba.vet.work import Work
+from roba.vet.result.review import Review
+from roba.vet.stages.state import Work
 
 
 def record_review(

@@ -3,8 +3,8 @@
 import json
 from collections.abc import Iterable, Iterator, Mapping
 
-from roba.vet.config import Config
-from roba.vet.credentials import SHORTEST_SECRET
+from roba.vet.config.credentials import SHORTEST_SECRET
+from roba.vet.config.tables import Config
 
 _SECRET_ENDINGS = ("_API_KEY", "_TOKEN", "_SECRET", "_SECRET_KEY", "_ACCESS_KEY", "_PASSWORD")
 

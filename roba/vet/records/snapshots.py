@@ -6,7 +6,7 @@ from datetime import datetime
 from pathlib import Path
 
 from roba.errors import RobaError, UsageError
-from roba.git import git
+from roba.system.git import git
 from roba.vet.change.repository import Repository
 from roba.vet.change.selection import Change
 from roba.vet.records.store import Run, time_of

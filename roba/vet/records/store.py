@@ -16,7 +16,7 @@ from pydantic import AwareDatetime, BaseModel, ValidationError
 
 from roba.errors import RobaError, UsageError
 from roba.vet.records.bundle import BUNDLE, sealed
-from roba.vet.result import Review
+from roba.vet.result.review import Review
 
 RUN, RESULT = "run.json", "result.json"
 _DRAFT_PREFIX = ".draft-"

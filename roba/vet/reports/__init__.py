@@ -7,7 +7,7 @@ from roba.vet.reports.github import workflow_commands
 from roba.vet.reports.markdown import markdown
 from roba.vet.reports.rdjson import rdjson
 from roba.vet.reports.sarif import sarif
-from roba.vet.result import Review
+from roba.vet.result.review import Review
 
 FORMATS: dict[str, Callable[[Review], str]] = {
     "markdown": markdown,

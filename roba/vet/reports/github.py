@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from roba.output.text import printable
+from roba.text import printable
 from roba.vet.reports import wording
-from roba.vet.result import Review
+from roba.vet.result.review import Review
 
 _MESSAGE_LENGTH = 4000
 

@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
-from roba.output.text import dollars, printable, short_count
 from roba.prompt.jinja import Page
+from roba.text import dollars, printable, short_count
 from roba.vet.reports import wording
-from roba.vet.result import Review
+from roba.vet.result.review import Review
 
 _CUT_NOTICE = "\n\nThe report is cut here; `--json` has all of it."
 _BREAK = "\0"

@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from roba.vet.finding import Finding
 from roba.vet.reports import wording
-from roba.vet.result import Review
+from roba.vet.result.finding import Finding
+from roba.vet.result.review import Review
 
 _SEVERITIES = {"error": "ERROR", "warning": "WARNING", "note": "INFO"}
 

@@ -4,9 +4,9 @@ from typing import Any
 from urllib.parse import quote
 
 from roba import __version__
-from roba.vet.finding import Finding
 from roba.vet.reports import wording
-from roba.vet.result import Review
+from roba.vet.result.finding import Finding
+from roba.vet.result.review import Review
 
 _SCHEMA = "https://json.schemastore.org/sarif-2.1.0.json"
 

@@ -3,10 +3,10 @@
 import re
 from typing import Literal
 
-from roba.output.text import counted, printable
-from roba.vet.finding import Finding
-from roba.vet.result import Review
-from roba.vet.severity import Severity
+from roba.text import counted, printable
+from roba.vet.result.finding import Finding
+from roba.vet.result.review import Review
+from roba.vet.result.severity import Severity
 
 _SPECIAL = re.compile(r"[\\`*_\[\]<>|&~$]|(?<!\w)[@#]|(?<=\w):(?=//)|(?<=www)\.")
 _CODE_SPAN = re.compile(r"(?<!`)(`[^`]+`)(?!`)")

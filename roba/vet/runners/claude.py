@@ -7,17 +7,17 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from roba.claude.dialogue import SERVER, Dialogue, ServedTool
 from roba.claude.launch import Launch, Session
 from roba.claude.observer import Observer
+from roba.claude.tool_server import SERVER, Dialogue, ServedTool
 from roba.config.pool import Pool
 from roba.config.resolve import resolve
 from roba.errors import UnavailableError
 from roba.policy.tools import MCP_PREFIX, READERS
-from roba.process import Deadline
 from roba.run.plan import make_plan
-from roba.vet.runners.desk import Desk, Say
-from roba.vet.task import Task
+from roba.system.process import Deadline
+from roba.vet.runners.task import Task
+from roba.vet.runners.tool_host import Desk, Say
 
 _NO_TIMEOUT_MS = 2**31 - 1
 # Claude times out and retries by itself until a reply begins. This leaves it time to say so.

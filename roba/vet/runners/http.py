@@ -11,9 +11,9 @@ import httpx2 as httpx
 from roba import __version__
 from roba.claude.wire import decode, table
 from roba.errors import AuthError, ConfigError, RobaError, UnavailableError
-from roba.vet.runners.desk import RESPONSE_LIMIT, Desk, is_too_long
-from roba.vet.seats import Seat
-from roba.vet.task import TooLongError
+from roba.vet.config.roles import Seat
+from roba.vet.runners.task import TooLongError
+from roba.vet.runners.tool_host import RESPONSE_LIMIT, Desk, is_too_long
 
 _Transport = TypeVar("_Transport", httpx.HTTPTransport, httpx.AsyncHTTPTransport)
 

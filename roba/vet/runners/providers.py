@@ -15,13 +15,13 @@ from pydantic_ai.models import Model, ModelRequestParameters
 from pydantic_ai.settings import ModelSettings
 from pydantic_ai.tools import ToolDefinition
 
-from roba.claude.tokens import Tokens, Usage
 from roba.errors import ConfigError, RobaError, UnavailableError, UnusableError
-from roba.process import POLL_SECONDS
-from roba.vet.runners.desk import Desk, Say, is_too_long
+from roba.pricing.tokens import Tokens, Usage
+from roba.system.process import POLL_SECONDS
+from roba.vet.config.roles import Seat
 from roba.vet.runners.http import Recorder, api_url, asked_wait, refusal
-from roba.vet.seats import Seat
-from roba.vet.task import TooLongError
+from roba.vet.runners.task import TooLongError
+from roba.vet.runners.tool_host import Desk, Say, is_too_long
 
 _LONGEST_WAIT = 120
 # The libraries insist on a key, and take the environment's if they get none.

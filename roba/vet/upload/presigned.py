@@ -6,7 +6,9 @@ from typing import TypeVar
 from pydantic import BaseModel, ValidationError
 
 from roba.errors import RobaError
-from roba.vet.upload.network import Answer, exchange, origin_of, refusal
+from roba.system.http import Answer, exchange, origin_of, refusal
+from roba.vet.config.upload import Upload
+from roba.vet.field_types import is_loopback, is_plaintext
 from roba.vet.upload.protocol import (
     MESSAGE_LIMIT,
     RUNS_PATH,
@@ -15,8 +17,6 @@ from roba.vet.upload.protocol import (
     Declaration,
     Offer,
 )
-from roba.vet.upload.settings import Upload
-from roba.vet.values import is_loopback, is_plaintext
 
 Reply = TypeVar("Reply", bound=BaseModel)
 

@@ -13,10 +13,10 @@ from botocore.configprovider import BOTOCORE_DEFAUT_SESSION_VARIABLES
 from botocore.exceptions import BotoCoreError, ClientError
 
 from roba.errors import ConfigError
-from roba.vet.upload.network import refusal, unreachable
+from roba.system.http import refusal, unreachable
+from roba.vet.config.upload import Storage, Upload
+from roba.vet.field_types import is_loopback
 from roba.vet.upload.protocol import CONTENT_TYPE, Declaration
-from roba.vet.upload.settings import Storage, Upload
-from roba.vet.values import is_loopback
 
 
 def send(upload: Upload, environ: Mapping[str, str], declared: Declaration, bundle: bytes) -> str:

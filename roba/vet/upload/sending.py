@@ -7,12 +7,12 @@ from datetime import UTC, datetime
 from importlib import import_module
 
 from roba.errors import ConfigError, RobaError, UnavailableError
-from roba.extras import require_extra
-from roba.output.text import one_line
-from roba.vet.config import Config
+from roba.system.extras import require_extra
+from roba.system.http import within
+from roba.text import one_line
+from roba.vet.config.tables import Config
 from roba.vet.records.redaction import Redactor
 from roba.vet.records.store import Record
-from roba.vet.upload.network import within
 from roba.vet.upload.protocol import Declaration
 from roba.vet.upload.state import Receipt, note_failure, note_success, standing_of
 

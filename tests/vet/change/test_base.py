@@ -3,7 +3,7 @@ import codecs
 import pytest
 
 from roba.errors import UsageError
-from roba.vet.coverage import Gap
+from roba.vet.result.coverage import Gap
 from tests.support.changes import patches, raw_git, select
 
 

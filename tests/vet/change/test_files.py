@@ -6,7 +6,7 @@ import pytest
 
 from roba.vet.change import diff
 from roba.vet.change.repository import FILE_LIMIT
-from roba.vet.coverage import Gap
+from roba.vet.result.coverage import Gap
 from tests.support.changes import add_submodule, finds_nothing, noting, patches, review_with, select
 
 NAMES = ["Ávila/payment.py", "a b/c d", 'q"uote', "tab\t", "line\nbreak", "-rf", ":(top)*", "b\\s"]

@@ -1,7 +1,7 @@
 import pytest
 
 from roba.errors import UsageError
-from roba.vet.coverage import Gap
+from roba.vet.result.coverage import Gap
 from tests.support.changes import select
 
 EVERYTHING = {"src/a.py", "src/[id].tsx", "src/.env", "vendor/b.py", "c.lock"}

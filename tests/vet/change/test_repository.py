@@ -3,7 +3,7 @@
 import pytest
 
 from roba.errors import UsageError
-from roba.git import GitError
+from roba.system.git import GitError
 from tests.support.changes import contents, patches, review_with, select
 from tests.support.reviews import AFTER, claim, found, make_change
 

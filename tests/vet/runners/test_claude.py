@@ -7,7 +7,7 @@ import pytest
 
 from roba.errors import AuthError, UnavailableError, UnusableError
 from roba.vet import Tool
-from roba.vet.task import TooLongError
+from roba.vet.runners.task import TooLongError
 from tests.support.model import Failure, Reply, say, stall, tool_use
 from tests.support.passes import DONE, LOOK, OnePass
 from tests.support.reviews import cast, claim, found, make_change, ruled, submit, use

@@ -6,8 +6,8 @@ import signal
 import pytest
 
 from roba.errors import AuthError, ConfigError, RobaError, UnavailableError, UnusableError
-from roba.vet.credentials import Access
-from roba.vet.task import TooLongError
+from roba.vet.config.credentials import Access
+from roba.vet.runners.task import TooLongError
 from tests.support.model import Failure, Reply, ScriptedModel, call, say, stall
 from tests.support.passes import DONE, KEY, OnePass, goose_binary
 from tests.support.reviews import cast, claim, found, make_change, ruled, submit, use

@@ -11,9 +11,9 @@ import httpx2 as httpx
 import pytest
 
 from roba.errors import AuthError, ConfigError, RobaError, UnavailableError, UnusableError
-from roba.vet.credentials import Access
-from roba.vet.runners import http
-from roba.vet.task import TooLongError
+from roba.vet.config.credentials import Access
+from roba.vet.runners.built_in import http
+from roba.vet.runners.task import TooLongError
 from tests.support.model import Failure, Reply, ScriptedModel, say, stall
 from tests.support.passes import DONE, KEY, PROVIDERS, OnePass
 from tests.support.reviews import submit, use

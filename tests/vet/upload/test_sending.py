@@ -9,10 +9,10 @@ import pytest
 import trustme
 
 from roba.errors import AuthError, ConfigError, RobaError, UnavailableError
-from roba.vet.config import load_config
+from roba.vet.config.tables import load_config
+from roba.vet.config.upload import Upload
 from roba.vet.upload.presigned import require_safe_store
 from roba.vet.upload.sending import require_ready, send
-from roba.vet.upload.settings import Upload
 from roba.vet.upload.state import standing_of
 from tests.support.storage import SECRET_KEY, TOKEN, Site, add_record, upload_to
 

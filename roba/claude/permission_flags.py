@@ -1,0 +1,59 @@
+"""A policy, in claude's flags. They remove tools and approve calls; the gate does the rest."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from roba.policy import paths, tools
+from roba.policy.policy import Policy
+from roba.policy.rules import Rule
+from roba.system.files import real
+
+_ANY_WORKTREE = Path("/any-worktree")
+"""Claude picks the folder after it has read its flags."""
+
+
+def permission_flags(policy: Policy) -> Iterator[str]:
+    yield f"--permission-mode={policy.mode}"
+    if not policy.full_auto:
+        yield f"--tools={','.join(policy.built_in_tools)}"
+        yield from (f"--allowed-tools={rule}" for rule in dict.fromkeys(_approvals(policy)))
+    yield from (f"--disallowed-tools={text}" for text in dict.fromkeys(_denials(policy)))
+    yield from (f"--add-dir={folder.path}" for folder in policy.folders[1:])
+
+
+def _approvals(policy: Policy) -> Iterator[str]:
+    """Claude approves reading in the working folders by itself; `Read` would approve any path."""
+    if tools.WRITING.intersection(policy.built_in_tools):
+        yield "Edit(./**)"  # this follows claude into a worktree, but also follows a `cd`
+        yield from (f"Edit({_absolute(folder.path)}/**)" for folder in policy.folders)
+    for rule in policy.allow:
+        if rule.tool not in tools.FILE_TOOLS:
+            yield str(rule)
+
+
+def _denials(policy: Policy) -> Iterator[str]:
+    if not policy.allows_mcp:  # --tools leaves a server's tools in place
+        yield f"{tools.MCP_PREFIX}*"
+    for each in (policy, policy.in_worktree(_ANY_WORKTREE)) if policy.checkout else (policy,):
+        for rule in each.deny:
+            is_path = rule.pattern and rule.tool in tools.FILE_TOOLS
+            yield from _denied_paths(rule, each) if is_path else (str(rule),)
+
+
+def _denied_paths(rule: Rule, policy: Policy) -> Iterator[str]:
+    """This is what hides a denied file from a search of the folder around it."""
+    tool = "Edit" if rule.tool in tools.WRITING else "Read"
+    for area in paths.denied_areas(rule, policy):
+        glob = re.sub("[(),]", "?", area.glob)
+        for start in map(_absolute, (paths.as_written(area.folder), real(area.folder))):
+            yield f"{tool}({start}/{glob})" if glob else f"{tool}({start})"
+        if area.folder == policy.cwd and glob.startswith("**/"):
+            yield f"{tool}({glob})"  # after a `cd`, an old claude's searches heed only this form
+
+
+def _absolute(folder: Path) -> str:
+    """A character that means something in a rule becomes a wildcard."""
+    if folder.is_relative_to(_ANY_WORKTREE):
+        return "//**/.claude/worktrees/*" + _absolute("/" / folder.relative_to(_ANY_WORKTREE))[1:]
+    return "/" + re.sub(r"[()\[\]*\\,!#]", "?", str(folder)).rstrip("/")

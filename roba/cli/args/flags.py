@@ -1,0 +1,83 @@
+"""The option table as click options, and what was typed as a layer's values."""
+
+from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from roba.config.kinds import FLAG, FLAG_OR_TEXT, TABLE
+from roba.config.option import Option, Reach
+from roba.config.options import OPTIONS, require_no_conflict
+from roba.errors import UsageError, conflict
+
+if TYPE_CHECKING:
+    from click.shell_completion import CompletionItem
+
+BARE = "\0"
+"""The value of a flag that stands alone. No argument can hold a NUL."""
+
+
+def params(keys: Iterable[str]) -> Iterator[click.Option]:
+    for option in (OPTIONS[key] for key in keys):
+        names = [name for name in (option.key, option.short) if name]
+        shared: dict[str, Any] = {"help": option.help, "expose_value": False, "callback": _collect}
+        if option.kind is FLAG:
+            pair = "/".join(filter(None, (option.flag, option.off_flag)))
+            yield click.Option([*names, pair], is_flag=True, default=None, **shared)
+            continue
+        bare: dict[str, Any] = {"is_flag": False, "flag_value": BARE} if option.bare else {}
+        yield click.Option(
+            [*names, option.flag],
+            multiple=option.kind.is_list or option.kind is TABLE,
+            metavar=f"[{option.metavar}]" if option.bare else option.metavar,
+            shell_complete=_complete,
+            **shared | bare,
+        )
+        if option.off_flag:
+            off = [f"no_{option.key}", option.off_flag]
+            shared["help"] = f"Undo a configured {option.flag}."
+            yield click.Option(off, is_flag=True, default=None, **shared)
+
+
+def _collect(context: click.Context, param: click.Parameter, value: Any) -> None:
+    if value is not None and value != ():
+        context.meta.setdefault(__name__, {})[param.name] = value
+
+
+def _complete(context: click.Context, param: click.Parameter, start: str) -> "list[CompletionItem]":
+    from roba.cli.commands.completions import values_of
+
+    return values_of(OPTIONS[param.name or ""], context, start)
+
+
+def typed(context: click.Context) -> dict[str, Any]:
+    given = dict(context.meta.get(__name__, {}))
+    if given.pop("no_worktree", False) and given.setdefault("worktree", False):
+        raise conflict("--worktree", "--no-worktree")
+    values = {key: _parsed(OPTIONS[key], text) for key, text in given.items()}
+    require_no_conflict(values)
+    return values
+
+
+def _parsed(option: Option, given: Any) -> Any:
+    if isinstance(given, bool):
+        return given
+    if given == BARE:
+        return option.bare
+    if option.kind.is_list:
+        return list(given)
+    if option.kind is TABLE:
+        return {name: value for pair in given for name, value in _read(option, pair).items()}
+    # An empty value clears a configured one. Where there is none to clear, it comes from an unset
+    # shell variable, which must not turn `-c "$id"` into the latest session.
+    may_be_empty = option.key == "prompt" or (option.reach is Reach.FILE and not option.bare)
+    if not (given.strip() or may_be_empty):
+        raise UsageError(f"{option.flag} was given an empty {option.metavar}")
+    return given.strip() if option.kind is FLAG_OR_TEXT else _read(option, given)
+
+
+def _read(option: Option, text: str) -> Any:
+    try:
+        return option.kind.parse(text)
+    except ValueError:
+        raise UsageError(f"{option.flag} must be {option.kind.expected}; found {text!r}") from None

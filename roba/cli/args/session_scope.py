@@ -1,0 +1,51 @@
+"""What the views of claude's logs share: their scope, and how they list sessions."""
+
+import os
+from collections.abc import Callable
+from datetime import datetime
+from typing import Any, TypeVar
+
+import click
+
+from roba.cli.app import App
+from roba.config.kinds import COUNT
+from roba.errors import conflict
+from roba.sessions.store import Log, Store, slug_of
+from roba.text import one_line
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def count(text: str) -> int:
+    try:
+        return int(COUNT.parse(text))
+    except ValueError:
+        raise click.BadParameter(f"it must be {COUNT.expected}; found {text!r}.") from None
+
+
+def scope_options(function: Function) -> Function:
+    project = click.option("--project", metavar="SLUG", help="Another project, by slug or path.")
+    everywhere = click.option("--all-projects", is_flag=True, help="Every project.")
+    return project(everywhere(function))
+
+
+def logs_in_scope(app: App, project: str | None, all_projects: bool) -> list[Log]:
+    if project and all_projects:
+        raise conflict("--project", "--all-projects")
+    store = Store(app.environ)
+    if all_projects:
+        return store.logs()
+    if project and project in store.slugs():
+        return store.logs(project)
+    return store.logs(slug_of(app.cwd / os.path.expanduser(project or "")))
+
+
+def local_time(timestamp: str | None) -> str:
+    try:
+        return f"{datetime.fromisoformat(timestamp or '').astimezone():%Y-%m-%d %H:%M}"
+    except (ValueError, OverflowError):
+        return "-"
+
+
+def folder_name(cwd: str | None) -> str:
+    return one_line(os.path.basename(cwd or ""), 14)

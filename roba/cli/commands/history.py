@@ -1,0 +1,89 @@
+"""`roba history`."""
+
+from itertools import islice
+from typing import Any
+
+import click
+
+from roba.cli.app import App
+from roba.cli.args.command import Command
+from roba.cli.args.session_scope import count, folder_name, local_time, logs_in_scope, scope_options
+from roba.errors import conflict
+from roba.pricing.rates import Rates, load_rates
+from roba.sessions.responses import usage_of
+from roba.sessions.store import Log, Store, split_worktree
+from roba.sessions.summary import Summary, summaries
+from roba.text import one_line, table
+
+_DEFAULT_LIMIT = 10
+
+
+@click.command(cls=Command, settings=["json", "plain"])
+@click.option("-n", "--limit", type=count, metavar="N", help="How many. 0 is all. Default: 10.")
+@click.option("--all", "everything", is_flag=True, help="No limit.")
+@scope_options
+@click.option("--worktree", metavar="NAME", help="Those that began in claude's worktree NAME.")
+@click.option(
+    "--paths",
+    type=count,
+    is_flag=False,
+    flag_value=0,
+    metavar="[N]",
+    help="Print only the paths of the logs, all or the newest N.",
+)
+@click.pass_obj
+def command(
+    app: App,
+    limit: int | None,
+    everything: bool,
+    project: str | None,
+    all_projects: bool,
+    worktree: str | None,
+    paths: int | None,
+) -> None:
+    """List this folder's sessions, newest first."""
+    settings = app.config().settings
+    if everything and limit is not None:
+        raise conflict("--all", "--limit")
+    if worktree:
+        logs = [log for log in Store(app.environ).logs() if _worktree_of(log) == worktree]
+    else:
+        logs = logs_in_scope(app, project, all_projects)
+    if paths is not None:
+        for log, _ in islice(summaries(logs), paths or None):
+            app.console.print(str(log.path))
+        return
+    most = 0 if everything else _DEFAULT_LIMIT if limit is None else limit
+    found = list(islice(summaries(logs), most or None))
+    if app.console.json:
+        rates = load_rates(settings.path("rates_file"))
+        app.console.print_json([s._asdict() | _totals(log, rates) for log, s in found])
+    elif found:
+        app.console.print(_table([summary for _, summary in found], with_folder=all_projects))
+    else:
+        hint = "" if all_projects or worktree else "; try --all-projects"
+        app.console.note(f"no session was found{hint}")
+
+
+def _worktree_of(log: Log) -> str | None:
+    began = log.first_cwd()
+    return split_worktree(began)[1] if began else None
+
+
+def _totals(log: Log, rates: Rates) -> dict[str, Any]:
+    usage = usage_of(log)
+    return {"total_tokens": usage.tokens.total, "total_cost_usd": rates.cost(usage).whole}
+
+
+def _table(found: list[Summary], with_folder: bool) -> str:
+    rows = [
+        [
+            summary.session_id[:8],
+            local_time(summary.last_timestamp),
+            summary.message_count,
+            *[folder_name(summary.cwd)] * with_folder,
+            one_line(summary.label, 60),
+        ]
+        for summary in found
+    ]
+    return table([["SESSION", "LAST", "MSGS", *["FOLDER"] * with_folder, "TITLE"], *rows], [2])

@@ -1,0 +1,106 @@
+"""`roba show`."""
+
+from typing import Any
+
+import click
+
+from roba.cli.app import App
+from roba.cli.args.command import Command
+from roba.cli.args.session_scope import count
+from roba.errors import UnusableError, UsageError
+from roba.output import envelope
+from roba.output.progress import LiveLine
+from roba.pricing.rates import Rates, load_rates
+from roba.pricing.tokens import Usage
+from roba.sessions.responses import usage_of
+from roba.sessions.store import Store
+from roba.sessions.turn import LatestTurn, last_blocks
+from roba.sessions.waiting import await_turn, read_turn
+from roba.text import counted, dollars, table
+
+_DEFAULT_TIMEOUT = 600
+
+
+def _complete(context: click.Context, _param: click.Parameter, start: str) -> Any:
+    from roba.cli.commands.completions import sessions_for
+
+    return sessions_for(context, start)
+
+
+@click.command(cls=Command, settings=["json", "plain", "quiet", "rates_file", "no_dollars"])
+@click.argument("session", metavar="ID", shell_complete=_complete)
+@click.option("--metrics", is_flag=True, help="Also list tokens and cost by model, on stderr.")
+@click.option("--wait", is_flag=True, help="Wait until the latest turn has ended.")
+@click.option(
+    "--timeout",
+    type=count,
+    metavar="SECS",
+    help="Exit 4 after waiting this long. 0 is no limit. Default: 600.",
+)
+@click.pass_obj
+def command(app: App, session: str, metrics: bool, wait: bool, timeout: int | None) -> None:
+    """Print a session's latest answer, rebuilt from its log.
+
+    ID is the beginning of the session's id, or a name from [session].
+    """
+    if timeout is not None and not wait:
+        raise UsageError("--timeout needs --wait")
+    console, settings = app.console, app.config().settings
+    rates, has_dollars = load_rates(settings.path("rates_file")), not settings.on("no_dollars")
+    session = app.pool.sessions().get(session, session)
+    if wait:
+        turn = _wait_for(app, session, _DEFAULT_TIMEOUT if timeout is None else timeout)
+    else:
+        turn = read_turn(Store(app.environ), session, app.cwd)
+    usage = usage_of(turn.log)
+    text = turn.text or "".join(str(b["text"]) for b in last_blocks(turn.log, ["text"], 1))
+    if turn.state != "finished":
+        console.warn(f"the latest turn has no answer ({turn.failure or turn.state})")
+    if console.json:
+        console.print(envelope.dumps(_envelope(turn, text, usage, rates, console.warnings)))
+    elif turn.structured is not None:
+        console.print(envelope.dumps(turn.structured))
+    elif text:
+        console.print_markdown(text)
+    if metrics:
+        console.note(_metrics(usage, rates, has_dollars))
+    if console.is_watched:
+        usd, unknown = rates.cost(usage)
+        facts = [counted(turn.turns, "turn"), *[dollars(usd, bool(unknown))] * has_dollars]
+        footer = " · ".join([f"session {turn.log.id[:8]}", *facts, "rebuilt from the log"])
+        console.note(f"\n{footer}", "dim")
+
+
+def _wait_for(app: App, session: str, timeout: int) -> LatestTurn:
+    live = LiveLine(app.console)
+    live.activity = f"waiting for {session}"
+    turn = await_turn(Store(app.environ), session, app.cwd, live.tick, timeout)
+    if turn.state == "stopped":
+        error = UnusableError(f"the run ended with no answer: {turn.failure or 'claude exited'}")
+        error.session_id, error.partial = turn.log.id, turn.text or None
+        raise error
+    return turn
+
+
+def _envelope(
+    turn: LatestTurn, text: str, usage: Usage, rates: Rates, warnings: list[str]
+) -> dict[str, Any]:
+    result = {
+        "result": text,
+        "session_id": turn.log.id,
+        "total_cost_usd": rates.cost(usage).whole,
+        "num_turns": turn.turns,
+        "is_error": turn.state == "stopped",
+    } | ({} if turn.structured is None else {"structured_output": turn.structured})
+    models = {model: tokens._asdict() for model, tokens in usage.items()}
+    own = {"reconstructed": True, "state": turn.state, "models": models, "warnings": warnings}
+    return envelope.of_result(result, own)
+
+
+def _metrics(usage: Usage, rates: Rates, has_dollars: bool) -> str:
+    rows = [
+        (model, *(f"{n:,}" for n in tokens[:4]), dollars(rates.cost(Usage({model: tokens})).usd))
+        for model, tokens in sorted(usage.items())
+    ]
+    heading = ("MODEL", "IN", "OUT", "CACHE_R", "CACHE_W", "COST")
+    return table((row if has_dollars else row[:-1] for row in [heading, *rows]), range(1, 6))

@@ -1,0 +1,67 @@
+"""`roba trust`."""
+
+import os
+from pathlib import Path
+
+import click
+
+from roba.cli.app import App
+from roba.cli.args.command import Command
+from roba.cli.config_tools.lint import risks_in
+from roba.config.editing import pattern_for, rewrite, with_trust, without_trust
+from roba.config.pool import read_file, user_file
+from roba.config.trust import covers
+from roba.errors import UsageError, conflict
+from roba.system.files import real
+from roba.system.git import find_root
+
+
+@click.command(cls=Command, settings=["json"])
+@click.argument("path", default=".", type=click.Path())
+@click.option("--list", "lists", is_flag=True, help="Print what is trusted.")
+@click.option("--revoke", is_flag=True, help="Take the trust back.")
+@click.pass_obj
+def command(app: App, path: str, lists: bool, revoke: bool) -> None:
+    """Trust the repository at PATH, or all that match a quoted glob.
+
+    Its roba.toml may then widen the policy and run commands, and claude loads its settings, hooks
+    and MCP servers. Trust is by path, so it also covers whatever you pull later.
+    """
+    if lists and revoke:
+        raise conflict("--list", "--revoke")
+    own = user_file(app.environ)
+    if lists:
+        app.report(_trusted(own), lambda: "\n".join(_trusted(own)), "nothing is trusted")
+        return
+    target, is_glob = _target(app.cwd, path, must_exist=not revoke)
+    pattern = str(target) if is_glob else pattern_for(target)
+    if revoke:
+        before = _trusted(own)
+        if before:
+            rewrite(own, lambda text: without_trust(text, pattern))
+        for wider in (entry for entry in _trusted(own) if covers(entry, target)):
+            raise UsageError(f"`{wider}` in {own} still trusts {target}; revoke that pattern")
+        news = "no longer trusted" if _trusted(own) != before else "not listed"
+    else:
+        files = app.pool.files if target == (find_root(app.cwd) or app.cwd) else []
+        rewrite(own, lambda text: with_trust(text, pattern))
+        for file in (file for file in files if file.in_project):
+            for risk in risks_in(file):
+                app.console.note(f"{file.path}: {risk}", "yellow")
+        news = "trusted"
+    app.report(_trusted(own), lambda: f"{target} is {news} in {own}")
+
+
+def _trusted(own: Path) -> list[str]:
+    return read_file(own, in_project=False).data.get("trusted", []) if own.exists() else []
+
+
+def _target(cwd: Path, text: str, must_exist: bool) -> tuple[Path, bool]:
+    """The project or the glob, and whether it is a glob."""
+    path = real(cwd / os.path.expanduser(text))
+    if path.is_dir():
+        return find_root(path) or path, False
+    is_glob = any(mark in text for mark in "*?[")
+    if must_exist and not is_glob:
+        raise UsageError(f"there is no folder {path}; name a repository, or a quoted glob")
+    return path, is_glob

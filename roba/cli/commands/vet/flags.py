@@ -1,0 +1,103 @@
+"""The review's options as flags, and what was typed as options."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import click
+
+from roba.cli.args.command import Command
+from roba.errors import UsageError
+from roba.vet.config.options import Options, Role, flag_of, role_values
+from roba.vet.field_types import checked
+
+_ALIASES = {"task": ["--intent"], "max_total_tokens": ["--max-total-tokens"]}
+_METAVARS = {
+    "REVISION": ("base", "head"),
+    "FILE": ("patch", "baseline", "config"),
+    "PATHSPEC": ("excludes",),
+    "TEXT": ("task",),
+    "TIME": ("request_timeout", "deadline", "time_budget"),
+    "LEVEL": ("max_severity", "min_severity", "effort"),
+    "NAME": ("scope", "mode", "author_model", "profile", "model", "protocol", "provider"),
+    "URL": ("base_url",),
+}
+_ROLE_PREFIXES = {"default": "", "finder": "finder_", "verifier": "verifier_"}
+_ROLE_LISTS = ("model", "effort", "provider", "profile")
+
+_TOPICS = {
+    "The change": "base head staged uncommitted_only patch excludes scope task",
+    "The passes": "quick no_verify interactive mode panel all shared_goose_home",
+    "The verdict": "max_severity baseline",
+    "Models": "config author_model",
+}
+_LISTED = [key for keys in _TOPICS.values() for key in keys.split()]
+KEYS = [
+    key for key in dict.fromkeys([*_LISTED, *Options.model_fields]) if key not in ("paths", "roles")
+]
+
+
+class ReviewCommand(Command):
+    """Its flags are too many for one list."""
+
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        topics: dict[str, list[tuple[str, str]]] = {title: [] for title in _TOPICS}
+        for param in self.get_params(ctx):
+            if isinstance(param, click.Option) and (record := param.get_help_record(ctx)):
+                topics.setdefault(_topic(param.name or ""), []).append(record)
+        for title, records in topics.items():
+            with formatter.section(title):
+                formatter.write_dl(records, col_max=26)
+
+
+def _topic(key: str) -> str:
+    if key in Role.model_fields or key.startswith("role_"):
+        return "Models"
+    otherwise = "Limits" if key in Options.model_fields else "Output"
+    return next((title for title, keys in _TOPICS.items() if key in keys.split()), otherwise)
+
+
+def option_flags(keys: Iterable[str]) -> Iterator[click.Option]:
+    for key in keys:
+        field, names = Options.model_fields[key], [key, flag_of(key), *_ALIASES.get(key, [])]
+        if field.annotation is bool:
+            yield click.Option(names, is_flag=True, default=None, help=field.description)
+        else:
+            many = key == "excludes"
+            yield click.Option(names, metavar=_metavar(key), multiple=many, help=field.description)
+
+
+def role_flags() -> Iterator[click.Option]:
+    for role, prefix in _ROLE_PREFIXES.items():
+        for key, field in Role.model_fields.items():
+            flag = flag_of(prefix + key)
+            also = f"For one role: {flag_of('finder_' + key)}, {flag_of('verifier_' + key)}."
+            text = f"{field.description} {also}" if role == "default" else None
+            yield click.Option([flag], metavar=_metavar(key), help=text, hidden=not text)
+    for key in _ROLE_LISTS:
+        text = f"The {key} of each role that is named. `panel` names the three lenses."
+        yield click.Option([f"--role-{key}s"], metavar="ROLE=NAME,…", multiple=True, help=text)
+
+
+def options_from(typed: dict[str, Any]) -> Options:
+    given = {key: value for key, value in typed.items() if value is not None and value != ()}
+    lists = {key: ",".join(given.get(f"role_{key}s", ())) for key in _ROLE_LISTS}
+    roles = role_values(lists, UsageError)
+    for role, prefix in _ROLE_PREFIXES.items():
+        for key in Role.model_fields:
+            if prefix + key in given:
+                roles.setdefault(role, {})[key] = given[prefix + key]
+
+    def locate(path: list[str]) -> str:
+        if path[:1] != ["roles"]:
+            return flag_of(path[0]) if path else "roba vet"
+        if len(path) == 2:
+            return f"the role `{path[1]}`"
+        name = _ROLE_PREFIXES.get(path[1], "role_") + path[2]
+        return flag_of(name if name in given else f"role_{path[2]}s")
+
+    values = {key: given[key] for key in Options.model_fields if key in given}
+    return checked(Options, values | {"roles": roles}, locate, UsageError)
+
+
+def _metavar(key: str) -> str:
+    return next((name for name, keys in _METAVARS.items() if key in keys), "N")

@@ -1,0 +1,129 @@
+"""`roba vet review`, which is what `roba vet` runs."""
+
+import os
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+
+from roba.cli.app import App
+from roba.cli.commands.vet import flags
+from roba.cli.commands.vet.uploads import upload_review
+from roba.config.environment import read_variable
+from roba.config.kinds import FLAG
+from roba.errors import RobaError, UsageError, conflict
+from roba.output.progress import LiveLine
+from roba.system.files import require_writable, write_text
+from roba.text import duration
+from roba.vet.config.options import Options
+from roba.vet.integrations.commit_hook import Gate
+from roba.vet.pipeline import reviewing
+from roba.vet.records.recording import record_review
+from roba.vet.reports import FORMATS
+from roba.vet.reports.markdown import markdown
+from roba.vet.result.review import PassReport, Review
+
+format_option = click.option(
+    "--format",
+    "form",
+    type=click.Choice(list(FORMATS), case_sensitive=False),
+    help="The report's format (markdown).",
+)
+
+
+@click.command(
+    cls=flags.ReviewCommand,
+    settings=["json", "plain", "quiet"],
+    params=[*flags.option_flags(flags.KEYS), *flags.role_flags()],
+)
+@click.argument("paths", nargs=-1, type=click.Path(readable=False))
+@format_option
+@click.option("--max-chars", type=click.IntRange(1000), metavar="N", help="Cut a Markdown report.")
+@click.option("-o", "--out", type=click.Path(path_type=Path), help="Write the report here too.")
+@click.pass_obj
+def command(
+    app: App, /, form: str | None, max_chars: int | None, out: Path | None, **typed: Any
+) -> None:
+    """Review the current branch, with uncommitted and untracked work.
+
+    A finder proposes defects, and a second model confirms or refutes each. Exit 3 means a finding
+    met --max-severity, and 6 that the review is incomplete.
+    """
+    form = chosen_format(app, form)
+    options = flags.options_from(typed)
+    if out:
+        require_writable(out, UsageError)
+    review = run_review(app, options)
+    report = markdown(review, max_chars or 0) if form == "markdown" else FORMATS[form](review)
+    if out:
+        write_text(out, report + "\n")
+    print_report(app, form, report)
+    if form != "markdown" or not os.isatty(1):
+        _warn_of_notes(app, review)
+    upload_review(app, options, review)
+    _offer_gate(app, review)
+    review.raise_for_status()
+
+
+def chosen_format(app: App, form: str | None) -> str:
+    if app.console.json and form not in (None, "json"):
+        raise conflict("--json", f"--format {form}")
+    app.console.json |= form == "json"
+    return "json" if app.console.json else form or "markdown"
+
+
+def print_report(app: App, form: str, report: str) -> None:
+    (app.console.print_markdown if form == "markdown" else app.console.print)(report)
+
+
+def progress(app: App) -> Callable[[str], None]:
+    live = LiveLine(app.console)
+
+    def show(activity: str) -> None:
+        live.activity = activity
+        live.tick()
+
+    return show
+
+
+def run_review(app: App, options: Options) -> Review:
+    """With progress and a record."""
+    console = app.console
+    console.quiet = bool(app.typed.get("quiet"))
+    keeps_snapshot = read_variable(app.environ, "ROBA_SNAPSHOT", FLAG) is not False
+
+    def show_pass(done: PassReport) -> None:
+        if console.is_watched:
+            took = duration(done.duration_ms / 1000)
+            console.note(f"{done.role} ({done.model}): {done.status}, {took}", "dim")
+
+    with reviewing(options, app.cwd, app.environ, None, show_pass, progress(app)) as reviewed:
+        review, _ = record_review(reviewed, sys.argv, app.environ, keeps_snapshot, console.warn)
+    return review
+
+
+def _warn_of_notes(app: App, review: Review) -> None:
+    """But for the one that the error is about to repeat."""
+    error = review.failure.message if review.failure and not review.blocking else None
+    for note in review.notes:
+        if note != error:
+            app.console.warn(note)
+
+
+def _offer_gate(app: App, review: Review) -> None:
+    console = app.console
+    has_worked = review.passes and not review.failure
+    if not (console.is_attended and os.isatty(1) and has_worked) or app.environ.get("ROBA_NO_HOOK"):
+        return
+    try:
+        if (gate := Gate(app.cwd, app.environ)).status().opted_in is not None:
+            return
+        if console.confirm("Review each commit here, with a pre-commit hook?"):
+            gate.enable()
+            console.note("The gate is on; `roba vet gate disable` turns it off.")
+        else:
+            gate.remember(opted_in=False)
+    except (RobaError, OSError) as problem:
+        console.warn(f"the gate was not set up: {problem}")

@@ -1,0 +1,86 @@
+"""`roba vet runs`."""
+
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+import click
+
+from roba.cli.app import App
+from roba.cli.args import flags
+from roba.cli.args.command import Group
+from roba.cli.commands.vet.review import chosen_format, format_option, print_report
+from roba.text import counted, dollars, table
+from roba.vet.change.repository import Repository
+from roba.vet.records.snapshots import check_out, snapshots_before
+from roba.vet.records.store import Store
+from roba.vet.reports import FORMATS
+
+
+class _ListByDefault(Group):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        is_named = any(word in (*self.commands, *ctx.help_option_names) for word in args)
+        return super().parse_args(
+            ctx, args if is_named or ctx.resilient_parsing else ["list", *args]
+        )
+
+
+@click.group(cls=_ListByDefault, params=list(flags.params(["json"])))
+def command() -> None:
+    """List, show or check out recorded reviews."""
+
+
+@command.command("list", settings=["json"])
+@click.option("-n", "--limit", type=click.IntRange(0), default=0, help="The latest N alone.")
+@click.pass_obj
+def list_runs(app: App, limit: int) -> None:
+    """List the records, newest first. This is the default."""
+    records = Store(app.environ, app.console.warn).records()[: limit or None]
+    listed = [
+        run.model_dump(mode="json", exclude={"fingerprints", "limits"})
+        | {"findings": len(run.fingerprints), "folder": str(folder)}
+        for folder, run in records
+    ]
+    rows = [
+        (run.run_id, len(run.fingerprints), dollars(run.cost_usd), run.assessment, run.repository)
+        for _, run in records
+    ]
+    heading = ("RUN", "FOUND", "COST", "ASSESSMENT", "REPOSITORY")
+    app.report(listed, lambda: table([heading, *rows], right=(1, 2)), "no review is recorded")
+
+
+@command.command(settings=["json", "plain"])
+@click.argument("run")
+@format_option
+@click.pass_obj
+def show(app: App, run: str, form: str | None) -> None:
+    """Print a run's report. RUN is its id, the start or end of that, or `latest`."""
+    form = chosen_format(app, form)
+    review = Store(app.environ, app.console.warn).find(run).review()
+    print_report(app, form, FORMATS[form](review))
+
+
+@command.command(settings=["json"])
+@click.argument("run")
+@click.argument("folder", metavar="[DIR]", required=False, type=click.Path(path_type=Path))
+@click.pass_obj
+def checkout(app: App, run: str, folder: Path | None) -> None:
+    """Make a worktree as it was reviewed. DIR is beside the repository by default."""
+    found = Store(app.environ, app.console.warn).find(run).run
+    target = check_out(found, folder, app.cwd, app.environ)
+    app.report({"run_id": found.run_id, "folder": str(target)}, lambda: str(target))
+
+
+@command.command(settings=["json"])
+@click.option("--days", type=click.IntRange(0, 36500), default=30, help="The age to keep (30).")
+@click.option("--dry-run", is_flag=True, help="List them, and remove nothing.")
+@click.pass_obj
+def prune(app: App, days: int, dry_run: bool) -> None:
+    """Remove this repository's old snapshots. Records stay."""
+    repository = Repository(app.cwd, app.environ)
+    refs = list(snapshots_before(repository, datetime.now(UTC) - timedelta(days=days)))
+    if not dry_run:
+        deletions = "".join(f"delete {ref}\n" for ref in refs)
+        repository.run("update-ref", "--stdin", stdin=deletions.encode())
+        Store(app.environ, app.console.warn).remove_abandoned_drafts()
+    summary = f"{'would remove' if dry_run else 'removed'} {counted(len(refs), 'snapshot')}"
+    app.report({"snapshots": refs, "dry_run": dry_run}, lambda: "\n".join([*refs, summary]))

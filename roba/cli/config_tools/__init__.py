@@ -1,0 +1,1 @@
+"""Work on config files that several verbs share."""

@@ -1,0 +1,119 @@
+"""Having claude draft config. A draft is offered only if it passes the real parser and the lint."""
+
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+
+from roba.cli.app import App
+from roba.cli.args.flags import BARE
+from roba.cli.verbs import VERBS
+from roba.config import document
+from roba.config.merged import as_toml
+from roba.config.pool import FILE_NAME, ConfigFile
+from roba.errors import ConfigError, UnusableError, UsageError
+from roba.system.files import require_writable
+
+# Whatever else is configured, a draft is one read-only run.
+_INHERITED = (
+    "model", "fallback_model", "effort", "deny_tool", "max_turns", "max_budget_usd", "timeout",
+    "no_retry",
+)  # fmt: skip
+
+
+def draft_options(help: str) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    return click.option("--write", is_flag=False, flag_value=BARE, metavar="[PATH]", help=help)
+
+
+def path_to_write(app: App, write: str | None, usual: Path) -> Path:
+    return usual if write is None or write == BARE else app.cwd / os.path.expanduser(write)
+
+
+class Draft:
+    def __init__(self, app: App, kind: str, write: str | None) -> None:
+        """`kind` is `profile`, `alias`, or `config` for a whole file."""
+        self._app, self._kind = app, kind
+        usual = app.cwd / FILE_NAME if kind == "config" else app.pool.user_file
+        self._path = path_to_write(app, write, usual)
+        self._writes = write is not None
+        self._taken = [*app.pool.names(kind), *(VERBS if kind == "alias" else ())]
+        if self._writes:
+            if self._path.suffix != ".toml":  # most likely, the flag took the description
+                raise UsageError(f"--write needs a .toml file, not `{write}`; put TEXT before it")
+            require_writable(self._path, UsageError)
+            if kind == "config" and os.path.lexists(self._path):
+                raise self._exists()
+
+    def make(self, wish: str) -> None:
+        from roba.cli.config_tools.lint import risks_in
+        from roba.config.editing import rewrite
+
+        if not wish.strip() and self._kind != "config":
+            raise UsageError(f"say what the {self._kind} should do")
+        text = self._ask(wish)
+        try:
+            file = self._checked(text)
+        except ConfigError as problem:
+            self._app.console.note(text, "dim")
+            raise UnusableError(f"{problem}\nNothing was written. Try again.") from None
+        text = text.strip() if self._kind == "config" else as_toml(file.data)
+        self._app.console.print(text)
+        for risk in risks_in(file):
+            self._app.console.warn(f"unsafe: {risk}")
+        if self._writes:
+            rewrite(self._path, lambda old: self._added(old, text, file.data))
+            self._app.console.note(f"wrote {self._path}")
+
+    def _ask(self, wish: str) -> str:
+        from roba.claude.launch import Session
+        from roba.output.answer import code_blocks
+        from roba.output.progress import Progress
+        from roba.prompt.jinja import Page
+        from roba.run.plan import make_plan
+        from roba.run.runner import Run
+        from roba.system.process import Deadline
+
+        console, config = self._app.console, self._app.config().only(_INHERITED)
+        prompt = Page(Path(__file__).with_name("draft.md.j2")).render(
+            kind=self._kind,
+            wish=wish,
+            taken=self._taken,
+            settings=document.SETTING_FIELDS,
+            alias_fields=document.ALIAS_FIELDS,
+        )
+        plan = make_plan(config, Session(), console.warn)
+        deadline = Deadline(config.settings.count("timeout"))
+        text = Run(plan, Progress(console, config.settings), deadline).execute(prompt).text
+        return code_blocks(text, "toml") or code_blocks(text, "") or text
+
+    def _checked(self, text: str) -> ConfigFile:
+        from roba.cli.config_tools.lint import findings_in
+
+        data = document.validate(document.parse(text, "the draft"), "the draft")
+        names = list(data.get(self._kind, ()))
+        if self._kind != "config" and (len(data), len(names)) != (1, 1):
+            raise ConfigError(f"the draft is not exactly one [{self._kind}.NAME] table")
+        if not data or "trusted" in data:
+            raise ConfigError("the draft is empty, or sets `trusted`")
+        file = ConfigFile(self._path, data, in_project=self._path != self._app.pool.user_file)
+        pool = self._app.pool._replace(files=[*self._app.pool.files, file])
+        for finding in findings_in(file, pool, self._app.environ):
+            if finding.severity == "error":
+                raise ConfigError(f"the draft: {finding.message}")
+        return file
+
+    def _added(self, old: str, text: str, data: dict[str, Any]) -> str:
+        if self._kind == "config" and old:
+            raise self._exists()
+        present = document.parse(old, self._path).get(self._kind, {})
+        for name in data.get(self._kind, ()):
+            if name in present:
+                raise ConfigError(
+                    f"{self._path} already has [{self._kind}.{name}]; rename the draft"
+                )
+        return f"{old.rstrip()}\n\n{text}\n".lstrip()
+
+    def _exists(self) -> ConfigError:
+        return ConfigError(f"{self._path} exists; give --write another path, or leave it out")

@@ -1,0 +1,145 @@
+"""What is wrong, or risky, in a config file that parses."""
+
+import os
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+from roba.claude.agents import BUILT_IN_AGENTS, find_agent
+from roba.cli.args.parser import alias_layer
+from roba.cli.verbs import VERBS
+from roba.config.document import VET_KEYS
+from roba.config.kinds import UUID
+from roba.config.options import POSTURE
+from roba.config.pool import Alias, ConfigFile, Pool, home_folder
+from roba.config.resolve import active_profile, climb, require_no_grant_of_trust, require_profile
+from roba.config.risks import risks
+from roba.config.settings import Settings
+from roba.config.source import COMMAND_LINE, Layer
+from roba.errors import ConfigError, RobaError
+from roba.policy.policy import build_policy
+from roba.prompt.expansion import Template
+from roba.run.plan import lacking_tools
+from roba.run.schema import AnswerSchema
+
+_TOP_LEVEL_TRAPS = {
+    "full_auto": "every run below this file is unrestricted",
+    "worktree": "every run below this file makes a worktree",
+}
+
+
+class Finding(NamedTuple):
+    file: Path | None
+    rule: str
+    message: str
+    severity: str = "error"
+    hint: str | None = None
+
+
+def findings_in(file: ConfigFile, pool: Pool, environ: Mapping[str, str]) -> Iterator[Finding]:
+    """The pool holds the file."""
+    yield from _top_level_findings(file)
+    if file.has_vet_tables:
+        from roba.cli.config_tools.vet_tables import vet_findings
+
+        yield from vet_findings(file)
+    for alias in _aliases(file):
+        if alias.name in VERBS:
+            message = f"the built-in `{alias.name}` hides [alias.{alias.name}]"
+            yield Finding(file.path, "builtin-shadow", message, hint="rename the alias")
+        yield from _failure(file, "template", partial(Template, alias))
+        yield from _failure(file, "alias-flags", partial(_require_sound_flags, alias, pool))
+    for layer in layers_of(file):
+        alone = Settings([layer], pool.cwd)
+        yield from _failure(file, "bad-rule", partial(build_policy, alone, home_folder(environ)))
+        yield from _missing_files(alone)
+        if len(named := [key for key in POSTURE if layer.values.get(key)]) > 1:
+            message = f"[{layer.source.layer}] sets {' and '.join(named)}; only {named[0]} counts"
+            yield Finding(file.path, "posture", message, "warning", "keep one")
+        if (schema := alone.path("json_schema")) and os.path.isfile(schema):
+            yield from _failure(file, "schema", partial(AnswerSchema.load, schema))
+        yield from _agent_findings(layer, pool, environ)
+
+
+def _top_level_findings(file: ConfigFile) -> Iterator[Finding]:
+    for key, effect in _TOP_LEVEL_TRAPS.items():
+        if file.data.get(key):
+            rule, message = f"top-level-{key.replace('_', '-')}", f"`{key}`: {effect}"
+            yield Finding(file.path, rule, message, "warning", "move it into a profile")
+    for key in VET_KEYS:
+        if file.is_in_a_checkout and key in file.data:
+            message, hint = f"[{key}] is ignored in a project", "move it to the user file"
+            yield Finding(file.path, "user-file-only", message, "warning", hint)
+    for name, text in file.data.get("session", {}).items():
+        try:
+            UUID.parse(text)
+        except ValueError:
+            yield Finding(file.path, "session-id", f"in [session], `{name}` must be a UUID")
+
+
+def risks_in(file: ConfigFile) -> Iterator[str]:
+    tables = [(layer.source.layer, layer.values) for layer in layers_of(file)]
+    tables += [(alias.source.layer, alias._asdict()) for alias in _aliases(file)]
+    for name, values in tables:
+        place = f"in [{name}], " if "." in name else ""
+        yield from (place + risk for risk in risks(values))
+
+
+def layers_of(file: ConfigFile) -> Iterator[Layer]:
+    yield file.top_level()
+    for name, values in file.data.get("profile", {}).items():
+        yield Layer(file.source(f"profile.{name}"), values)
+    for alias in _aliases(file):
+        try:
+            yield alias_layer(alias)
+        except ConfigError:
+            continue  # reported as `alias-flags`
+
+
+def _aliases(file: ConfigFile) -> list[Alias]:
+    tables = file.data.get("alias", {}).items()
+    return [Alias(name, file.source(f"alias.{name}"), **fields) for name, fields in tables]
+
+
+def _failure(file: ConfigFile, rule: str, attempt: Callable[[], object]) -> Iterator[Finding]:
+    try:
+        attempt()
+    except RobaError as error:
+        yield Finding(file.path, rule, str(error).removeprefix(f"{file.path}: "))
+
+
+def _require_sound_flags(alias: Alias, pool: Pool) -> None:
+    layer = alias_layer(alias)
+    require_no_grant_of_trust(layer)
+    require_profile(pool, active_profile(pool, [layer]))
+
+
+def _missing_files(settings: Settings) -> Iterator[Finding]:
+    for key in ("prepend", "append", "json_schema", "mcp_config", "add_dir", "rates_file"):
+        for path, source in settings.paths(key):
+            if not os.path.exists(path):
+                message = f"`{key}` in [{source.layer}] names {path}, which does not exist"
+                yield Finding(source.file, "missing-file", message, "warning")
+
+
+def _agent_findings(layer: Layer, pool: Pool, environ: Mapping[str, str]) -> Iterator[Finding]:
+    name, file, table = layer.values.get("agent"), layer.source.file, layer.source.layer
+    if not name or name in BUILT_IN_AGENTS or ":" in name:  # a plugin's agent has a colon
+        return
+    if not (agent := find_agent(name, pool, environ)):
+        hint = f"add .claude/agents/{name}.md, or remove `agent`"
+        yield Finding(
+            file, "missing-agent", f"[{table}] pins the unknown agent `{name}`", hint=hint
+        )
+        return
+    profile = {"profile": table.removeprefix("profile.")} if table.startswith("profile.") else {}
+    settings = climb(pool, [layer] if layer.source.is_alias else [Layer(COMMAND_LINE, profile)])
+    try:
+        lacking = lacking_tools(agent.names("tools"), build_policy(settings, home_folder(environ)))
+    except RobaError:
+        return  # reported as `bad-rule`
+    if lacking and not settings.on("no_agent_check"):
+        message = f"[{table}] pins `{name}`, which lists {', '.join(lacking)}; the policy does not"
+        hint = "allow the tools, or set no_agent_check"
+        yield Finding(file, "agent-tool-mismatch", message, hint=hint)

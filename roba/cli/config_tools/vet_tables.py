@@ -1,0 +1,54 @@
+"""`[vet]` and `[inference]` in the config verbs. Loading pydantic is slow, so import this late."""
+
+import os
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from roba.cli.config_tools.lint import Finding
+from roba.config.pool import ConfigFile
+from roba.errors import ConfigError, RobaError
+from roba.vet.config.destinations import literal_secrets, routes_in
+from roba.vet.config.tables import Config, Tables, tables_in
+from roba.vet.passes.prompting import Prompter
+
+_READABLE_BY_OTHERS = 0o044
+
+
+def vet_findings(file: ConfigFile) -> Iterator[Finding]:
+    try:
+        tables = tables_in(file.data, file.path)
+    except ConfigError as error:
+        yield Finding(file.path, "vet", str(error).removeprefix(f"{file.path}: "))
+        return
+    if tables.vet.upload.is_in_use and (fault := tables.vet.upload.fault):
+        yield Finding(file.path, "vet", fault)
+    if not (file.path and file.path.exists()):  # a draft
+        return
+    try:
+        if not file.is_in_a_checkout:  # whose templates are not ours to run
+            Prompter(Config(file.path, tables.inference, tables.vet))
+    except RobaError as error:
+        yield Finding(file.path, "vet", str(error))
+    if file.is_in_a_checkout or os.stat(file.path).st_mode & _READABLE_BY_OTHERS:
+        for key in literal_secrets(tables):
+            message, hint = f"others can read `{key}`", f"name a variable in `{key}_env`"
+            yield Finding(file.path, "literal-secret", message, "warning", hint)
+
+
+def shown_tables(file: ConfigFile) -> dict[str, Any]:
+    """Through their types, which mask a secret and refuse one under a misspelt key."""
+    return tables_in(file.data, file.path).model_dump(mode="json", exclude_unset=True)
+
+
+def route_rows(file: ConfigFile, environ: Mapping[str, str]) -> list[tuple[str, ...]]:
+    return [("", *route) for route in routes_in(tables_in(file.data, file.path), environ)]
+
+
+def with_vet_tables(schema: dict[str, Any]) -> dict[str, Any]:
+    own = Tables.model_json_schema(ref_template="#/definitions/{model}")
+    properties = dict(schema["properties"])
+    for key, table in own["properties"].items():
+        # Draft 7 ignores whatever stands beside a `$ref`.
+        shape = own["$defs"].pop(table["$ref"].split("/")[-1]) if "$ref" in table else table
+        properties[key] = shape | properties[key]
+    return schema | {"properties": properties, "definitions": own["$defs"]}

@@ -1,0 +1,72 @@
+"""`--show-permissions`: all that a run may do, and who said so."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from roba.config.resolve import Config
+from roba.config.source import Source
+from roba.policy.policy import Policy
+from roba.policy.rules import Rule
+from roba.text import table
+
+
+def receipt_json(config: Config, policy: Policy) -> dict[str, Any]:
+    def rules(listed: list[Rule]) -> list[dict[str, Any]]:
+        return [{"rule": str(rule), "source": rule.source.as_json()} for rule in listed]
+
+    def paths(listed: Sequence[tuple[Path, Source]]) -> list[dict[str, Any]]:
+        return [{"path": str(path), "source": source.as_json()} for path, source in listed]
+
+    trust = config.trust
+    return {
+        "full_auto": policy.full_auto and policy.full_auto.as_json(),
+        "permission_mode": {"value": policy.mode, "source": policy.mode_source.as_json()},
+        "allow": rules(_standing(policy)),
+        "deny": rules(policy.deny),
+        "folders": paths(policy.folders),
+        "mcp_config": paths(config.settings.paths("mcp_config")),
+        "checks": [
+            {"command": command, "source": source.as_json()}
+            for command, source in config.settings.entries("check")
+        ],
+        "profile": config.profile and config.profile.value,
+        "trust": {
+            "state": trust.state,
+            "reason": trust.reason,
+            "project": str(trust.project),
+            "blocked": [{"key": key, "source": by.as_json()} for key, by in config.blocked],
+        },
+    }
+
+
+def receipt_text(config: Config, policy: Policy) -> str:
+    return "\n".join(_lines(config, policy))
+
+
+def _lines(config: Config, policy: Policy) -> Iterator[str]:
+    if policy.full_auto:
+        yield f"all tools allowed (--full-auto from {policy.full_auto.layer})"
+    yield f"permission-mode: {policy.mode} {policy.mode_source}"
+    yield from _section("allow", [(rule, rule.source) for rule in _standing(policy)])
+    yield from _section("deny", [(rule, rule.source) for rule in policy.deny])
+    yield from _section("folders", [] if policy.full_auto else policy.folders)
+    yield from _section("mcp-config", config.settings.paths("mcp_config"))
+    yield from _section("check", config.settings.entries("check"))
+    yield f"trust: {config.trust.state} ({config.trust.reason})"
+    if config.blocked:
+        yield "this run would stop with exit 77 until `roba trust` approves:"
+        yield from (f"  {widening}" for widening in config.blocked)
+
+
+def _section(title: str, entries: Sequence[tuple[object, Source]]) -> Iterator[str]:
+    if entries:
+        yield f"{title}:"
+        yield table(("", value, source) for value, source in entries)
+
+
+def _standing(policy: Policy) -> list[Rule]:
+    """The allowances that count: no denial cancels them, and full-auto has not lifted them."""
+    denied = {str(rule) for rule in policy.deny}
+    rules = (r for r in policy.allow if not policy.removing(r.tool) and str(r) not in denied)
+    return [] if policy.full_auto else list(rules)

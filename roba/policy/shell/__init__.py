@@ -1,0 +1,1 @@
+"""Taking a command line apart, and deciding on it."""

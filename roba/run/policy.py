@@ -1,0 +1,80 @@
+"""The policy of a run, from roba's settings and claude's, and what is odd about it."""
+
+from collections.abc import Iterator
+
+from roba.claude.settings_files import Permissions, config_folder, read_permissions
+from roba.config.option import Clone
+from roba.config.options import OPTIONS, TOPICS
+from roba.config.pool import home_folder
+from roba.config.resolve import Config
+from roba.config.widening import Widening
+from roba.errors import PolicyError
+from roba.policy import tools
+from roba.policy.file_gate import path_denial
+from roba.policy.policy import Policy, build_policy
+from roba.system.files import matching_files, real
+
+_POWERS = {option.key for option in TOPICS["Permissions"]} | {"check", "slash_commands"}
+
+
+def policy_of(config: Config) -> Policy:
+    pool, settings, environ = config.pool, config.settings, config.environ
+    claudes = read_permissions(pool, environ)
+    protected = [
+        pool.user_file,
+        *pool.project_files(),
+        config_folder(environ),
+        *(file.source.file for file in claudes if file.source.file),
+        *(path for path, _ in settings.paths("mcp_config")),
+    ]
+    policy = build_policy(settings, home_folder(environ), protected)
+    denials = [rule for file in claudes for rule in file.rules("deny", pool.cwd)]
+    return policy._replace(deny=[*policy.deny, *denials])
+
+
+def require_enforceable(config: Config, policy: Policy) -> None:
+    """Claude's bare mode never asks the gate."""
+    if not config.settings.on("bare"):
+        return
+    reason = "this policy needs it" if policy.needs_gate else None
+    for file in [] if policy.full_auto else read_permissions(config.pool, config.environ):
+        reads = any(rule.tool in tools.READING for rule in file.rules("allow", policy.cwd))
+        if _is_loaded(file, config) and (reads or file.strings("additionalDirectories")):
+            reason = f"{file.source.file} would let it read outside the working folders"
+    if reason:
+        raise PolicyError(
+            f"{config.settings.locate('bare')}: claude's bare mode skips roba's gate, and "
+            f"{reason}. Use --safe-mode in its place."
+        )
+
+
+def require_no_denied_input(config: Config, policy: Policy) -> None:
+    """An untrusted file may put the project's files into the prompt, but not a denied one."""
+    settings = config.settings
+    for key in (key for key, option in OPTIONS.items() if option.clone is Clone.NAME_OWN_FILES):
+        for pattern, source in settings.entries(key):
+            if source.file in config.trust.untrusted_files and any(
+                path_denial(policy, "Read", path, real)
+                for path in matching_files(pattern, source.base or settings.cwd)
+            ):
+                config.require_trust(Widening(key, source))
+
+
+def _is_loaded(file: Permissions, config: Config) -> bool:
+    """By claude itself."""
+    return file.source.base is None or not config.trust.untrusted
+
+
+def policy_warnings(config: Config, policy: Policy) -> Iterator[str]:
+    settings = config.settings
+    if widenings := [each for each in config.unasked if each.key in _POWERS]:
+        files = dict.fromkeys(str(each.source.file) for each in widenings)
+        keys = ", ".join(each.key for each in widenings)
+        yield f"{' and '.join(files)} widens the policy ({keys}); see --show-permissions"
+    for file in read_permissions(config.pool, config.environ) if config.trust.untrusted else []:
+        if not _is_loaded(file, config) and (problem := next(file.problems("deny"), None)):
+            yield f"{file.source.file}: a deny rule is left out: {problem}"
+    if policy.full_auto and settings.entries("permission_mode"):
+        yield f"{settings.locate('permission_mode')} has no effect under full-auto"
+    if settings.on("mcp_config") and not policy.allows_mcp:
+        yield "no MCP tool is allowed; allow a server's with --allow-tool mcp__SERVER"

@@ -1,0 +1,90 @@
+"""Which session a run continues. Claude would start afresh, in silence, if there were none."""
+
+from collections.abc import Callable
+
+from roba.claude.launch import Session
+from roba.config.kinds import UUID
+from roba.config.resolve import Config
+from roba.config.source import Source
+from roba.config.widening import Widening
+from roba.errors import ConfigError, UsageError
+from roba.sessions.store import Log, Store, ambiguity, split_worktree
+from roba.suggest import unknown_name
+from roba.system.files import real
+
+
+def choose_session(
+    config: Config, warn: Callable[[str], None], picked: Log | None = None
+) -> Session:
+    settings, store = config.settings, Store(config.environ)
+    if settings.on("session") and settings.on("session_id"):
+        raise ConfigError("ROBA_SESSION and ROBA_SESSION_ID are both set; unset one")
+    log, new_id = picked, None
+    if settings.on("session_id"):
+        new_id = _unused_id(config, store)
+    elif settings.on("session"):
+        new_id = _bound_id(config)
+        log = next(iter(store.matching(new_id, settings.cwd)), None)
+    elif settings.on("continue"):
+        log = _continued(config, store)
+    if not log:
+        if settings.on("fork"):
+            raise UsageError(
+                "--fork needs a session to copy; name one with -c, --session or --pick"
+            )
+        return Session(new_id=new_id)
+    checkout, worktree = split_worktree(log.first_cwd() or settings.cwd)
+    if checkout != real(settings.cwd):
+        warn(f"the session began in {checkout}; it goes on here, under this folder's config")
+    return Session(resume=log.id, fork=settings.on("fork"), in_worktree=bool(worktree))
+
+
+def _unused_id(config: Config, store: Store) -> str:
+    settings = config.settings
+    wanted = settings.text("session_id")
+    if store.matching(wanted, settings.cwd):
+        raise settings.source("session_id").error(
+            f"{settings.locate('session_id')}: that session exists; resume it with -c {wanted}"
+        )
+    return wanted
+
+
+def _bound_id(config: Config) -> str:
+    settings, bound = config.settings, config.pool.sessions()
+    name = settings.text("session")
+    if name not in bound:
+        raise settings.source("session").error(
+            f"{settings.locate('session')}: {unknown_name('session', name, bound)} "
+            f'Bind it in roba.toml, under [session], as {name} = "UUID".'
+        )
+    file = [file.path for file in config.pool.files if name in file.data.get("session", {})][-1]
+    if file in config.trust.untrusted_files:  # it could lead into any of the user's sessions
+        config.require_trust(Widening(f"session.{name}", Source("config", file)))
+    try:
+        return str(UUID.parse(bound[name]))
+    except ValueError:
+        raise ConfigError(f"{file}: in [session], `{name}` must be a UUID; see `uuidgen`") from None
+
+
+def _continued(config: Config, store: Store) -> Log:
+    settings = config.settings
+    cwd, prefix = settings.cwd, settings.text("continue")
+    if prefix:
+        logs = store.matching(prefix, cwd)
+        if len(logs) == 1:
+            return logs[0]
+        problem = (
+            ambiguity(prefix, logs)
+            if logs
+            else (
+                f"no session's id begins with `{prefix}`; see `roba history`. "
+                "If that is the prompt, pass it with -p"
+            )
+        )
+    else:
+        in_worktrees = settings.on("worktree")
+        for log in store.begun_in(config.pool.root or cwd if in_worktrees else cwd, in_worktrees):
+            if settings.text("worktree") in ("", split_worktree(log.first_cwd() or cwd)[1]):
+                return log
+        problem = f"no session began in {cwd}; start one with --fresh, or see `roba history`"
+    raise settings.source("continue").error(f"{settings.locate('continue')}: {problem}")

@@ -1,0 +1,1 @@
+"""The machine: files, git, processes, HTTP and optional libraries."""

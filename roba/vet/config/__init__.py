@@ -1,0 +1,1 @@
+"""The reviewer's options, TOML tables, roles and credentials."""

@@ -1,0 +1,115 @@
+"""Where a role's requests go, and which key may go with them."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from roba.errors import AuthError, ConfigError
+from roba.vet.config.options import Role
+from roba.vet.config.tables import Profile, from_variables
+from roba.vet.field_types import is_loopback
+
+
+class Provider(NamedTuple):
+    prefix: str
+    default_url: str
+
+    def urls(self, environ: Mapping[str, str]) -> list[str]:
+        """The endpoints that this provider's key is meant for, the preferred one first."""
+        named = from_variables(Role, {"base_url": f"{self.prefix}_BASE_URL"}, environ).base_url
+        return [url for url in (named, self.default_url) if url]
+
+    @property
+    def key_variable(self) -> str:
+        return f"{self.prefix}_API_KEY"
+
+    def owns(self, url: str, environ: Mapping[str, str]) -> bool:
+        return url.removesuffix("/v1") in [own.removesuffix("/v1") for own in self.urls(environ)]
+
+
+OPENAI = Provider("OPENAI", "https://api.openai.com/v1")
+ANTHROPIC = Provider("ANTHROPIC", "https://api.anthropic.com/v1")
+_PROVIDERS = {"chat": OPENAI, "responses": OPENAI, "openai": OPENAI, "anthropic": ANTHROPIC}
+SHORTEST_SECRET = 8
+"""A shorter value is a placeholder, and blanking it would garble everything else."""
+
+
+@dataclass(frozen=True)
+class Access:
+    url: str | None
+    source: str
+    """Where the key came from, for people."""
+    key: str = field(default="", repr=False)
+
+    def quoted(self, said: str) -> str:
+        """A server's words, for a message. They may echo the key."""
+        said = said.replace(self.key, "[key]") if len(self.key) >= SHORTEST_SECRET else said
+        return " ".join(said[:400].split()).rstrip(".")
+
+
+def provider_of(profile: Profile) -> Provider | None:
+    name = profile.provider if profile.protocol == "goose" else profile.protocol
+    return _PROVIDERS.get(name or "")
+
+
+def find_access(role: str, written: Profile, used: Profile, environ: Mapping[str, str]) -> Access:
+    """`written` is the profile as configured, and `used` the same under flags and variables."""
+    own_variable = f"ROBA_{role.upper()}_API_KEY"
+    provider, used = provider_of(used), _without_what_stays_behind(written, used, environ)
+    if environ.get(own_variable, "").strip():
+        used = used.model_copy(update={"api_key_env": own_variable})
+    is_directed = used.endpoint or used.api_key_env or used.api_key
+    if used.protocol in ("claude", "goose") and not is_directed:
+        return Access(None, f"{used.protocol}'s own sign-in")
+    if not provider:
+        raise ConfigError(
+            f"the {role} has an endpoint or a key, which {used.protocol} would not use. Set its "
+            "protocol to chat, responses or anthropic, or goose's provider to openai or anthropic."
+        )
+    url = used.endpoint or provider.urls(environ)[0]
+    keyed = used.endpoint if used.protocol == "goose" else url  # goose has an endpoint of its own
+    if used.api_key_env:
+        return _from_variable(keyed, used.api_key_env, environ)
+    if used.api_key:
+        return _with_key(keyed, "the profile's api_key", used.api_key.get_secret_value())
+    shared, is_providers = provider.key_variable, provider.owns(url, environ)
+    if is_providers and environ.get(shared, "").strip():
+        return _from_variable(url, shared, environ)
+    if is_loopback(url):
+        return Access(url, "no key")
+    if is_providers:
+        raise AuthError(f"the {role} has no key for {url}; set {shared} or {own_variable}")
+    raise ConfigError(
+        f"the {role} has no key for {url}, and {shared} is not sent there unasked. "
+        f"Set {own_variable}, or `api_key_env` in its profile."
+    )
+
+
+def _without_what_stays_behind(
+    written: Profile, used: Profile, environ: Mapping[str, str]
+) -> Profile:
+    """An override can move a role away from the endpoint that the profile's key was meant for."""
+    former, provider, url = provider_of(written), provider_of(used), used.endpoint
+    is_moved = url != written.endpoint
+    if former == provider:
+        named = (each for each in (OPENAI, ANTHROPIC) if each.key_variable == used.api_key_env)
+        owner = next(named, None)
+        key_stays_behind = bool(owner and url and is_moved and not owner.owns(url, environ))
+    else:
+        if former and url and not is_moved and (not provider or former.owns(url, environ)):
+            url = None  # the endpoint stays behind too
+        key_stays_behind = not url or is_moved
+    keyless = {"api_key_env": None, "api_key": None} if key_stays_behind else {}
+    return used.model_copy(update={"endpoint": url, **keyless})
+
+
+def _from_variable(url: str | None, name: str, environ: Mapping[str, str]) -> Access:
+    return _with_key(url, name, environ.get(name, ""))
+
+
+def _with_key(url: str | None, source: str, key: str) -> Access:
+    if not (key := key.strip()):
+        raise ConfigError(f"{source} is empty or unset; put the key for {url or 'goose'} there")
+    if not (key.isascii() and key.isprintable()):
+        raise ConfigError(f"{source} has characters that no key has; copy the key again")
+    return Access(url, source, key)

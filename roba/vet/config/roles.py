@@ -1,0 +1,140 @@
+"""Who sits in each role: flags over variables over the config file over the defaults."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from roba.errors import ConfigError
+from roba.suggest import unknown_name
+from roba.vet.config import author_routes
+from roba.vet.config.credentials import Access, find_access
+from roba.vet.config.options import LENSES, Options, Role, RoleName
+from roba.vet.config.tables import Config, Profile, from_variables
+
+
+@dataclass(frozen=True)
+class Seat:
+    role: str
+    model: str
+    protocol: str
+    access: Access
+    profile: str | None = None
+    provider: str | None = None
+    effort: str | None = None
+    max_output_tokens: int = 32_768
+    session_header: str | None = None
+
+    def as_json(self) -> dict[str, Any]:
+        fields = {key: value for key, value in vars(self).items() if key != "access"}
+        return fields | {"endpoint": self.access.url, "credential": self.access.source}
+
+
+Seats = dict[str, list[Seat]]
+"""By role. Only a lens has more than one."""
+
+
+class Casting:
+    def __init__(
+        self,
+        options: Options,
+        config: Config,
+        environ: Mapping[str, str],
+        warn: Callable[[str], None],
+    ) -> None:
+        self._options, self._config, self._environ, self._warn = options, config, environ, warn
+
+    def seats(self) -> Seats:
+        options = self._options
+        if options.panel:
+            seats = self._pair("coordinator", "judge")
+            return {lens: self.of(lens, seats["coordinator"][0].model) for lens in LENSES} | seats
+        if options.verifies:
+            return self._pair("finder", "verifier")
+        return {"finder": self.of("finder", options.author_model)}
+
+    def _pair(self, first: RoleName, second: RoleName) -> Seats:
+        seats = {first: self.of(first, self._options.author_model)}
+        seats[second] = self.of(second, model := seats[first][0].model)
+        if model and seats[second][0].model == model:
+            self._warn(f"{model} is both {first} and {second}, so they share blind spots")
+        return {str(role): seated for role, seated in seats.items()}
+
+    def of(self, role: RoleName, unlike: str | None = None) -> list[Seat]:
+        """If nothing names a model, claude's is one other than `unlike`."""
+        groups: list[RoleName] = ["default", "panel", role] if role in LENSES else ["default", role]
+        above = [self._variables(group) for group in groups if group != "default"]
+        above += [self._options.roles[group] for group in groups if group in self._options.roles]
+        written: dict[str, Any] = {}
+        for layer in (self._config.vet.roles.get(group) for group in groups):
+            # A profile is a complete unit, so it replaces what a wider group said.
+            written = _values(layer) if layer and layer.profile else written | _values(layer)
+        overrides = {key: value for layer in above for key, value in _values(layer).items()}
+        if "profile" in overrides:
+            written = {}
+        elif role == "finder" and (routed := self._author_route()):
+            written = {"profile": [routed]}
+        values = written | overrides
+        default = "sonnet" if "opus" in (unlike or "").lower() else "opus"
+        seats = [
+            self._seat(role, name, model, values, default)
+            for name in values.get("profile") or [None]
+            for model in values.get("model") or [None]
+        ]
+        if len(seats) > 1 and role not in LENSES:
+            raise ConfigError(f"the {role} has several models; only a lens may")
+        if role == "finder":
+            self._warn_of_kinship(seats[0].model)
+        return seats
+
+    def _variables(self, group: RoleName) -> Role:
+        names = {key: f"ROBA_{group.upper()}_{key.upper()}" for key in Role.model_fields}
+        return from_variables(Role, names, self._environ)
+
+    def _seat(
+        self, role: str, name: str | None, model: str | None, values: dict[str, Any], default: str
+    ) -> Seat:
+        profiles = self._config.inference
+        if name and name not in profiles:
+            problem = unknown_name("inference profile", name, profiles)
+            raise ConfigError(f"{self._config.path}: for the {role}, {problem}")
+        written = profiles[name] if name else Profile()
+        changes = values | {"model": model, "endpoint": values.get("base_url")}
+        used = written.model_copy(
+            update={key: changes[key] for key in Profile.model_fields if changes.get(key)}
+        )
+        used = used.model_copy(update={"provider": used.provider and used.provider.lower()})
+        if used.provider and used.protocol == "claude" and "protocol" not in values:
+            raise ConfigError(
+                f"the {role} has a provider, which only goose would use; pass --protocol goose, "
+                "or choose chat, responses or anthropic"
+            )
+        if not used.model and used.protocol not in ("claude", "goose"):
+            raise ConfigError(
+                f"the {role} has no model; set ROBA_{role.upper()}_MODEL, or `model` in its profile"
+            )
+        return Seat(
+            role=role,
+            model=used.model or (default if used.protocol == "claude" else ""),
+            access=find_access(role, written, used, self._environ),
+            profile=name,
+            **used.model_dump(exclude={"model", "endpoint", "api_key", "api_key_env"}),
+        )
+
+    def _author_route(self) -> str | None:
+        finder, author = self._config.vet.roles.get("finder"), self._options.author_model
+        if not (
+            finder and author and (routed := author_routes.route(author, finder.author_routes))
+        ):
+            return None
+        if finder.pin:
+            self._warn(f"the finder is pinned, so the route from {author} to `{routed}` is ignored")
+        return None if finder.pin else routed
+
+    def _warn_of_kinship(self, model: str) -> None:
+        author = self._options.author_model
+        if author and model and author_routes.family(author) == author_routes.family(model):
+            self._warn(f"the finder ({model}) is of the same family as the author ({author})")
+
+
+def _values(layer: Role | None) -> dict[str, Any]:
+    return layer.model_dump(include=set(Role.model_fields), exclude_none=True) if layer else {}

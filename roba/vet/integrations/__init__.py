@@ -1,0 +1,1 @@
+"""The reviewer inside other programs: git's commit hook, and ReviewBench."""

@@ -1,0 +1,1 @@
+"""The scheduler, and each pass's prompts and tools."""

@@ -1,0 +1,92 @@
+"""What each role is told. A user may replace the instructions, but roba lays out the evidence."""
+
+import json
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from roba.prompt.jinja import Page
+from roba.vet.change.selection import Change
+from roba.vet.config.tables import Config, Prompts
+from roba.vet.passes.batches import Batch, Part
+from roba.vet.result.finding import Finding
+
+_FOLDER = Path(__file__).with_name("prompts")
+_MANIFEST_LENGTH = 500
+_DEFAULTS = {
+    "can_explore": True,
+    "can_save": False,
+    "is_survey": False,
+    "lens": "",
+    "uncovered": [],
+}
+_SHOWN_FIELDS = {
+    *("title", "description", "severity", "file", "start_line", "end_line"),
+    *("code_quote", "fixed_code", "removed"),
+}
+
+
+class Prompter:
+    def __init__(self, config: Config) -> None:
+        self.overrides = {
+            name: config.path.parent / path.expanduser()
+            for name, path in config.vet.prompts
+            if path
+        }
+        self._pages = {
+            name: Page(self.overrides.get(name, _FOLDER / f"{name}.md.j2"), _FOLDER)
+            for name in Prompts.model_fields
+        }
+        self._evidence = Page(_FOLDER / "evidence.md.j2")
+        for name in self.overrides:
+            self.instructions(name)  # a fault shows before anything is spent
+
+    def instructions(self, name: str, **facts: Any) -> str:
+        return self._pages[name].render(**_DEFAULTS | facts)
+
+    def evidence(
+        self,
+        intent: str,
+        *,
+        parts: Sequence[Part] = (),
+        files: Mapping[str, str] | None = None,
+        manifest: Sequence[str] = (),
+        cases: Any = None,
+        is_survey: bool = False,
+    ) -> str:
+        hidden = len(manifest) - _MANIFEST_LENGTH
+        return self._evidence.render(
+            intent=intent.strip(),
+            parts=parts,
+            files=files or {},
+            manifest=[*manifest[:_MANIFEST_LENGTH], *[f"... and {hidden} more"] * (hidden > 0)],
+            cases=cases and json.dumps(cases, ensure_ascii=False, indent=1),
+            is_survey=is_survey,
+            named=_named,
+        )
+
+    def batch(self, change: Change, batch: Batch, intent: str, cases: Any = None) -> str:
+        return self.evidence(
+            intent,
+            parts=batch.parts,
+            files=batch.context(change.after),
+            manifest=list(_others(change, set(batch.paths))),
+            cases=cases,
+        )
+
+
+def case_of(finding: Finding) -> dict[str, Any]:
+    """Without the reasoning and the confidence, which would lead the next reader."""
+    return finding.model_dump(mode="json", include=_SHOWN_FIELDS)
+
+
+def _others(change: Change, shown: set[str]) -> Iterable[str]:
+    for path, file in change.files.items():
+        if path not in shown:
+            gap = change.gaps.get(path)
+            yield f"{path} ({file.summary}{f'; {gap.value}' if gap else ''})"
+
+
+def _named(text: str) -> str:
+    """A file's name can hold a line break, and so pose as a heading."""
+    return text if text.isprintable() else json.dumps(text, ensure_ascii=False)

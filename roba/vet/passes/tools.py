@@ -1,0 +1,217 @@
+"""The tools with which a model looks round the snapshot. Every answer is bounded."""
+
+import contextlib
+from collections.abc import Callable, Generator, Iterable
+from fnmatch import fnmatchcase
+from typing import Annotated
+
+from pydantic import Field
+
+from roba.claude.wire import Lines
+from roba.system.git import git_argv
+from roba.system.process import Child, Deadline
+from roba.vet.change.repository import path_name
+from roba.vet.change.selection import Change
+from roba.vet.change.snapshot import LINK_MODE, SUBMODULE_MODE, Entry, read_entry
+from roba.vet.field_types import Count, Positive
+from roba.vet.lines import lines_of, size_of
+from roba.vet.result.coverage import Gap
+from roba.vet.result.finding import Said
+from roba.vet.runners.task import S, Tool, ToolError, parse_said, schema_of
+
+RESULT_BYTES = 64 * 1024
+LINE_BYTES, WINDOW_LINES = 32 * 1024, 2000
+MATCH_BYTES, MATCHES = 2 * 1024, 200
+LISTED_PATHS = 500
+_NOTICE_BYTES = 200
+_NEARLY_FULL = RESULT_BYTES - 2 * MATCH_BYTES
+_SEARCH_SECONDS = 20
+
+_Text = Annotated[str, Field(pattern=r"^[^\x00]*$", max_length=2000)]
+
+
+class ReadFile(Said):
+    """Read a file as it is after the change, with line numbers."""
+
+    path: _Text
+    start_line: Positive = 1
+    end_line: Positive | None = None
+
+
+class GrepRepo(Said):
+    """Search the files as they are after the change."""
+
+    pattern: _Text
+    """A POSIX extended regular expression: a digit is `[0-9]`, and there is no lookaround."""
+    path: _Text = ""
+    """A folder or a glob to stay within."""
+    ignore_case: bool = False
+
+
+class ListFiles(Said):
+    """List the repository's files."""
+
+    path: _Text = ""
+    """A folder or a glob to stay within."""
+    offset: Count = 0
+
+
+class GitDiff(Said):
+    """Show the diff of a file, of a folder, or of the whole change."""
+
+    path: _Text = ""
+    offset: Count = 0
+    """Lines of the diff to skip."""
+
+
+class Navigator:
+    def __init__(self, change: Change) -> None:
+        self._change, self._snapshot = change, change.after
+        self._unread: dict[str, set[int]] = {}
+
+    def tools(self) -> list[Tool]:
+        return [
+            _tool("read_file", ReadFile, self._read),
+            _tool("grep_repo", GrepRepo, self._grep),
+            _tool("list_files", ListFiles, self._list),
+            _tool("git_diff", GitDiff, self._diff),
+        ]
+
+    def parts_read(self, path: str) -> list[Gap | None]:
+        if path not in self._unread:
+            return [Gap.NOT_OPENED]
+        return [None, Gap.NOT_OPENED] if self._unread[path] else [None]
+
+    def _read(self, asked: ReadFile) -> str:
+        path = _tidied(asked.path)
+        entry = self._entry(path)
+        if isinstance(text := read_entry(self._snapshot.workspace, entry), Gap):
+            raise _unavailable(path, text)
+        lines, first = lines_of(text), asked.start_line
+        wanted = lines[first - 1 : asked.end_line]
+        if lines and not wanted:
+            raise ToolError(f"That range is empty. {path} has {len(lines)} lines.")
+        rows = (f"{number}\t{line}" for number, line in enumerate(wanted, first))
+        shown = _fitting(rows, WINDOW_LINES, LINE_BYTES)
+        whole = (n for n, row in enumerate(shown, first) if row == f"{n}\t{lines[n - 1]}")
+        self._unread.setdefault(path, set(range(1, len(lines) + 1))).difference_update(whole)
+        if entry.mode == LINK_MODE:
+            return f"A symbolic link to {text}"
+        more = f"[{len(lines)} lines in all; go on at start_line {first + len(shown)}]"
+        return "\n".join([*shown, *[more] * (len(shown) < len(wanted))]) or "[empty]"
+
+    def _entry(self, path: str) -> Entry:
+        self._require_outside_submodules(path)
+        if gap := self._change.withheld.get(path):
+            raise _unavailable(path, gap)
+        if entry := self._snapshot.entries.get(path):
+            return entry
+        for file in self._change.files.values():
+            if file.old_path == path:
+                fate = "deleted it" if file.path == path else f"renamed it to {file.path}"
+                raise ToolError(f"There is no {path}: the change {fate}. See git_diff.")
+        raise ToolError(f"The snapshot has no file {path}. Paths start at the root.")
+
+    def _grep(self, asked: GrepRepo) -> str:
+        if not (paths := self._within(asked.path)):
+            raise ToolError(f"No file is within {asked.path}, so nothing was searched.")
+        searched = {path for path in paths if not self._gap(path)}
+        with contextlib.closing(self._matches(asked, searched)) as matches:
+            shown = _fitting(matches, MATCHES, MATCH_BYTES)
+            is_cut = next(matches, None) is not None or sum(map(size_of, shown)) > _NEARLY_FULL
+        if not shown and len(searched) < len(paths):
+            return "No match. Submodules and excluded files were not searched."
+        return "\n".join(shown + ["[there may be more; narrow the search]"] * is_cut) or "No match."
+
+    def _matches(self, asked: GrepRepo, paths: set[str]) -> Generator[str, None, None]:
+        workspace, tree = self._snapshot.workspace, self._snapshot.tree
+        plain = ("--text", "--no-column", "--no-color", "--no-textconv", "--no-recurse-submodules")
+        search = ("-Enz" + "i" * asked.ignore_case, "-e", asked.pattern, tree)
+        argv = git_argv("grep", *plain, *search, "--", f"./{_tidied(asked.path)}")
+        lines, deadline, pending = Lines(), Deadline(_SEARCH_SECONDS), b""
+        with Child(argv, workspace.root, workspace.environ) as child:
+            for chunk in child.output():
+                for line in lines.feed(chunk):
+                    if b"\0" not in line:  # a line break in a file's name
+                        pending += line + b"\n"
+                        continue
+                    name, number, text = (pending + line).split(b"\0", 2)
+                    path, pending = path_name(name[len(tree) + 1 :]), b""
+                    if path in paths and b"\0" not in text:
+                        start = text[: 2 * MATCH_BYTES].removesuffix(b"\r")
+                        yield f"{path}:{int(number)}:{start.decode('utf-8-sig', 'replace')}"
+                if deadline.passed:
+                    raise ToolError("The search took too long. Simplify the pattern.")
+            if child.status not in (0, 1):
+                raise ToolError(child.stderr.replace(str(workspace.root), ".")[:500])
+
+    def _list(self, asked: ListFiles) -> str:
+        rows = [
+            f"{path} [content unavailable: {gap.value}]" if (gap := self._gap(path)) else path
+            for path in self._within(asked.path)
+        ]
+        return _window(rows, asked.offset, LISTED_PATHS) or "No such files."
+
+    def _diff(self, asked: GitDiff) -> str:
+        if gap := self._change.gaps.get(path := _tidied(asked.path)):
+            raise _unavailable(path, gap)
+        files = self._change.readable
+        chosen = (f for f in files if _is_within(f.path, path) or f.old_path == path)
+        lines = [row for file in chosen for row in file.section.split("\n")]
+        return _window(lines, asked.offset, len(lines)) or "There is no such diff."
+
+    def _within(self, typed: str) -> list[str]:
+        self._require_outside_submodules(place := _tidied(typed))
+        return [path for path in self._snapshot.entries if _is_within(path, place)]
+
+    def _gap(self, path: str) -> Gap | None:
+        is_submodule = self._snapshot.entries[path].mode == SUBMODULE_MODE
+        return Gap.SUBMODULE if is_submodule else self._change.withheld.get(path)
+
+    def _require_outside_submodules(self, path: str) -> None:
+        parts = path.split("/")
+        for folder in ("/".join(parts[:depth]) for depth in range(1, len(parts) + 1)):
+            if (entry := self._snapshot.entries.get(folder)) and entry.mode == SUBMODULE_MODE:
+                raise ToolError(
+                    f"{folder} is a submodule. Its content is unavailable here, which says "
+                    "nothing of what it holds."
+                )
+
+
+def _tidied(path: str) -> str:
+    """The root is the empty path. In a glob, `*` crosses folders, so it does the work of `**/`."""
+    return "/".join(part for part in path.replace("**/", "*").split("/") if part not in ("", "."))
+
+
+def _is_within(path: str, place: str) -> bool:
+    return place in ("", path) or path.startswith(f"{place}/") or fnmatchcase(path, place)
+
+
+def _unavailable(path: str, gap: Gap) -> ToolError:
+    return ToolError(f"The content of {path} is unavailable: {gap.value}.")
+
+
+def _tool(name: str, shape: type[S], action: Callable[[S], str]) -> Tool:
+    return Tool(name, shape.__doc__ or "", schema_of(shape), lambda v: action(parse_said(shape, v)))
+
+
+def _window(rows: list[str], offset: int, most: int) -> str:
+    shown = _fitting(rows[offset:], most, LINE_BYTES)
+    end = offset + len(shown)
+    return "\n".join(
+        [*shown, *[f"[{len(rows)} in all; go on at offset {end}]"] * (end < len(rows))]
+    )
+
+
+def _fitting(rows: Iterable[str], most: int, row_bytes: int) -> list[str]:
+    shown: list[str] = []
+    room = RESULT_BYTES - _NOTICE_BYTES
+    for row in rows:
+        if len(data := row.encode()) > row_bytes:
+            row = data[:row_bytes].decode(errors="ignore") + " [cut]"
+        if (room := room - size_of(row)) < 0:
+            break
+        shown.append(row)
+        if len(shown) == most:
+            break
+    return shown

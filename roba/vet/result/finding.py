@@ -1,0 +1,183 @@
+"""A defect: as a model claims it, and as roba reports it."""
+
+import hashlib
+import re
+from typing import Annotated, Any, Literal
+
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    ValidationError,
+    ValidatorFunctionWrapHandler,
+    WithJsonSchema,
+    WrapValidator,
+    computed_field,
+)
+from pydantic_core import PydanticUseDefault
+
+from roba.vet.field_types import Share
+from roba.vet.result.severity import AnySeverity, Severity
+
+
+class Said(BaseModel):
+    """What a model fills in. The docstrings of the fields are what it is told of them."""
+
+    model_config = ConfigDict(use_attribute_docstrings=True, allow_inf_nan=False)
+
+
+def inline(shape: type[Said]) -> WithJsonSchema:
+    """Shows the model the shape, for a value that is validated apart from its neighbours."""
+    return WithJsonSchema(shape.model_json_schema())
+
+
+def _or_default(value: Any, validate: ValidatorFunctionWrapHandler) -> Any:
+    try:
+        return validate(value)
+    except ValidationError:
+        raise PydanticUseDefault from None
+
+
+_DISPENSABLE = WrapValidator(_or_default)
+"""A slip in such a field must not cost the finding."""
+
+
+class Quote(Said):
+    file: str
+    """The path from the root of the repository."""
+    code_quote: str
+    """Whole lines, copied exactly, without line numbers or diff markers."""
+
+
+class Claim(Said):
+    reasoning: Annotated[str, _DISPENSABLE] = ""
+    """How you traced it. Write this first."""
+    title: Annotated[str, _DISPENSABLE] = ""
+    """The defect, in under 80 characters."""
+    description: Annotated[str, Field(pattern=r"\S")]
+    """What triggers it, what then goes wrong, and for whom. It must stand without `reasoning`."""
+    severity: AnySeverity
+    confidence: Share
+    """The chance, from 0 to 1, that this is a real defect."""
+    file: str
+    """The path from the root of the repository."""
+    lines: Annotated[list[int], _DISPENSABLE] = []
+    """The first and the last line of the quote."""
+    code_quote: str
+    """The fewest whole lines that show it, copied exactly, without numbers or diff markers."""
+    fixed_code: str | None = None
+    """The code that replaces the quote, with its indentation."""
+    cwe: Annotated[str | int | None, _DISPENSABLE] = None
+    """For a security defect, such as CWE-89."""
+
+
+RawClaim = Annotated[Any, inline(Claim)]
+
+
+class Evidence(BaseModel):
+    """A quote that roba found in the snapshot."""
+
+    file: str
+    start_line: int
+    end_line: int
+    code_quote: str
+
+
+class Verdict(BaseModel):
+    status: Literal["confirmed", "refuted", "insufficient_context"]
+    reasoning: str
+    confidence: float | None = None
+    grounding: Evidence | None = None
+    recalibrated_severity: Severity | None = None
+    verifier: str | None = None
+    """The model, if one ruled."""
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def undecided(self) -> bool:
+        return self.status == "insufficient_context"
+
+
+class Finding(BaseModel):
+    id: str
+    alias: str
+    fingerprint: str
+    """The same in every review while the path and the quoted code stay, wherever the code moves."""
+    title: str
+    description: str
+    reasoning: str
+    severity: Severity
+    confidence: float
+    cwe: str | None
+    file: str
+    start_line: int
+    end_line: int
+    code_quote: str
+    fixed_code: str | None
+    suggestion: str | None
+    """What replaces the lines, if that is safe to apply as it is."""
+    removed: bool
+    """The quote is of code that the change took out. The lines are where it stood."""
+    in_diff: bool
+    stage: str
+    personas: list[str] = []
+    verdict: Verdict | None = None
+    baselined: bool = False
+    prior_sighting: str | None = None
+    """The latest earlier run that had it."""
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def priority(self) -> int:
+        return self.severity.priority
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def lines(self) -> list[int]:
+        return list(range(self.start_line, self.end_line + 1))
+
+    @property
+    def rank(self) -> tuple[int, float, str, int]:
+        return self.priority, -self.confidence, self.file, self.start_line
+
+    @property
+    def identity(self) -> tuple[str, int, str]:
+        return self.file, self.start_line, " ".join(re.findall(r"\w+", self.title.casefold()))
+
+    def but(self, **changes: Any) -> "Finding":
+        return self.model_copy(update=changes)
+
+
+class Dropped(BaseModel):
+    drop_reason: str
+    explanation: str
+    stage: str
+    title: str
+    file: str
+    finding: Finding | None = None
+    """None if the claim never became a finding."""
+    claim: Any = None
+    """In that case, what the model sent."""
+    counter_evidence: Evidence | None = None
+    merged_into: str | None = None
+
+    @property
+    def is_malformed(self) -> bool:
+        """Nobody has ruled on such a claim, so it may well be a defect."""
+        return self.drop_reason in ("malformed", "invalid_severity", "missing_code_quote")
+
+
+def dropped(finding: Finding, reason: str, explanation: str, stage: str, **more: Any) -> Dropped:
+    return Dropped(
+        drop_reason=reason,
+        explanation=explanation,
+        stage=stage,
+        title=finding.title,
+        file=finding.file,
+        finding=finding,
+        **more,
+    )
+
+
+def fingerprint(path: str, quote: str) -> str:
+    return hashlib.sha256(f"{path}\0{' '.join(quote.split())}".encode()).hexdigest()[:16]

@@ -1,0 +1,42 @@
+"""The built-in runners. Each opens a chat in one protocol, and one loop drives them all."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from roba.claude.binary import find_claude
+from roba.system.extras import require_extra
+from roba.vet.config.options import Options
+from roba.vet.config.roles import Seat
+from roba.vet.runners.claude import claude_chat
+from roba.vet.runners.goose.runner import find_goose, goose_chat
+from roba.vet.runners.task import Runner, Task
+from roba.vet.runners.tool_host import Desk, converse
+
+
+def require_ready(seat: Seat, environ: Mapping[str, str]) -> None:
+    """So that a missing program is found out before another role has been paid for."""
+    if seat.protocol == "claude":
+        find_claude(environ)
+    elif seat.protocol == "goose":
+        require_extra("goose", "the goose protocol")
+        find_goose(environ)
+    else:
+        require_extra("providers", f"the {seat.protocol} protocol")
+
+
+def built_in(options: Options) -> Runner:
+    return lambda task: _run(task, options.shared_goose_home)
+
+
+def _run(task: Task, shared_goose_home: bool) -> Mapping[str, Any]:
+    desk = Desk(task)
+    if task.seat.protocol == "claude":
+        opened = claude_chat(desk)
+    elif task.seat.protocol == "goose":
+        opened = goose_chat(desk, shared_goose_home)
+    else:
+        from roba.vet.runners.providers import provider_chat
+
+        opened = provider_chat(desk)
+    with opened as say:
+        return converse(desk, say)

@@ -1,0 +1,227 @@
+"""A pass through `goose run`, which gets roba's tools and no others."""
+
+import contextlib
+import json
+import math
+import os
+import re
+import shlex
+import site
+import sys
+import tempfile
+import uuid
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+from roba.claude import wire
+from roba.claude.wire import Event, table
+from roba.errors import AuthError, ConfigError, RobaError, UnavailableError
+from roba.pricing.tokens import Tokens, Usage
+from roba.system.process import Child, Deadline, find_program
+from roba.vet.runners.goose import mailbox
+from roba.vet.runners.task import TooLongError
+from roba.vet.runners.tool_host import Desk, Say
+
+_ERROR_START = "Ran into this error:"
+_PASSING_ERRORS = ("server error", "rate limit", "network error")
+_TOKEN_FIELDS = (
+    "input_tokens",
+    "output_tokens",
+    "cache_read_input_tokens",
+    "cache_write_input_tokens",
+)
+_GOODBYE_SECONDS = 20
+_NO_TIMEOUT_SECONDS = 10**6
+
+
+def find_goose(environ: Mapping[str, str]) -> Path:
+    if found := find_program(environ.get("ROBA_GOOSE_BIN", "").strip() or "goose", environ):
+        return found
+    raise ConfigError(
+        "goose is not on PATH. Install it, or set ROBA_GOOSE_BIN.",
+        see_also=("https://github.com/aaif-goose/goose",),
+    )
+
+
+@contextlib.contextmanager
+def goose_chat(desk: Desk, shares_home: bool) -> Iterator[Say]:
+    with tempfile.TemporaryDirectory(prefix="roba-vet-") as folder:
+        yield _Chat(desk, Path(folder), shares_home).say
+
+
+class _Chat:
+    def __init__(self, desk: Desk, folder: Path, shares_home: bool) -> None:
+        self._desk, self._task, self._folder = desk, desk.task, folder
+        self._environ = _environment(desk, None if shares_home else folder / "home")
+        self._name, self._has_begun = "", False
+        self._unanswered = desk.task.instructions
+        self._message_id: object = None
+        self._is_replying = self._is_over = False
+        self._last_text = ""
+        self._error: RobaError | None = None
+        tools = [
+            {"name": tool.name, "description": tool.description, "input_schema": tool.schema}
+            for tool in desk.tools
+        ]
+        (folder / "tools.json").write_text(json.dumps(tools), "ascii")
+        # Goose splits a command by rules of its own, which not every path survives.
+        command = [sys.executable, "-m", f"{__package__}.extension", str(folder)]
+        (folder / "tools.sh").write_bytes(os.fsencode(f"exec {shlex.join(command)}"))
+
+    def say(self, message: str) -> None:
+        if not self._has_begun:  # a goose that was stopped this early may have saved nothing
+            self._name = f"roba-{self._task.seat.role}-{uuid.uuid4()}"
+            message = self._unanswered = f"{self._unanswered}\n\n{message}"
+        (self._folder / "message.md").write_text(message, "utf-8", errors="replace")
+        self._last_text, self._error, self._is_replying = "", None, False
+        with Child(self._argv(), self._folder, self._environ) as child:
+            child.close_input()
+            if not self._follow(child):
+                return
+        self._has_begun = True
+        # Goose exits with 0 after most failures, so its last words decide.
+        if _ERROR_START in self._last_text:
+            raise self._failure(self._last_text.partition(_ERROR_START)[2])
+        if self._error or child.status:
+            raise self._error or self._failure(child.stderr or self._last_text)
+
+    def _follow(self, child: Child) -> bool:
+        """False if goose was stopped."""
+        lines, output = wire.Lines(), bytearray()
+        self._task.meter.responses.append(output)
+        silence = Deadline(seconds := self._task.limits.request_seconds)
+        goodbye: Deadline | None = None
+        calls: list[Path] = []
+        for chunk in child.output():
+            self._desk.keep(output, chunk)
+            for line in lines.feed(chunk):
+                self._read(line)
+                silence = Deadline(seconds)
+            # A call waits one round, so that what goose said before it has been read.
+            mailbox.answer_all(calls, self._call)
+            calls = mailbox.waiting(self._folder)
+            # Goose tells its usage only at the end.
+            goodbye = goodbye or (Deadline(_GOODBYE_SECONDS) if self._desk.is_done else None)
+            if self._is_over or (goodbye.passed if goodbye else self._desk.interrupts()):
+                return False
+            if silence.passed:
+                raise UnavailableError("goose gave no reply in time; raise --request-timeout")
+            self._task.limits.enforce()
+        return True
+
+    def _call(self, name: str, arguments: object) -> tuple[str, bool]:
+        self._is_over = self._desk.is_done
+        return self._desk.call(name, arguments)
+
+    def _argv(self) -> list[str]:
+        seat = self._task.seat
+        named = {"--provider": seat.provider, "--model": seat.model}
+        return [
+            str(find_goose(self._task.environ)),
+            *("run", "--quiet", "--no-profile", "--output-format=stream-json"),
+            f"--name={self._name}",
+            f"--instructions={self._folder / 'message.md'}",
+            *(f"{flag}={value}" for flag, value in named.items() if value),
+            # A resumed session starts its extension again by itself.
+            "--resume" if self._has_begun else "--with-extension=roba:/bin/sh tools.sh",
+        ]
+
+    def _read(self, line: bytes) -> None:
+        if not (event := wire.decode(line)):
+            self._last_text += line.decode(errors="replace")[:500] + " "
+        elif event.get("type") == "complete":
+            self._count(event)
+        elif event.get("type") == "error":
+            self._error = self._error or self._failure(str(event.get("error")))
+        elif table(event, "message").get("role") == "assistant":
+            self._assistant(event)
+        elif table(event, "message"):
+            self._is_replying = False
+
+    def _assistant(self, event: Event) -> None:
+        if not (self._folder / mailbox.READY).exists():
+            raise RobaError("goose could not start roba's tools; reinstall roba's `goose` extra")
+        message = table(event, "message")
+        if message.get("id") != self._message_id:
+            # Some servers give each piece of a reply an id of its own.
+            self._task.meter.turns += not self._is_replying
+            self._message_id, self._last_text = message.get("id"), ""
+        self._has_begun = self._is_replying = True
+        self._desk.was_cut = bool(table(message, "metadata").get("outputTokenLimitReached"))
+        self._last_text += wire.text_of(event)
+        for part in wire.blocks(event):
+            if part.get("type") == "error":
+                self._error = self._failure(f"{part.get('kind')}: {part.get('message')}")
+            elif part.get("type") == "systemNotification" and "ompacting" in str(part.get("msg")):
+                # It would go on with a summary of the diff, which is not the diff.
+                raise TooLongError.told("goose reached its context limit")
+
+    def _count(self, totals: Event) -> None:
+        """The totals cover the whole session, and their input includes the cache's."""
+        used, output, read, written = wire.counts(totals, _TOKEN_FIELDS)
+        tokens = Tokens(max(used - read - written, 0), output, read, written)
+        self._task.meter.usage = Usage({self._task.seat.model or "goose": tokens})
+
+    def _failure(self, said: str) -> RobaError:
+        problem = f"goose failed: {self._task.seat.access.quoted(said)}"
+        if "authentication" in said.lower() or "API_KEY" in said:
+            return AuthError(f"{problem}. Check the provider's key.")
+        if re.search("No (provider|model) configured", said):
+            return ConfigError(
+                "goose has no provider or no model; pass --provider and --model, "
+                "or --shared-goose-home for your own"
+            )
+        if any(words in said.lower() for words in _PASSING_ERRORS):
+            return UnavailableError(problem)
+        return RobaError(problem)
+
+
+def _environment(desk: Desk, home: Path | None) -> dict[str, str]:
+    seat, environ = desk.task.seat, dict(desk.task.environ)
+    if home:
+        home.mkdir()
+        environ = {
+            name: value
+            for name, value in environ.items()
+            if not name.startswith(("GOOSE_", "XDG_")) or name in ("GOOSE_PROVIDER", "GOOSE_MODEL")
+        }
+        fresh = dict.fromkeys(("HOME", "GOOSE_PATH_ROOT"), os.fspath(home))
+        # The extension must still find a roba that is installed in the real home.
+        environ |= fresh | {"GOOSE_DISABLE_KEYRING": "1", "PYTHONUSERBASE": site.getuserbase()}
+    environ |= {
+        "CONTEXT_FILE_NAMES": "[]",
+        "GOOSE_AUTO_COMPACT_THRESHOLD": "0",  # a summary of the diff is not the diff
+        "GOOSE_DISABLE_SESSION_NAMING": "true",
+        "GOOSE_MAX_TOKENS": str(seat.max_output_tokens),
+        "GOOSE_MODE": "auto",
+        "GOOSE_TELEMETRY_OFF": "1",
+        "GOOSE_TOOL_PAIR_SUMMARIZATION": "false",
+    }
+    timeout = str(math.ceil(desk.task.limits.request_seconds) or _NO_TIMEOUT_SECONDS)
+    environ |= dict.fromkeys(("OPENAI_TIMEOUT", "ANTHROPIC_TIMEOUT"), timeout)
+    if seat.effort:
+        environ["GOOSE_THINKING_EFFORT"] = seat.effort
+    if seat.access.key:
+        environ[f"{seat.provider}_API_KEY".upper()] = seat.access.key
+    return _directed(desk, environ) if seat.access.url else environ
+
+
+def _directed(desk: Desk, environ: dict[str, str]) -> dict[str, str]:
+    """Nothing that was meant for the provider's usual endpoint goes to the seat's."""
+    seat = desk.task.seat
+    prefix, url = f"{seat.provider}_".upper(), seat.access.url or ""
+    kept = {name: value for name, value in environ.items() if not name.startswith(prefix)}
+    own = {
+        "HOST": url.removesuffix("/v1"),
+        "API_KEY": seat.access.key or "none",
+        "CUSTOM_HEADERS": ",".join(f"{name}={value}" for name, value in desk.headers.items()),
+        "TIMEOUT": environ[prefix + "TIMEOUT"],
+        # If these were merely unset, a shared home's config would supply them.
+        "ORGANIZATION": "",
+        "PROJECT": "",
+    }
+    if seat.provider == "openai":
+        own |= {"HOST": url, "BASE_PATH": environ.get("OPENAI_BASE_PATH", "chat/completions")}
+        if own["BASE_PATH"].startswith("v1/"):
+            own["HOST"] = url.removesuffix("/v1")
+    return kept | {prefix + name: value for name, value in own.items()}

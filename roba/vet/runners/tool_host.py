@@ -1,0 +1,159 @@
+"""The rules of one conversation, whatever the protocol: tools, limits, reminders, submission."""
+
+import json
+import re
+import time
+import uuid
+from collections.abc import Callable
+from typing import Any
+
+from roba.errors import RobaError, UnusableError
+from roba.system.files import MIB
+from roba.vet.runners.task import Task, Tool, ToolError, TooLongError, parse_said
+
+SESSION_HEADER = "X-Agent-Session-Id"
+RESPONSE_LIMIT = 16 * MIB
+SUBMIT = "submit"
+
+_CONVERSATION_BYTES = 3_000_000
+_WRAP_UP = (
+    f"Stop exploring. Call `{SUBMIT}` now with what you have, and leave out what is unchecked."
+)
+_REMINDER = (
+    f"Nothing has been received. Only a complete call of the tool `{SUBMIT}` counts, even if you "
+    "have nothing to report. Call it now, and keep it short if your reply was cut off."
+)
+_RECEIVED = "Received. End your turn."
+_SILENT = "it did not submit a result; try again, or another model"
+_CUT = "its reply was cut off before it submitted; raise --max-output-tokens"
+_TOO_LONG = re.compile(
+    r"(prompt|input|request) (is )?too (long|large)|context.(length|window|size)"
+    r"|input token count",
+    re.IGNORECASE,
+)
+
+Say = Callable[[str], None]
+"""Sends a message, and lets the model work until it ends its turn or the desk interrupts."""
+
+
+class Desk:
+    def __init__(self, task: Task) -> None:
+        self.task = task
+        description = "Hand in your result. This ends your work, and nothing else is read."
+        self.tools = [*task.tools, Tool(SUBMIT, description, task.schema, self._submit)]
+        self.headers = dict.fromkeys(
+            filter(None, (SESSION_HEADER, task.seat.session_header)), str(uuid.uuid4())
+        )
+        self.submitted: dict[str, Any] | None = None
+        self.is_done = self.has_wrapped_up = False
+        self.was_cut = False
+        """Whether the last reply ended at the limit of output tokens."""
+        self._has_objected = False
+        self._bad_submissions = 0
+        self._bytes = len(task.prompt)
+        self._last_turn = task.limits.turns + task.limits.attempts
+
+    def call(self, name: str, arguments: Any) -> tuple[str, bool]:
+        """What the model is told, and whether it is an error."""
+        try:
+            text = self._tool(name).run(_well_formed(arguments))
+        except ToolError as problem:
+            return str(problem), True
+        except RecursionError:
+            return "The arguments are nested too deeply.", True
+        self._bytes += len(text)
+        return text, False
+
+    def interrupts(self) -> bool:
+        """Asked several times a second. Raises if the pass is over without a result."""
+        limits = self.task.limits
+        limits.enforce()
+        if self._bad_submissions >= limits.attempts:
+            raise UnusableError(f"none of its {limits.attempts} submissions met the schema")
+        if self.task.meter.turns > self._last_turn:
+            raise UnusableError("it used up its turns without submitting; raise --max-turns")
+        return not self.has_wrapped_up and time.monotonic() >= limits.wrap_up_at
+
+    def keep(self, response: bytearray, chunk: bytes) -> None:
+        response += chunk[: RESPONSE_LIMIT - len(response)]
+
+    def _tool(self, name: str) -> Tool:
+        if self.is_done and name != SUBMIT:
+            raise ToolError("Your result is in. End your turn.")
+        tool = next((tool for tool in self.tools if tool.name == name), None)
+        if not tool:
+            raise ToolError(f"There is no tool {name}.")
+        if name not in (SUBMIT, "report_finding") and self._is_closed():
+            raise ToolError(_WRAP_UP)
+        return tool
+
+    def _is_closed(self) -> bool:
+        meter, limits = self.task.meter, self.task.limits
+        if not meter.stop_reason:
+            if limits.is_over_budget():
+                meter.stop_reason = "token_budget"
+            elif meter.turns > limits.turns or self._bytes > _CONVERSATION_BYTES:
+                meter.stop_reason = "budget_exhausted"
+            else:
+                return False
+            self._last_turn = meter.turns + limits.attempts
+        return True
+
+    def _submit(self, arguments: dict[str, Any]) -> str:
+        try:
+            output = parse_said(self.task.output, arguments)
+        except ToolError as problem:
+            self._bad_submissions += 1
+            raise ToolError(f"This does not meet the schema: {problem}. Submit again.") from None
+        if self.is_done and self.submitted:
+            self.submitted = _joined(self.submitted, arguments)
+            return _RECEIVED
+        self.submitted = arguments
+        if not self._has_objected and (objection := self.task.objection(output)):
+            self._has_objected = True
+            raise ToolError(f"{objection} Submit again.")
+        self.is_done = True
+        return _RECEIVED
+
+
+def converse(desk: Desk, say: Say) -> dict[str, Any]:
+    message, reminders = desk.task.prompt, desk.task.limits.reminders
+    try:
+        while True:
+            desk.was_cut = False
+            say(message)
+            if desk.submitted is not None:
+                return desk.submitted
+            if desk.interrupts():
+                desk.has_wrapped_up, desk.task.meter.stop_reason = True, "deadline"
+                message = _WRAP_UP
+            elif reminders:
+                message, reminders = _REMINDER, reminders - 1
+            else:
+                raise UnusableError(_CUT if desk.was_cut else _SILENT)
+    except RobaError as error:
+        if desk.submitted is not None:  # what failed was a chance to mend it, or the goodbye
+            return desk.submitted
+        if type(error) in (RobaError, UnusableError) and is_too_long(str(error)):
+            raise TooLongError.told(error) from None
+        raise
+
+
+def is_too_long(complaint: str) -> bool:
+    """No status or code for this is common to the providers, so their words decide."""
+    return bool(_TOO_LONG.search(complaint))
+
+
+def _joined(first: dict[str, Any], second: dict[str, Any]) -> dict[str, Any]:
+    """Some models submit once for each finding. Lists add up; otherwise the first word stands."""
+    lists = {
+        key: first[key] + more
+        for key, more in second.items()
+        if isinstance(more, list) and isinstance(first.get(key), list)
+    }
+    return second | first | lists
+
+
+def _well_formed(arguments: Any) -> Any:
+    """JSON can spell half a character, which nothing further on could encode."""
+    return json.loads(json.dumps(arguments, ensure_ascii=False).encode(errors="replace"))

@@ -1,0 +1,152 @@
+"""The second shape: three lenses, a coordinator and a judge."""
+
+from dataclasses import dataclass, field
+from functools import partial
+
+from roba.vet.config.options import LENSES
+from roba.vet.passes.batches import Batch
+from roba.vet.passes.prompting import case_of
+from roba.vet.passes.scheduler import Job, Pass, Timing
+from roba.vet.result.finding import Dropped, Finding
+from roba.vet.stages.grounding import evidence_in
+from roba.vet.stages.panel_rulings import (
+    Appeal,
+    Coordination,
+    Judgement,
+    Settlement,
+    by_candidate,
+    upheld,
+)
+from roba.vet.stages.state import Proposal, Search, Work
+
+_WRAP_UP_SECONDS = 120
+# Each stage's own timeout in minutes, and its share of what is left of an overall budget.
+_PANEL, _COORDINATOR, _JUDGE = (15, 1 / 2), (10, 2 / 3), (5, 1)
+
+
+@dataclass
+class _Hearing:
+    """All that concerns one batch."""
+
+    batch: Batch
+    searches: list[Search]
+    candidates: dict[str, Finding]
+    drops: dict[str, Dropped] = field(default_factory=dict)
+
+    @property
+    def uncovered(self) -> list[str]:
+        covered = {search.job.seat.role for search in self.searches if search.outcome.output}
+        return [lens for lens in LENSES if lens not in covered]
+
+
+def convene(work: Work) -> None:
+    done = work.search_batches(partial(_panelists, work), _timing(work, *_PANEL))
+    hearings = [_Hearing(batch, some, _candidates(work, some)) for batch, some in done.items()]
+    open_ = [hearing for hearing in hearings if hearing.candidates or hearing.uncovered]
+    jobs = [_coordinator(work, hearing) for hearing in open_]
+    outcomes = work.passes.run(jobs, _timing(work, *_COORDINATOR))
+    coordinators = {hearing.batch: each for hearing, each in zip(open_, outcomes, strict=True)}
+    for hearing in hearings:
+        _settle(work, hearing, coordinators.get(hearing.batch))
+    appealed = [hearing for hearing in hearings if hearing.drops]
+    judged = work.passes.run([_judge(work, each) for each in appealed], _timing(work, *_JUDGE))
+    for hearing, outcome in zip(appealed, judged, strict=True):
+        _restore(work, hearing, outcome)
+
+
+def _timing(work: Work, minutes: int, share: float) -> Timing:
+    seconds = work.options.work_seconds(minutes * 60 - _WRAP_UP_SECONDS)
+    return Timing(seconds, _WRAP_UP_SECONDS, work.passes.share_of_time_left(share))
+
+
+def _panelists(work: Work, batch: Batch) -> list[Search]:
+    told = work.prompter.batch(work.change, batch, work.options.task)
+    # A plausible story is how a hostile change gets through.
+    untold = work.prompter.batch(work.change, batch, "") if work.options.task else told
+    return [
+        work.search(
+            seat, "panelist", untold if lens == "security_contracts" else told, True, lens=lens
+        )
+        for lens in LENSES
+        for seat in work.seats[lens]
+    ]
+
+
+def _candidates(work: Work, searches: list[Search]) -> dict[str, Finding]:
+    found = [
+        finding.but(personas=[search.job.seat.role])
+        for search in searches
+        for finding in work.ground(search.claims, "panel")
+    ]
+    return {f"C{number}": finding for number, finding in enumerate(found, 1)}
+
+
+def _coordinator(work: Work, hearing: _Hearing) -> Job[Coordination]:
+    def objection(said: Coordination) -> str | None:
+        faults = _settlement(work, hearing, said).faults.items()
+        return " ".join(f"The decision on {name} {fault}." for name, fault in faults) or None
+
+    cases = [
+        {"id": name, **case_of(f), "reasoning": f.reasoning, "confidence": f.confidence}
+        for name, f in hearing.candidates.items()
+    ]
+    prompt = work.prompter.batch(work.change, hearing.batch, work.options.task, cases)
+    instructions = work.instructions("coordinator", uncovered=hearing.uncovered)
+    seat, tools = work.seats["coordinator"][0], work.navigator.tools()
+    return Job(seat, instructions, prompt, Coordination, tools, objection)
+
+
+def _settlement(work: Work, hearing: _Hearing, said: Coordination) -> Settlement:
+    return Settlement(hearing.candidates, said.decisions, partial(evidence_in, work.change))
+
+
+def _settle(work: Work, hearing: _Hearing, coordinator: Pass[Coordination] | None) -> None:
+    if coordinator and (said := coordinator.output):
+        settlement, model = _settlement(work, hearing, said), coordinator.job.seat.model
+        work.findings += [*settlement.kept(model), *work.ground(said.findings, "coordinator")]
+        work.dropped += settlement.merged()
+        work.summaries.append(said.summary)
+        hearing.drops = settlement.drops()
+        work.notes += [f"the coordinator covered the lens {lens}" for lens in hearing.uncovered]
+    else:
+        work.findings += hearing.candidates.values()
+    readers: list[Pass[Coordination] | Pass[Proposal]] = [
+        search.outcome for search in hearing.searches if search.outcome.output
+    ]
+    if coordinator and hearing.uncovered:
+        readers.append(coordinator)
+    for search in hearing.searches:
+        is_covered = search.job.seat.role not in hearing.uncovered
+        search.outcome.is_dispensable = is_covered or bool(coordinator and coordinator.output)
+    for reader in readers:
+        work.mark_read(hearing.batch, reader.gap)
+
+
+def _judge(work: Work, hearing: _Hearing) -> Job[Judgement]:
+    def objection(said: Judgement) -> str | None:
+        missing = hearing.drops.keys() - by_candidate(Appeal, said.appeals).keys()
+        return f"There is no valid decision on {', '.join(sorted(missing))}." if missing else None
+
+    shown = {"drop_reason", "explanation", "counter_evidence"}
+    cases = [
+        {"id": name, **case_of(hearing.candidates[name]), "dropped": drop.model_dump(include=shown)}
+        for name, drop in hearing.drops.items()
+    ]
+    files = {drop.file for drop in hearing.drops.values()}
+    parts = [part for part in hearing.batch.parts if part.file.path in files]
+    batch = Batch(parts, hearing.batch.context_bytes)
+    prompt = work.prompter.batch(work.change, batch, work.options.task, cases)
+    seat, tools = work.seats["judge"][0], work.navigator.tools()
+    return Job(seat, work.instructions("judge"), prompt, Judgement, tools, objection)
+
+
+def _restore(work: Work, hearing: _Hearing, judge: Pass[Judgement]) -> None:
+    judge.is_dispensable = True
+    appeals = by_candidate(Appeal, judge.output.appeals if judge.output else [])
+    for name, drop in hearing.drops.items():
+        if (appeal := appeals.get(name)) and appeal.restore and drop.finding:
+            work.findings.append(
+                upheld(drop.finding, appeal, judge.job.seat.model).but(stage="judge")
+            )
+        else:
+            work.dropped.append(drop)

@@ -1,0 +1,88 @@
+"""The gate with the real reviewer behind it."""
+
+import pytest
+import yaml
+
+from roba.vet.integrations.commit_hook import Gate
+from tests.support.model import Failure, stall
+from tests.support.reviews import AFTER, BEFORE, asked, cast, claim, found, submit
+from tests.support.sandbox import ROOT
+from tests.support.screen import Screen, watch
+
+QUESTION = "Review each commit here"
+
+
+@pytest.fixture
+def gate(roba):
+    roba.write("stats.py", BEFORE)
+    roba.commit()
+    roba.write("stats.py", AFTER)
+    return Gate(roba.project, roba.env)
+
+
+def commit(roba, *arguments, **env):
+    return roba.run(["git", "commit", "--message", "m", *arguments], env=env)
+
+
+def test_a_serious_finding_stops_a_commit_of_all_until_the_bar_is_raised(roba, model, gate):
+    cast(model, finder=submit(found(claim())))
+    roba.write("untracked.py", "not in this commit\n")
+    assert roba("vet", "gate", "enable", "--json").ok.result["enabled"]
+    blocked = commit(roba, "--all", ROBA_GATE_TIMEOUT="soon")
+    blocked.fails(1, "Empty input divides by zero", "ROBA_SKIP=1")
+    assert roba.git("status", "--porcelain") == "M stats.py\n?? untracked.py"
+    assert "not in this commit" not in model.first
+    assert not asked(model, "verifier")
+    allowed = commit(roba, "stats.py", ROBA_GATE_SEVERITY="critical", ROBA_GATE_TIMEOUT="0").ok
+    assert "seen in run" in allowed.err
+    assert "unreviewed" not in allowed.err
+
+
+@pytest.mark.parametrize(
+    ("reply", "env", "reason"),
+    [
+        (Failure(401, "authentication_error"), {}, "incomplete"),
+        (stall(), {"ROBA_GATE_TIMEOUT": "0.5"}, "raise ROBA_GATE_TIMEOUT"),
+        (submit(found(claim())), {"ROBA_GATE_SEVERITY": "severe"}, "ROBA_GATE_SEVERITY"),
+    ],
+)
+def test_a_review_that_fails_lets_the_commit_through(roba, model, gate, reply, env, reason):
+    model.script(reply)
+    gate.enable()
+    said = commit(roba, "--all", **env).ok.err
+    assert (said.count("goes ahead unreviewed"), reason in said) == (1, True)
+
+
+def test_status_and_disable_tell_how_it_stands(roba, gate):
+    gate.enable()
+    assert "the gate is on" in roba("vet", "gate", "status").ok.out
+    assert roba("vet", "--json", "gate", "disable").ok.result["enabled"] is False
+    assert not roba.has(".git/hooks/pre-commit")
+
+
+def test_the_frameworks_entry_needs_no_opt_in_and_heeds_the_skip(roba, model, gate):
+    (hook,) = yaml.safe_load((ROOT / ".pre-commit-hooks.yaml").read_text())
+    cast(model, finder=submit(found(claim())))
+    roba.git("add", "--all")
+    assert roba.shell(hook["entry"], env={"ROBA_SKIP": "1"}).ok
+    roba.shell(hook["entry"]).fails(3, "1 finding")
+
+
+@pytest.mark.parametrize(("keys", "is_wanted"), [("Y\n", True), ("\n", False)])
+def test_the_first_review_on_a_terminal_asks_once(roba, model, gate, keys, is_wanted):
+    cast(model, finder=submit(found()))
+    with Screen(roba, "vet", "--quick") as screen:
+        screen.expect(QUESTION)
+        assert not roba.has(".git/hooks/pre-commit")
+        screen.type(keys)
+        assert screen.wait() == 0
+    assert gate.status().opted_in == gate.status().installed == is_wanted
+    if not is_wanted:
+        assert QUESTION not in watch(roba, "vet", "--quick").raw
+
+
+def test_nothing_is_asked_or_installed_in_a_pipe_or_under_the_variable(roba, model, gate):
+    cast(model, finder=submit(found()))
+    assert QUESTION not in roba("vet", "--quick", stdin="y\n").ok.err
+    assert QUESTION not in watch(roba, "vet", "--quick", env={"ROBA_NO_HOOK": "1"}).raw
+    assert (gate.status().opted_in, gate.status().installed) == (None, False)
