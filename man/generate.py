@@ -9,7 +9,7 @@ from typing import NamedTuple
 import click
 import jinja2
 
-from roba import __version__, errors
+from roba import errors
 from roba.cli.commands import help as help_text
 from roba.cli.verbs import VERBS, load_verb
 from roba.config import document
@@ -17,6 +17,7 @@ from roba.config.options import OPTIONS, TOPICS
 from roba.config.pool import FILE_LIMIT
 from roba.prompt import template
 from roba.system.files import MIB
+from roba.version import __version__
 
 FOLDER = Path(__file__).parent
 PAGES = ("roba.1", "roba.toml.5", "roba-template.7")

@@ -1,5 +1,6 @@
 """Run the Claude CLI under a policy that is enforced, not requested."""
 
+from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from roba.errors import (
@@ -7,6 +8,7 @@ from roba.errors import (
     BudgetError,
     CheckError,
     ConfigError,
+    FindingsError,
     PolicyError,
     RobaError,
     TimeLimitError,
@@ -15,17 +17,19 @@ from roba.errors import (
     UnusableError,
     UsageError,
 )
+from roba.version import __version__
 
 if TYPE_CHECKING:
+    from roba import vet
     from roba.api import Answer, ask
 
-__version__ = "0.1.0"
 __all__ = [
     "Answer",
     "AuthError",
     "BudgetError",
     "CheckError",
     "ConfigError",
+    "FindingsError",
     "PolicyError",
     "RobaError",
     "TimeLimitError",
@@ -33,14 +37,16 @@ __all__ = [
     "UnavailableError",
     "UnusableError",
     "UsageError",
+    "__version__",
     "ask",
+    "vet",
 ]
 
 
 def __getattr__(name: str) -> Any:
     """The command starts through this package too, and should not pay for the API."""
-    if name not in ("Answer", "ask"):
-        raise AttributeError(f"module 'roba' has no attribute {name!r}")
-    from roba import api
-
-    return getattr(api, name)
+    if name == "vet":
+        return import_module("roba.vet")
+    if name in ("Answer", "ask"):
+        return getattr(import_module("roba.api"), name)
+    raise AttributeError(f"module 'roba' has no attribute {name!r}")

@@ -6,35 +6,26 @@ from pathlib import Path
 from typing import Any
 
 from roba.config import document
+from roba.config.option import Reach
 from roba.config.options import OPTIONS, require_no_conflict
 from roba.config.pool import load_pool
 from roba.config.resolve import resolve
 from roba.errors import RobaError, UsageError
 from roba.output.trace import Tracer
-from roba.prompt.compose import Composer, Words
+from roba.prompt.compose import Words
 from roba.run.answer import Answer
-from roba.run.plan import make_plan
-from roba.run.runner import Run
-from roba.run.session import choose_session
+from roba.run.run import Run
 from roba.system.files import real
-from roba.system.process import Deadline
 
 __all__ = ["Answer", "ask"]
 
 Text = str | os.PathLike[str]
 Setting = bool | float | Text | Sequence[Text] | Mapping[str, str] | None
 
-_FLAGS_OF_A_RUN = (
-    "profile",
-    "no_default_profile",
-    "trust",
-    "session",
-    "session_id",
-    "fork",
-    "fresh",
-)
-_FIELDS = document.SETTING_FIELDS | {
-    key: document.Field(OPTIONS[key].kind, OPTIONS[key].help) for key in _FLAGS_OF_A_RUN
+_FIELDS = {
+    key: document.Field(option.kind, option.help)
+    for key, option in OPTIONS.items()
+    if option.reach >= Reach.API
 }
 
 
@@ -60,14 +51,11 @@ def ask(
     if not folder.is_dir():
         raise UsageError(f"roba.ask: there is no folder {folder}")
     config, observer = resolve(load_pool(folder, environ), environ, typed), Tracer()
-    plan = make_plan(config, choose_session(config, observer.warning), observer.warning)
-    deadline = Deadline(config.settings.count("timeout"))
-    composed = Composer(config, deadline.enforce, observer.warning).compose(Words([prompt]))
-    if not composed:
+    run = Run(config, observer.warning)
+    if not (composed := run.compose(Words([prompt]))):
         raise UsageError("roba.ask: the prompt is empty")
     try:
-        with observer.tracing(config.settings.path("trace")):
-            return Run(plan, observer, deadline).execute(composed)
+        return run.execute(composed, observer)
     except RobaError as error:
         error.details["warnings"] = observer.warnings
         raise

@@ -44,8 +44,9 @@ def duration(seconds: float) -> str:
 def dollars(usd: float | None, partial: bool = False) -> str:
     if usd is None:
         return "unknown"
-    return f"${usd:,.{2 if usd >= 1 else 4}f}{'+' * partial}"
+    amount = f"${usd:,.{2 if usd >= 1 else 4}f}"
+    return f"{amount}+" if partial else amount
 
 
 def counted(count: int, noun: str) -> str:
-    return f"{count} {noun}{'s' * (count != 1)}"
+    return f"1 {noun}" if count == 1 else f"{count} {noun}s"

@@ -9,9 +9,10 @@ from roba.claude.gatekeeper import AnswerJudge, Gatekeeper
 from roba.claude.launch import Launch
 from roba.claude.observer import Observer
 from roba.claude.transcript import Transcript
-from roba.claude.wire import Event, table
+from roba.claude.wire import Event
 from roba.errors import RobaError
 from roba.policy.decision import ToolCall
+from roba.system.json_data import table
 from roba.system.process import Child, Deadline
 
 _HANDSHAKE_SECONDS = 120

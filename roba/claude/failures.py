@@ -30,21 +30,21 @@ _REMEDIES = {
 
 def turn_limit(launch: Launch) -> TurnLimitError:
     return TurnLimitError(
-        f"the turn cap of {launch.settings.count('max_turns')} was reached; "
+        f"the turn cap of {launch.settings.max_turns} was reached; "
         "resume the session, split the task, or raise --max-turns"
     )
 
 
 def budget_limit(launch: Launch) -> BudgetError:
     return BudgetError(
-        f"the spend cap of ${launch.settings.value('max_budget_usd') or 0:g} was reached; "
+        f"the spend cap of ${launch.settings.max_budget_usd:g} was reached; "
         "resume the session, or raise --max-budget-usd"
     )
 
 
 def retry_failure(launch: Launch, retry: Event) -> RobaError | None:
     """Claude would retry a bad key for three minutes. One retry lets it refresh a token."""
-    status, no_retry = retry.get("error_status"), launch.settings.on("no_retry")
+    status, no_retry = retry.get("error_status"), launch.settings.no_retry
     if retry.get("error") in _AUTH_CLASSES or status in (401, 403):
         attempt, wait_ms = number(retry.get("attempt")), number(retry.get("retry_delay_ms"))
         if no_retry or (attempt or 0) > 1 or (wait_ms or 0) > _LONG_WAIT_MS:

@@ -6,12 +6,13 @@ from typing import Any
 
 from roba.claude.launch import Launch
 from roba.claude.observer import Denial, Observer
-from roba.claude.wire import Event, table
+from roba.claude.wire import Event
 from roba.errors import PolicyError
 from roba.policy import tools
 from roba.policy.decision import Decision, ToolCall
 from roba.policy.gate import decide
 from roba.system.files import real
+from roba.system.json_data import table
 
 AnswerJudge = Callable[[Any], str | None]
 """Says what is wrong with a structured answer, if anything."""

@@ -6,6 +6,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from roba.claude.permission_flags import permission_flags
+from roba.config.option import Use
+from roba.config.options import options_for
 from roba.config.settings import Settings
 from roba.policy.policy import Policy
 from roba.policy.tools import SHELLS
@@ -32,11 +34,11 @@ _NO_RETRY = {
     "CLAUDE_CODE_DISABLE_MODEL_ACCESS_FALLBACK": "1",
     "CLAUDE_CODE_DISABLE_NONSTREAMING_FALLBACK": "1",
 }
-_PASSED_VALUES = ("model", "fallback_model", "effort", "agent")
-_PASSED_FLAGS = ("no_session_persistence", "bare", "safe_mode")
 
 
 class Session(NamedTuple):
+    """The session that a launch resumes or begins."""
+
     resume: str | None = None
     new_id: str | None = None
     fork: bool = False
@@ -44,6 +46,8 @@ class Session(NamedTuple):
 
 
 class Launch(NamedTuple):
+    """All that is needed to start claude once."""
+
     binary: Path
     environ: Mapping[str, str]
     settings: Settings
@@ -66,7 +70,7 @@ class Launch(NamedTuple):
     @property
     def is_verbatim(self) -> bool:
         """Whether `/command` and `@path` in the prompt stay text."""
-        return self.is_feedback or not self.settings.on("slash_commands")
+        return self.is_feedback or not self.settings.slash_commands
 
     def argv(self) -> list[str]:
         """No prompt goes here, where every user of the machine could read it."""
@@ -88,7 +92,7 @@ class Launch(NamedTuple):
 
     def setup(self) -> dict[str, Any]:
         """What goes into the `initialize` request."""
-        system_prompt = self.settings.text("system_prompt")
+        system_prompt = self.settings.system_prompt
         fields = {
             "systemPrompt": system_prompt and [system_prompt],
             "appendSystemPrompt": self.appended_system_prompt,
@@ -104,9 +108,9 @@ class Launch(NamedTuple):
     def _pinned_variables(self) -> dict[str, str]:
         # Background work would outlast the answer, and simple mode skips the gate.
         pinned = {**self.variables, "CLAUDE_CODE_DISABLE_BACKGROUND_TASKS": "1"}
-        if not self.settings.on("bare"):
+        if not self.settings.bare:
             pinned["CLAUDE_CODE_SIMPLE"] = "0"
-        return pinned | (_NO_RETRY if self.settings.on("no_retry") else {})
+        return pinned | (_NO_RETRY if self.settings.no_retry else {})
 
     def _isolation_flags(self) -> Iterator[str]:
         # The `env` of the user's settings beats the environment, and this beats both.
@@ -117,16 +121,17 @@ class Launch(NamedTuple):
         yield "--settings=" + json.dumps(pinned, separators=(",", ":"))
         if not self.loads_project:
             yield "--setting-sources=user"
-        if self.settings.on("strict_mcp_config") or not self.policy.allows_mcp:
+        if self.settings.strict_mcp_config or not self.policy.allows_mcp:
             yield "--strict-mcp-config"
-        yield from (f"--mcp-config={path}" for path, _ in self.settings.paths("mcp_config"))
+        yield from (f"--mcp-config={path}" for path, _ in self.settings.paths(Settings.mcp_config))
 
     def _run_flags(self) -> Iterator[str]:
-        values = {key: self.settings.value(key) for key in _PASSED_VALUES}
-        values |= {"max_turns": self.max_turns, "max_budget_usd": self.max_budget_usd}
-        yield from (f"--{key.replace('_', '-')}={value}" for key, value in values.items() if value)
-        yield from (f"--{key.replace('_', '-')}" for key in _PASSED_FLAGS if self.settings.on(key))
-        if self.settings.on("stream") and not self.settings.on("json"):
+        values = {option: self.settings.value(option) for option in options_for(Use.CLAUDE)}
+        values |= {Settings.max_turns: self.max_turns, Settings.max_budget_usd: self.max_budget_usd}
+        for option, value in values.items():
+            if value:
+                yield option.flag if value is True else f"{option.flag}={value}"
+        if self.settings.stream and not self.settings.json:
             yield "--include-partial-messages"
 
     def _session_flags(self) -> Iterator[str]:

@@ -1,11 +1,15 @@
 """What a run tells its caller as it goes."""
 
+from contextlib import AbstractContextManager, nullcontext
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from roba.policy.decision import Decision, ToolCall
 
 
 class Denial(NamedTuple):
+    """A tool call that did not run, and why."""
+
     call: ToolCall
     decision: Decision
     by: str
@@ -23,6 +27,10 @@ class Observer:
 
     def __init__(self) -> None:
         self.warnings: list[str] = []
+
+    def tracing(self, path: Path | None) -> AbstractContextManager[None]:
+        """Surrounds the whole run. `path` is where the user wants its events."""
+        return nullcontext()
 
     def tick(self) -> None:
         """Called several times a second. Raising ends the run."""

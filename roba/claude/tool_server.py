@@ -4,14 +4,15 @@ import contextlib
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple, Protocol
 
-from roba import __version__
 from roba.claude import failures, wire
 from roba.claude.conversation import Conversation
 from roba.claude.launch import Launch
 from roba.claude.observer import Observer
-from roba.claude.wire import Event, table
+from roba.claude.wire import Event
 from roba.pricing.tokens import Tokens, Usage
+from roba.system.json_data import table
 from roba.system.process import Child
+from roba.version import __version__
 
 SERVER = "roba"
 

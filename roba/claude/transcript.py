@@ -4,9 +4,10 @@ from pathlib import Path
 
 from roba.claude.binary import is_older
 from roba.claude.observer import Observer
-from roba.claude.wire import SYNTHETIC_MODEL, Event, blocks, counts, number, table, text_of
+from roba.claude.wire import SYNTHETIC_MODEL, Event, blocks, counts, number, text_of
 from roba.policy.decision import ToolCall
 from roba.pricing.tokens import Tokens, Usage
+from roba.system.json_data import table
 
 _CONTINUATION_REQUEST = "Output token limit hit"
 _SHOWS_CONTINUATIONS = "2.1.358"

@@ -4,10 +4,12 @@ from collections.abc import Iterator
 
 from roba.claude.binary import require_version, version_of
 from roba.claude.launch import Launch
-from roba.claude.wire import Event, table
+from roba.claude.wire import Event
+from roba.config.settings import Settings
 from roba.errors import ConfigError, PolicyError, RobaError
 from roba.policy import tools
 from roba.suggest import unknown_name
+from roba.system.json_data import table
 
 # Claude knows the mode that asks for approval by two names.
 _SAME_MODE = {"manual": "default"}
@@ -22,12 +24,12 @@ def verify_handshake(launch: Launch, response: Event) -> None:
     if facts.get("hooks_applied") is False and launch.policy.needs_gate:
         raise PolicyError("claude did not accept roba's gate; check its managed settings for hooks")
     _verify_mode(launch, facts.get("current_permission_mode"))
-    agent = launch.settings.text("agent")
+    agent = launch.settings.agent
     if agent and isinstance(facts.get("agents"), list):
         names = [str(table(known).get("name")) for known in facts["agents"]]
         if agent not in names:
             problem = unknown_name("agent", agent, names)
-            raise ConfigError(f"{launch.settings.locate('agent')}: {problem}")
+            raise ConfigError(f"{launch.settings.locate(Settings.agent)}: {problem}")
 
 
 def verify_start(launch: Launch, init: Event) -> None:
@@ -50,7 +52,7 @@ def start_warnings(launch: Launch, init: Event) -> Iterator[str]:
     for server in map(table, init.get("mcp_servers") or []):
         if server.get("status") in ("failed", "needs-auth"):
             yield f"the MCP server `{server.get('name')}` is not available ({server['status']})"
-    if launch.settings.on("agent") or launch.settings.on("bare") or "tools" not in init:
+    if launch.settings.agent or launch.settings.bare or "tools" not in init:
         return  # these take tools away by design
     for rule in launch.policy.allow:
         is_wanted = rule.source.layer != "default" and not launch.policy.removing(rule.tool)

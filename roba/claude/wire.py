@@ -4,6 +4,8 @@ import json
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
+from roba.system.json_data import table
+
 Event = dict[str, Any]
 
 INITIALIZE = "initialize"
@@ -35,13 +37,6 @@ def decode(line: bytes) -> Event | None:
     except (ValueError, RecursionError):
         return None
     return event if isinstance(event, dict) else None
-
-
-def table(value: Any, *path: str) -> Event:
-    """The object at that path, or an empty one if claude sent something else."""
-    for key in path:
-        value = value.get(key) if isinstance(value, dict) else None
-    return value if isinstance(value, dict) else {}
 
 
 def number(value: Any) -> float | None:

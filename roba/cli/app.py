@@ -13,8 +13,13 @@ from roba.config.source import Layer
 from roba.errors import UsageError
 from roba.output.console import Console
 
+TYPED = "roba.typed"
+"""Where click's context collects the settings of a command line."""
+
 
 class App:
+    """One call of the command."""
+
     def __init__(self, environ: MutableMapping[str, str]) -> None:
         self.environ = environ
         self.console = Console(environ)
@@ -45,8 +50,8 @@ class App:
 
     def config(self, alias: Layer | None = None) -> Config:
         config = resolve(self.pool, self.environ, self.typed, alias)
-        self.console.quiet = config.settings.on("quiet")
-        self.console.plain |= config.settings.on("plain")
+        self.console.quiet = config.settings.quiet
+        self.console.plain |= config.settings.plain
         return config
 
     def warn_of_shadowing(self) -> None:

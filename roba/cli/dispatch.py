@@ -1,18 +1,19 @@
 """Whether a command line names a built-in verb or an alias, or is a prompt."""
 
 import shlex
+from typing import Any
 
 import click
 
-from roba import __version__
 from roba.cli.app import App
 from roba.cli.args import parser
 from roba.cli.verbs import CONTEXT_SETTINGS, VERBS, load_verb
 from roba.config.option import Option
-from roba.config.options import OPTIONS
+from roba.config.options import Options
 from roba.config.pool import Alias
 from roba.errors import RobaError, UsageError
 from roba.suggest import did_you_mean, is_one_slip_from
+from roba.version import __version__
 
 # Below this, too many real words are one slip from a verb, unless they have its very letters.
 _SHORTEST_MISTYPED_VERB = 4
@@ -39,9 +40,9 @@ def dispatch(app: App, argv: list[str]) -> int:
 
         app.console.json = wants_json(app, argv, verb)
         raise
-    app.console.json = config.settings.on("json")
+    app.console.json = config.settings.json
     app.warn_of_shadowing()
-    if config.settings.on("show_permissions"):
+    if config.settings.show_permissions:
         from roba.cli.ask.show_permissions import show_permissions
 
         show_permissions(app, config)
@@ -75,7 +76,7 @@ def _answer_request(app: App, request: str | None, verb: str | None) -> None:
         app.console.note(help.short_help())
 
 
-def _warn_of_taken_aliases(app: App, taken: list[tuple[Option, str]]) -> None:
+def _warn_of_taken_aliases(app: App, taken: list[tuple[Option[Any], str]]) -> None:
     for option, word in taken:
         if app.pool.alias(word):
             app.console.warn(
@@ -100,9 +101,9 @@ def _require_one_prompt(app: App, line: parser.CommandLine, verb: str | None) ->
                 f"unknown verb `{verb}`. Did you mean `roba {name}`? "
                 f"To send it as a prompt: roba -p {quoted}"
             )
-    for key in ("prompt", "file", "editor"):
-        if words and line.values.get(key) not in (None, False):
-            raise UsageError(f"a prompt as an argument conflicts with {OPTIONS[key].flag}")
+    for option in (Options.prompt, Options.file, Options.editor):
+        if words and line.values.get(option.key) not in (None, False):
+            raise UsageError(f"a prompt as an argument conflicts with {option.flag}")
 
 
 def _is_mistyped(word: str, name: str) -> bool:

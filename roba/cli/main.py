@@ -5,7 +5,6 @@ import os
 import signal
 import sys
 
-COMPLETION_VARIABLE = "_ROBA_COMPLETE"
 _OBJECTS_BETWEEN_COLLECTIONS = 200_000
 
 
@@ -23,6 +22,7 @@ def main() -> None:
 def _run() -> int:
     from roba.cli import error_handler
     from roba.cli.app import App
+    from roba.cli.verbs import COMPLETION_VARIABLE
 
     app = App(os.environ)
     if instruction := os.environ.get(COMPLETION_VARIABLE):

@@ -22,6 +22,7 @@ VERBS = {
     "completions": "Print a shell's completion script.",
     "help": "Explain a verb or an alias.",
 }
+COMPLETION_VARIABLE = "_ROBA_COMPLETE"
 CONTEXT_SETTINGS: dict[str, Any] = {"help_option_names": ["-h", "--help"], "max_content_width": 100}
 
 

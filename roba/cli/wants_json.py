@@ -13,11 +13,12 @@ from roba.config.options import OPTIONS, conflicting
 from roba.config.pool import FILE_LIMIT, find_files
 from roba.errors import RobaError
 from roba.system.files import read_text
+from roba.system.json_data import at
 
 
 def wants_json(app: App, argv: list[str], verb: str | None) -> bool:
     documents = list(_readable_documents(app))
-    aliases = [found for data in documents if (found := _at(data, "alias", verb, "flags"))]
+    aliases = [found for data in documents if (found := at(data, "alias", verb, "flags"))]
     of_alias = list(map(str, aliases[-1])) if aliases and isinstance(aliases[-1], list) else []
     typed = list(takewhile(lambda word: word != "--", argv))
     for words in (typed, of_alias):
@@ -30,7 +31,7 @@ def wants_json(app: App, argv: list[str], verb: str | None) -> bool:
             return bool(from_variable)
     profile = _profile([*of_alias, *typed], app.environ.get("ROBA_PROFILE") or "default")
     values = [
-        _at(data, *table, "json") for table in ((), ("profile", profile)) for data in documents
+        at(data, *table, "json") for table in ((), ("profile", profile)) for data in documents
     ]
     return next((value for value in reversed(values) if isinstance(value, bool)), False)
 
@@ -46,9 +47,3 @@ def _readable_documents(app: App) -> Iterator[dict[str, Any]]:
         for path, _ in find_files(app.cwd, app.environ):
             with contextlib.suppress(RobaError):
                 yield document.parse(read_text(path, FILE_LIMIT), path) if path.is_file() else {}
-
-
-def _at(value: Any, *path: str | None) -> Any:
-    for key in path:
-        value = value.get(key) if isinstance(value, dict) else None
-    return value

@@ -17,7 +17,7 @@ _DEEP_KEY = r"""(?:\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+){
 
 
 class Field(NamedTuple):
-    kind: Kind
+    kind: Kind[Any]
     help: str
 
 
@@ -106,10 +106,10 @@ def _accepted(table: dict[str, Any], fields: Fields, place: str = "") -> dict[st
     return accepted
 
 
-def _spelt(value: Any, kind: Kind) -> str:
+def _spelt(value: Any, kind: Kind[Any]) -> str:
     """A table that is out of place may hold a secret, and so may what stands for the reviewer's."""
     if isinstance(value, dict):
-        return "a table" + " with another type of value" * (kind is TABLE)
+        return "a table with another type of value" if kind is TABLE else "a table"
     if isinstance(value, list) and any(isinstance(item, dict | list) for item in value):
         return "a list of tables or lists"
     if kind is SECTION:

@@ -15,7 +15,7 @@ from roba.config import document
 from roba.config.pool import FILE_LIMIT
 from roba.config.trust import covers
 from roba.errors import ConfigError
-from roba.system.files import read_text, real
+from roba.system.files import read_text, real, replace_whole
 
 
 def rewrite(path: Path, change: Callable[[str], str]) -> None:
@@ -32,23 +32,13 @@ def rewrite(path: Path, change: Callable[[str], str]) -> None:
 def replace_file(path: Path, make_text: Callable[[Path], str]) -> None:
     """Whole or not at all. `make_text` gets the real path, while no other roba writes beside it."""
     path = real(path)  # a link into a dotfiles repository stays a link
-    draft = path.with_name(f".{path.name}.new")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         with contextlib.ExitStack() as stack:
             folder = os.open(path.parent, os.O_RDONLY)
             stack.callback(os.close, folder)
             fcntl.flock(folder, fcntl.LOCK_EX)
-            stack.callback(draft.unlink, missing_ok=True)
-            text = make_text(path)
-            draft.unlink(missing_ok=True)
-            with draft.open("x", encoding="utf-8") as file:
-                if path.exists():
-                    shutil.copymode(path, draft)
-                file.write(text)
-                file.flush()
-                os.fsync(file.fileno())
-            draft.replace(path)
+            replace_whole(path, make_text(path).encode())
     except OSError as cause:
         raise ConfigError(f"cannot write {path}: {cause.strerror}") from None
 

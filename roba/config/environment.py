@@ -26,7 +26,7 @@ def environment_layer(environ: Mapping[str, str]) -> Layer:
     return Layer(ENVIRONMENT, values)
 
 
-def read_variable(environ: Mapping[str, str], name: str, kind: Kind) -> Any:
+def read_variable(environ: Mapping[str, str], name: str, kind: Kind[Any]) -> Any:
     """None if the variable is unset or blank."""
     text = environ.get(name, "")
     try:

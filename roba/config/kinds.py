@@ -2,8 +2,10 @@
 
 import math
 import re
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, Generic, NamedTuple, TypeVar
+
+T = TypeVar("T")
 
 _ON = ("1", "true", "yes", "on")
 _OFF = ("0", "false", "no", "off")
@@ -12,11 +14,14 @@ _LARGEST_COUNT = 2**32 - 1
 _LIST_ITEM = re.compile(r"(?:\([^)]*\)|\{[^}]*\}|[^,])+")
 
 
-class Kind(NamedTuple):
+class Kind(NamedTuple, Generic[T]):
+    """The type of a setting."""
+
     expected: str
-    parse: Callable[[str], Any]
+    unset: T
+    parse: Callable[[str], T]
     """Reads a flag's or a variable's text, or raises ValueError."""
-    accept: Callable[[Any], Any]
+    accept: Callable[[Any], T]
     """Checks a file's value, or raises ValueError. Importing pydantic would cost a run 20 ms."""
     json_schema: dict[str, Any]
     choices: tuple[str, ...] = ()
@@ -79,7 +84,7 @@ def _of(*types: type, then: Callable[[Any], Any] = lambda value: value) -> Calla
 _string = _of(str)
 
 
-def choice(*names: str) -> Kind:
+def choice(*names: str) -> Kind[str]:
     """One of the names, in any letter case, with or without `-` and `_`."""
 
     def parse(text: str) -> str:
@@ -87,43 +92,48 @@ def choice(*names: str) -> Kind:
         return names[folded.index(re.sub(r"[-_\s]", "", text).lower())]
 
     schema = {"type": "string", "enum": list(names)}
-    return Kind(f"one of {', '.join(names)}", parse, _of(str, then=parse), schema, names)
+    return Kind(f"one of {', '.join(names)}", "", parse, _of(str, then=parse), schema, names)
 
 
-FLAG = Kind("true or false", _parse_flag, _of(bool), {"type": "boolean"})
-TEXT = Kind("a string", str, _string, {"type": "string"})
-NAME = Kind("a string", str.strip, _of(str, then=str.strip), {"type": "string"})
-UUID = Kind("a UUID", _parse_uuid, _of(str, then=_parse_uuid), {"type": "string"})
+FLAG = Kind("true or false", False, _parse_flag, _of(bool), {"type": "boolean"})
+TEXT = Kind("a string", "", str, _string, {"type": "string"})
+NAME = Kind("a string", "", str.strip, _of(str, then=str.strip), {"type": "string"})
+UUID = Kind("a UUID", "", _parse_uuid, _of(str, then=_parse_uuid), {"type": "string"})
 COUNT = Kind(
     "a whole number, 0 or more",
+    0,
     _parse_count,
     _of(int, then=_parse_count),
     {"type": "integer", "minimum": 0, "maximum": _LARGEST_COUNT},
 )
 DOLLARS = Kind(
     "a number above 0",
+    0.0,
     _parse_dollars,
     _of(int, float, then=lambda number: _parse_dollars(str(number))),
     {"type": "number", "exclusiveMinimum": 0},
 )
-FLAG_OR_TEXT = Kind(
+FLAG_OR_TEXT = Kind[bool | str](
     "true, false or a string",
+    False,
     _parse_flag_or_text,
     _of(bool, str, then=lambda value: _parse_flag_or_text(str(value))),
     {"type": ["boolean", "string"]},
 )
-LIST = Kind(
+LIST = Kind[Sequence[str]](
     'a list of strings, such as ["a", "b"]',
+    (),
     _parse_list,
     _of(list, then=lambda items: [_string(item) for item in items]),
     {"type": "array", "items": {"type": "string"}},
 )
 # A comma means something to the shell, so a variable holds one command.
 COMMANDS = LIST._replace(parse=lambda text: [text])
-SECTION = Kind("a table", _parse_pair, _of(dict), {"type": "object"})
+SECTION = Kind[Mapping[str, Any]]("a table", {}, _parse_pair, _of(dict), {"type": "object"})
 """A table whose keys are checked by the part of roba that reads it."""
-TABLE = Kind(
+TABLE = Kind[Mapping[str, str]](
     "NAME=VALUE pairs whose values are strings",
+    {},
     _parse_pair,
     _of(dict, then=lambda pairs: {_string(name): _string(pairs[name]) for name in pairs}),
     {"type": "object", "additionalProperties": {"type": "string"}},

@@ -1,15 +1,16 @@
 """What the option table says of one setting."""
 
-from enum import Enum, IntEnum, auto
-from typing import Any, NamedTuple
+from enum import Enum, Flag, IntEnum, auto
+from typing import Any, ClassVar, Generic, Literal, Self, overload
 
-from roba.config.kinds import FLAG, Kind
+from roba.config.kinds import FLAG, Kind, T
 
 
 class Reach(IntEnum):
     """Where a setting can be given. Each includes those before it."""
 
     FLAG = auto()
+    API = auto()
     VARIABLE = auto()
     FILE = auto()
 
@@ -26,37 +27,99 @@ class Clone(Enum):
     TIGHTEN_MODE = auto()
 
 
-class Option(NamedTuple):
-    key: str
-    kind: Kind
-    help: str
-    metavar: str = ""
-    short: str = ""
-    default: Any = None
-    bare: Any = None
-    """The value when the flag stands alone, for a flag whose argument is optional."""
-    reach: Reach = Reach.FILE
-    clone: Clone = Clone.TURN_OFF
-    accumulates: bool = False
-    """No layer can drop an item. Other lists start afresh at a variable or a flag."""
-    conflicts: tuple[str, ...] = ()
-    """An error on one command line. Across layers, the higher cancels the lower."""
-    spelt: str = ""
-    """The flag, where it is not the key."""
-    off: str = ""
-    """The flag that turns it off, where it is not the usual one."""
+class Use(Flag):
+    """What takes a setting without knowing it by name."""
 
-    @property
-    def flag(self) -> str:
-        return self.spelt or "--" + self.key.replace("_", "-")
+    NONE = 0
+    CLAUDE = auto()
+    """Claude gets it as the flag of the same name."""
+    DRAFTS = auto()
+    """It binds the run that drafts a config, too."""
+    POLICY = auto()
+    """It shapes the policy, so `roba policy` takes it."""
+    POWER = auto()
+    """A project file that widens it unasked is named on stderr."""
+    SHORT_HELP = auto()
+
+
+class Option(Generic[T]):
+    """On the class, the declaration of a setting. On an instance, its value."""
+
+    key: str
+
+    def __init__(
+        self,
+        kind: Kind[T],
+        help: str,
+        metavar: str = "",
+        short: str = "",
+        *,
+        default: T | None = None,
+        bare: object = None,
+        reach: Reach = Reach.FILE,
+        clone: Clone = Clone.TURN_OFF,
+        accumulates: bool = False,
+        conflicts: tuple[str, ...] = (),
+        flag: str = "",
+        off_flag: str = "",
+        use: Use = Use.NONE,
+        names: Literal["file", "folder"] | None = None,
+        risk: str = "",
+        top_level_risk: str = "",
+    ) -> None:
+        self.kind, self.help, self.metavar, self.short = kind, help, metavar, short
+        self.default, self.reach, self.clone, self.use = default, reach, clone, use
+        self.flag, self._off_flag = flag, off_flag
+        self.bare = bare
+        """The value when the flag stands alone, for a flag whose argument is optional."""
+        self.accumulates = accumulates
+        """No layer can drop an item. Other lists start afresh at a variable or a flag."""
+        self.conflicts = conflicts
+        """An error on one command line. Across layers, the higher cancels the lower."""
+        self.names = names
+        """What each value is the path of. It must exist before the run."""
+        self.risk = risk
+        """Why a person should look twice at a config that sets it."""
+        self.top_level_risk = top_level_risk
+        """Why it belongs in a profile."""
+
+    def __set_name__(self, topic: type, name: str) -> None:
+        self.key = name.removesuffix("_")
+        self.flag = self.flag or "--" + self.key.replace("_", "-")
+
+    @overload
+    def __get__(self, settings: None, topic: type) -> Self: ...
+
+    @overload
+    def __get__(self, settings: "Topic", topic: type) -> T: ...
+
+    def __get__(self, settings: "Topic | None", topic: type) -> Self | T:
+        if settings is None:
+            return self
+        value = settings.value(self)
+        return self.kind.unset if value is None else value
 
     @property
     def off_flag(self) -> str | None:
-        if self.off or self.kind is not FLAG or self.reach is Reach.FLAG:
-            return self.off or None
+        if self._off_flag or self.kind is not FLAG or self.reach < Reach.VARIABLE:
+            return self._off_flag or None
         name = self.flag.removeprefix("--")
         return "--" + (name.removeprefix("no-") if name.startswith("no-") else f"no-{name}")
 
     @property
     def variable(self) -> str:
         return "ROBA_VAR_<NAME>" if self.key == "vars" else f"ROBA_{self.key.upper()}"
+
+
+class Topic:
+    """Options that stand together in the help."""
+
+    title: ClassVar[str]
+
+    @classmethod
+    def options(cls) -> list[Option[Any]]:
+        return [each for each in vars(cls).values() if isinstance(each, Option)]
+
+    def value(self, option: Option[T]) -> T | None:
+        """None where no layer set it and it has no default."""
+        return option.default

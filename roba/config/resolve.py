@@ -4,6 +4,8 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from roba.config.environment import environment_layer
+from roba.config.option import Option
+from roba.config.options import OPTIONS
 from roba.config.pool import Pool
 from roba.config.settings import Settings
 from roba.config.source import COMMAND_LINE, DEFAULT, Entry, Layer, Source
@@ -14,6 +16,8 @@ from roba.suggest import unknown_name
 
 
 class Config(NamedTuple):
+    """The settings of one run, with the files and the trust behind them."""
+
     pool: Pool
     environ: Mapping[str, str]
     settings: Settings
@@ -25,10 +29,11 @@ class Config(NamedTuple):
     unasked: list[Widening]
     """What the user's own project files add although the command names no profile or alias."""
 
-    def only(self, keys: Sequence[str]) -> "Config":
+    def only(self, options: Sequence[Option[Any]]) -> "Config":
         """For a run of roba's own, which takes just these from the user's settings."""
+        keys = {option.key for option in options}
         blocked = [widening for widening in self.blocked if widening.key in keys]
-        return self._replace(settings=self.settings.only(keys), blocked=blocked, unasked=[])
+        return self._replace(settings=self.settings.only(options), blocked=blocked, unasked=[])
 
     def require_trust(self, *others: Widening) -> None:
         if blocked := [*self.blocked, *others]:
@@ -48,7 +53,7 @@ def resolve(
     profile = active_profile(pool, upper)
     require_profile(pool, profile)
     settings = climb(pool, upper)
-    trust = assess_trust(pool, settings.value("trust"), environ)
+    trust = assess_trust(pool, settings.value(Settings.trust), environ)
 
     def is_untrusted(source: Source) -> bool:
         return source.file in trust.untrusted_files
@@ -123,8 +128,10 @@ def active_profile(pool: Pool, upper: Sequence[Layer]) -> Entry | None:
 def _blame(
     key: str, settings: Settings, suspect: Callable[[Source], bool], alias: Layer | None
 ) -> Widening:
-    for entry in settings.entries(key):
+    for entry in settings.entries(OPTIONS[key]):
         if suspect(entry.source):
             return Widening(key, entry.source)
     # No suspect names the key, so an alias switched to a profile that is looser about it.
-    return Widening("flags", alias.source) if alias else Widening(key, settings.source(key))
+    if alias:
+        return Widening("flags", alias.source)
+    return Widening(key, settings.source(OPTIONS[key]))

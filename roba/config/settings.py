@@ -2,14 +2,18 @@
 
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
-from roba.config.kinds import TABLE
-from roba.config.options import OPTIONS, POSTURE, conflicting
+from roba.config.kinds import TABLE, T
+from roba.config.option import Option
+from roba.config.options import OPTIONS, POSTURE, Options, conflicting
 from roba.config.source import DEFAULT, Entry, Layer, Source
+from roba.errors import RobaError
 
 
-class Settings:
+class Settings(Options):
+    """`settings.model` is a value, and `Settings.model` the option that declares it."""
+
     def __init__(self, layers: Iterable[Layer], cwd: Path) -> None:
         """The layers come lowest first."""
         self.cwd = cwd
@@ -27,7 +31,7 @@ class Settings:
             self._entries.pop(key, None)
 
     def _merged(self, key: str, value: Any, source: Source) -> list[Entry]:
-        option, below = OPTIONS[key], self.entries(key)
+        option, below = OPTIONS[key], self._entries.get(key, [])
         if option.kind is TABLE:
             kept = [entry for entry in below if entry.value[0] not in value]
             return kept + [Entry(pair, source) for pair in value.items()]
@@ -38,48 +42,48 @@ class Settings:
             below = [entry for entry in below if entry.source.is_alias]
         return below + [Entry(item, source) for item in value]
 
-    def entries(self, key: str) -> list[Entry]:
-        return self._entries.get(OPTIONS[key].key, [])
+    def entries(self, option: Option[Any]) -> list[Entry]:
+        return self._entries.get(option.key, [])
 
-    def source(self, key: str) -> Source:
-        entries = self.entries(key)
+    def source(self, option: Option[Any]) -> Source:
+        entries = self.entries(option)
         return entries[-1].source if entries else DEFAULT
 
-    def value(self, key: str) -> Any:
-        option, values = OPTIONS[key], [entry.value for entry in self.entries(key)]
+    def value(self, option: Option[T]) -> T | None:
+        values = [entry.value for entry in self.entries(option)]
         if option.kind is TABLE:
-            return dict(values)
+            return cast(T, dict(values))
         if option.kind.is_list:
-            return values
+            return cast(T, values)
         return values[0] if values else option.default
 
-    def on(self, key: str) -> bool:
-        return bool(self.value(key))
-
-    def text(self, key: str) -> str:
-        value = self.value(key)
+    def text(self, option: Option[bool | str]) -> str:
+        """Empty if the option is merely on or off."""
+        value = self.value(option)
         return value if isinstance(value, str) else ""
 
-    def count(self, key: str) -> int:
-        return int(self.value(key) or 0)
+    def path(self, option: Option[str]) -> Path | None:
+        value = self.value(option)
+        return self.source(option).path(value, self.cwd) if value else None
 
-    def path(self, key: str) -> Path | None:
-        return self.source(key).path(self.text(key), self.cwd) if self.on(key) else None
+    def paths(self, option: Option[Any]) -> list[tuple[Path, Source]]:
+        return [(source.path(value, self.cwd), source) for value, source in self.entries(option)]
 
-    def paths(self, key: str) -> list[tuple[Path, Source]]:
-        return [(source.path(value, self.cwd), source) for value, source in self.entries(key)]
+    def locate(self, option: Option[Any]) -> str:
+        return self.source(option).locate(option.key)
 
-    def locate(self, key: str) -> str:
-        return self.source(key).locate(key)
+    def error(self, option: Option[Any], problem: str) -> RobaError:
+        """`problem` follows the place where the option was set."""
+        return self.source(option).error(self.locate(option) + problem)
 
-    def only(self, keys: Iterable[str]) -> "Settings":
-        narrowed = Settings([], self.cwd)
-        narrowed._entries = {key: self._entries[key] for key in keys if key in self._entries}
+    def only(self, options: Iterable[Option[Any]]) -> "Settings":
+        narrowed, keys = Settings([], self.cwd), {option.key for option in options}
+        narrowed._entries = {key: kept for key, kept in self._entries.items() if key in keys}
         return narrowed
 
     def as_dict(self) -> dict[str, Any]:
         """What some layer set, in the order of the option table."""
-        return {key: self.value(key) for key in OPTIONS if key in self._entries}
+        return {key: self.value(option) for key, option in OPTIONS.items() if key in self._entries}
 
 
 def _with_one_posture(values: dict[str, Any]) -> dict[str, Any]:

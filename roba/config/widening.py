@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from roba.config.option import Clone, Option
 from roba.config.options import OPTIONS
@@ -21,25 +21,25 @@ class Widening(NamedTuple):
 
 def widened_keys(actual: Settings, without: Settings, project: Path) -> Iterator[str]:
     for key, option in OPTIONS.items():
-        changed = actual.entries(key) != without.entries(key)
+        changed = actual.entries(option) != without.entries(option)
         if changed and not _is_harmless(option, actual, without, project):
             yield key
 
 
-def _is_harmless(option: Option, actual: Settings, without: Settings, project: Path) -> bool:
-    new, old = actual.value(option.key), without.value(option.key)
+def _is_harmless(option: Option[Any], actual: Settings, without: Settings, project: Path) -> bool:
+    new, old = actual.value(option), without.value(option)
     match option.clone:
         case Clone.ANYTHING:
             return True
         case Clone.TURN_OFF:
-            narrows = option.key == "writable" and without.on("full_auto")
+            narrows = option is Settings.writable and without.full_auto
             # The same relative path in another file names another place.
             is_same_switch = new == old and isinstance(new, int)
             return not new or narrows or is_same_switch or not _added(option, actual, without)
         case Clone.TURN_ON:
             return bool(new or not old)
         case Clone.ADD:
-            return set(new) >= set(old)
+            return set(new or ()) >= set(old or ())
         case Clone.LOWER:
             return not old or bool(new and new <= old)
         case Clone.TIGHTEN_MODE:
@@ -49,8 +49,8 @@ def _is_harmless(option: Option, actual: Settings, without: Settings, project: P
             return all(_stays_inside(*entry, actual.cwd, project) for entry in added)
 
 
-def _added(option: Option, actual: Settings, without: Settings) -> set[Entry]:
-    return set(actual.entries(option.key)) - set(without.entries(option.key))
+def _added(option: Option[Any], actual: Settings, without: Settings) -> set[Entry]:
+    return set(actual.entries(option)) - set(without.entries(option))
 
 
 def _stays_inside(pattern: str, source: Source, cwd: Path, project: Path) -> bool:

@@ -7,9 +7,9 @@ from roba.text import dollars, duration, short_count
 
 
 def body(answer: Answer, settings: Settings) -> str:
-    if settings.on("code"):
-        return code_blocks(answer.text, settings.text("code"))
-    return envelope.dumps(answer.structured) if settings.on("json_schema") else answer.text
+    if settings.code:
+        return code_blocks(answer.text, settings.text(Settings.code))
+    return envelope.dumps(answer.structured) if settings.json_schema else answer.text
 
 
 def code_blocks(text: str, language: str) -> str:
@@ -27,12 +27,12 @@ def footer(answer: Answer, settings: Settings, cost_usd: float | None, seconds: 
     usage, tokens = answer.usage, answer.usage.tokens
     model = max(usage, key=lambda name: usage[name].output, default=answer.model or "")
     others = f"+{len(usage) - 1}" if len(usage) > 1 else ""
-    effort = f"/{settings.text('effort')}" if settings.on("effort") else ""
+    effort = f"/{settings.effort}" if settings.effort else ""
     parts = (
         usage and f"tokens {short_count(tokens.input)}/{short_count(tokens.output)}",
-        cost_usd is not None and not settings.on("no_dollars") and dollars(cost_usd),
+        cost_usd is not None and not settings.no_dollars and dollars(cost_usd),
         duration(seconds),
         model and f"{model.removeprefix('claude-')}{others}{effort}",
-        not settings.on("no_session_persistence") and f"session {answer.session_id[:8]}",
+        not settings.no_session_persistence and f"session {answer.session_id[:8]}",
     )
     return " · ".join(str(part) for part in parts if part)

@@ -8,13 +8,13 @@ from roba.output.console import Console
 _STYLES = {"ok": "green", "warn": "yellow", "fail": "red"}
 
 
-class Verdict(NamedTuple):
+class HealthCheck(NamedTuple):
     status: str
     message: str
     remedy: str | None = None
 
 
-def report_checks(console: Console, checks: Mapping[str, Verdict], **facts: object) -> int:
+def report_checks(console: Console, checks: Mapping[str, HealthCheck], **facts: object) -> int:
     """Returns the exit code. `facts` are for the JSON alone."""
     overall = max((verdict.status for verdict in checks.values()), key=list(_STYLES).index)
     if console.json:

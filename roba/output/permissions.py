@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from roba.config.resolve import Config
+from roba.config.settings import Settings
 from roba.config.source import Source
 from roba.policy.policy import Policy
 from roba.policy.rules import Rule
@@ -25,10 +26,10 @@ def receipt_json(config: Config, policy: Policy) -> dict[str, Any]:
         "allow": rules(_standing(policy)),
         "deny": rules(policy.deny),
         "folders": paths(policy.folders),
-        "mcp_config": paths(config.settings.paths("mcp_config")),
+        "mcp_config": paths(config.settings.paths(Settings.mcp_config)),
         "checks": [
             {"command": command, "source": source.as_json()}
-            for command, source in config.settings.entries("check")
+            for command, source in config.settings.entries(Settings.check)
         ],
         "profile": config.profile and config.profile.value,
         "trust": {
@@ -51,8 +52,8 @@ def _lines(config: Config, policy: Policy) -> Iterator[str]:
     yield from _section("allow", [(rule, rule.source) for rule in _standing(policy)])
     yield from _section("deny", [(rule, rule.source) for rule in policy.deny])
     yield from _section("folders", [] if policy.full_auto else policy.folders)
-    yield from _section("mcp-config", config.settings.paths("mcp_config"))
-    yield from _section("check", config.settings.entries("check"))
+    yield from _section("mcp-config", config.settings.paths(Settings.mcp_config))
+    yield from _section("check", config.settings.entries(Settings.check))
     yield f"trust: {config.trust.state} ({config.trust.reason})"
     if config.blocked:
         yield "this run would stop with exit 77 until `roba trust` approves:"

@@ -41,7 +41,7 @@ class Progress(Tracer):
         self.warnings = console.warnings
         self.live = LiveLine(console)
         self._console, self._settings = console, settings
-        self._streams = settings.on("stream") and not (console.json or settings.on("json_schema"))
+        self._streams = settings.stream and not (console.json or settings.json_schema)
         self._announced = False
         self._last_piece = ""
         self.has_streamed = False
@@ -51,7 +51,7 @@ class Progress(Tracer):
 
     def started(self, session_id: str) -> None:
         self.live.activity = "thinking"
-        is_followed = self._streams or self._settings.on("trace")
+        is_followed = self._streams or self._settings.trace
         if is_followed and not (self._announced or self._console.quiet):
             self._announced = True
             self._console.note(f"[roba] session: {session_id}", "dim")
@@ -68,7 +68,7 @@ class Progress(Tracer):
         self._last_piece = ""
 
     def thinking(self, text: str) -> None:
-        if self._settings.on("show_thinking") and text.strip():
+        if self._settings.show_thinking and text.strip():
             self._console.note(text.strip(), "dim")
 
     def tool(self, call: ToolCall) -> None:

@@ -1,9 +1,10 @@
 """What one run may do, and which setting says so."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from roba.config.option import Option
 from roba.config.settings import Settings
 from roba.config.source import DEFAULT, Source
 from roba.policy import tools
@@ -92,31 +93,37 @@ class Policy(NamedTuple):
 def build_policy(settings: Settings, home: Path, protected: Iterable[Path] = ()) -> Policy:
     cwd = settings.cwd
     allow = [Rule(tool, None, DEFAULT, cwd) for tool in tools.READERS]
-    if settings.on("writable"):
-        allow += [Rule(tool, None, settings.source("writable"), cwd) for tool in tools.WRITERS]
-    full_auto = settings.source("full_auto") if settings.on("full_auto") else None
+    if settings.writable:
+        allow += [
+            Rule(tool, None, settings.source(Settings.writable), cwd) for tool in tools.WRITERS
+        ]
+    full_auto = settings.source(Settings.full_auto) if settings.full_auto else None
     return Policy(
-        allow=[*allow, *_rules(settings, "allow_tool")],
-        deny=list(_rules(settings, "deny_tool")),
+        allow=[*allow, *_rules(settings, Settings.allow_tool)],
+        deny=list(_rules(settings, Settings.deny_tool)),
         folders=[Folder(real(cwd), DEFAULT), *_added_folders(settings)],
         full_auto=full_auto,
-        mode="bypassPermissions" if full_auto else settings.text("permission_mode"),
-        mode_source=full_auto or settings.source("permission_mode"),
+        mode="bypassPermissions" if full_auto else settings.permission_mode,
+        mode_source=full_auto or settings.source(Settings.permission_mode),
         home=home,
         protected=tuple(map(real, protected)),
     )
 
 
-def _rules(settings: Settings, key: str) -> Iterator[Rule]:
-    for text, source in dict.fromkeys(settings.entries(key)):
+def _rules(settings: Settings, option: Option[Sequence[str]]) -> Iterator[Rule]:
+    for text, source in dict.fromkeys(settings.entries(option)):
         try:
             for rule in parse_rules(text, source, source.base or settings.cwd):
-                if key == "allow_tool" and rule.is_mcp and "*" in rule.tool.split("__")[1]:
+                if (
+                    option is Settings.allow_tool
+                    and rule.is_mcp
+                    and "*" in rule.tool.split("__")[1]
+                ):
                     raise ValueError(f"claude ignores `{rule}`; name a server, as in mcp__github")
                 yield rule
         except ValueError as problem:
-            raise source.error(f"{source.locate(key)}: {problem}") from None
+            raise source.error(f"{source.locate(option.key)}: {problem}") from None
 
 
 def _added_folders(settings: Settings) -> list[Folder]:
-    return [Folder(real(path), source) for path, source in settings.paths("add_dir")]
+    return [Folder(real(path), source) for path, source in settings.paths(Settings.add_dir)]

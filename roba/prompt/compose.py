@@ -4,8 +4,9 @@ import os
 import re
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+from roba.config.option import Option
 from roba.config.pool import Alias
 from roba.config.resolve import Config
 from roba.config.settings import Settings
@@ -28,7 +29,7 @@ class Words(NamedTuple):
 
     words: Sequence[str] = ()
     alias: Alias | None = None
-    read_stdin: Callable[[], str] | None = None
+    read_stdin: Callable[[Tick], str] | None = None
     """None if nothing is piped in."""
     edit: Callable[[], str] | None = None
 
@@ -41,7 +42,7 @@ class Composer:
     def __init__(self, config: Config, tick: Tick, warn: Callable[[str], None]) -> None:
         self._config, self._settings = config, config.settings
         self._tick, self._warn = tick, warn
-        self._variables = Variables(config.settings.value("vars"), self._counted)
+        self._variables = Variables(config.settings.vars, self._counted)
         self._gathered = 0
 
     def compose(self, asked: Words) -> str:
@@ -49,9 +50,9 @@ class Composer:
         # Whatever can fail at once comes before the wait for stdin, and git comes after it,
         # since the command that feeds the pipe may still be changing files. The editor comes
         # last, so that no failure here costs the user what they typed.
-        before, after = self._files("prepend"), self._files("append")
+        before, after = self._files(Settings.prepend), self._files(Settings.append)
         main = self._main(asked)
-        piped = asked.read_stdin() if asked.read_stdin else ""
+        piped = asked.read_stdin(self._tick) if asked.read_stdin else ""
         if names_stdin(self._settings, asked) and not piped.strip():
             raise UsageError("the prompt is `-`, but stdin is empty; pipe the prompt in")
         context = [*self._attachments(), *self._git()]
@@ -73,7 +74,7 @@ class Composer:
 
     def _main(self, asked: Words) -> str:
         fill = self._variables.fill
-        typed = fill(self._prompt_file() or _unless_stdin(self._settings.text("prompt")))
+        typed = fill(self._prompt_file() or _unless_stdin(self._settings.prompt))
         if not (asked.alias and asked.are_arguments):
             return joined([fill(_unless_stdin(" ".join(asked.words))), typed])
         from roba.prompt.expansion import Template
@@ -84,17 +85,17 @@ class Composer:
         return joined([template.expand(asked.words, fill, self._run), typed])
 
     def _prompt_file(self) -> str:
-        path, error = self._settings.path("file"), self._settings.source("file").error
-        if not path or self._settings.text("file") == _STDIN:
+        path, error = self._settings.path(Settings.file), self._settings.source(Settings.file).error
+        if not path or self._settings.file == _STDIN:
             return ""
         if not (text := read_text(path, FILE_LIMIT, error)).strip():
             raise error(f"{path} is empty; write the prompt in it")
         return text
 
-    def _files(self, key: str) -> list[str]:
+    def _files(self, option: Option[Sequence[str]]) -> list[str]:
         return [
-            self._variables.fill(self._read(key, path, source))
-            for path, source in self._settings.paths(key)
+            self._variables.fill(self._read(option.key, path, source))
+            for path, source in self._settings.paths(option)
         ]
 
     def _read(self, key: str, path: Path, source: Source) -> str:
@@ -106,11 +107,11 @@ class Composer:
 
     def _attachments(self) -> Iterator[str]:
         cwd, seen = self._settings.cwd, set[Path]()
-        for pattern, source in self._settings.entries("attach"):
+        for pattern, source in self._settings.entries(Settings.attach):
             paths = matching_files(pattern, source.base or cwd)
             if not paths:
                 is_folder = os.path.isdir(source.path(pattern, cwd))
-                hint = f"; for a folder's files, write '{Path(pattern, '**')}'" * is_folder
+                hint = f"; for a folder's files, write '{Path(pattern, '**')}'" if is_folder else ""
                 self._warn(f"{source.locate('attach')}: no file matches {pattern}{hint}")
             for path in paths:
                 self._tick()
@@ -123,20 +124,19 @@ class Composer:
 
     def _git(self) -> Iterator[str]:
         settings, cwd, environ = self._settings, self._settings.cwd, self._config.environ
-        for key in ("git_diff", "git_log", "git_status"):
-            if settings.on(key) and not self._config.pool.root:
-                raise settings.source(key).error(
-                    f"{settings.locate(key)} needs a git repository, and {cwd} is in none"
-                )
-        if settings.on("git_diff"):
+        readers: list[Option[Any]] = [Settings.git_diff, Settings.git_log, Settings.git_status]
+        for option in readers:
+            if settings.value(option) and not self._config.pool.root:
+                raise settings.error(option, f" needs a git repository, and {cwd} is in none")
+        if settings.git_diff:
             if diff := git_context.uncommitted_diff(cwd, environ):
                 yield fenced("git diff:", diff, "diff")
             else:
                 self._warn("the git diff is empty: no tracked file differs from the last commit")
-        count = settings.count("git_log")
+        count = settings.git_log
         if count and (log := git_context.recent_commits(cwd, environ, count)):
             yield fenced(f"git log -n {count}:", log)
-        if settings.on("git_status") and (status := git_context.short_status(cwd, environ)):
+        if settings.git_status and (status := git_context.short_status(cwd, environ)):
             yield fenced("git status:", status)
 
     def _run(self, script: str, arguments: Sequence[str], label: str) -> str:
@@ -156,7 +156,7 @@ class Composer:
 
 def names_stdin(settings: Settings, asked: Words) -> bool:
     is_dash = list(asked.words) == [_STDIN] and not asked.are_arguments
-    return is_dash or _STDIN in (settings.text("prompt"), settings.text("file"))
+    return is_dash or _STDIN in (settings.prompt, settings.file)
 
 
 def _unless_stdin(text: str) -> str:

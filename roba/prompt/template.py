@@ -160,7 +160,8 @@ class _CommandScanner:
 
     def _take(self, token: str) -> bool:
         found = self._text.startswith(token, self.position)
-        self.position += len(token) * found
+        if found:
+            self.position += len(token)
         return found
 
     def _character(self) -> str:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from roba.claude.binary import find_claude
 from roba.claude.launch import Launch, Session
 from roba.config.resolve import Config
+from roba.config.settings import Settings
 from roba.errors import ConfigError
 from roba.policy import tools
 from roba.policy.file_gate import path_denial
@@ -29,6 +30,8 @@ Warn = Callable[[str], None]
 
 
 class Plan(NamedTuple):
+    """A run that has passed every check which costs nothing."""
+
     config: Config
     launch: Launch
     schema: "AnswerSchema | None"
@@ -38,12 +41,12 @@ def make_plan(config: Config, session: Session, warn: Warn) -> Plan:
     settings = config.settings
     config.require_trust()
     policy = policy_of(config)
-    if settings.on("worktree") or session.resume:
+    if settings.worktree or session.resume:
         policy = policy._replace(checkout=config.pool.root)
     require_enforceable(config, policy)
     require_no_denied_input(config, policy)
     _require_sound_settings(config)
-    schema = _load_schema(settings.path("json_schema"))
+    schema = _load_schema(settings.path(Settings.json_schema))
     for warning in policy_warnings(config, policy):
         warn(warning)
     launch = Launch(
@@ -57,8 +60,8 @@ def make_plan(config: Config, session: Session, warn: Warn) -> Plan:
         agents=_pinned_agent(config, policy, warn),
         schema=schema.for_claude if schema else None,
         worktree=_worktree(config, session),
-        max_turns=settings.count("max_turns"),
-        max_budget_usd=settings.value("max_budget_usd"),
+        max_turns=settings.max_turns,
+        max_budget_usd=settings.value(Settings.max_budget_usd),
     )
     return Plan(config, launch, schema)
 
@@ -67,15 +70,15 @@ def _claude(config: Config) -> Path:
     try:
         return find_claude(config.environ)
     except ConfigError:
-        if config.settings.on("dry_run"):
+        if config.settings.dry_run:
             return Path("claude")
         raise
 
 
 def _worktree(config: Config, session: Session) -> bool | str:
     """A resumed session goes back into its own worktree, so it needs no new one."""
-    name = config.settings.text("worktree")
-    return name or (config.settings.on("worktree") and not session.in_worktree)
+    name = config.settings.text(Settings.worktree)
+    return name or (bool(config.settings.worktree) and not session.in_worktree)
 
 
 def _load_schema(path: Path | None) -> "AnswerSchema | None":
@@ -88,60 +91,51 @@ def _load_schema(path: Path | None) -> "AnswerSchema | None":
 
 def _require_sound_settings(config: Config) -> None:
     settings = config.settings
-    for key, exists, what in (
-        ("add_dir", os.path.isdir, "folder"),
-        ("mcp_config", os.path.exists, "file"),
-    ):
-        for path, source in settings.paths(key):
+    for option in (Settings.add_dir, Settings.mcp_config):
+        exists = os.path.isdir if option.names == "folder" else os.path.exists
+        for path, source in settings.paths(option):
             if not exists(path):
-                raise source.error(f"{source.locate(key)}: there is no {what} {path}")
-    needs = {
-        "worktree": (config.pool.root, f"a git repository, and {settings.cwd} is in none"),
-        "check_retries": (
-            not (settings.on("check") and settings.on("no_session_persistence")),
-            "a session to go back to; pass --session-persistence",
-        ),
-    }
-    for key, (is_met, need) in needs.items():
-        if settings.on(key) and not is_met:
-            raise settings.source(key).error(f"{settings.locate(key)} needs {need}")
-    if (name := settings.text("worktree")) and not re.fullmatch(
+                place = source.locate(option.key)
+                raise source.error(f"{place}: there is no {option.names} {path}")
+    if settings.worktree and not config.pool.root:
+        need = f"a git repository, and {settings.cwd} is in none"
+        raise settings.error(Settings.worktree, f" needs {need}")
+    if settings.check_retries and settings.check and settings.no_session_persistence:
+        need = "a session to go back to; pass --session-persistence"
+        raise settings.error(Settings.check_retries, f" needs {need}")
+    if (name := settings.text(Settings.worktree)) and not re.fullmatch(
         r"\w[\w.-]*(/\w[\w.-]*)*", name, re.ASCII
     ):
-        raise settings.source("worktree").error(
-            f"{settings.locate('worktree')}: `{name}` is no worktree name; use letters, digits, "
-            "`.`, `_` and `-`"
-        )
+        problem = f"`{name}` is no worktree name; use letters, digits, `.`, `_` and `-`"
+        raise settings.error(Settings.worktree, f": {problem}")
 
 
 def _system_prompt(config: Config, policy: Policy, warn: Warn) -> Iterator[str]:
     settings = config.settings
-    if config.trust.untrusted and not (settings.on("safe_mode") or settings.on("bare")):
+    if config.trust.untrusted and not (settings.safe_mode or settings.bare):
         from roba.claude.project_instructions import project_instructions
 
         def may_read(path: Path) -> bool:
             return not path_denial(policy, "Read", path, real)
 
         yield project_instructions(settings.cwd, config.trust.project, may_read, warn)
-    yield settings.text("append_system_prompt")
-    if not settings.on("no_agent_notice"):
-        notice = settings.value("agent_notice")
+    yield settings.append_system_prompt
+    if not settings.no_agent_notice:
+        notice = settings.value(Settings.agent_notice)
         yield UNATTENDED_NOTICE if notice is None else notice
 
 
 def _pinned_agent(config: Config, policy: Policy, warn: Warn) -> dict[str, Any]:
     """The agent's definition, where claude would not load it itself."""
     settings = config.settings
-    if not settings.on("agent"):
+    if not settings.agent:
         return {}
     from roba.claude.agents import find_agent
 
-    agent = find_agent(settings.text("agent"), config.pool, config.environ)
+    agent = find_agent(settings.agent, config.pool, config.environ)
     if not agent:
         return {}  # it may be built in; claude lists those before the prompt is sent
-    if not settings.on("no_agent_check") and (
-        lacking := lacking_tools(agent.names("tools"), policy)
-    ):
+    if not settings.no_agent_check and (lacking := lacking_tools(agent.names("tools"), policy)):
         warn(
             f"the agent `{agent.name}` lists {', '.join(lacking)}, which the policy lacks; "
             "add them with --allow-tool, or pass --no-agent-check"

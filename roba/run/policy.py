@@ -3,18 +3,17 @@
 from collections.abc import Iterator
 
 from roba.claude.settings_files import Permissions, config_folder, read_permissions
-from roba.config.option import Clone
-from roba.config.options import OPTIONS, TOPICS
+from roba.config.option import Clone, Use
+from roba.config.options import OPTIONS
 from roba.config.pool import home_folder
 from roba.config.resolve import Config
+from roba.config.settings import Settings
 from roba.config.widening import Widening
 from roba.errors import PolicyError
 from roba.policy import tools
 from roba.policy.file_gate import path_denial
 from roba.policy.policy import Policy, build_policy
 from roba.system.files import matching_files, real
-
-_POWERS = {option.key for option in TOPICS["Permissions"]} | {"check", "slash_commands"}
 
 
 def policy_of(config: Config) -> Policy:
@@ -25,7 +24,7 @@ def policy_of(config: Config) -> Policy:
         *pool.project_files(),
         config_folder(environ),
         *(file.source.file for file in claudes if file.source.file),
-        *(path for path, _ in settings.paths("mcp_config")),
+        *(path for path, _ in settings.paths(Settings.mcp_config)),
     ]
     policy = build_policy(settings, home_folder(environ), protected)
     denials = [rule for file in claudes for rule in file.rules("deny", pool.cwd)]
@@ -34,7 +33,7 @@ def policy_of(config: Config) -> Policy:
 
 def require_enforceable(config: Config, policy: Policy) -> None:
     """Claude's bare mode never asks the gate."""
-    if not config.settings.on("bare"):
+    if not config.settings.bare:
         return
     reason = "this policy needs it" if policy.needs_gate else None
     for file in [] if policy.full_auto else read_permissions(config.pool, config.environ):
@@ -43,7 +42,7 @@ def require_enforceable(config: Config, policy: Policy) -> None:
             reason = f"{file.source.file} would let it read outside the working folders"
     if reason:
         raise PolicyError(
-            f"{config.settings.locate('bare')}: claude's bare mode skips roba's gate, and "
+            f"{config.settings.locate(Settings.bare)}: claude's bare mode skips roba's gate, and "
             f"{reason}. Use --safe-mode in its place."
         )
 
@@ -51,13 +50,13 @@ def require_enforceable(config: Config, policy: Policy) -> None:
 def require_no_denied_input(config: Config, policy: Policy) -> None:
     """An untrusted file may put the project's files into the prompt, but not a denied one."""
     settings = config.settings
-    for key in (key for key, option in OPTIONS.items() if option.clone is Clone.NAME_OWN_FILES):
-        for pattern, source in settings.entries(key):
+    for option in (each for each in OPTIONS.values() if each.clone is Clone.NAME_OWN_FILES):
+        for pattern, source in settings.entries(option):
             if source.file in config.trust.untrusted_files and any(
                 path_denial(policy, "Read", path, real)
                 for path in matching_files(pattern, source.base or settings.cwd)
             ):
-                config.require_trust(Widening(key, source))
+                config.require_trust(Widening(option.key, source))
 
 
 def _is_loaded(file: Permissions, config: Config) -> bool:
@@ -67,14 +66,14 @@ def _is_loaded(file: Permissions, config: Config) -> bool:
 
 def policy_warnings(config: Config, policy: Policy) -> Iterator[str]:
     settings = config.settings
-    if widenings := [each for each in config.unasked if each.key in _POWERS]:
+    if widenings := [each for each in config.unasked if Use.POWER in OPTIONS[each.key].use]:
         files = dict.fromkeys(str(each.source.file) for each in widenings)
         keys = ", ".join(each.key for each in widenings)
         yield f"{' and '.join(files)} widens the policy ({keys}); see --show-permissions"
     for file in read_permissions(config.pool, config.environ) if config.trust.untrusted else []:
         if not _is_loaded(file, config) and (problem := next(file.problems("deny"), None)):
             yield f"{file.source.file}: a deny rule is left out: {problem}"
-    if policy.full_auto and settings.entries("permission_mode"):
-        yield f"{settings.locate('permission_mode')} has no effect under full-auto"
-    if settings.on("mcp_config") and not policy.allows_mcp:
+    if policy.full_auto and settings.entries(Settings.permission_mode):
+        yield f"{settings.locate(Settings.permission_mode)} has no effect under full-auto"
+    if settings.mcp_config and not policy.allows_mcp:
         yield "no MCP tool is allowed; allow a server's with --allow-tool mcp__SERVER"

@@ -5,10 +5,11 @@ from collections.abc import Callable
 from roba.claude.launch import Session
 from roba.config.kinds import UUID
 from roba.config.resolve import Config
+from roba.config.settings import Settings
 from roba.config.source import Source
 from roba.config.widening import Widening
 from roba.errors import ConfigError, UsageError
-from roba.sessions.store import Log, Store, ambiguity, split_worktree
+from roba.sessions.store import Log, LogStore, ambiguity, split_worktree
 from roba.suggest import unknown_name
 from roba.system.files import real
 
@@ -16,19 +17,19 @@ from roba.system.files import real
 def choose_session(
     config: Config, warn: Callable[[str], None], picked: Log | None = None
 ) -> Session:
-    settings, store = config.settings, Store(config.environ)
-    if settings.on("session") and settings.on("session_id"):
+    settings, store = config.settings, LogStore(config.environ)
+    if settings.session and settings.session_id:
         raise ConfigError("ROBA_SESSION and ROBA_SESSION_ID are both set; unset one")
     log, new_id = picked, None
-    if settings.on("session_id"):
+    if settings.session_id:
         new_id = _unused_id(config, store)
-    elif settings.on("session"):
+    elif settings.session:
         new_id = _bound_id(config)
         log = next(iter(store.matching(new_id, settings.cwd)), None)
-    elif settings.on("continue"):
+    elif settings.continue_:
         log = _continued(config, store)
     if not log:
-        if settings.on("fork"):
+        if settings.fork:
             raise UsageError(
                 "--fork needs a session to copy; name one with -c, --session or --pick"
             )
@@ -36,25 +37,25 @@ def choose_session(
     checkout, worktree = split_worktree(log.first_cwd() or settings.cwd)
     if checkout != real(settings.cwd):
         warn(f"the session began in {checkout}; it goes on here, under this folder's config")
-    return Session(resume=log.id, fork=settings.on("fork"), in_worktree=bool(worktree))
+    return Session(resume=log.id, fork=settings.fork, in_worktree=bool(worktree))
 
 
-def _unused_id(config: Config, store: Store) -> str:
+def _unused_id(config: Config, store: LogStore) -> str:
     settings = config.settings
-    wanted = settings.text("session_id")
+    wanted = settings.session_id
     if store.matching(wanted, settings.cwd):
-        raise settings.source("session_id").error(
-            f"{settings.locate('session_id')}: that session exists; resume it with -c {wanted}"
+        raise settings.error(
+            Settings.session_id, f": that session exists; resume it with -c {wanted}"
         )
     return wanted
 
 
 def _bound_id(config: Config) -> str:
     settings, bound = config.settings, config.pool.sessions()
-    name = settings.text("session")
+    name = settings.session
     if name not in bound:
-        raise settings.source("session").error(
-            f"{settings.locate('session')}: {unknown_name('session', name, bound)} "
+        raise settings.source(Settings.session).error(
+            f"{settings.locate(Settings.session)}: {unknown_name('session', name, bound)} "
             f'Bind it in roba.toml, under [session], as {name} = "UUID".'
         )
     file = [file.path for file in config.pool.files if name in file.data.get("session", {})][-1]
@@ -66,9 +67,9 @@ def _bound_id(config: Config) -> str:
         raise ConfigError(f"{file}: in [session], `{name}` must be a UUID; see `uuidgen`") from None
 
 
-def _continued(config: Config, store: Store) -> Log:
+def _continued(config: Config, store: LogStore) -> Log:
     settings = config.settings
-    cwd, prefix = settings.cwd, settings.text("continue")
+    cwd, prefix = settings.cwd, settings.text(Settings.continue_)
     if prefix:
         logs = store.matching(prefix, cwd)
         if len(logs) == 1:
@@ -82,9 +83,11 @@ def _continued(config: Config, store: Store) -> Log:
             )
         )
     else:
-        in_worktrees = settings.on("worktree")
+        in_worktrees = bool(settings.worktree)
         for log in store.begun_in(config.pool.root or cwd if in_worktrees else cwd, in_worktrees):
-            if settings.text("worktree") in ("", split_worktree(log.first_cwd() or cwd)[1]):
+            if settings.text(Settings.worktree) in ("", split_worktree(log.first_cwd() or cwd)[1]):
                 return log
         problem = f"no session began in {cwd}; start one with --fresh, or see `roba history`"
-    raise settings.source("continue").error(f"{settings.locate('continue')}: {problem}")
+    raise settings.source(Settings.continue_).error(
+        f"{settings.locate(Settings.continue_)}: {problem}"
+    )

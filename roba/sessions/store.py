@@ -68,7 +68,7 @@ class Log(NamedTuple):
         return b"", 0
 
 
-class Store:
+class LogStore:
     def __init__(self, environ: Mapping[str, str]) -> None:
         self.folder = config_folder(environ) / "projects"
 

@@ -5,8 +5,9 @@ from collections import deque
 from collections.abc import Collection
 from typing import Any
 
-from roba.claude.wire import SYNTHETIC_MODEL, Event, blocks, decode, table, text_of
+from roba.claude.wire import SYNTHETIC_MODEL, Event, blocks, decode, text_of
 from roba.sessions.store import Log
+from roba.system.json_data import table
 
 _MORE_TO_COME = (None, "tool_use", "max_tokens", "pause_turn")
 _INTERRUPTION = "[Request interrupted by user"
@@ -96,7 +97,7 @@ class LatestTurn:
             return
         if text:
             extends = self._text_is_last and (self._was_cut or not is_new)
-            self._text, self._text_is_last = self._text * extends + text, True
+            self._text, self._text_is_last = self._text + text if extends else text, True
         if any(block.get("type") == "tool_use" for block in blocks(record)):
             self._text_is_last = False
         stop_reason = message.get("stop_reason")

@@ -4,7 +4,7 @@ import time
 from pathlib import Path
 
 from roba.errors import TimeLimitError, UsageError
-from roba.sessions.store import HistoryError, Log, Store, ambiguity
+from roba.sessions.store import HistoryError, Log, LogStore, ambiguity
 from roba.sessions.turn import LatestTurn
 from roba.system.process import POLL_SECONDS, Deadline, Tick
 
@@ -12,7 +12,7 @@ from roba.system.process import POLL_SECONDS, Deadline, Tick
 _SETTLE_SECONDS = 2
 
 
-def read_turn(store: Store, prefix: str, cwd: Path) -> LatestTurn:
+def read_turn(store: LogStore, prefix: str, cwd: Path) -> LatestTurn:
     if not (log := _find(store, prefix, cwd)):
         raise HistoryError(f"no session's id begins with `{prefix}`; see `roba history`")
     turn = LatestTurn(log)
@@ -20,7 +20,7 @@ def read_turn(store: Store, prefix: str, cwd: Path) -> LatestTurn:
     return turn
 
 
-def await_turn(store: Store, prefix: str, cwd: Path, tick: Tick, timeout: int) -> LatestTurn:
+def await_turn(store: LogStore, prefix: str, cwd: Path, tick: Tick, timeout: int) -> LatestTurn:
     """A turn that was already over may be the one before, so it counts only after a pause."""
     deadline = Deadline(timeout)
 
@@ -43,7 +43,7 @@ def await_turn(store: Store, prefix: str, cwd: Path, tick: Tick, timeout: int) -
     return turn
 
 
-def _find(store: Store, prefix: str, cwd: Path) -> Log | None:
+def _find(store: LogStore, prefix: str, cwd: Path) -> Log | None:
     if not prefix.strip():
         raise UsageError("the session's id is empty; see `roba history`")
     logs = store.matching(prefix.strip(), cwd)

@@ -48,7 +48,9 @@ class Place(NamedTuple):
 
 def usual_places(environ: Mapping[str, str]) -> list[Place]:
     polytoken = user_file(environ).with_name("polytoken")
-    homes = [home_folder(environ) / ".agents", *[polytoken] * polytoken.is_dir()]
+    homes = [home_folder(environ) / ".agents"]
+    if polytoken.is_dir():
+        homes.append(polytoken)
     return [Place(home / "skills") for home in homes]
 
 

@@ -1,11 +1,15 @@
 """Reading the files that users name, within a limit."""
 
+import contextlib
 import os
+import stat
+from collections.abc import Iterator
 from pathlib import Path
 
 from roba.errors import ConfigError, RobaError
 
 MIB = 1024 * 1024
+DRAFT_PREFIX = ".draft-"
 
 
 def read_bytes(path: Path, limit: int, error: type[RobaError] = ConfigError) -> bytes:
@@ -42,6 +46,44 @@ def write_text(path: Path, text: str) -> None:
         path.write_text(text, "utf-8", errors="replace")
     except OSError as cause:
         raise RobaError(f"cannot write {path}: {cause.strerror}") from None
+
+
+@contextlib.contextmanager
+def drafting(path: Path) -> Iterator[Path]:
+    """A name beside `path`. The file or folder made there takes its place if all goes well."""
+    draft = path.with_name(f"{DRAFT_PREFIX}{os.urandom(6).hex()}")
+    try:
+        yield draft
+        draft.replace(path)
+    finally:
+        remove(draft)
+
+
+def write_new(path: Path, content: bytes, mode: int = 0o666) -> None:
+    with open(path, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
+        file.write(content)
+        file.flush()
+        os.fsync(file.fileno())
+
+
+def replace_whole(path: Path, content: bytes, mode: int = 0o666) -> None:
+    """Or not at all. A file that exists keeps its own mode, and a link stays a link."""
+    path = real(path)
+    kept_mode = stat.S_IMODE(path.stat().st_mode) if path.exists() else None
+    with drafting(path) as draft:
+        write_new(draft, content, mode if kept_mode is None else kept_mode)
+        if kept_mode is not None:
+            draft.chmod(kept_mode)  # the umask has had no say in it
+
+
+def remove(path: Path) -> None:
+    """A file, a link or a whole folder, if it is there."""
+    if os.path.isdir(path) and not os.path.islink(path):
+        import shutil
+
+        shutil.rmtree(path, ignore_errors=True)
+    elif os.path.lexists(path):
+        path.unlink(missing_ok=True)
 
 
 def real(path: Path) -> Path:

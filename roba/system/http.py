@@ -4,18 +4,17 @@ import queue
 import threading
 from collections.abc import Callable, Mapping
 from typing import NamedTuple, TypeVar
-from urllib.parse import urlsplit
 
 import httpx2 as httpx
 
-from roba import __version__
 from roba.errors import AuthError, RobaError, UnavailableError
-from roba.vet.field_types import is_loopback
+from roba.system.urls import is_loopback, origin_of
+from roba.version import __version__
 
 T = TypeVar("T")
 
 
-class Answer(NamedTuple):
+class Response(NamedTuple):
     status: int
     body: bytes
     location: str | None
@@ -43,7 +42,7 @@ def within(seconds: float, work: Callable[[], T], late: RobaError) -> T:
 
 def exchange(
     method: str, url: str, limit: int, headers: Mapping[str, str], content: bytes | None = None
-) -> Answer:
+) -> Response:
     """Follows no redirect. The caller minds the time."""
     own = {"user-agent": f"roba/{__version__}", "accept-encoding": "identity"}
     try:
@@ -59,15 +58,9 @@ def exchange(
                 if len(body) > limit:
                     raise RobaError(f"{origin_of(url)} sent more than {limit // 1024} KiB")
             location = str(response.next_request.url) if response.next_request else None
-            return Answer(response.status_code, bytes(body), location)
+            return Response(response.status_code, bytes(body), location)
     except (httpx.HTTPError, httpx.InvalidURL, OSError, UnicodeError) as problem:
         raise unreachable(url, problem) from None
-
-
-def origin_of(url: str) -> str:
-    """The rest of a URL may hold a signature."""
-    parts = urlsplit(url)
-    return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}"
 
 
 def unreachable(url: str, problem: Exception) -> RobaError:

@@ -1,12 +1,25 @@
 """The code reviewer."""
 
-from roba.pricing.tokens import Tokens
-from roba.vet.config.options import Options, Role
-from roba.vet.pipeline import review
-from roba.vet.result.finding import Dropped, Finding, Verdict
-from roba.vet.result.review import PassReport, Review
-from roba.vet.result.severity import Severity
-from roba.vet.runners.task import Runner, Task, Tool, ToolError
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from roba.vet.api import (
+        Dropped,
+        Finding,
+        Options,
+        PassReport,
+        Review,
+        Role,
+        Runner,
+        Severity,
+        Task,
+        Tokens,
+        Tool,
+        ToolError,
+        Verdict,
+        review,
+    )
 
 __all__ = [
     "Dropped",
@@ -24,3 +37,10 @@ __all__ = [
     "Verdict",
     "review",
 ]
+
+
+def __getattr__(name: str) -> Any:
+    """A command that needs one small part of the reviewer should not load all of it."""
+    if name in __all__:
+        return getattr(import_module("roba.vet.api"), name)
+    raise AttributeError(f"module 'roba.vet' has no attribute {name!r}")

@@ -1,7 +1,6 @@
 """The types of the reviewer's settings, and how a wrong value is explained."""
 
 import contextlib
-import ipaddress
 import re
 from collections.abc import Callable, Mapping
 from typing import Annotated, Any, Literal, TypeVar, get_args
@@ -100,22 +99,6 @@ def _variable(name: str) -> str:
     if is_like_a_key or not re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII):
         raise ValueError("give the name of a variable, not its value")
     return name
-
-
-def is_loopback(url: str) -> bool:
-    host = urlsplit(url).hostname or ""
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"
-
-
-def is_plaintext(url: str) -> bool:
-    return not url.lower().startswith("https://")
-
-
-def is_exposed(url: str) -> bool:
-    return is_plaintext(url) and not is_loopback(url)
 
 
 FOLDED = BeforeValidator(_folded)

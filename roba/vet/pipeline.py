@@ -11,8 +11,8 @@ from roba.pricing.rates import load_rates
 from roba.vet.change.repository import open_workspace
 from roba.vet.change.selection import select_change
 from roba.vet.config.options import Options
-from roba.vet.config.roles import Casting
-from roba.vet.config.tables import Config, load_config, settle
+from roba.vet.config.roles import RoleResolver
+from roba.vet.config.tables import VetConfig, load_config, settle
 from roba.vet.passes.prompting import Prompter
 from roba.vet.passes.scheduler import Hooks, Passes
 from roba.vet.result.coverage import Gap
@@ -23,14 +23,14 @@ from roba.vet.stages.build_review import conclude, report_of
 from roba.vet.stages.filters import load_baseline
 from roba.vet.stages.finder import find
 from roba.vet.stages.panel import convene
-from roba.vet.stages.state import Work
+from roba.vet.stages.state import ReviewState
 from roba.vet.stages.verifier import verify
 
 
 class Reviewed(NamedTuple):
     review: Review
-    work: Work
-    config: Config
+    work: ReviewState
+    config: VetConfig
 
 
 def _ignore(_: object) -> None: ...
@@ -68,7 +68,7 @@ def reviewing(
     """The snapshot lasts until the block ends."""
     config = load_config(given.config, environ)
     options, notes = settle(given, config, environ), list[str]()
-    seats = Casting(options, config, environ, notes.append).seats()
+    seats = RoleResolver(options, config, environ, notes.append).seats()
     prompter, baseline, rates = Prompter(config), load_baseline(options.baseline), load_rates(None)
     hooks = Hooks(lambda finished: on_pass(report_of(finished, rates)), on_progress)
     passes = Passes(options, runner or built_in.built_in(options), environ, hooks)
@@ -76,7 +76,7 @@ def reviewing(
         change = select_change(workspace, options)
         if secrets := [path for path, gap in change.gaps.items() if gap is Gap.SECRET]:
             notes.append(f"skipped as untracked secrets: {', '.join(secrets[:20])}")
-        work = Work(options, change, seats, prompter, passes, notes)
+        work = ReviewState(options, change, seats, prompter, passes, notes)
         if change.readable:
             for seat in () if runner else (seat for some in seats.values() for seat in some):
                 built_in.require_ready(seat, environ)
@@ -84,7 +84,7 @@ def reviewing(
         yield Reviewed(conclude(work, baseline, rates), work, config)
 
 
-def _run_passes(work: Work) -> None:
+def _run_passes(work: ReviewState) -> None:
     if work.options.panel:
         convene(work)
         return

@@ -3,17 +3,22 @@
 import sys
 
 OWN = {
-    "roba": "errors files git process suggest",
-    "roba.claude": "binary conversation endings gatekeeper launch observer permissions "
-    "settings_files tokens transcript verification wire",
-    "roba.cli": "app ask boundary delivery dispatch flags main parser verbs",
+    "roba": "errors suggest text version",
+    "roba.claude": "binary conversation failures gatekeeper launch observer permission_flags "
+    "settings_files transcript verification wire",
+    "roba.cli": "app dispatch error_handler main verbs",
+    "roba.cli.args": "flags parser",
+    "roba.cli.ask": "outcome run",
     "roba.config": "document environment kinds option options pool resolve settings source trust "
     "widening",
-    "roba.output": "answer console envelope progress text trace",
+    "roba.config.topics": "config limits model output permissions prompt sessions",
+    "roba.output": "answer console envelope progress trace",
     "roba.policy": "decision file_gate gate paths policy rules tools",
-    "roba.prompt": "compose framing repository stdin variables",
-    "roba.run": "answer checks permissions plan refusal runner",
-    "roba.sessions": "choice store",
+    "roba.pricing": "tokens",
+    "roba.prompt": "compose framing git_context stdin variables",
+    "roba.run": "answer attempts checks plan policy refusal run session",
+    "roba.sessions": "store",
+    "roba.system": "files git json_data process",
 }
 SLOW_STANDARD_MODULES = {"asyncio", "dataclasses", "http", "logging", "shutil", "ssl", "tempfile"}
 

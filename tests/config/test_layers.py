@@ -1,12 +1,13 @@
 import pytest
 
-from roba.config.options import POSTURE
+from roba.config.options import OPTIONS, POSTURE
+from roba.config.settings import Settings
 from roba.errors import ConfigError, PolicyError, UsageError
 from tests.support.config import call_of, settings_of
 
 
 def posture(settings):
-    return [key for key in POSTURE if settings.on(key)]
+    return [key for key in POSTURE if settings.value(OPTIONS[key])]
 
 
 def test_the_pool_is_the_user_file_then_each_from_the_git_root_down(roba):
@@ -18,20 +19,23 @@ def test_the_pool_is_the_user_file_then_each_from_the_git_root_down(roba):
         for name in ("~/.config/roba.toml", "roba.toml", "a/b/roba.toml")
     ]
     settings = settings_of(roba, cwd="a/b", env={"ROBA_TRUST": "1"})
-    assert settings.value("model") == "a/b/roba.toml"
-    assert [entry.source.file for entry in settings.entries("attach")] == files
+    assert settings.value(Settings.model) == "a/b/roba.toml"
+    assert [entry.source.file for entry in settings.entries(Settings.attach)] == files
 
 
 def test_xdg_config_home_moves_the_user_file(roba):
     roba.user_config('model = "usual"')
     moved = roba.write("~/xdg/roba.toml", 'model = "moved"')
-    assert settings_of(roba, env={"XDG_CONFIG_HOME": str(moved.parent)}).value("model") == "moved"
-    assert settings_of(roba, env={"XDG_CONFIG_HOME": ""}).value("model") == "usual"
+    assert (
+        settings_of(roba, env={"XDG_CONFIG_HOME": str(moved.parent)}).value(Settings.model)
+        == "moved"
+    )
+    assert settings_of(roba, env={"XDG_CONFIG_HOME": ""}).value(Settings.model) == "usual"
 
 
 def test_the_user_file_counts_once_in_its_own_folder(roba):
     roba.user_config('attach = ["a"]')
-    assert settings_of(roba, cwd=roba.home / ".config").value("attach") == ["a"]
+    assert settings_of(roba, cwd=roba.home / ".config").value(Settings.attach) == ["a"]
 
 
 def test_each_rung_beats_those_below_and_is_named_as_the_source(roba):
@@ -49,9 +53,9 @@ def test_each_rung_beats_those_below_and_is_named_as_the_source(roba):
         settings_of(roba, "--model", "CLI", "a", env=env),
     ]
     expected = ["config", "profile.p", "env", "alias.a", "CLI"]
-    assert [settings.value("model") for settings in rungs] == expected
-    assert [settings.source("model").layer for settings in rungs] == expected
-    assert rungs[0].source("effort").layer == "default"
+    assert [settings.value(Settings.model) for settings in rungs] == expected
+    assert [settings.source(Settings.model).layer for settings in rungs] == expected
+    assert rungs[0].source(Settings.effort).layer == "default"
 
 
 def test_profiles_merge_by_field_and_beat_any_top_level_key(roba):
@@ -65,7 +69,7 @@ def test_vars_merge_by_key_through_every_layer(roba):
     roba.user_config('[vars]\nA = "user"\nB = "user"\n[profile.default.vars]\nC = "profile"')
     roba.write("roba.toml", '[vars]\nB = "project"\nC = "project"\nD = "project"')
     env = {"ROBA_VAR_D": "", "ROBA_VAR_e": "env"}
-    found = settings_of(roba, "--var", "e=1", "--var", "e=a=b", env=env).value("vars")
+    found = settings_of(roba, "--var", "e=1", "--var", "e=a=b", env=env).value(Settings.vars)
     assert found == {"A": "user", "B": "project", "C": "profile", "D": "", "e": "a=b"}
 
 
@@ -101,9 +105,9 @@ def test_an_unknown_profile_is_the_fault_of_whatever_named_it(roba):
 
 
 def test_a_starter_serves_only_until_a_file_defines_its_name(roba):
-    assert settings_of(roba, "--profile", "review").on("git_diff")
+    assert settings_of(roba, "--profile", "review").git_diff
     roba.user_config("[profile.review]\necho = true")
-    assert not settings_of(roba, "--profile", "review").on("git_diff")
+    assert not settings_of(roba, "--profile", "review").git_diff
 
 
 def test_a_layer_that_names_a_posture_replaces_all_three(roba):
@@ -128,8 +132,8 @@ def test_a_flag_starts_a_list_afresh_but_denials_only_add_up(roba):
     """)
     flags = "--allow-tool", "Typed", "--deny-tool", "Typed", "--full-auto"
     settings = settings_of(roba, "a", *flags, env={"ROBA_DENY_TOOL": "Env"})
-    assert settings.value("allow_tool") == ["Alias", "Typed"]
-    assert settings.value("deny_tool") == ["File", "Env", "Alias", "Typed"]
+    assert settings.value(Settings.allow_tool) == ["Alias", "Typed"]
+    assert settings.value(Settings.deny_tool) == ["File", "Env", "Alias", "Typed"]
 
 
 def test_a_flag_cancels_the_configured_setting_that_it_conflicts_with(roba):
@@ -144,8 +148,8 @@ def test_a_path_starts_at_its_project_file_or_else_in_the_working_folder(roba, m
     roba.write("sub/file")
     settings = settings_of(roba, "a", cwd="sub")
     expected = [roba.project / "sub/user", roba.home / "home", roba.project / "project"]
-    assert [path for path, _ in settings.paths("add_dir")] == expected
-    assert settings.path("trace") == roba.project / "alias"
+    assert [path for path, _ in settings.paths(Settings.add_dir)] == expected
+    assert settings.path(Settings.trace) == roba.project / "alias"
 
 
 def test_a_project_cannot_grant_itself_trust(roba):

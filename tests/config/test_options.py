@@ -2,7 +2,8 @@ import pytest
 import tomli_w
 
 from roba.config.kinds import COUNT, DOLLARS, FLAG, TABLE
-from roba.config.options import FILE_OPTIONS
+from roba.config.options import FILE_OPTIONS, OPTIONS
+from roba.config.settings import Settings
 from roba.errors import ConfigError
 from tests.support.config import settings_of
 
@@ -45,10 +46,10 @@ def test_a_setting_is_a_flag_a_variable_and_a_key(roba, key):
 @pytest.mark.parametrize("option", SWITCHES, ids=lambda option: option.key)
 def test_every_higher_layer_can_turn_a_switch_off(roba, option):
     roba.user_config(f"{option.key} = true\n[profile.off]\n{option.key} = false")
-    assert settings_of(roba).on(option.key)
-    assert not settings_of(roba, "--profile", "off").on(option.key)
-    assert not settings_of(roba, env={option.variable: "0"}).on(option.key)
-    assert not settings_of(roba, option.off_flag).on(option.key)
+    assert settings_of(roba).value(option)
+    assert not settings_of(roba, "--profile", "off").value(option)
+    assert not settings_of(roba, env={option.variable: "0"}).value(option)
+    assert not settings_of(roba, option.off_flag).value(option)
 
 
 @pytest.mark.parametrize(
@@ -68,7 +69,7 @@ def test_every_higher_layer_can_turn_a_switch_off(roba, option):
     ],
 )
 def test_a_variable_is_read_as_people_type_it(roba, key, text, value):
-    assert settings_of(roba, env={f"ROBA_{key.upper()}": text}).value(key) == value
+    assert settings_of(roba, env={f"ROBA_{key.upper()}": text}).value(FILE_OPTIONS[key]) == value
 
 
 @pytest.mark.parametrize(
@@ -82,5 +83,15 @@ def test_a_variable_that_does_not_parse_is_an_error(roba, pair):
 
 def test_the_worktree_has_an_off_flag_and_an_off_variable(roba):
     roba.user_config("worktree = true")
-    assert not settings_of(roba, "--no-worktree").on("worktree")
-    assert not settings_of(roba, env={"ROBA_NO_WORKTREE": "1"}).on("worktree")
+    assert not settings_of(roba, "--no-worktree").worktree
+    assert not settings_of(roba, env={"ROBA_NO_WORKTREE": "1"}).worktree
+
+
+def test_a_conflict_names_another_option():
+    assert {key for option in OPTIONS.values() for key in option.conflicts} <= OPTIONS.keys()
+
+
+def test_an_unset_option_has_an_empty_value_of_its_type(roba):
+    settings = settings_of(roba)
+    assert (settings.model, settings.max_turns, settings.writable) == ("", 0, False)
+    assert (settings.value(Settings.trust), settings.stdin_timeout) == (None, 300)

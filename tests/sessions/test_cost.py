@@ -8,7 +8,7 @@ from roba.pricing.rates import load_rates
 from roba.pricing.tokens import Tokens, Usage
 from roba.sessions.cost import cost_report
 from roba.sessions.responses import tallies, usage_of
-from roba.sessions.store import Log, Store
+from roba.sessions.store import Log, LogStore
 from roba.sessions.summary import summaries
 from roba.sessions.turn import LatestTurn, last_blocks
 from tests.support.logs import SessionLog, usage, write_logs
@@ -26,7 +26,9 @@ cache_write = 0
 
 
 def report(store):
-    return cost_report(tallies(Store({"CLAUDE_CONFIG_DIR": str(store)}).logs()), load_rates(None))
+    return cost_report(
+        tallies(LogStore({"CLAUDE_CONFIG_DIR": str(store)}).logs()), load_rates(None)
+    )
 
 
 @pytest.mark.parametrize("name", ["fable", "opus", "sonnet", "haiku"])
@@ -153,7 +155,7 @@ def test_the_totals_of_generated_logs_are_exact(store):
 
 def test_no_view_holds_a_log_in_memory(store):
     write_logs(store, files=1, file_bytes=8_000_000)
-    [log] = Store({"CLAUDE_CONFIG_DIR": str(store)}).logs()
+    [log] = LogStore({"CLAUDE_CONFIG_DIR": str(store)}).logs()
     tracemalloc.start()
     try:
         usage_of(log), list(summaries([log])), last_blocks(log, ["text"], 1)

@@ -8,7 +8,7 @@ import zstandard
 from roba.vet import Options
 from roba.vet.pipeline import reviewing
 from roba.vet.records.recording import record_review
-from roba.vet.records.store import Store
+from roba.vet.records.store import RecordStore
 from tests.support.reviews import claim, found
 
 
@@ -19,7 +19,7 @@ def finds_one(task):
 
 def store_of(roba, warn=print):
     roba.env.setdefault("ROBA_RECORD_DIR", str(roba.folder / "records"))
-    return Store(roba.env, warn)
+    return RecordStore(roba.env, warn)
 
 
 class Recorder:

@@ -3,7 +3,7 @@
 import click
 
 from roba.cli.commands.vet import flags
-from roba.vet.config.roles import Casting
+from roba.vet.config.roles import RoleResolver
 from roba.vet.config.tables import load_config, settle
 
 
@@ -15,7 +15,7 @@ class Resolved:
         given, environ = flags.options_from(typed), {"HOME": str(roba.home)} | variables
         config, self.warnings = load_config(given.config, environ), []
         self.options = settle(given, config, environ)
-        self.seats = Casting(self.options, config, environ, self.warnings.append).seats()
+        self.seats = RoleResolver(self.options, config, environ, self.warnings.append).seats()
 
     @property
     def finder(self):

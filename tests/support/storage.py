@@ -15,7 +15,7 @@ import httpx2 as httpx
 import tomli_w
 
 from roba.vet.config.upload import Storage
-from roba.vet.records.store import RUN, Run, new_run_id
+from roba.vet.records.store import RUN, RunInfo, new_run_id
 from roba.vet.upload.s3 import client_of, session_with
 from tests.support.loopback import LoopbackServer, QuietHandler
 from tests.support.records import store_of
@@ -72,7 +72,7 @@ class Site(LoopbackServer):
 
 def add_record(roba, uploads_were_on=True):
     now = datetime.now(UTC)
-    run = Run(
+    run = RunInfo(
         run_id=new_run_id(now),
         created_at=now,
         roba_version="0",

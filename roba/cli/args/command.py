@@ -7,6 +7,8 @@ from typing import Any
 import click
 
 from roba.cli.args import flags
+from roba.config.option import Option
+from roba.config.settings import Settings
 from roba.errors import ConfigError
 
 
@@ -14,7 +16,7 @@ def completing(table: str) -> Callable[[click.Context, click.Parameter, str], An
     """Completes an argument with the names of the profiles or of the aliases."""
 
     def complete(context: click.Context, _param: click.Parameter, start: str) -> Any:
-        from roba.cli.commands.completions import names_in
+        from roba.cli.args.completers import names_in
 
         return names_in(table, context, start)
 
@@ -22,9 +24,9 @@ def completing(table: str) -> Callable[[click.Context, click.Parameter, str], An
 
 
 class Command(click.Command):
-    def __init__(self, *args: Any, settings: Sequence[str] = (), **details: Any) -> None:
+    def __init__(self, *args: Any, settings: Sequence[Option[Any]] = (), **details: Any) -> None:
         super().__init__(*args, **details)
-        self.params += flags.params([*settings, "cwd"])
+        self.params += flags.params([*settings, Settings.cwd_])
 
     def invoke(self, ctx: click.Context) -> Any:
         app = ctx.obj
@@ -42,4 +44,4 @@ class Group(click.Group):
 
     def __init__(self, *args: Any, **details: Any) -> None:
         super().__init__(*args, **details)
-        self.params += flags.params(["cwd"])
+        self.params += flags.params([Settings.cwd_])

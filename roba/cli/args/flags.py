@@ -5,9 +5,10 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from roba.cli.app import TYPED
 from roba.config.kinds import FLAG, FLAG_OR_TEXT, TABLE
 from roba.config.option import Option, Reach
-from roba.config.options import OPTIONS, require_no_conflict
+from roba.config.options import OPTIONS, Options, require_no_conflict
 from roba.errors import UsageError, conflict
 
 if TYPE_CHECKING:
@@ -17,8 +18,8 @@ BARE = "\0"
 """The value of a flag that stands alone. No argument can hold a NUL."""
 
 
-def params(keys: Iterable[str]) -> Iterator[click.Option]:
-    for option in (OPTIONS[key] for key in keys):
+def params(options: Iterable[Option[Any]]) -> Iterator[click.Option]:
+    for option in options:
         names = [name for name in (option.key, option.short) if name]
         shared: dict[str, Any] = {"help": option.help, "expose_value": False, "callback": _collect}
         if option.kind is FLAG:
@@ -41,17 +42,17 @@ def params(keys: Iterable[str]) -> Iterator[click.Option]:
 
 def _collect(context: click.Context, param: click.Parameter, value: Any) -> None:
     if value is not None and value != ():
-        context.meta.setdefault(__name__, {})[param.name] = value
+        context.meta.setdefault(TYPED, {})[param.name] = value
 
 
 def _complete(context: click.Context, param: click.Parameter, start: str) -> "list[CompletionItem]":
-    from roba.cli.commands.completions import values_of
+    from roba.cli.args.completers import values_of
 
     return values_of(OPTIONS[param.name or ""], context, start)
 
 
 def typed(context: click.Context) -> dict[str, Any]:
-    given = dict(context.meta.get(__name__, {}))
+    given = dict(context.meta.get(TYPED, {}))
     if given.pop("no_worktree", False) and given.setdefault("worktree", False):
         raise conflict("--worktree", "--no-worktree")
     values = {key: _parsed(OPTIONS[key], text) for key, text in given.items()}
@@ -59,7 +60,7 @@ def typed(context: click.Context) -> dict[str, Any]:
     return values
 
 
-def _parsed(option: Option, given: Any) -> Any:
+def _parsed(option: Option[Any], given: Any) -> Any:
     if isinstance(given, bool):
         return given
     if given == BARE:
@@ -70,13 +71,13 @@ def _parsed(option: Option, given: Any) -> Any:
         return {name: value for pair in given for name, value in _read(option, pair).items()}
     # An empty value clears a configured one. Where there is none to clear, it comes from an unset
     # shell variable, which must not turn `-c "$id"` into the latest session.
-    may_be_empty = option.key == "prompt" or (option.reach is Reach.FILE and not option.bare)
+    may_be_empty = option is Options.prompt or (option.reach is Reach.FILE and not option.bare)
     if not (given.strip() or may_be_empty):
         raise UsageError(f"{option.flag} was given an empty {option.metavar}")
     return given.strip() if option.kind is FLAG_OR_TEXT else _read(option, given)
 
 
-def _read(option: Option, text: str) -> Any:
+def _read(option: Option[Any], text: str) -> Any:
     try:
         return option.kind.parse(text)
     except ValueError:

@@ -31,7 +31,7 @@ class Scan(NamedTuple):
     """Spelt so that click reads it as it was meant."""
     verb_position: int | None
     """Where the first word stands that is no flag or flag's value, unless it follows `--`."""
-    taken: list[tuple[Option, str]]
+    taken: list[tuple[Option[Any], str]]
     """The words that a flag with an optional value took."""
 
 
@@ -50,14 +50,14 @@ def run_command() -> click.Command:
         click.Option(["request", "-V", "--version"], flag_value="--version", help="Show it."),
     ]
     words = click.Argument(["words"], nargs=-1)
-    params = [*flags.params(OPTIONS), *requests, words]
+    params = [*flags.params(OPTIONS.values()), *requests, words]
     return click.Command("roba", params=params, add_help_option=False)
 
 
 def scan(argv: list[str]) -> Scan:
     spelt: list[str] = []
     positions, taken = [], []
-    waiting: Option | None = None
+    waiting: Option[Any] | None = None
     for position, word in enumerate(argv):
         option, waiting = waiting, None
         is_flag = word.startswith("-") and word != "-"

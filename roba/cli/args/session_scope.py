@@ -10,7 +10,7 @@ import click
 from roba.cli.app import App
 from roba.config.kinds import COUNT
 from roba.errors import conflict
-from roba.sessions.store import Log, Store, slug_of
+from roba.sessions.store import Log, LogStore, slug_of
 from roba.text import one_line
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -32,7 +32,7 @@ def scope_options(function: Function) -> Function:
 def logs_in_scope(app: App, project: str | None, all_projects: bool) -> list[Log]:
     if project and all_projects:
         raise conflict("--project", "--all-projects")
-    store = Store(app.environ)
+    store = LogStore(app.environ)
     if all_projects:
         return store.logs()
     if project and project in store.slugs():

@@ -11,7 +11,7 @@ from roba.config.settings import Settings
 from roba.errors import UsageError
 from roba.output.console import Console
 from roba.output.progress import Progress
-from roba.sessions.store import Store
+from roba.sessions.store import LogStore
 
 
 class _Detached(Progress):
@@ -32,7 +32,7 @@ class _Detached(Progress):
 
     def _release(self, parent: int) -> None:
         self._console.print(self._session_id)
-        if not (self._console.quiet or self._settings.on("no_session_persistence")):
+        if not (self._console.quiet or self._settings.no_session_persistence):
             follow = f"roba show {self._session_id[:8]} --wait"
             self._console.note(f"[roba] to follow it: {follow}", "dim")
         self._console.finish()
@@ -45,9 +45,9 @@ class _Detached(Progress):
 
 def detach(console: Console, settings: Settings, environ: Mapping[str, str]) -> Progress:
     """Returns in the child. A failure before the session starts is still the command's own."""
-    if not (settings.on("out") or settings.on("trace")):
-        _require_log(settings, Store(environ).folder)
-    if not any(map(settings.on, ("max_turns", "max_budget_usd", "timeout"))):
+    if not (settings.out or settings.trace):
+        _require_log(settings, LogStore(environ).folder)
+    if not (settings.max_turns or settings.max_budget_usd or settings.timeout):
         console.warn("nothing limits this run; see --max-turns, --max-budget-usd and --timeout")
     from_child, to_parent = os.pipe()
     if not (child := os.fork()):
@@ -66,7 +66,7 @@ def detach(console: Console, settings: Settings, environ: Mapping[str, str]) -> 
 
 def _require_log(settings: Settings, logs: Path) -> None:
     loss = "--detach without a session log would lose the answer"
-    if settings.on("no_session_persistence"):
+    if settings.no_session_persistence:
         raise UsageError(f"{loss}; add -o PATH")
     nearest = next(folder for folder in (logs, *logs.parents) if os.path.exists(folder))
     if not os.access(nearest, os.W_OK):

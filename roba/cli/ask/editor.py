@@ -6,13 +6,13 @@ from roba.config.resolve import Config
 from roba.errors import UsageError
 from roba.output.console import Console
 from roba.prompt.editor import edit_prompt
-from roba.sessions.store import Store
+from roba.sessions.store import LogStore
 from roba.sessions.turn import last_blocks
 
 
 def editor_for(console: Console, config: Config) -> Callable[[], str]:
     if not console.has_keyboard:
         raise UsageError("--editor needs a terminal on stdin; use -f PATH in a script")
-    log = next(Store(config.environ).begun_in(config.settings.cwd), None)
-    blocks = last_blocks(log, ["text"], config.settings.count("editor_history")) if log else []
+    log = next(LogStore(config.environ).begun_in(config.settings.cwd), None)
+    blocks = last_blocks(log, ["text"], config.settings.editor_history) if log else []
     return lambda: edit_prompt(config.environ, [str(block["text"]) for block in blocks])

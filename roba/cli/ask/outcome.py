@@ -16,18 +16,18 @@ class Delivery:
     def __init__(self, console: Console, settings: Settings) -> None:
         """Raises now, before anything is spent, if it could not deliver."""
         self._console, self._settings = console, settings
-        self._file = settings.path("out")
-        self._is_envelope = console.json or settings.text("out").lower().endswith(".json")
-        for key in ("out", "trace"):
-            if path := settings.path(key):
-                require_writable(path, settings.source(key).error)
-        if self._file and self._file == settings.path("trace"):
+        self._file = settings.path(Settings.out)
+        self._is_envelope = console.json or settings.out.lower().endswith(".json")
+        for option in (Settings.out, Settings.trace):
+            if path := settings.path(option):
+                require_writable(path, settings.source(option).error)
+        if self._file and self._file == settings.path(Settings.trace):
             raise UsageError("--out and --trace name one file; give each its own")
         self._rates = None
-        if settings.on("rates_file") and console.is_watched:
+        if settings.rates_file and console.is_watched:
             from roba.pricing.rates import load_rates
 
-            self._rates = load_rates(settings.path("rates_file"))
+            self._rates = load_rates(settings.path(Settings.rates_file))
 
     def success(self, answer: Answer, progress: Progress) -> None:
         text = self._text(answer)
@@ -75,7 +75,7 @@ class Delivery:
     def _print(self, text: str, progress: Progress) -> None:
         if progress.has_streamed:
             progress.text_ended()
-        elif self._is_envelope or self._settings.on("code") or self._settings.on("json_schema"):
+        elif self._is_envelope or self._settings.code or self._settings.json_schema:
             self._console.print(text)
         else:
             self._console.print_markdown(text)

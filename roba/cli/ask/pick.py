@@ -7,7 +7,7 @@ from itertools import islice
 from roba.cli.args.session_scope import folder_name, local_time
 from roba.errors import UsageError
 from roba.output.console import Console
-from roba.sessions.store import Log, Store
+from roba.sessions.store import Log, LogStore
 from roba.sessions.summary import Summary, summaries
 from roba.text import one_line, table
 
@@ -17,7 +17,7 @@ _CHOICES = 50
 def pick_session(console: Console, environ: Mapping[str, str]) -> Log:
     if not (console.has_keyboard and os.isatty(2)):
         raise UsageError("--pick needs a terminal; in a script, use -c ID")
-    shown = everything = list(islice(summaries(Store(environ).logs()), _CHOICES))
+    shown = everything = list(islice(summaries(LogStore(environ).logs()), _CHOICES))
     if not everything:
         raise UsageError("there is no session to pick; leave out --pick to start one")
     while True:

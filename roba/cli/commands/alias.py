@@ -8,6 +8,7 @@ from roba.cli.commands import profile
 from roba.cli.config_tools.draft import Draft, draft_options
 from roba.config.merged import alias_table, as_toml
 from roba.config.pool import Alias
+from roba.config.settings import Settings
 from roba.errors import UsageError
 from roba.prompt.expansion import Template
 from roba.suggest import unknown_name
@@ -16,7 +17,7 @@ from roba.text import one_line, table
 command = Group(commands=[profile.path])
 
 
-@command.command("list", settings=["json"])
+@command.command("list", settings=[Settings.json])
 @click.pass_obj
 def list_(app: App) -> None:
     """List every alias, the starters too."""
@@ -30,7 +31,7 @@ def list_(app: App) -> None:
     )
 
 
-@command.command(settings=["json"])
+@command.command(settings=[Settings.json])
 @click.argument("name", shell_complete=completing("alias"))
 @click.pass_obj
 def show(app: App, name: str) -> None:
@@ -40,7 +41,7 @@ def show(app: App, name: str) -> None:
     app.report(_as_json(alias), lambda: description_of(alias))
 
 
-@command.command(settings=["model"])
+@command.command(settings=[Settings.model])
 @click.argument("wish", metavar="TEXT")
 @draft_options("Append it to PATH, or to the user file.")
 @click.pass_obj

@@ -1,28 +1,16 @@
 """`roba completions`, and the answers to a shell that is completing."""
 
-import contextlib
-import os
-import re
-from collections.abc import Mapping
-from itertools import islice
-
 import click
 from click.shell_completion import BashComplete, CompletionItem, FishComplete, ZshComplete
 
 from roba.cli.app import App
-from roba.cli.args import flags, parser
+from roba.cli.args import parser
 from roba.cli.args.command import Command
-from roba.cli.main import COMPLETION_VARIABLE
-from roba.cli.verbs import VERBS, load_verb
-from roba.config.option import Option
-from roba.config.pool import Pool, load_pool
-from roba.errors import RobaError, UsageError
-from roba.sessions.store import Store, slug_of
-from roba.text import one_line
+from roba.cli.args.completers import items, pool_of
+from roba.cli.verbs import COMPLETION_VARIABLE, VERBS, load_verb
+from roba.errors import UsageError
 
 _SHELLS = {"bash": BashComplete, "zsh": ZshComplete, "fish": FishComplete}
-_RECENT_SESSIONS = 10
-_PATH_KINDS = {"PATH": "file", "FILE": "file", "GLOB": "file", "DIR": "dir"}
 
 
 @click.command(cls=Command)
@@ -44,8 +32,8 @@ class _Root(click.Group):
 
     def shell_complete(self, ctx: click.Context, incomplete: str) -> list[CompletionItem]:
         """Click's own would import every verb for its summary."""
-        summaries = {alias.name: alias.description for alias in _pool(ctx).aliases()} | VERBS
-        return _items(summaries, incomplete) + click.Command.shell_complete(self, ctx, incomplete)
+        summaries = {alias.name: alias.description for alias in pool_of(ctx).aliases()} | VERBS
+        return items(summaries, incomplete) + click.Command.shell_complete(self, ctx, incomplete)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         """After an alias or a prompt come the flags of a run."""
@@ -68,50 +56,3 @@ def complete(app: App, instruction: str) -> int:
             item.help = item.help.replace(",", "")
         app.console.print(completer.format_completion(item))
     return 0
-
-
-def values_of(option: Option, context: click.Context, start: str) -> list[CompletionItem]:
-    if option.metavar in _PATH_KINDS:
-        return [CompletionItem(start, type=_PATH_KINDS[option.metavar])]
-    if option.key == "continue":
-        return _items(_recent_sessions(context), start)
-    if option.key == "session":
-        return _items(_pool(context).sessions(), start)
-    if option.key == "profile":
-        return names_in("profile", context, start)
-    return _items(dict.fromkeys(option.kind.choices, ""), start)
-
-
-def names_in(table: str, context: click.Context, start: str) -> list[CompletionItem]:
-    return _items(dict.fromkeys(_pool(context).names(table), ""), start)
-
-
-def sessions_for(context: click.Context, start: str) -> list[CompletionItem]:
-    return _items(_pool(context).sessions() | _recent_sessions(context), start)
-
-
-def _recent_sessions(context: click.Context) -> dict[str, str]:
-    from roba.sessions.summary import summaries
-
-    with contextlib.suppress(RobaError):
-        logs = Store(context.obj.environ).logs(slug_of(_pool(context).cwd))
-        return {log.id[:8]: each.label for log, each in islice(summaries(logs), _RECENT_SESSIONS)}
-    return {}
-
-
-def _items(summaries: Mapping[str, str], start: str) -> list[CompletionItem]:
-    """A clone chooses these names, and a shell may put them on the command line unquoted."""
-    return [
-        CompletionItem(name, help=one_line(summary, 60) or None)
-        for name, summary in summaries.items()
-        if name.startswith(start) and re.fullmatch(r"\w[\w.-]*", name)
-    ]
-
-
-def _pool(context: click.Context) -> Pool:
-    """A broken config must not spoil the prompt, so it only leaves the starters."""
-    app: App = context.obj
-    folder = context.meta.get(flags.__name__, {}).get("cwd", "")
-    with contextlib.suppress(RobaError, OSError):
-        return load_pool(app.cwd / os.path.expanduser(folder), app.environ)
-    return Pool(app.cwd, None, app.cwd, [])

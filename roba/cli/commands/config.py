@@ -12,10 +12,12 @@ from roba.cli.args.command import Group
 from roba.cli.args.flags import BARE
 from roba.cli.config_tools.draft import Draft, draft_options, path_to_write
 from roba.cli.config_tools.explain import explanation
-from roba.cli.config_tools.lint import Finding, findings_in
+from roba.cli.config_tools.lint import problems_in
+from roba.cli.config_tools.problem import Problem
 from roba.config import document
 from roba.config.kinds import TABLE
 from roba.config.merged import as_toml, merged
+from roba.config.option import Option
 from roba.config.options import OPTIONS
 from roba.config.pool import Pool, find_files, read_file, user_file
 from roba.config.settings import Settings
@@ -29,10 +31,10 @@ from roba.text import counted
 
 command = Group()
 
-_PROFILE_CHOICE = ["profile", "no_default_profile"]
+_PROFILE_CHOICE: list[Option[Any]] = [Settings.profile, Settings.no_default_profile]
 
 
-@command.command(settings=["json", "plain", *_PROFILE_CHOICE])
+@command.command(settings=[Settings.json, Settings.plain, *_PROFILE_CHOICE])
 @click.option(
     "--sources",
     is_flag=False,
@@ -43,7 +45,7 @@ _PROFILE_CHOICE = ["profile", "no_default_profile"]
 @click.pass_obj
 def show(app: App, sources: str | None) -> None:
     """Print the config files merged into one."""
-    app.typed = {key: app.typed[key] for key in _PROFILE_CHOICE if key in app.typed}
+    app.typed = {each.key: app.typed[each.key] for each in _PROFILE_CHOICE if each.key in app.typed}
     config = app.config()
     app.warn_of_shadowing()
     if sources is not None:
@@ -78,11 +80,13 @@ def _show_sources(app: App, settings: Settings, only: str | None) -> None:
     effective = {
         key: {
             "value": value,
-            "source": _origin(key, settings.source(key)),
-            "entries": [{"value": v, "source": by.as_json()} for v, by in settings.entries(key)],
+            "source": _origin(key, settings.source(OPTIONS[key])),
+            "entries": [
+                {"value": v, "source": by.as_json()} for v, by in settings.entries(OPTIONS[key])
+            ],
         }
         for key, value in settings.as_dict().items()
-        if only in (None, key) and settings.entries(key)
+        if only in (None, key) and settings.entries(OPTIONS[key])
     }
     if effective or app.console.json:
         lines = (line for key in effective for line in _source_lines(key, settings))
@@ -95,7 +99,7 @@ def _source_lines(key: str, settings: Settings) -> Iterator[str]:
     def spelt(value: Any) -> str:
         return json.dumps(value, ensure_ascii=False)
 
-    kind, entries = OPTIONS[key].kind, settings.entries(key)
+    kind, entries = OPTIONS[key].kind, settings.entries(OPTIONS[key])
     if kind.is_list:
         yield f"{key} = ["
         yield from (f"    {spelt(item)},  # {_origin(key, by)}" for item, by in entries)
@@ -114,7 +118,7 @@ def _origin(key: str, source: Source) -> str:
     return f"env ({OPTIONS[key].variable})" if source.layer == "env" else str(source)
 
 
-@command.command(settings=["json", "plain"])
+@command.command(settings=[Settings.json, Settings.plain])
 @click.argument("path", required=False, type=click.Path(path_type=Path))
 @click.pass_obj
 def lint(app: App, path: Path | None) -> int:
@@ -133,7 +137,7 @@ def lint(app: App, path: Path | None) -> int:
     return 0 if is_ok else 1
 
 
-def _lint(app: App, only: Path | None) -> Iterator[Finding]:
+def _lint(app: App, only: Path | None) -> Iterator[Problem]:
     own = user_file(app.environ)
     paths = dict(find_files(app.cwd, app.environ))
     if only:
@@ -146,13 +150,13 @@ def _lint(app: App, only: Path | None) -> Iterator[Finding]:
         except ConfigError as error:
             if only in (None, path):
                 message = str(error).removeprefix(f"{path}: ")
-                yield Finding(path, "parse" if path.is_file() else "read", message)
+                yield Problem(path, "parse" if path.is_file() else "read", message)
     for file in pool.files:
         if only in (None, file.path):
-            yield from findings_in(file, pool, app.environ)
+            yield from problems_in(file, pool, app.environ)
 
 
-@command.command(settings=["plain", *_PROFILE_CHOICE])
+@command.command(settings=[Settings.plain, *_PROFILE_CHOICE])
 @click.pass_obj
 def explain(app: App) -> None:
     """Describe the config in words, and mark what is unsafe."""
@@ -170,7 +174,7 @@ def schema(app: App) -> None:
     app.console.print(envelope.dumps(heading | with_vet_tables(document.json_schema())))
 
 
-@command.command(settings=["model"])
+@command.command(settings=[Settings.model])
 @click.argument("wish", metavar="[TEXT]", default="")
 @draft_options("Write it to PATH, or to ./roba.toml. It never overwrites.")
 @click.option("--from", "url", metavar="URL", help="Install published review settings instead.")

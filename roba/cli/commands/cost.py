@@ -8,6 +8,7 @@ import click
 from roba.cli.app import App
 from roba.cli.args.command import Command
 from roba.cli.args.session_scope import count, logs_in_scope
+from roba.config.settings import Settings
 from roba.errors import UsageError
 from roba.pricing.rates import load_rates
 from roba.sessions.cost import Figures, cost_report
@@ -22,7 +23,9 @@ _BREAKDOWNS = {
 }
 
 
-@click.command(cls=Command, settings=["json", "plain", "rates_file", "no_dollars"])
+@click.command(
+    cls=Command, settings=[Settings.json, Settings.plain, Settings.rates_file, Settings.no_dollars]
+)
 @click.option("--by-project", is_flag=True, help="Add a table of projects.")
 @click.option("--by-model", is_flag=True, help="Add a table of models.")
 @click.option("--by-day", is_flag=True, help="Add a table of local days.")
@@ -40,7 +43,7 @@ _BREAKDOWNS = {
 def command(app: App, /, since: str | None, project: str | None, limit: int, **by: bool) -> None:
     """Sum the tokens in claude's logs, and estimate their cost at API prices."""
     settings, first_day = app.config().settings, _first_day(since)
-    rates = None if settings.on("no_dollars") else load_rates(settings.path("rates_file"))
+    rates = None if settings.no_dollars else load_rates(settings.path(Settings.rates_file))
     logs = newest_first(logs_in_scope(app, project, all_projects=not project))[::-1]
     report = cost_report((tally for tally in tallies(logs) if tally.day >= first_day), rates)
     tables = (_table(report, name, limit) for name in _BREAKDOWNS if by[f"by_{name}"])
@@ -53,7 +56,7 @@ def command(app: App, /, since: str | None, project: str | None, limit: int, **b
         app.console.warn(
             f"the cost leaves out {', '.join(unknown)}; add the prices with --rates-file"
         )
-    origin = f" in {rates.path}" if settings.on("rates_file") else ""
+    origin = f" in {rates.path}" if settings.rates_file else ""
     app.console.note(f"at the rates of {rates.as_of}{origin}", "dim")
 
 
@@ -87,7 +90,7 @@ def _totals(report: Figures) -> str:
 
 def _table(report: Figures, name: str, limit: int) -> str:
     listing, key = _BREAKDOWNS[name]
-    heading = ["SES", "MSGS", "TOKENS", *["COST"] * len(_cost(report)), name.upper()]
+    heading = ["SES", "MSGS", "TOKENS", *(["COST"] if _cost(report) else []), name.upper()]
     rows = [
         [row["sessions"], row["messages"], short_count(row["total_tokens"]), *_cost(row), row[key]]
         for row in report[listing]

@@ -6,46 +6,47 @@ from datetime import date
 import click
 
 from roba.claude.binary import MINIMUM_VERSION, ask_claude, find_claude, require_version, version_of
-from roba.claude.wire import table as object_in
 from roba.cli.app import App
 from roba.cli.args.command import Command
-from roba.cli.config_tools.lint import findings_in
+from roba.cli.config_tools.lint import problems_in
+from roba.config.settings import Settings
 from roba.errors import RobaError
-from roba.output.health import Verdict, report_checks
+from roba.output.health import HealthCheck, report_checks
 from roba.pricing.rates import load_rates
 from roba.run.policy import policy_of
 from roba.system.git import git
+from roba.system.json_data import table as object_in
 from roba.text import counted
 
 _STALE_DAYS = 90
 _TOKEN_VARIABLES = ("ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN")
 
 
-@click.command(cls=Command, settings=["json", "plain"])
+@click.command(cls=Command, settings=[Settings.json, Settings.plain])
 @click.pass_obj
 def command(app: App) -> int:
     """Check claude, the sign-in, the config, the rates, git and trust. Exit 1 on a failure."""
-    checks: dict[str, Verdict] = {}
+    checks: dict[str, HealthCheck] = {}
     for name, (check, if_raises, remedy) in _CHECKS.items():
         needed = _NEEDS.get(name)
         try:
             checks[name] = check(app)
         except RobaError as error:
-            checks[name] = Verdict(if_raises, str(error), remedy)
+            checks[name] = HealthCheck(if_raises, str(error), remedy)
             if needed and checks[needed].status == "fail":
-                checks[name] = Verdict("warn", "not checked", f"Mend `{needed}` first.")
+                checks[name] = HealthCheck("warn", "not checked", f"Mend `{needed}` first.")
     return report_checks(app.console, checks)
 
 
-def _claude(app: App) -> Verdict:
+def _claude(app: App) -> HealthCheck:
     binary = find_claude(app.environ)
     if not (version := version_of(binary, app.environ)):
         raise RobaError(f"{binary} does not tell its version")
     require_version(version)
-    return Verdict("ok", f"{version} (at least {MINIMUM_VERSION} is needed), {binary}")
+    return HealthCheck("ok", f"{version} (at least {MINIMUM_VERSION} is needed), {binary}")
 
 
-def _auth(app: App) -> Verdict:
+def _auth(app: App) -> HealthCheck:
     try:
         status = object_in(json.loads(ask_claude(find_claude(app.environ), app.environ, *_STATUS)))
     except (ValueError, RobaError):
@@ -56,36 +57,38 @@ def _auth(app: App) -> Verdict:
     if source == "oauth_token":
         source = next(filter(app.environ.get, _TOKEN_VARIABLES), source)
     billing = "; runs are billed to that key" if status.get("apiKeySource") else ""
-    return Verdict("ok", f"signs in with {source}{billing}")
+    return HealthCheck("ok", f"signs in with {source}{billing}")
 
 
-def _config(app: App) -> Verdict:
+def _config(app: App) -> HealthCheck:
     policy_of(app.config())
     files = app.pool.files
-    if findings := [found for file in files for found in findings_in(file, app.pool, app.environ)]:
-        return Verdict("warn", counted(len(findings), "lint finding"), "Run `roba config lint`.")
-    return Verdict(
+    if findings := [found for file in files for found in problems_in(file, app.pool, app.environ)]:
+        return HealthCheck(
+            "warn", counted(len(findings), "lint finding"), "Run `roba config lint`."
+        )
+    return HealthCheck(
         "ok", ", ".join(str(file.path) for file in files) or "no file; the starters apply"
     )
 
 
-def _rates(app: App) -> Verdict:
-    rates = load_rates(app.config().settings.path("rates_file"))
+def _rates(app: App) -> HealthCheck:
+    rates = load_rates(app.config().settings.path(Settings.rates_file))
     if (date.today() - rates.as_of).days > _STALE_DAYS:
         raise RobaError(f"the prices of {rates.as_of} are over {_STALE_DAYS} days old")
-    return Verdict("ok", f"the prices of {rates.as_of}")
+    return HealthCheck("ok", f"the prices of {rates.as_of}")
 
 
-def _git(app: App) -> Verdict:
-    return Verdict("ok", git(app.cwd, "--version").strip())
+def _git(app: App) -> HealthCheck:
+    return HealthCheck("ok", git(app.cwd, "--version").strip())
 
 
-def _trust(app: App) -> Verdict:
+def _trust(app: App) -> HealthCheck:
     trust = app.config().trust
     message = f"{trust.state} ({trust.reason})"
     if trust.untrusted_files:
-        return Verdict("warn", message, "Read its roba.toml, then run `roba trust`.")
-    return Verdict("ok", message)
+        return HealthCheck("warn", message, "Read its roba.toml, then run `roba trust`.")
+    return HealthCheck("ok", message)
 
 
 _STATUS = ("auth", "status")

@@ -1,13 +1,15 @@
 """`roba help`, `-h` and `--help`."""
 
+from typing import Any
+
 import click
 
 from roba.cli.app import App
 from roba.cli.args.command import Command
 from roba.cli.commands.alias import description_of
 from roba.cli.verbs import CONTEXT_SETTINGS, VERBS, load_verb
-from roba.config.option import Option
-from roba.config.options import OPTIONS, TOPICS
+from roba.config.option import Option, Use
+from roba.config.options import TOPICS, options_for
 from roba.errors import UsageError
 from roba.suggest import unknown_name
 
@@ -25,7 +27,6 @@ EXAMPLES = {
     "Output": ("roba --json 'explain this' | jq -r .result.result",),
     "Config": ("roba --profile review 'is this safe to merge?'",),
 }
-_COMMON = ("profile", "writable", "allow_tool", "model", "continue", "file", "json", "dry_run")
 
 
 def _complete(_context: click.Context, _param: click.Parameter, start: str) -> list[str]:
@@ -59,7 +60,7 @@ def verb_context(verb: str, *subcommands: str) -> click.Context:
 
 def short_help() -> str:
     page = _opening()
-    _section(page, "Common flags", [OPTIONS[key] for key in _COMMON], ())
+    _section(page, "Common flags", options_for(Use.SHORT_HELP), ())
     with page.section("Examples"):
         _lines(page, [examples[0] for examples in EXAMPLES.values()])
     _lines(page, ["", "`roba --help` lists every flag, and `roba alias list` your own verbs."])
@@ -78,12 +79,12 @@ def long_help() -> str:
     return page.getvalue().rstrip()
 
 
-def synopsis(option: Option) -> str:
+def synopsis(option: Option[Any]) -> str:
     value = f"[{option.metavar}]" if option.bare else option.metavar
     return f"{', '.join(filter(None, (option.short, option.flag)))} {value}".rstrip()
 
 
-def explanation(option: Option) -> str:
+def explanation(option: Option[Any]) -> str:
     notes = (
         option.help,
         option.kind.choices and f"One of {', '.join(option.kind.choices)}.",
@@ -104,7 +105,7 @@ def _opening() -> click.HelpFormatter:
 
 
 def _section(
-    page: click.HelpFormatter, title: str, options: list[Option], examples: tuple[str, ...]
+    page: click.HelpFormatter, title: str, options: list[Option[Any]], examples: tuple[str, ...]
 ) -> None:
     with page.section(title):
         page.write_dl([(synopsis(option), explanation(option)) for option in options])

@@ -8,17 +8,18 @@ import click
 from roba.cli.app import App
 from roba.cli.args.command import Command
 from roba.cli.args.session_scope import count, folder_name, local_time, logs_in_scope, scope_options
+from roba.config.settings import Settings
 from roba.errors import conflict
 from roba.pricing.rates import Rates, load_rates
 from roba.sessions.responses import usage_of
-from roba.sessions.store import Log, Store, split_worktree
+from roba.sessions.store import Log, LogStore, split_worktree
 from roba.sessions.summary import Summary, summaries
 from roba.text import one_line, table
 
 _DEFAULT_LIMIT = 10
 
 
-@click.command(cls=Command, settings=["json", "plain"])
+@click.command(cls=Command, settings=[Settings.json, Settings.plain])
 @click.option("-n", "--limit", type=count, metavar="N", help="How many. 0 is all. Default: 10.")
 @click.option("--all", "everything", is_flag=True, help="No limit.")
 @scope_options
@@ -46,7 +47,7 @@ def command(
     if everything and limit is not None:
         raise conflict("--all", "--limit")
     if worktree:
-        logs = [log for log in Store(app.environ).logs() if _worktree_of(log) == worktree]
+        logs = [log for log in LogStore(app.environ).logs() if _worktree_of(log) == worktree]
     else:
         logs = logs_in_scope(app, project, all_projects)
     if paths is not None:
@@ -56,7 +57,7 @@ def command(
     most = 0 if everything else _DEFAULT_LIMIT if limit is None else limit
     found = list(islice(summaries(logs), most or None))
     if app.console.json:
-        rates = load_rates(settings.path("rates_file"))
+        rates = load_rates(settings.path(Settings.rates_file))
         app.console.print_json([s._asdict() | _totals(log, rates) for log, s in found])
     elif found:
         app.console.print(_table([summary for _, summary in found], with_folder=all_projects))
@@ -77,13 +78,14 @@ def _totals(log: Log, rates: Rates) -> dict[str, Any]:
 
 def _table(found: list[Summary], with_folder: bool) -> str:
     rows = [
-        [
+        (
             summary.session_id[:8],
             local_time(summary.last_timestamp),
             summary.message_count,
-            *[folder_name(summary.cwd)] * with_folder,
+            folder_name(summary.cwd),
             one_line(summary.label, 60),
-        ]
+        )
         for summary in found
     ]
-    return table([["SESSION", "LAST", "MSGS", *["FOLDER"] * with_folder, "TITLE"], *rows], [2])
+    whole = [("SESSION", "LAST", "MSGS", "FOLDER", "TITLE"), *rows]
+    return table(whole if with_folder else [(*row[:3], row[4]) for row in whole], [2])

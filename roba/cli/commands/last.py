@@ -2,19 +2,20 @@
 
 import click
 
-from roba.claude.wire import table
 from roba.cli.app import App
 from roba.cli.args.command import Command
 from roba.cli.args.session_scope import count, logs_in_scope, scope_options
+from roba.config.settings import Settings
 from roba.policy.decision import ToolCall
 from roba.sessions.store import newest_first
 from roba.sessions.turn import last_blocks
+from roba.system.json_data import table
 from roba.text import one_line
 
 _KINDS = {"text": ["text"], "tools": ["tool_use"], "all": ["text", "tool_use"]}
 
 
-@click.command(cls=Command, settings=["json", "plain", "quiet"])
+@click.command(cls=Command, settings=[Settings.json, Settings.plain, Settings.quiet])
 @click.option(
     "-n", "--number", type=count, default=1, metavar="N", help="How many blocks. Default: 1."
 )

@@ -8,7 +8,9 @@ import click
 from roba.cli.app import App
 from roba.cli.args.command import Group
 from roba.cli.args.parser import layer_of_call
-from roba.config.options import POSTURE
+from roba.config.option import Use
+from roba.config.options import options_for
+from roba.config.settings import Settings
 from roba.errors import PolicyError, UsageError
 from roba.policy import tools
 from roba.policy.decision import ToolCall
@@ -19,10 +21,7 @@ from roba.text import printable
 
 command = Group()
 
-_SETTINGS = [
-    *POSTURE, "allow_tool", "deny_tool", "add_dir", "permission_mode", "trust", "profile",
-    "no_default_profile", "json", "plain",
-]  # fmt: skip
+_SETTINGS = [*options_for(Use.POLICY), Settings.json, Settings.plain]
 
 
 @command.command(settings=_SETTINGS)

@@ -10,6 +10,7 @@ from roba.cli.args.command import Group, completing
 from roba.cli.config_tools.draft import Draft, draft_options
 from roba.config.merged import as_toml, profile_table
 from roba.config.pool import find_files, user_file
+from roba.config.settings import Settings
 from roba.errors import ConfigError, UsageError
 from roba.suggest import unknown_name
 from roba.text import table
@@ -19,7 +20,7 @@ SAMPLE = Path(__file__).parents[2] / "config/sample.toml"
 command = Group()
 
 
-@command.command("list", settings=["json"])
+@command.command("list", settings=[Settings.json])
 @click.pass_obj
 def list_(app: App) -> None:
     """Name every profile, the starters too."""
@@ -27,7 +28,7 @@ def list_(app: App) -> None:
     app.report(names, lambda: "\n".join(names))
 
 
-@command.command(settings=["json"])
+@command.command(settings=[Settings.json])
 @click.argument("name", shell_complete=completing("profile"))
 @click.pass_obj
 def show(app: App, name: str) -> None:
@@ -38,7 +39,7 @@ def show(app: App, name: str) -> None:
     app.report(values, lambda: as_toml({"profile": {name: values}}))
 
 
-@command.command(settings=["json", "profile", "no_default_profile"])
+@command.command(settings=[Settings.json, Settings.profile, Settings.no_default_profile])
 @click.pass_obj
 def active(app: App) -> None:
     """Print the profile that a run here would apply."""
@@ -53,7 +54,7 @@ def active(app: App) -> None:
     app.report(result, lambda: as_toml({"profile": {name: values}}))
 
 
-@command.command(settings=["json"])
+@command.command(settings=[Settings.json])
 @click.pass_obj
 def path(app: App) -> None:
     """List the config files that apply here, lowest first."""
@@ -81,7 +82,7 @@ def init(app: App, force: bool) -> None:
     app.console.print(f"wrote {own}")
 
 
-@command.command(settings=["model"])
+@command.command(settings=[Settings.model])
 @click.argument("wish", metavar="TEXT")
 @draft_options("Append it to PATH, or to the user file.")
 @click.pass_obj

@@ -7,13 +7,14 @@ import click
 from roba.cli.app import App
 from roba.cli.args.command import Command
 from roba.cli.args.session_scope import count
+from roba.config.settings import Settings
 from roba.errors import UnusableError, UsageError
 from roba.output import envelope
 from roba.output.progress import LiveLine
 from roba.pricing.rates import Rates, load_rates
 from roba.pricing.tokens import Usage
 from roba.sessions.responses import usage_of
-from roba.sessions.store import Store
+from roba.sessions.store import LogStore
 from roba.sessions.turn import LatestTurn, last_blocks
 from roba.sessions.waiting import await_turn, read_turn
 from roba.text import counted, dollars, table
@@ -22,12 +23,21 @@ _DEFAULT_TIMEOUT = 600
 
 
 def _complete(context: click.Context, _param: click.Parameter, start: str) -> Any:
-    from roba.cli.commands.completions import sessions_for
+    from roba.cli.args.completers import sessions_for
 
     return sessions_for(context, start)
 
 
-@click.command(cls=Command, settings=["json", "plain", "quiet", "rates_file", "no_dollars"])
+@click.command(
+    cls=Command,
+    settings=[
+        Settings.json,
+        Settings.plain,
+        Settings.quiet,
+        Settings.rates_file,
+        Settings.no_dollars,
+    ],
+)
 @click.argument("session", metavar="ID", shell_complete=_complete)
 @click.option("--metrics", is_flag=True, help="Also list tokens and cost by model, on stderr.")
 @click.option("--wait", is_flag=True, help="Wait until the latest turn has ended.")
@@ -46,12 +56,12 @@ def command(app: App, session: str, metrics: bool, wait: bool, timeout: int | No
     if timeout is not None and not wait:
         raise UsageError("--timeout needs --wait")
     console, settings = app.console, app.config().settings
-    rates, has_dollars = load_rates(settings.path("rates_file")), not settings.on("no_dollars")
+    rates, has_dollars = load_rates(settings.path(Settings.rates_file)), not settings.no_dollars
     session = app.pool.sessions().get(session, session)
     if wait:
         turn = _wait_for(app, session, _DEFAULT_TIMEOUT if timeout is None else timeout)
     else:
-        turn = read_turn(Store(app.environ), session, app.cwd)
+        turn = read_turn(LogStore(app.environ), session, app.cwd)
     usage = usage_of(turn.log)
     text = turn.text or "".join(str(b["text"]) for b in last_blocks(turn.log, ["text"], 1))
     if turn.state != "finished":
@@ -66,7 +76,9 @@ def command(app: App, session: str, metrics: bool, wait: bool, timeout: int | No
         console.note(_metrics(usage, rates, has_dollars))
     if console.is_watched:
         usd, unknown = rates.cost(usage)
-        facts = [counted(turn.turns, "turn"), *[dollars(usd, bool(unknown))] * has_dollars]
+        facts = [counted(turn.turns, "turn")]
+        if has_dollars:
+            facts.append(dollars(usd, bool(unknown)))
         footer = " · ".join([f"session {turn.log.id[:8]}", *facts, "rebuilt from the log"])
         console.note(f"\n{footer}", "dim")
 
@@ -74,7 +86,7 @@ def command(app: App, session: str, metrics: bool, wait: bool, timeout: int | No
 def _wait_for(app: App, session: str, timeout: int) -> LatestTurn:
     live = LiveLine(app.console)
     live.activity = f"waiting for {session}"
-    turn = await_turn(Store(app.environ), session, app.cwd, live.tick, timeout)
+    turn = await_turn(LogStore(app.environ), session, app.cwd, live.tick, timeout)
     if turn.state == "stopped":
         error = UnusableError(f"the run ended with no answer: {turn.failure or 'claude exited'}")
         error.session_id, error.partial = turn.log.id, turn.text or None

@@ -8,6 +8,7 @@ import click
 
 from roba.cli.app import App
 from roba.cli.args.command import Group
+from roba.config.settings import Settings
 from roba.errors import ConfigError, UsageError
 from roba.skill import Place, claudes_place, known_places, usual_places
 from roba.text import table
@@ -19,7 +20,7 @@ _folder_option = click.option(
 )
 
 
-@command.command(settings=["json"])
+@command.command(settings=[Settings.json])
 @_folder_option
 @click.option("--force", is_flag=True, help="Replace an edited skill, and keep a copy of it.")
 @click.pass_obj
@@ -40,7 +41,7 @@ def install(app: App, folder: str | None, force: bool) -> None:
         app.console.note(f"For Claude Code too: {install_command(claudes)}")
 
 
-@command.command(settings=["json"])
+@command.command(settings=[Settings.json])
 @_folder_option
 @click.pass_obj
 def status(app: App, folder: str | None) -> None:

@@ -10,13 +10,14 @@ from roba.cli.args.command import Command
 from roba.cli.config_tools.lint import risks_in
 from roba.config.editing import pattern_for, rewrite, with_trust, without_trust
 from roba.config.pool import read_file, user_file
+from roba.config.settings import Settings
 from roba.config.trust import covers
 from roba.errors import UsageError, conflict
 from roba.system.files import real
 from roba.system.git import find_root
 
 
-@click.command(cls=Command, settings=["json"])
+@click.command(cls=Command, settings=[Settings.json])
 @click.argument("path", default=".", type=click.Path())
 @click.option("--list", "lists", is_flag=True, help="Print what is trusted.")
 @click.option("--revoke", is_flag=True, help="Take the trust back.")

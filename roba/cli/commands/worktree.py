@@ -4,13 +4,14 @@ import click
 
 from roba.cli.app import App
 from roba.cli.args.command import Group
+from roba.config.settings import Settings
 from roba.text import table
 from roba.worktrees.listing import Worktree, list_worktrees
 
 command = Group()
 
 
-@command.command("list", settings=["json", "plain"])
+@command.command("list", settings=[Settings.json, Settings.plain])
 @click.pass_obj
 def list_(app: App) -> None:
     """List the repository's worktrees. Claude's are under .claude/worktrees."""

@@ -12,15 +12,11 @@ from roba.cli.args.flags import BARE
 from roba.cli.verbs import VERBS
 from roba.config import document
 from roba.config.merged import as_toml
+from roba.config.option import Use
+from roba.config.options import options_for
 from roba.config.pool import FILE_NAME, ConfigFile
 from roba.errors import ConfigError, UnusableError, UsageError
 from roba.system.files import require_writable
-
-# Whatever else is configured, a draft is one read-only run.
-_INHERITED = (
-    "model", "fallback_model", "effort", "deny_tool", "max_turns", "max_budget_usd", "timeout",
-    "no_retry",
-)  # fmt: skip
 
 
 def draft_options(help: str) -> Callable[[Callable[..., None]], Callable[..., None]]:
@@ -67,15 +63,13 @@ class Draft:
             self._app.console.note(f"wrote {self._path}")
 
     def _ask(self, wish: str) -> str:
-        from roba.claude.launch import Session
         from roba.output.answer import code_blocks
         from roba.output.progress import Progress
         from roba.prompt.jinja import Page
-        from roba.run.plan import make_plan
-        from roba.run.runner import Run
-        from roba.system.process import Deadline
+        from roba.run.run import Run
 
-        console, config = self._app.console, self._app.config().only(_INHERITED)
+        # Whatever else is configured, a draft is one read-only run.
+        console, config = self._app.console, self._app.config().only(options_for(Use.DRAFTS))
         prompt = Page(Path(__file__).with_name("draft.md.j2")).render(
             kind=self._kind,
             wish=wish,
@@ -83,13 +77,11 @@ class Draft:
             settings=document.SETTING_FIELDS,
             alias_fields=document.ALIAS_FIELDS,
         )
-        plan = make_plan(config, Session(), console.warn)
-        deadline = Deadline(config.settings.count("timeout"))
-        text = Run(plan, Progress(console, config.settings), deadline).execute(prompt).text
+        text = Run(config, console.warn).execute(prompt, Progress(console, config.settings)).text
         return code_blocks(text, "toml") or code_blocks(text, "") or text
 
     def _checked(self, text: str) -> ConfigFile:
-        from roba.cli.config_tools.lint import findings_in
+        from roba.cli.config_tools.lint import problems_in
 
         data = document.validate(document.parse(text, "the draft"), "the draft")
         names = list(data.get(self._kind, ()))
@@ -99,7 +91,7 @@ class Draft:
             raise ConfigError("the draft is empty, or sets `trusted`")
         file = ConfigFile(self._path, data, in_project=self._path != self._app.pool.user_file)
         pool = self._app.pool._replace(files=[*self._app.pool.files, file])
-        for finding in findings_in(file, pool, self._app.environ):
+        for finding in problems_in(file, pool, self._app.environ):
             if finding.severity == "error":
                 raise ConfigError(f"the draft: {finding.message}")
         return file

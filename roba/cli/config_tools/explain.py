@@ -28,7 +28,7 @@ def explanation(config: Config, environ: Mapping[str, str]) -> Iterator[Line]:
     yield f"\nA run here, under {profile}", "bold"
     for key, value in settings.as_dict().items():
         shown = one_line(json.dumps(value, ensure_ascii=False), 70)
-        yield f"  {key} = {shown}  [{settings.source(key).layer}]", ""
+        yield f"  {key} = {shown}  [{settings.source(OPTIONS[key]).layer}]", ""
         yield f"    {OPTIONS[key].help}", "dim"
     if not settings.as_dict():
         yield "  Nothing is set: the model can read this folder and do nothing else.", ""

@@ -10,7 +10,8 @@ from roba.config.merged import as_toml
 from roba.config.pool import FILE_LIMIT
 from roba.errors import ConfigError, RobaError, UnavailableError, UsageError
 from roba.system.files import read_text
-from roba.system.http import exchange, origin_of, refusal, within
+from roba.system.http import exchange, refusal, within
+from roba.system.urls import origin_of
 from roba.text import table
 from roba.vet.config.destinations import routes_in
 from roba.vet.config.shared import SIZE_LIMIT, conflicts, merged_into, read_published

@@ -3,15 +3,14 @@
 import os
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial
-from pathlib import Path
-from typing import NamedTuple
 
 from roba.claude.agents import BUILT_IN_AGENTS, find_agent
 from roba.cli.args.parser import alias_layer
+from roba.cli.config_tools.problem import Problem
 from roba.cli.verbs import VERBS
 from roba.config.document import VET_KEYS
 from roba.config.kinds import UUID
-from roba.config.options import POSTURE
+from roba.config.options import OPTIONS, POSTURE
 from roba.config.pool import Alias, ConfigFile, Pool, home_folder
 from roba.config.resolve import active_profile, climb, require_no_grant_of_trust, require_profile
 from roba.config.risks import risks
@@ -23,31 +22,18 @@ from roba.prompt.expansion import Template
 from roba.run.plan import lacking_tools
 from roba.run.schema import AnswerSchema
 
-_TOP_LEVEL_TRAPS = {
-    "full_auto": "every run below this file is unrestricted",
-    "worktree": "every run below this file makes a worktree",
-}
 
-
-class Finding(NamedTuple):
-    file: Path | None
-    rule: str
-    message: str
-    severity: str = "error"
-    hint: str | None = None
-
-
-def findings_in(file: ConfigFile, pool: Pool, environ: Mapping[str, str]) -> Iterator[Finding]:
+def problems_in(file: ConfigFile, pool: Pool, environ: Mapping[str, str]) -> Iterator[Problem]:
     """The pool holds the file."""
-    yield from _top_level_findings(file)
+    yield from _top_level_problems(file)
     if file.has_vet_tables:
-        from roba.cli.config_tools.vet_tables import vet_findings
+        from roba.cli.config_tools.vet_tables import vet_problems
 
-        yield from vet_findings(file)
+        yield from vet_problems(file)
     for alias in _aliases(file):
         if alias.name in VERBS:
             message = f"the built-in `{alias.name}` hides [alias.{alias.name}]"
-            yield Finding(file.path, "builtin-shadow", message, hint="rename the alias")
+            yield Problem(file.path, "builtin-shadow", message, hint="rename the alias")
         yield from _failure(file, "template", partial(Template, alias))
         yield from _failure(file, "alias-flags", partial(_require_sound_flags, alias, pool))
     for layer in layers_of(file):
@@ -56,26 +42,29 @@ def findings_in(file: ConfigFile, pool: Pool, environ: Mapping[str, str]) -> Ite
         yield from _missing_files(alone)
         if len(named := [key for key in POSTURE if layer.values.get(key)]) > 1:
             message = f"[{layer.source.layer}] sets {' and '.join(named)}; only {named[0]} counts"
-            yield Finding(file.path, "posture", message, "warning", "keep one")
-        if (schema := alone.path("json_schema")) and os.path.isfile(schema):
+            yield Problem(file.path, "posture", message, "warning", "keep one")
+        if (schema := alone.path(Settings.json_schema)) and os.path.isfile(schema):
             yield from _failure(file, "schema", partial(AnswerSchema.load, schema))
-        yield from _agent_findings(layer, pool, environ)
+        yield from _agent_problems(layer, pool, environ)
 
 
-def _top_level_findings(file: ConfigFile) -> Iterator[Finding]:
-    for key, effect in _TOP_LEVEL_TRAPS.items():
-        if file.data.get(key):
-            rule, message = f"top-level-{key.replace('_', '-')}", f"`{key}`: {effect}"
-            yield Finding(file.path, rule, message, "warning", "move it into a profile")
+def _top_level_problems(file: ConfigFile) -> Iterator[Problem]:
+    for key, option in OPTIONS.items():
+        if option.top_level_risk and file.data.get(key):
+            rule, message = (
+                f"top-level-{key.replace('_', '-')}",
+                f"`{key}`: {option.top_level_risk}",
+            )
+            yield Problem(file.path, rule, message, "warning", "move it into a profile")
     for key in VET_KEYS:
         if file.is_in_a_checkout and key in file.data:
             message, hint = f"[{key}] is ignored in a project", "move it to the user file"
-            yield Finding(file.path, "user-file-only", message, "warning", hint)
+            yield Problem(file.path, "user-file-only", message, "warning", hint)
     for name, text in file.data.get("session", {}).items():
         try:
             UUID.parse(text)
         except ValueError:
-            yield Finding(file.path, "session-id", f"in [session], `{name}` must be a UUID")
+            yield Problem(file.path, "session-id", f"in [session], `{name}` must be a UUID")
 
 
 def risks_in(file: ConfigFile) -> Iterator[str]:
@@ -102,11 +91,11 @@ def _aliases(file: ConfigFile) -> list[Alias]:
     return [Alias(name, file.source(f"alias.{name}"), **fields) for name, fields in tables]
 
 
-def _failure(file: ConfigFile, rule: str, attempt: Callable[[], object]) -> Iterator[Finding]:
+def _failure(file: ConfigFile, rule: str, attempt: Callable[[], object]) -> Iterator[Problem]:
     try:
         attempt()
     except RobaError as error:
-        yield Finding(file.path, rule, str(error).removeprefix(f"{file.path}: "))
+        yield Problem(file.path, rule, str(error).removeprefix(f"{file.path}: "))
 
 
 def _require_sound_flags(alias: Alias, pool: Pool) -> None:
@@ -115,21 +104,21 @@ def _require_sound_flags(alias: Alias, pool: Pool) -> None:
     require_profile(pool, active_profile(pool, [layer]))
 
 
-def _missing_files(settings: Settings) -> Iterator[Finding]:
-    for key in ("prepend", "append", "json_schema", "mcp_config", "add_dir", "rates_file"):
-        for path, source in settings.paths(key):
+def _missing_files(settings: Settings) -> Iterator[Problem]:
+    for key, option in OPTIONS.items():
+        for path, source in settings.paths(option) if option.names else ():
             if not os.path.exists(path):
                 message = f"`{key}` in [{source.layer}] names {path}, which does not exist"
-                yield Finding(source.file, "missing-file", message, "warning")
+                yield Problem(source.file, "missing-file", message, "warning")
 
 
-def _agent_findings(layer: Layer, pool: Pool, environ: Mapping[str, str]) -> Iterator[Finding]:
+def _agent_problems(layer: Layer, pool: Pool, environ: Mapping[str, str]) -> Iterator[Problem]:
     name, file, table = layer.values.get("agent"), layer.source.file, layer.source.layer
     if not name or name in BUILT_IN_AGENTS or ":" in name:  # a plugin's agent has a colon
         return
     if not (agent := find_agent(name, pool, environ)):
         hint = f"add .claude/agents/{name}.md, or remove `agent`"
-        yield Finding(
+        yield Problem(
             file, "missing-agent", f"[{table}] pins the unknown agent `{name}`", hint=hint
         )
         return
@@ -139,7 +128,7 @@ def _agent_findings(layer: Layer, pool: Pool, environ: Mapping[str, str]) -> Ite
         lacking = lacking_tools(agent.names("tools"), build_policy(settings, home_folder(environ)))
     except RobaError:
         return  # reported as `bad-rule`
-    if lacking and not settings.on("no_agent_check"):
+    if lacking and not settings.no_agent_check:
         message = f"[{table}] pins `{name}`, which lists {', '.join(lacking)}; the policy does not"
         hint = "allow the tools, or set no_agent_check"
-        yield Finding(file, "agent-tool-mismatch", message, hint=hint)
+        yield Problem(file, "agent-tool-mismatch", message, hint=hint)

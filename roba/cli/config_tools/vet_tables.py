@@ -4,35 +4,35 @@ import os
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from roba.cli.config_tools.lint import Finding
+from roba.cli.config_tools.problem import Problem
 from roba.config.pool import ConfigFile
 from roba.errors import ConfigError, RobaError
 from roba.vet.config.destinations import literal_secrets, routes_in
-from roba.vet.config.tables import Config, Tables, tables_in
+from roba.vet.config.tables import Tables, VetConfig, tables_in
 from roba.vet.passes.prompting import Prompter
 
 _READABLE_BY_OTHERS = 0o044
 
 
-def vet_findings(file: ConfigFile) -> Iterator[Finding]:
+def vet_problems(file: ConfigFile) -> Iterator[Problem]:
     try:
         tables = tables_in(file.data, file.path)
     except ConfigError as error:
-        yield Finding(file.path, "vet", str(error).removeprefix(f"{file.path}: "))
+        yield Problem(file.path, "vet", str(error).removeprefix(f"{file.path}: "))
         return
     if tables.vet.upload.is_in_use and (fault := tables.vet.upload.fault):
-        yield Finding(file.path, "vet", fault)
+        yield Problem(file.path, "vet", fault)
     if not (file.path and file.path.exists()):  # a draft
         return
     try:
         if not file.is_in_a_checkout:  # whose templates are not ours to run
-            Prompter(Config(file.path, tables.inference, tables.vet))
+            Prompter(VetConfig(file.path, tables.inference, tables.vet))
     except RobaError as error:
-        yield Finding(file.path, "vet", str(error))
+        yield Problem(file.path, "vet", str(error))
     if file.is_in_a_checkout or os.stat(file.path).st_mode & _READABLE_BY_OTHERS:
         for key in literal_secrets(tables):
             message, hint = f"others can read `{key}`", f"name a variable in `{key}_env`"
-            yield Finding(file.path, "literal-secret", message, "warning", hint)
+            yield Problem(file.path, "literal-secret", message, "warning", hint)
 
 
 def shown_tables(file: ConfigFile) -> dict[str, Any]:

@@ -9,9 +9,10 @@ from pydantic import BeforeValidator, Field, SecretStr
 
 from roba.errors import ConfigError
 from roba.system.files import MIB
+from roba.system.urls import is_exposed
 from roba.vet.config.tables import from_variables
 from roba.vet.config.upload import Storage, matching
-from roba.vet.field_types import Seconds, Table, is_exposed
+from roba.vet.field_types import Seconds, Table
 
 _SHORTEST_SIGNING_KEY = 32
 _REQUIRED = ("PRINCIPAL_HEADER", "SIGNING_KEY", "S3_ENDPOINT", "S3_BUCKET")

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from roba.errors import AuthError, ConfigError
+from roba.system.urls import is_loopback
 from roba.vet.config.options import Role
 from roba.vet.config.tables import Profile, from_variables
-from roba.vet.field_types import is_loopback
 
 
 class Provider(NamedTuple):

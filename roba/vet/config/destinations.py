@@ -5,11 +5,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from roba.errors import RobaError
+from roba.system.urls import is_exposed
 from roba.vet.config.credentials import ANTHROPIC, OPENAI, Access, find_access
 from roba.vet.config.options import Options, RoleName
-from roba.vet.config.roles import Casting
-from roba.vet.config.tables import Config, Tables
-from roba.vet.field_types import is_exposed
+from roba.vet.config.roles import RoleResolver
+from roba.vet.config.tables import Tables, VetConfig
 
 _PROVIDERS = (OPENAI, ANTHROPIC)
 _ROLES_OWN = "a role's own ROBA_<ROLE>_API_KEY"
@@ -35,8 +35,8 @@ def routes_in(tables: Tables, environ: Mapping[str, str]) -> Iterator[Route]:
         except RobaError:
             access = Access(profile.endpoint, profile.api_key_env or _ROLES_OWN)
         yield _route(f"inference.{name}", profile.protocol, access)
-    casting = Casting(
-        Options(), Config(Path(), tables.inference, tables.vet), supposed, lambda _: None
+    casting = RoleResolver(
+        Options(), VetConfig(Path(), tables.inference, tables.vet), supposed, lambda _: None
     )
     for role in dict(redirections(tables)):
         try:

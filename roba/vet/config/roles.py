@@ -9,7 +9,7 @@ from roba.suggest import unknown_name
 from roba.vet.config import author_routes
 from roba.vet.config.credentials import Access, find_access
 from roba.vet.config.options import LENSES, Options, Role, RoleName
-from roba.vet.config.tables import Config, Profile, from_variables
+from roba.vet.config.tables import Profile, VetConfig, from_variables
 
 
 @dataclass(frozen=True)
@@ -33,11 +33,11 @@ Seats = dict[str, list[Seat]]
 """By role. Only a lens has more than one."""
 
 
-class Casting:
+class RoleResolver:
     def __init__(
         self,
         options: Options,
-        config: Config,
+        config: VetConfig,
         environ: Mapping[str, str],
         warn: Callable[[str], None],
     ) -> None:

@@ -76,7 +76,7 @@ class Tables(Table):
     vet: Section = Section()
 
 
-class Config(NamedTuple):
+class VetConfig(NamedTuple):
     path: Path
     inference: dict[str, Profile]
     vet: Section
@@ -96,16 +96,16 @@ def tables_in(data: Mapping[str, Any], origin: object) -> Tables:
     return tables
 
 
-def load_config(named: Path | None, environ: Mapping[str, str]) -> Config:
+def load_config(named: Path | None, environ: Mapping[str, str]) -> VetConfig:
     """The checkout under review is never asked, so it cannot send code or keys elsewhere."""
     path = named.expanduser() if named else user_file(environ)
     tables = tables_in(
         read_file(path, in_project=False).data if named or path.exists() else {}, path
     )
-    return Config(path, tables.inference, tables.vet)
+    return VetConfig(path, tables.inference, tables.vet)
 
 
-def settle(given: Options, config: Config, environ: Mapping[str, str]) -> Options:
+def settle(given: Options, config: VetConfig, environ: Mapping[str, str]) -> Options:
     """The options with the file's values and the variables beneath them."""
     variables = from_variables(Tuning, TUNING_VARIABLES, environ)
     beneath = {

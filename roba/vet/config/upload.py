@@ -7,7 +7,8 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator, Field, SecretStr
 
 from roba.errors import ConfigError
-from roba.vet.field_types import FOLDED, Seconds, Table, Url, Variable, is_exposed
+from roba.system.urls import is_exposed
+from roba.vet.field_types import FOLDED, Seconds, Table, Url, Variable
 
 
 def matching(pattern: str, remedy: str) -> AfterValidator:

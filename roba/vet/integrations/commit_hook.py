@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from roba.errors import UsageError
+from roba.system.files import drafting, write_new
 from roba.system.git import git
 from roba.vet.change.repository import Repository
 
@@ -17,7 +18,7 @@ _SEEKS_ITS_FILE = re.compile(rb"BASH_SOURCE|readlink|realpath")
 _SHELL_SCRIPT = re.compile(rb"#! *((?:/[\w/]*/|/usr/bin/env +)(?:ba|da)?sh(?: +-[eux]+)?) *\n")
 
 
-class GateStatus(NamedTuple):
+class HookStatus(NamedTuple):
     enabled: bool
     opted_in: bool | None
     """None if the user was never asked."""
@@ -27,7 +28,7 @@ class GateStatus(NamedTuple):
     earlier_hook: str | None
 
 
-class Gate:
+class CommitHook:
     def __init__(self, cwd: Path, environ: Mapping[str, str]) -> None:
         self._repository = repository = Repository(cwd, environ)
         # Not through the repository, which turns hooks off for roba's own commands.
@@ -40,10 +41,10 @@ class Gate:
         is_in_worktree = not os.path.isabs(hooks) and folder.is_relative_to(repository.root)
         self._is_shared = not (is_in_worktree or folder.is_relative_to(repository.common_folder))
 
-    def status(self) -> GateStatus:
+    def status(self) -> HookStatus:
         answer = self._repository.ask("config", "--local", "--bool", _KEY)
         installed = self._is_ours() and os.access(self._hook, os.X_OK)
-        return GateStatus(
+        return HookStatus(
             enabled=installed and answer == "true",
             opted_in=answer == "true" if answer else None,
             hook=str(self._hook),
@@ -58,17 +59,16 @@ class Gate:
             self._require_movable()
         earlier = self._hook if is_taken else self._earlier
         script = Path(__file__).with_name("hook.sh").read_bytes()
-        draft = self._hook.with_name(f".pre-commit.{os.getpid()}")
         try:
-            draft.parent.mkdir(parents=True, exist_ok=True)
-            draft.write_bytes(script.replace(b"@EARLIER_HOOK@", _call_of(_text_of(earlier))))
+            self._hook.parent.mkdir(parents=True, exist_ok=True)
+            with drafting(self._hook) as draft:
+                write_new(draft, script.replace(b"@EARLIER_HOOK@", _call_of(_text_of(earlier))))
+                draft.chmod(0o755)
+                if is_taken:
+                    self._hook.replace(self._earlier)
         except OSError as cause:
-            problem = f"cannot write a hook in {draft.parent}: {cause.strerror}"
+            problem = f"cannot write a hook in {self._hook.parent}: {cause.strerror}"
             raise UsageError(f"{problem}; see `git config core.hooksPath`") from None
-        draft.chmod(0o755)
-        if is_taken:
-            self._hook.replace(self._earlier)
-        draft.replace(self._hook)
         self.remember(opted_in=True)
 
     def _require_movable(self) -> None:

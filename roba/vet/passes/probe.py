@@ -8,12 +8,12 @@ import httpx2 as httpx
 from roba.errors import UnavailableError
 from roba.vet.config.roles import Seat
 from roba.vet.passes.scheduler import Job
-from roba.vet.result.finding import Said
+from roba.vet.result.finding import ModelOutput
 from roba.vet.runners.http import api_url, headers_of, refusal, speaks_messages, transport
 from roba.vet.runners.task import Tool
 
 
-class Echo(Said):
+class Echo(ModelOutput):
     word: str
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from roba.prompt.jinja import Page
 from roba.vet.change.selection import Change
-from roba.vet.config.tables import Config, Prompts
+from roba.vet.config.tables import Prompts, VetConfig
 from roba.vet.passes.batches import Batch, Part
 from roba.vet.result.finding import Finding
 
@@ -27,7 +27,7 @@ _SHOWN_FIELDS = {
 
 
 class Prompter:
-    def __init__(self, config: Config) -> None:
+    def __init__(self, config: VetConfig) -> None:
         self.overrides = {
             name: config.path.parent / path.expanduser()
             for name, path in config.vet.prompts

@@ -16,7 +16,7 @@ from roba.vet.change.snapshot import LINK_MODE, SUBMODULE_MODE, Entry, read_entr
 from roba.vet.field_types import Count, Positive
 from roba.vet.lines import lines_of, size_of
 from roba.vet.result.coverage import Gap
-from roba.vet.result.finding import Said
+from roba.vet.result.finding import ModelOutput
 from roba.vet.runners.task import S, Tool, ToolError, parse_said, schema_of
 
 RESULT_BYTES = 64 * 1024
@@ -30,7 +30,7 @@ _SEARCH_SECONDS = 20
 _Text = Annotated[str, Field(pattern=r"^[^\x00]*$", max_length=2000)]
 
 
-class ReadFile(Said):
+class ReadFile(ModelOutput):
     """Read a file as it is after the change, with line numbers."""
 
     path: _Text
@@ -38,7 +38,7 @@ class ReadFile(Said):
     end_line: Positive | None = None
 
 
-class GrepRepo(Said):
+class GrepRepo(ModelOutput):
     """Search the files as they are after the change."""
 
     pattern: _Text
@@ -48,7 +48,7 @@ class GrepRepo(Said):
     ignore_case: bool = False
 
 
-class ListFiles(Said):
+class ListFiles(ModelOutput):
     """List the repository's files."""
 
     path: _Text = ""
@@ -56,7 +56,7 @@ class ListFiles(Said):
     offset: Count = 0
 
 
-class GitDiff(Said):
+class GitDiff(ModelOutput):
     """Show the diff of a file, of a folder, or of the whole change."""
 
     path: _Text = ""

@@ -7,14 +7,14 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from roba import __version__
+from roba.version import __version__
 from roba.vet.change.repository import path_name
 from roba.vet.pipeline import Reviewed
 from roba.vet.records.redaction import Redactor
 from roba.vet.records.snapshots import keep_snapshot
-from roba.vet.records.store import RESULT, RUN, Record, Run, Store, new_run_id
+from roba.vet.records.store import RESULT, RUN, Record, RecordStore, RunInfo, new_run_id
 from roba.vet.result.review import Review
-from roba.vet.stages.state import Work
+from roba.vet.stages.state import ReviewState
 
 
 def record_review(
@@ -42,10 +42,10 @@ def record_review(
 
 def _run(
     reviewed: Reviewed, run_id: str, now: datetime, snapshot: str | None, argv: Sequence[str]
-) -> Run:
+) -> RunInfo:
     review, work, config = reviewed
     workspace = work.change.after.workspace
-    return Run(
+    return RunInfo(
         run_id=run_id,
         created_at=now,
         roba_version=__version__,
@@ -62,9 +62,9 @@ def _run(
     )
 
 
-def _record(reviewed: Reviewed, run: Run, environ: Mapping[str, str]) -> tuple[Review, Record]:
+def _record(reviewed: Reviewed, run: RunInfo, environ: Mapping[str, str]) -> tuple[Review, Record]:
     review, work, config = reviewed
-    store = Store(environ, lambda _: None)  # a damaged record is no concern of this review
+    store = RecordStore(environ, lambda _: None)  # a damaged record is no concern of this review
     review = _with_sightings(review, store, run.git_folder).model_copy(
         update={"run_id": run.run_id}
     )
@@ -74,7 +74,7 @@ def _record(reviewed: Reviewed, run: Run, environ: Mapping[str, str]) -> tuple[R
     return review, store.add(run, artifacts)
 
 
-def _with_sightings(review: Review, store: Store, git_folder: str) -> Review:
+def _with_sightings(review: Review, store: RecordStore, git_folder: str) -> Review:
     records = store.records() if review.findings else []
     runs = (record.run for record in reversed(records) if record.run.git_folder == git_folder)
     latest = {mark: run.run_id for run in runs for mark in run.fingerprints}
@@ -82,7 +82,9 @@ def _with_sightings(review: Review, store: Store, git_folder: str) -> Review:
     return review.model_copy(update={"findings": findings})
 
 
-def _artifacts(run: Run, review: Review, work: Work) -> Iterator[tuple[str, str | bytes]]:
+def _artifacts(
+    run: RunInfo, review: Review, work: ReviewState
+) -> Iterator[tuple[str, str | bytes]]:
     yield RUN, _json(run.model_dump() | {"created_at": run.created_at.isoformat()})
     yield RESULT, _json(review.model_dump(mode="json"))
     yield "input.diff", "".join(f"{file.section}\n" for file in work.change.readable)

@@ -4,13 +4,13 @@ import json
 from collections.abc import Iterable, Iterator, Mapping
 
 from roba.vet.config.credentials import SHORTEST_SECRET
-from roba.vet.config.tables import Config
+from roba.vet.config.tables import VetConfig
 
 _SECRET_ENDINGS = ("_API_KEY", "_TOKEN", "_SECRET", "_SECRET_KEY", "_ACCESS_KEY", "_PASSWORD")
 
 
 class Redactor:
-    def __init__(self, keys: Iterable[str], config: Config, environ: Mapping[str, str]) -> None:
+    def __init__(self, keys: Iterable[str], config: VetConfig, environ: Mapping[str, str]) -> None:
         known = {key.strip() for key in (*keys, *_configured(config, environ), *_exported(environ))}
         secrets = {key for key in known if len(key) >= SHORTEST_SECRET}
         quoted = {json.dumps(key, ensure_ascii=a)[1:-1] for key in secrets for a in (True, False)}
@@ -24,7 +24,7 @@ class Redactor:
         return data
 
 
-def _configured(config: Config, environ: Mapping[str, str]) -> Iterator[str]:
+def _configured(config: VetConfig, environ: Mapping[str, str]) -> Iterator[str]:
     yield from config.vet.upload.secrets(environ)
     for profile in config.inference.values():
         yield profile.api_key.get_secret_value() if profile.api_key else ""

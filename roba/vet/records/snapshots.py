@@ -9,7 +9,7 @@ from roba.errors import RobaError, UsageError
 from roba.system.git import git
 from roba.vet.change.repository import Repository
 from roba.vet.change.selection import Change
-from roba.vet.records.store import Run, time_of
+from roba.vet.records.store import RunInfo, time_of
 
 PREFIX = "refs/roba/snapshots/"
 _PLACE_VARIABLES = ("GIT_DIR", "GIT_INDEX_FILE", "GIT_WORK_TREE")
@@ -40,7 +40,7 @@ def keep_snapshot(change: Change, run_id: str) -> str:
     return PREFIX + run_id
 
 
-def check_out(run: Run, folder: Path | None, cwd: Path, environ: Mapping[str, str]) -> Path:
+def check_out(run: RunInfo, folder: Path | None, cwd: Path, environ: Mapping[str, str]) -> Path:
     """Makes a detached worktree whose files and index are as they were reviewed."""
     if not (ref := run.snapshot):
         raise UsageError(f"run {run.run_id} kept no snapshot, so it cannot be checked out")
@@ -57,7 +57,7 @@ def check_out(run: Run, folder: Path | None, cwd: Path, environ: Mapping[str, st
     return folder
 
 
-def _holder(run: Run, ref: str, cwd: Path, environ: Mapping[str, str]) -> Repository:
+def _holder(run: RunInfo, ref: str, cwd: Path, environ: Mapping[str, str]) -> Repository:
     """The worktree that was reviewed may be gone, and its repository may have moved."""
     for place in filter(Path.is_dir, (Path(run.repository), Path(run.git_folder).parent, cwd)):
         with contextlib.suppress(RobaError):

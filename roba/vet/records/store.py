@@ -4,7 +4,6 @@ import contextlib
 import os
 import secrets
 import shutil
-import tempfile
 import time
 from collections.abc import Callable, Mapping
 from datetime import UTC, datetime
@@ -15,15 +14,15 @@ import platformdirs
 from pydantic import AwareDatetime, BaseModel, ValidationError
 
 from roba.errors import RobaError, UsageError
+from roba.system.files import DRAFT_PREFIX, drafting, write_new
 from roba.vet.records.bundle import BUNDLE, sealed
 from roba.vet.result.review import Review
 
 RUN, RESULT = "run.json", "result.json"
-_DRAFT_PREFIX = ".draft-"
 _DRAFT_SECONDS = 24 * 3600
 
 
-class Run(BaseModel):
+class RunInfo(BaseModel):
     """`run.json`."""
 
     format: Literal[1] = 1
@@ -46,7 +45,7 @@ class Run(BaseModel):
 
 class Record(NamedTuple):
     folder: Path
-    run: Run
+    run: RunInfo
 
     @property
     def bundle(self) -> Path:
@@ -67,32 +66,29 @@ def time_of(run_id: str) -> datetime:
     return datetime.strptime(run_id.partition("-")[0], "%Y%m%dT%H%M%SZ").replace(tzinfo=UTC)
 
 
-class Store:
+class RecordStore:
     def __init__(self, environ: Mapping[str, str], warn: Callable[[str], None]) -> None:
         named = environ.get("ROBA_RECORD_DIR", "").strip()
         base = Path(os.path.expanduser(named)) if named else platformdirs.user_data_path("roba")
         self.folder, self._warn = base.absolute() / "runs", warn
 
-    def add(self, run: Run, artifacts: Mapping[str, bytes]) -> Record:
+    def add(self, run: RunInfo, artifacts: Mapping[str, bytes]) -> Record:
         self.folder.parent.mkdir(0o700, parents=True, exist_ok=True)
         with contextlib.suppress(FileExistsError):
             self.folder.mkdir(0o700)
             # Inside a repository, each review would otherwise read the records of the last.
             write_private(self.folder, ".gitignore", b"*\n")
-        draft = Path(tempfile.mkdtemp(prefix=_DRAFT_PREFIX, dir=self.folder))
-        try:
+        with drafting(self.folder / run.run_id) as draft:
             for name, content in sealed(artifacts).items():
                 write_private(draft, name, content)
-            return Record(draft.rename(self.folder / run.run_id), run)
-        finally:
-            shutil.rmtree(draft, ignore_errors=True)
+        return Record(self.folder / run.run_id, run)
 
     def records(self) -> list[Record]:
         """The newest comes first."""
         found = []
         for path in self.folder.glob(f"[!.]*/{RUN}"):
             try:
-                found.append(Record(path.parent, Run.model_validate_json(path.read_bytes())))
+                found.append(Record(path.parent, RunInfo.model_validate_json(path.read_bytes())))
             except (OSError, ValidationError):
                 self._warn(f"{path} is damaged, or from a later roba; that run is passed over")
         return sorted(found, key=lambda record: record.run.created_at, reverse=True)
@@ -110,7 +106,7 @@ class Store:
         return matches[0]
 
     def remove_abandoned_drafts(self) -> None:
-        for draft in self.folder.glob(f"{_DRAFT_PREFIX}*"):
+        for draft in self.folder.glob(f"{DRAFT_PREFIX}*"):
             with contextlib.suppress(OSError):  # a review may just have finished it
                 if time.time() - draft.stat().st_mtime > _DRAFT_SECONDS:
                     shutil.rmtree(draft)
@@ -119,7 +115,4 @@ class Store:
 def write_private(folder: Path, name: str, content: bytes) -> None:
     for parent in reversed(Path(name).parents):
         (folder / parent).mkdir(0o700, exist_ok=True)
-    with open(folder / name, "xb", opener=lambda path, flags: os.open(path, flags, 0o600)) as file:
-        file.write(content)
-        file.flush()
-        os.fsync(file.fileno())
+    write_new(folder / name, content, 0o600)

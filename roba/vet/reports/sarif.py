@@ -3,7 +3,7 @@
 from typing import Any
 from urllib.parse import quote
 
-from roba import __version__
+from roba.version import __version__
 from roba.vet.reports import wording
 from roba.vet.result.finding import Finding
 from roba.vet.result.review import Review

@@ -20,13 +20,13 @@ from roba.vet.field_types import Share
 from roba.vet.result.severity import AnySeverity, Severity
 
 
-class Said(BaseModel):
+class ModelOutput(BaseModel):
     """What a model fills in. The docstrings of the fields are what it is told of them."""
 
     model_config = ConfigDict(use_attribute_docstrings=True, allow_inf_nan=False)
 
 
-def inline(shape: type[Said]) -> WithJsonSchema:
+def inline(shape: type[ModelOutput]) -> WithJsonSchema:
     """Shows the model the shape, for a value that is validated apart from its neighbours."""
     return WithJsonSchema(shape.model_json_schema())
 
@@ -42,14 +42,14 @@ _DISPENSABLE = WrapValidator(_or_default)
 """A slip in such a field must not cost the finding."""
 
 
-class Quote(Said):
+class Quote(ModelOutput):
     file: str
     """The path from the root of the repository."""
     code_quote: str
     """Whole lines, copied exactly, without line numbers or diff markers."""
 
 
-class Claim(Said):
+class Claim(ModelOutput):
     reasoning: Annotated[str, _DISPENSABLE] = ""
     """How you traced it. Write this first."""
     title: Annotated[str, _DISPENSABLE] = ""

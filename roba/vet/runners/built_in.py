@@ -10,7 +10,7 @@ from roba.vet.config.roles import Seat
 from roba.vet.runners.claude import claude_chat
 from roba.vet.runners.goose.runner import find_goose, goose_chat
 from roba.vet.runners.task import Runner, Task
-from roba.vet.runners.tool_host import Desk, converse
+from roba.vet.runners.tool_host import ToolHost, converse
 
 
 def require_ready(seat: Seat, environ: Mapping[str, str]) -> None:
@@ -29,7 +29,7 @@ def built_in(options: Options) -> Runner:
 
 
 def _run(task: Task, shared_goose_home: bool) -> Mapping[str, Any]:
-    desk = Desk(task)
+    desk = ToolHost(task)
     if task.seat.protocol == "claude":
         opened = claude_chat(desk)
     elif task.seat.protocol == "goose":

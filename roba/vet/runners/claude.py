@@ -17,7 +17,7 @@ from roba.policy.tools import MCP_PREFIX, READERS
 from roba.run.plan import make_plan
 from roba.system.process import Deadline
 from roba.vet.runners.task import Task
-from roba.vet.runners.tool_host import Desk, Say
+from roba.vet.runners.tool_host import Say, ToolHost
 
 _NO_TIMEOUT_MS = 2**31 - 1
 # Claude times out and retries by itself until a reply begins. This leaves it time to say so.
@@ -25,7 +25,7 @@ _SLACK_SECONDS = 60
 
 
 class _Host(Observer):
-    def __init__(self, desk: Desk) -> None:
+    def __init__(self, desk: ToolHost) -> None:
         super().__init__()
         self._desk, self._events = desk, bytearray()
         seconds = desk.task.limits.request_seconds
@@ -57,7 +57,7 @@ class _Host(Observer):
 
 
 @contextlib.contextmanager
-def claude_chat(desk: Desk) -> Iterator[Say]:
+def claude_chat(desk: ToolHost) -> Iterator[Say]:
     host = _Host(desk)
     with tempfile.TemporaryDirectory(prefix="roba-vet-") as folder:
         dialogue = Dialogue(_launch(desk, Path(folder)), host, host)
@@ -65,7 +65,7 @@ def claude_chat(desk: Desk) -> Iterator[Say]:
             yield dialogue.say
 
 
-def _launch(desk: Desk, folder: Path) -> Launch:
+def _launch(desk: ToolHost, folder: Path) -> Launch:
     task, seat, servers = desk.task, desk.task.seat, folder / "servers.json"
     servers.write_text(json.dumps({"mcpServers": {SERVER: {"type": "sdk", "name": SERVER}}}))
     settings = {

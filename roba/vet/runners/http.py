@@ -8,12 +8,13 @@ from typing import TypeVar, cast
 
 import httpx2 as httpx
 
-from roba import __version__
-from roba.claude.wire import decode, table
+from roba.claude.wire import decode
 from roba.errors import AuthError, ConfigError, RobaError, UnavailableError
+from roba.system.json_data import table
+from roba.version import __version__
 from roba.vet.config.roles import Seat
 from roba.vet.runners.task import TooLongError
-from roba.vet.runners.tool_host import RESPONSE_LIMIT, Desk, is_too_long
+from roba.vet.runners.tool_host import RESPONSE_LIMIT, ToolHost, is_too_long
 
 _Transport = TypeVar("_Transport", httpx.HTTPTransport, httpx.AsyncHTTPTransport)
 
@@ -21,7 +22,7 @@ _Transport = TypeVar("_Transport", httpx.HTTPTransport, httpx.AsyncHTTPTransport
 class Recorder:
     """Fixes each request's headers, and keeps each response."""
 
-    def __init__(self, desk: Desk) -> None:
+    def __init__(self, desk: ToolHost) -> None:
         self._desk = desk
         self.last: httpx.Response | None = None
         self.body = bytearray()
@@ -56,7 +57,7 @@ class Recorder:
 
 
 class _Tee(httpx.AsyncByteStream):
-    def __init__(self, stream: httpx.AsyncByteStream, desk: Desk, copy: bytearray) -> None:
+    def __init__(self, stream: httpx.AsyncByteStream, desk: ToolHost, copy: bytearray) -> None:
         self._stream, self._desk, self._copy = stream, desk, copy
 
     async def __aiter__(self) -> AsyncIterator[bytes]:

@@ -21,7 +21,7 @@ from roba.system.process import POLL_SECONDS
 from roba.vet.config.roles import Seat
 from roba.vet.runners.http import Recorder, api_url, asked_wait, refusal
 from roba.vet.runners.task import TooLongError
-from roba.vet.runners.tool_host import Desk, Say, is_too_long
+from roba.vet.runners.tool_host import Say, ToolHost, is_too_long
 
 _LONGEST_WAIT = 120
 # The libraries insist on a key, and take the environment's if they get none.
@@ -31,7 +31,7 @@ _IMPORTING = threading.Lock()
 
 
 @contextlib.contextmanager
-def provider_chat(desk: Desk) -> Iterator[Say]:
+def provider_chat(desk: ToolHost) -> Iterator[Say]:
     with asyncio.Runner() as loop:
         chat = _Chat(desk)
         try:
@@ -41,7 +41,7 @@ def provider_chat(desk: Desk) -> Iterator[Say]:
 
 
 class _Chat:
-    def __init__(self, desk: Desk) -> None:
+    def __init__(self, desk: ToolHost) -> None:
         self._desk, self._task, self._recorder = desk, desk.task, Recorder(desk)
         self.client = self._recorder.client()
         with _IMPORTING:

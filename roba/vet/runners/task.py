@@ -12,9 +12,9 @@ from pydantic import ValidationError
 from roba.errors import UnusableError
 from roba.pricing.tokens import Usage
 from roba.vet.config.roles import Seat
-from roba.vet.result.finding import Said
+from roba.vet.result.finding import ModelOutput
 
-S = TypeVar("S", bound=Said)
+S = TypeVar("S", bound=ModelOutput)
 
 
 class ToolError(Exception):
@@ -38,7 +38,7 @@ class Tool:
     """Raises ToolError."""
 
 
-def schema_of(shape: type[Said]) -> dict[str, Any]:
+def schema_of(shape: type[ModelOutput]) -> dict[str, Any]:
     schema = shape.model_json_schema()
     return {key: value for key, value in schema.items() if key not in ("title", "description")}
 
@@ -92,7 +92,7 @@ class Task:
     prompt: str
     tools: Sequence[Tool]
     """All are read-only, and confined to the snapshot."""
-    output: type[Said]
+    output: type[ModelOutput]
     objection: Callable[[Any], str | None]
     """What is amiss in a valid output. The model gets one chance to mend it."""
     limits: Limits

@@ -36,7 +36,7 @@ Say = Callable[[str], None]
 """Sends a message, and lets the model work until it ends its turn or the desk interrupts."""
 
 
-class Desk:
+class ToolHost:
     def __init__(self, task: Task) -> None:
         self.task = task
         description = "Hand in your result. This ends your work, and nothing else is read."
@@ -116,7 +116,7 @@ class Desk:
         return _RECEIVED
 
 
-def converse(desk: Desk, say: Say) -> dict[str, Any]:
+def converse(desk: ToolHost, say: Say) -> dict[str, Any]:
     message, reminders = desk.task.prompt, desk.task.limits.reminders
     try:
         while True:

@@ -12,13 +12,13 @@ from roba.vet.result.coverage import Gap, coverage_of
 from roba.vet.result.finding import Finding
 from roba.vet.result.review import Failure, PassReport, Review, ReviewKind
 from roba.vet.stages import filters
-from roba.vet.stages.state import Work
+from roba.vet.stages.state import ReviewState
 
 
-def conclude(work: Work, baseline: Counter[str], rates: Rates) -> Review:
+def conclude(work: ReviewState, baseline: Counter[str], rates: Rates) -> Review:
     options, change = work.options, work.change
     findings, duplicates = filters.without_duplicates(work.findings, options)
-    gated = [finding for finding in findings if filters.passes_gate(finding, options)]
+    gated = [finding for finding in findings if filters.is_deliverable(finding, options)]
     parts: dict[str, list[Gap | None]] = work.parts_read | {p: [g] for p, g in change.gaps.items()}
     reports = [report_of(each, rates) for each in work.passes.all]
     passes = [each for each in work.passes.all if not each.is_superseded]
@@ -38,7 +38,7 @@ def conclude(work: Work, baseline: Counter[str], rates: Rates) -> Review:
         verified=options.verifies and all(map(_was_ruled_on, gated)),
         summary=" ".join(filter(None, map(str.strip, work.summaries))),
         findings=list(filters.with_baseline(gated, baseline)),
-        ungated_findings=[f for f in findings if not filters.passes_gate(f, options)],
+        ungated_findings=[f for f in findings if not filters.is_deliverable(f, options)],
         dropped_findings=work.dropped + duplicates,
         coverage=[coverage_of(path, parts[path]) for path in sorted(parts)],
         failure=failure,

@@ -19,7 +19,9 @@ def without_duplicates(
     """The worst come first, but none that passes the gate yields to one that does not."""
     kept: dict[tuple[str, int, str], Finding] = {}
     duplicates = []
-    for finding in sorted(findings, key=lambda each: (not passes_gate(each, options), each.rank)):
+    for finding in sorted(
+        findings, key=lambda each: (not is_deliverable(each, options), each.rank)
+    ):
         if first := kept.get(finding.identity):
             why = "another finding has the same place and title"
             duplicates.append(dropped(finding, "duplicate", why, "delivery", merged_into=first.id))
@@ -28,7 +30,7 @@ def without_duplicates(
     return list(kept.values()), duplicates
 
 
-def passes_gate(finding: Finding, options: Options) -> bool:
+def is_deliverable(finding: Finding, options: Options) -> bool:
     if options.all or not options.panel:
         return True
     is_sure = finding.confidence >= options.min_confidence

@@ -3,14 +3,14 @@
 from roba.vet.passes.batches import Batch
 from roba.vet.passes.scheduler import Timing
 from roba.vet.result.finding import dropped
-from roba.vet.stages.state import Search, Work
+from roba.vet.stages.state import ReviewState, Search
 
 GRACE_SECONDS = 90
 WORK_SECONDS, _SURVEY_SECONDS = 10 * 60, 25 * 60
 _PROSE = (".md", ".markdown", ".mdx", ".rst", ".adoc", ".org", ".tex")
 
 
-def find(work: Work) -> None:
+def find(work: ReviewState) -> None:
     options = work.options
     seconds = options.work_seconds(_SURVEY_SECONDS if options.is_survey else WORK_SECONDS)
     ends_at = work.passes.share_of_time_left(2 / 3 if options.verifies else 1)
@@ -27,7 +27,7 @@ def find(work: Work) -> None:
             work.findings.append(finding)
 
 
-def _read_batches(work: Work, timing: Timing) -> list[Search]:
+def _read_batches(work: ReviewState, timing: Timing) -> list[Search]:
     explores = _explores(work)
 
     def searches_of(batch: Batch) -> list[Search]:
@@ -41,7 +41,7 @@ def _read_batches(work: Work, timing: Timing) -> list[Search]:
     return [search for (search,) in done.values()]
 
 
-def _survey(work: Work, timing: Timing) -> Search:
+def _survey(work: ReviewState, timing: Timing) -> Search:
     paths = [file.path for file in work.change.readable]
     by_depth = sorted(paths, key=lambda path: path.count("/"))
     prompt = work.prompter.evidence(work.options.task, manifest=by_depth, is_survey=True)
@@ -54,7 +54,7 @@ def _survey(work: Work, timing: Timing) -> Search:
     return search
 
 
-def _explores(work: Work) -> bool:
+def _explores(work: ReviewState) -> bool:
     options, files = work.options, work.change.readable
     if not options.interactive:
         return False
@@ -71,7 +71,7 @@ def _explores(work: Work) -> bool:
     return True
 
 
-def _prompt_name(work: Work, paths: list[str]) -> str:
+def _prompt_name(work: ReviewState, paths: list[str]) -> str:
     if work.options.mode != "auto":
         return f"finder_{work.options.mode}"
     return "finder_prose" if all(path.lower().endswith(_PROSE) for path in paths) else "finder_code"

@@ -17,7 +17,7 @@ from roba.vet.stages.panel_rulings import (
     by_candidate,
     upheld,
 )
-from roba.vet.stages.state import Proposal, Search, Work
+from roba.vet.stages.state import Proposal, ReviewState, Search
 
 _WRAP_UP_SECONDS = 120
 # Each stage's own timeout in minutes, and its share of what is left of an overall budget.
@@ -39,7 +39,7 @@ class _Hearing:
         return [lens for lens in LENSES if lens not in covered]
 
 
-def convene(work: Work) -> None:
+def convene(work: ReviewState) -> None:
     done = work.search_batches(partial(_panelists, work), _timing(work, *_PANEL))
     hearings = [_Hearing(batch, some, _candidates(work, some)) for batch, some in done.items()]
     open_ = [hearing for hearing in hearings if hearing.candidates or hearing.uncovered]
@@ -54,12 +54,12 @@ def convene(work: Work) -> None:
         _restore(work, hearing, outcome)
 
 
-def _timing(work: Work, minutes: int, share: float) -> Timing:
+def _timing(work: ReviewState, minutes: int, share: float) -> Timing:
     seconds = work.options.work_seconds(minutes * 60 - _WRAP_UP_SECONDS)
     return Timing(seconds, _WRAP_UP_SECONDS, work.passes.share_of_time_left(share))
 
 
-def _panelists(work: Work, batch: Batch) -> list[Search]:
+def _panelists(work: ReviewState, batch: Batch) -> list[Search]:
     told = work.prompter.batch(work.change, batch, work.options.task)
     # A plausible story is how a hostile change gets through.
     untold = work.prompter.batch(work.change, batch, "") if work.options.task else told
@@ -72,7 +72,7 @@ def _panelists(work: Work, batch: Batch) -> list[Search]:
     ]
 
 
-def _candidates(work: Work, searches: list[Search]) -> dict[str, Finding]:
+def _candidates(work: ReviewState, searches: list[Search]) -> dict[str, Finding]:
     found = [
         finding.but(personas=[search.job.seat.role])
         for search in searches
@@ -81,7 +81,7 @@ def _candidates(work: Work, searches: list[Search]) -> dict[str, Finding]:
     return {f"C{number}": finding for number, finding in enumerate(found, 1)}
 
 
-def _coordinator(work: Work, hearing: _Hearing) -> Job[Coordination]:
+def _coordinator(work: ReviewState, hearing: _Hearing) -> Job[Coordination]:
     def objection(said: Coordination) -> str | None:
         faults = _settlement(work, hearing, said).faults.items()
         return " ".join(f"The decision on {name} {fault}." for name, fault in faults) or None
@@ -96,11 +96,11 @@ def _coordinator(work: Work, hearing: _Hearing) -> Job[Coordination]:
     return Job(seat, instructions, prompt, Coordination, tools, objection)
 
 
-def _settlement(work: Work, hearing: _Hearing, said: Coordination) -> Settlement:
+def _settlement(work: ReviewState, hearing: _Hearing, said: Coordination) -> Settlement:
     return Settlement(hearing.candidates, said.decisions, partial(evidence_in, work.change))
 
 
-def _settle(work: Work, hearing: _Hearing, coordinator: Pass[Coordination] | None) -> None:
+def _settle(work: ReviewState, hearing: _Hearing, coordinator: Pass[Coordination] | None) -> None:
     if coordinator and (said := coordinator.output):
         settlement, model = _settlement(work, hearing, said), coordinator.job.seat.model
         work.findings += [*settlement.kept(model), *work.ground(said.findings, "coordinator")]
@@ -122,7 +122,7 @@ def _settle(work: Work, hearing: _Hearing, coordinator: Pass[Coordination] | Non
         work.mark_read(hearing.batch, reader.gap)
 
 
-def _judge(work: Work, hearing: _Hearing) -> Job[Judgement]:
+def _judge(work: ReviewState, hearing: _Hearing) -> Job[Judgement]:
     def objection(said: Judgement) -> str | None:
         missing = hearing.drops.keys() - by_candidate(Appeal, said.appeals).keys()
         return f"There is no valid decision on {', '.join(sorted(missing))}." if missing else None
@@ -140,7 +140,7 @@ def _judge(work: Work, hearing: _Hearing) -> Job[Judgement]:
     return Job(seat, work.instructions("judge"), prompt, Judgement, tools, objection)
 
 
-def _restore(work: Work, hearing: _Hearing, judge: Pass[Judgement]) -> None:
+def _restore(work: ReviewState, hearing: _Hearing, judge: Pass[Judgement]) -> None:
     judge.is_dispensable = True
     appeals = by_candidate(Appeal, judge.output.appeals if judge.output else [])
     for name, drop in hearing.drops.items():

@@ -11,9 +11,9 @@ from roba.vet.result.finding import (
     Dropped,
     Evidence,
     Finding,
+    ModelOutput,
     Quote,
     RawClaim,
-    Said,
     Verdict,
     dropped,
     inline,
@@ -24,7 +24,7 @@ Candidates = Mapping[str, Finding]
 Ground = Callable[[Any], Evidence | None]
 
 
-class Assessment(Said):
+class Assessment(ModelOutput):
     candidate: str
     """Its id."""
     explanation: str
@@ -46,7 +46,7 @@ class Appeal(Assessment):
     restore: bool
 
 
-class Coordination(Said):
+class Coordination(ModelOutput):
     decisions: list[Annotated[Any, inline(Decision)]]
     findings: list[RawClaim] = []
     """Defects that no candidate names."""
@@ -54,7 +54,7 @@ class Coordination(Said):
     """Your view of the change as a whole, in a sentence or two."""
 
 
-class Judgement(Said):
+class Judgement(ModelOutput):
     appeals: list[Annotated[Any, inline(Appeal)]]
 
 

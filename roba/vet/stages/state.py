@@ -13,14 +13,14 @@ from roba.vet.passes.prompting import Prompter
 from roba.vet.passes.scheduler import Job, Pass, Passes, Timing
 from roba.vet.passes.tools import Navigator
 from roba.vet.result.coverage import Gap
-from roba.vet.result.finding import Claim, Dropped, Finding, RawClaim, Said
+from roba.vet.result.finding import Claim, Dropped, Finding, ModelOutput, RawClaim
 from roba.vet.runners.task import Tool, ToolError, TooLongError, parse_said, schema_of
 from roba.vet.stages.grounding import ground_all
 
 _HALVINGS = 4
 
 
-class Proposal(Said):
+class Proposal(ModelOutput):
     findings: list[RawClaim]
     summary: str = ""
     """In a sentence or two, what you examined and what you could not."""
@@ -41,7 +41,7 @@ class Search:
 
 
 @dataclass
-class Work:
+class ReviewState:
     options: Options
     change: Change
     seats: Seats

@@ -9,17 +9,17 @@ from roba.vet.lines import lines_of, numbered
 from roba.vet.passes.batches import plan_batches
 from roba.vet.passes.prompting import case_of
 from roba.vet.passes.scheduler import Job, Pass, Timing
-from roba.vet.result.finding import Finding, Quote, Said, Verdict, dropped, inline
+from roba.vet.result.finding import Finding, ModelOutput, Quote, Verdict, dropped, inline
 from roba.vet.result.severity import AnySeverity
 from roba.vet.stages.finder import GRACE_SECONDS, WORK_SECONDS
 from roba.vet.stages.grounding import evidence_in
-from roba.vet.stages.state import Work
+from roba.vet.stages.state import ReviewState
 
 _LINES_AROUND = 150
 _EXCERPT_BYTES = 60_000
 
 
-class Ruling(Said):
+class Ruling(ModelOutput):
     reasoning: str
     """The path that you followed, and what you found on it. Write this first."""
     status: Annotated[Literal["confirmed", "refuted", "insufficient_context"], FOLDED]
@@ -30,7 +30,7 @@ class Ruling(Said):
     recalibrated_severity: AnySeverity | None = None
 
 
-def verify(work: Work) -> None:
+def verify(work: ReviewState) -> None:
     ranked, work.findings = sorted(work.findings, key=lambda finding: finding.rank), []
     most = work.options.max_verified or len(ranked)
     ends_at = work.passes.share_of_time_left(1)
@@ -53,7 +53,7 @@ def verify(work: Work) -> None:
         work.notes.append(f"{len(rest)} of the findings went unverified; raise --max-verified")
 
 
-def _job(work: Work, finding: Finding) -> Job[Ruling]:
+def _job(work: ReviewState, finding: Finding) -> Job[Ruling]:
     def objection(ruling: Ruling) -> str | None:
         if ruling.status == "refuted" and not evidence_in(work.change, ruling.evidence):
             return "A refutation needs `evidence`: code that is in that file, copied exactly."

@@ -6,9 +6,9 @@ from typing import TypeVar
 from pydantic import BaseModel, ValidationError
 
 from roba.errors import RobaError
-from roba.system.http import Answer, exchange, origin_of, refusal
+from roba.system.http import Response, exchange, refusal
+from roba.system.urls import is_loopback, is_plaintext, origin_of
 from roba.vet.config.upload import Upload
-from roba.vet.field_types import is_loopback, is_plaintext
 from roba.vet.upload.protocol import (
     MESSAGE_LIMIT,
     RUNS_PATH,
@@ -54,7 +54,7 @@ def require_safe_store(url: str, upload: Upload) -> None:
         )
 
 
-def _require_success(url: str, answer: Answer, credential: str | None = None) -> None:
+def _require_success(url: str, answer: Response, credential: str | None = None) -> None:
     if not 200 <= answer.status < 300:
         said = answer.body.decode(errors="replace")
         if answer.location:

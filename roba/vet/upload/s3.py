@@ -14,8 +14,8 @@ from botocore.exceptions import BotoCoreError, ClientError
 
 from roba.errors import ConfigError
 from roba.system.http import refusal, unreachable
+from roba.system.urls import is_loopback
 from roba.vet.config.upload import Storage, Upload
-from roba.vet.field_types import is_loopback
 from roba.vet.upload.protocol import CONTENT_TYPE, Declaration
 
 

@@ -10,7 +10,7 @@ from roba.errors import ConfigError, RobaError, UnavailableError
 from roba.system.extras import require_extra
 from roba.system.http import within
 from roba.text import one_line
-from roba.vet.config.tables import Config
+from roba.vet.config.tables import VetConfig
 from roba.vet.records.redaction import Redactor
 from roba.vet.records.store import Record
 from roba.vet.upload.protocol import Declaration
@@ -19,7 +19,7 @@ from roba.vet.upload.state import Receipt, note_failure, note_success, standing_
 _MESSAGE_LENGTH = 400
 
 
-def require_ready(config: Config, environ: Mapping[str, str]) -> None:
+def require_ready(config: VetConfig, environ: Mapping[str, str]) -> None:
     """All that can be told without a request."""
     upload = config.vet.upload
     if upload.fault:
@@ -29,7 +29,7 @@ def require_ready(config: Config, environ: Mapping[str, str]) -> None:
         require_extra("uploads", "the s3 backend")
 
 
-def send(record: Record, config: Config, environ: Mapping[str, str]) -> None:
+def send(record: Record, config: VetConfig, environ: Mapping[str, str]) -> None:
     """A failure is a `RobaError` that holds no secret, and leaves the run pending."""
     upload = config.vet.upload
     late = UnavailableError(
@@ -46,7 +46,7 @@ def send(record: Record, config: Config, environ: Mapping[str, str]) -> None:
         raise (type(problem) if isinstance(problem, RobaError) else RobaError)(message) from None
 
 
-def _send_once(record: Record, config: Config, environ: Mapping[str, str]) -> None:
+def _send_once(record: Record, config: VetConfig, environ: Mapping[str, str]) -> None:
     upload = config.vet.upload
     with record.bundle.open("rb") as file:
         fcntl.flock(file, fcntl.LOCK_EX)  # a broker would store a second copy

@@ -1,12 +1,11 @@
 """Whether a run is uploaded, as two small files in its record tell."""
 
-import os
-import tempfile
 from pathlib import Path
 from typing import Literal, NamedTuple
 
 from pydantic import AwareDatetime, BaseModel, ValidationError
 
+from roba.system.files import replace_whole
 from roba.vet.records.store import Record
 
 # Apart, so that a failure in one process cannot undo a success in another.
@@ -54,10 +53,4 @@ def note_failure(record: Record, message: str) -> None:
 
 
 def _replace(path: Path, text: str) -> None:
-    descriptor, draft = tempfile.mkstemp(prefix=".upload-", dir=path.parent)
-    try:
-        with open(descriptor, "w", encoding="utf-8", errors="replace") as file:
-            file.write(text)
-        os.replace(draft, path)
-    finally:
-        Path(draft).unlink(missing_ok=True)
+    replace_whole(path, text.encode(errors="replace"), 0o600)

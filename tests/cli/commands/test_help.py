@@ -28,8 +28,12 @@ def test_the_help_fits_eighty_columns_with_its_summary_on_one_line(roba, flag):
 @pytest.mark.parametrize("example", [e for each in help_text.EXAMPLES.values() for e in each])
 def test_an_example_parses(example):
     [command] = (part for part in example.split(" | ") if part.startswith("roba "))
-    line = parser.parse(shlex.split(command)[1:])
-    assert line.values.keys() <= OPTIONS.keys()
+    words = shlex.split(command)[1:]
+    line = parser.parse(words)
+    options = [OPTIONS[key] for key in line.values]
+    understood = {name for option in options for name in (option.flag, option.short)}
+    assert {word for word in words if word.startswith("-")} <= understood
+    assert line.words or line.values.get("show_permissions")
     assert len(line.words) <= 1
 
 

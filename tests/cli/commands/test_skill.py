@@ -59,7 +59,7 @@ def test_its_fields_and_assessments_are_real_ones():
     fields = {*Review.model_fields, *Review.model_computed_fields}
     assert set(re.findall(r"\.result\.(\w+)", REVIEWING)) <= fields
     assert set(re.findall(r"`([a-z_]+)`", REVIEWING)) <= Finding.model_fields.keys()
-    real = re.findall(r'"([A-Z_]{7,})"', (ROOT / "roba/vet/result.py").read_text())
+    real = re.findall(r'"([A-Z_]{7,})"', (ROOT / "roba/vet/result/review.py").read_text())
     assert set(re.findall(r"(?m)^\| `([A-Z_]+)`", REVIEWING)) == set(real)
 
 

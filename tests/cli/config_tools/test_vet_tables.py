@@ -7,7 +7,7 @@ import tomllib
 import jsonschema
 import pytest
 
-from roba.cli.config_tools.lint import findings_in
+from roba.cli.config_tools.lint import problems_in
 from roba.config import document
 from roba.config.pool import load_pool
 from roba.errors import ConfigError
@@ -23,7 +23,7 @@ SECRETS = "[inference.a]\nprotocol = 'chat'\napi_key = 'hush'\n[vet.upload]\ntok
 
 def findings(roba):
     pool = load_pool(roba.project, roba.env)
-    return [found for file in pool.files for found in findings_in(file, pool, roba.env)]
+    return [found for file in pool.files for found in problems_in(file, pool, roba.env)]
 
 
 def test_the_sample_has_a_valid_example_of_every_key():

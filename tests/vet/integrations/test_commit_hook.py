@@ -3,7 +3,7 @@
 import pytest
 
 from roba.errors import UsageError
-from roba.vet.integrations.commit_hook import Gate
+from roba.vet.integrations.commit_hook import CommitHook
 from tests.support.changes import contents
 
 HUSKY = 'name=$(basename "$0")\nsh -e "$(dirname "$(dirname "$0")")/$name"\nexit $?\n'
@@ -22,7 +22,7 @@ def stand_in(roba):
 
 
 def gate(roba, folder="."):
-    return Gate(roba.project / folder, roba.env)
+    return CommitHook(roba.project / folder, roba.env)
 
 
 def script(roba, name, text):

@@ -6,7 +6,6 @@ import pytest
 from roba.vet import Options, ToolError
 from roba.vet.change.repository import open_workspace
 from roba.vet.change.selection import select_change
-from roba.vet.passes import tools
 from roba.vet.passes.tools import Navigator
 from roba.vet.result.coverage import Gap
 from tests.support.changes import add_submodule, coverage, finds_nothing, review_with
@@ -90,7 +89,7 @@ def test_a_search_says_when_it_is_cut(roba, tools, line, count, shown):
 
 
 def test_a_search_that_never_ends_is_stopped(roba, tools, monkeypatch):
-    monkeypatch.setattr(navigation, "_SEARCH_SECONDS", 0.2)
+    monkeypatch.setattr("roba.vet.passes.tools._SEARCH_SECONDS", 0.2)
     roba.write("a", "a" * 3000 + "\n")
     with pytest.raises(ToolError, match="too long"):
         tools()("grep_repo", pattern=r"(a*)*(a*)*\1\2\1$")

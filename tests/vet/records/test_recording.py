@@ -152,9 +152,9 @@ def test_a_disk_that_fills_leaves_earlier_records_whole_and_no_draft(record):
 
 KILLED_AT_EACH_STEP = """
 import itertools, os, signal, sys
-from roba.vet.records.store import Store
+from roba.vet.records.store import RecordStore
 
-store = Store(os.environ, print)
+store = RecordStore(os.environ, print)
 (first,) = store.records()
 for last_step in itertools.count():
     if os.fork() == 0:

@@ -12,7 +12,7 @@ import pytest
 
 from roba.errors import AuthError, ConfigError, RobaError, UnavailableError, UnusableError
 from roba.vet.config.credentials import Access
-from roba.vet.runners.built_in import http
+from roba.vet.runners import http
 from roba.vet.runners.task import TooLongError
 from tests.support.model import Failure, Reply, ScriptedModel, say, stall
 from tests.support.passes import DONE, KEY, PROVIDERS, OnePass

@@ -10,19 +10,20 @@ from roba.cli.args.command import Command
 from roba.cli.commands.skill import install_command
 from roba.cli.commands.vet import flags, gate, uploads
 from roba.cli.commands.vet.review import progress
+from roba.config.settings import Settings
 from roba.errors import RobaError
-from roba.output.health import Verdict, report_checks
+from roba.output.health import HealthCheck, report_checks
 from roba.skill import known_places
 from roba.suggest import did_you_mean
 from roba.system.git import git
 from roba.text import counted
 from roba.vet.config.options import Options
-from roba.vet.config.roles import Casting, Seat
-from roba.vet.config.tables import Config, load_config, settle
-from roba.vet.integrations.commit_hook import Gate
+from roba.vet.config.roles import RoleResolver, Seat
+from roba.vet.config.tables import VetConfig, load_config, settle
+from roba.vet.integrations.commit_hook import CommitHook
 from roba.vet.passes.prompting import Prompter
 from roba.vet.passes.scheduler import Hooks, Passes, Timing
-from roba.vet.records.store import Store
+from roba.vet.records.store import RecordStore
 from roba.vet.runners import built_in
 from roba.vet.upload.state import standing_of
 
@@ -39,24 +40,24 @@ _NAMED_MODELS = 8
 
 @click.command(
     cls=Command,
-    settings=["json", "plain"],
+    settings=[Settings.json, Settings.plain],
     params=[*flags.option_flags(_OPTIONS), *flags.role_flags()],
 )
 @click.pass_obj
 def command(app: App, /, **typed: Any) -> int:
     """Check the config, and try each role's model. Exit 1 on a failure."""
-    checks: dict[str, Verdict] = {}
+    checks: dict[str, HealthCheck] = {}
     roles: list[dict[str, Any]] = []
     given, notes = flags.options_from(typed), list[str]()
-    config: Config | None = None
+    config: VetConfig | None = None
     try:
         config = load_config(given.config, app.environ)
         options = settle(given, config, app.environ)
         Prompter(config)
         checks["config"] = _config(config)
-        seats = Casting(options, config, app.environ, notes.append).seats()
+        seats = RoleResolver(options, config, app.environ, notes.append).seats()
     except RobaError as error:
-        checks["roles" if checks else "config"] = Verdict("fail", str(error))
+        checks["roles" if checks else "config"] = HealthCheck("fail", str(error))
     else:
         for role, seated in seats.items():
             for number, seat in enumerate(seated, 1):
@@ -64,7 +65,7 @@ def command(app: App, /, **typed: Any) -> int:
                 roles.append(facts := seat.as_json())
                 checks |= {f"{name}{of}": v for of, v in _seat(app, options, seat, facts)}
     if notes:
-        checks["roles"] = checks.get("roles") or Verdict("warn", "; ".join(notes))
+        checks["roles"] = checks.get("roles") or HealthCheck("warn", "; ".join(notes))
     checks.update(_surroundings(app))
     if config:
         checks["uploads"] = check_uploads(app, config)
@@ -72,45 +73,45 @@ def command(app: App, /, **typed: Any) -> int:
     return report_checks(app.console, checks, roles=roles)
 
 
-def _config(config: Config) -> Verdict:
+def _config(config: VetConfig) -> HealthCheck:
     if not config.path.exists():
-        return Verdict("ok", f"no {config.path}; the defaults apply")
-    return Verdict("ok", f"{config.path}; profiles: {', '.join(config.inference) or 'none'}")
+        return HealthCheck("ok", f"no {config.path}; the defaults apply")
+    return HealthCheck("ok", f"{config.path}; profiles: {', '.join(config.inference) or 'none'}")
 
 
 def _seat(
     app: App, options: Options, seat: Seat, facts: dict[str, Any]
-) -> Iterator[tuple[str, Verdict]]:
+) -> Iterator[tuple[str, HealthCheck]]:
     from roba.vet.passes.probe import listed_models
 
     place = f" at {seat.access.url}" if seat.access.url else ""
     profile = f", profile {seat.profile}" if seat.profile else ""
     setup = f"{seat.model} by {seat.protocol}{place}{profile}; credential: {seat.access.source}"
-    yield "", Verdict("ok", setup.strip())
+    yield "", HealthCheck("ok", setup.strip())
     if seat.access.url:
         try:
             facts["models"] = listed_models(seat, app.environ)
             yield " models", _listing(seat, facts["models"])
         except RobaError as error:
-            yield " models", Verdict("warn", str(error))
+            yield " models", HealthCheck("warn", str(error))
     try:
         built_in.require_ready(seat, app.environ)
         yield " tools", _tool_loop(app, options, seat)
     except RobaError as error:
-        yield " tools", Verdict("fail", str(error))
+        yield " tools", HealthCheck("fail", str(error))
 
 
-def _listing(seat: Seat, models: list[str]) -> Verdict:
+def _listing(seat: Seat, models: list[str]) -> HealthCheck:
     names = ", ".join(models[:_NAMED_MODELS]) + ", …" * (len(models) > _NAMED_MODELS)
     listing = f"{counted(len(models), 'model')}: {names}" if models else "it lists no model"
     if seat.model in models:
-        return Verdict("ok", listing)
-    return Verdict(
+        return HealthCheck("ok", listing)
+    return HealthCheck(
         "warn", listing, f"{seat.model} is not listed.{did_you_mean(seat.model, models)}"
     )
 
 
-def _tool_loop(app: App, options: Options, seat: Seat) -> Verdict:
+def _tool_loop(app: App, options: Options, seat: Seat) -> HealthCheck:
     from roba.vet.passes.probe import tool_loop
 
     job, word = tool_loop(seat)
@@ -120,38 +121,38 @@ def _tool_loop(app: App, options: Options, seat: Seat) -> Verdict:
     if outcome.error:
         raise outcome.error
     if outcome.output and word in outcome.output.word:
-        return Verdict("ok", "it called a tool, read the result and submitted")
-    return Verdict("fail", "it submitted without the tool's result", "Choose another model.")
+        return HealthCheck("ok", "it called a tool, read the result and submitted")
+    return HealthCheck("fail", "it submitted without the tool's result", "Choose another model.")
 
 
-def _surroundings(app: App) -> Iterator[tuple[str, Verdict]]:
+def _surroundings(app: App) -> Iterator[tuple[str, HealthCheck]]:
     try:
-        yield "git", Verdict("ok", git(app.cwd, "--version").strip())
-        yield "gate", Verdict("ok", gate.describe(Gate(app.cwd, app.environ).status()))
+        yield "git", HealthCheck("ok", git(app.cwd, "--version").strip())
+        yield "gate", HealthCheck("ok", gate.describe(CommitHook(app.cwd, app.environ).status()))
     except RobaError as error:
-        yield "git", Verdict("warn", str(error))
+        yield "git", HealthCheck("warn", str(error))
 
 
-def check_uploads(app: App, config: Config) -> Verdict:
+def check_uploads(app: App, config: VetConfig) -> HealthCheck:
     """It makes no request."""
     from roba.vet.upload.sending import require_ready
 
     upload = config.vet.upload
-    runs = [standing_of(record) for record in Store(app.environ, app.console.warn).records()]
+    runs = [standing_of(record) for record in RecordStore(app.environ, app.console.warn).records()]
     summary = uploads.describe(upload, runs)
     try:
         if upload.enabled:
             require_ready(config, app.environ)
     except RobaError as error:
-        return Verdict("warn", summary, str(error))
+        return HealthCheck("warn", summary, str(error))
     if any(run.state == "pending" for run in runs):
-        return Verdict("warn", summary, "Run `roba vet runs sync`.")
-    return Verdict("ok", summary)
+        return HealthCheck("warn", summary, "Run `roba vet runs sync`.")
+    return HealthCheck("ok", summary)
 
 
-def check_skill(app: App) -> Verdict:
+def check_skill(app: App) -> HealthCheck:
     states = {place: place.state() for place in known_places(app.environ)}
     found = [f"{state} in {place.parent}" for place, state in states.items() if state != "missing"]
     if outdated := [place for place, state in states.items() if state == "outdated"]:
-        return Verdict("warn", "; ".join(found), f"Run `{install_command(outdated[0])}`.")
-    return Verdict("ok", "; ".join(found) or "not installed; `roba skill install` adds it")
+        return HealthCheck("warn", "; ".join(found), f"Run `{install_command(outdated[0])}`.")
+    return HealthCheck("ok", "; ".join(found) or "not installed; `roba skill install` adds it")

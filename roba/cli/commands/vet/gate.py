@@ -11,10 +11,11 @@ from roba.cli.args import flags
 from roba.cli.args.command import Group
 from roba.cli.commands.vet.review import run_review
 from roba.cli.commands.vet.uploads import upload_review
+from roba.config.settings import Settings
 from roba.errors import FindingsError, TimeLimitError
 from roba.vet.config.options import Options
 from roba.vet.config.tables import from_variables
-from roba.vet.integrations.commit_hook import Gate, GateStatus
+from roba.vet.integrations.commit_hook import CommitHook, HookStatus
 from roba.vet.reports.markdown import markdown
 from roba.vet.reports.wording import degradation, headline
 from roba.vet.result.review import Review
@@ -23,32 +24,32 @@ from roba.vet.result.severity import Severity
 _DEFAULT_SECONDS = 180
 
 
-@click.group(cls=Group, params=list(flags.params(["json"])))
+@click.group(cls=Group, params=list(flags.params([Settings.json])))
 def command() -> None:
     """Review each commit before it is made."""
 
 
-@command.command(settings=["json"])
+@command.command(settings=[Settings.json])
 @click.pass_obj
 def enable(app: App) -> None:
     """Install the pre-commit hook, and opt this repository in. An existing hook keeps running."""
-    (gate := Gate(app.cwd, app.environ)).enable()
+    (gate := CommitHook(app.cwd, app.environ)).enable()
     _report(app, gate.status())
 
 
-@command.command(settings=["json"])
+@command.command(settings=[Settings.json])
 @click.pass_obj
 def disable(app: App) -> None:
     """Opt this repository out, and put back the hook that was there."""
-    (gate := Gate(app.cwd, app.environ)).disable()
+    (gate := CommitHook(app.cwd, app.environ)).disable()
     _report(app, gate.status())
 
 
-@command.command(settings=["json"])
+@command.command(settings=[Settings.json])
 @click.pass_obj
 def status(app: App) -> None:
     """Say whether commits here are reviewed."""
-    _report(app, Gate(app.cwd, app.environ).status())
+    _report(app, CommitHook(app.cwd, app.environ).status())
 
 
 @command.command()
@@ -92,7 +93,7 @@ def _review_in_time(app: App) -> Review:
     return review
 
 
-def describe(status: GateStatus) -> str:
+def describe(status: HookStatus) -> str:
     if status.enabled:
         earlier = f", after {status.earlier_hook}" if status.earlier_hook else ""
         return f"on, through {status.hook}{earlier}"
@@ -101,5 +102,5 @@ def describe(status: GateStatus) -> str:
     return "off" + f" here; the shared {status.hook} stays" * (status.shared and status.installed)
 
 
-def _report(app: App, status: GateStatus) -> None:
+def _report(app: App, status: HookStatus) -> None:
     app.report(status._asdict(), lambda: f"the gate is {describe(status)}")

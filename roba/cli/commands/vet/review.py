@@ -13,12 +13,13 @@ from roba.cli.commands.vet import flags
 from roba.cli.commands.vet.uploads import upload_review
 from roba.config.environment import read_variable
 from roba.config.kinds import FLAG
+from roba.config.settings import Settings
 from roba.errors import RobaError, UsageError, conflict
 from roba.output.progress import LiveLine
 from roba.system.files import require_writable, write_text
 from roba.text import duration
 from roba.vet.config.options import Options
-from roba.vet.integrations.commit_hook import Gate
+from roba.vet.integrations.commit_hook import CommitHook
 from roba.vet.pipeline import reviewing
 from roba.vet.records.recording import record_review
 from roba.vet.reports import FORMATS
@@ -35,7 +36,7 @@ format_option = click.option(
 
 @click.command(
     cls=flags.ReviewCommand,
-    settings=["json", "plain", "quiet"],
+    settings=[Settings.json, Settings.plain, Settings.quiet],
     params=[*flags.option_flags(flags.KEYS), *flags.role_flags()],
 )
 @click.argument("paths", nargs=-1, type=click.Path(readable=False))
@@ -118,7 +119,7 @@ def _offer_gate(app: App, review: Review) -> None:
     if not (console.is_attended and os.isatty(1) and has_worked) or app.environ.get("ROBA_NO_HOOK"):
         return
     try:
-        if (gate := Gate(app.cwd, app.environ)).status().opted_in is not None:
+        if (gate := CommitHook(app.cwd, app.environ)).status().opted_in is not None:
             return
         if console.confirm("Review each commit here, with a pre-commit hook?"):
             gate.enable()

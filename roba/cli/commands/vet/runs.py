@@ -9,10 +9,11 @@ from roba.cli.app import App
 from roba.cli.args import flags
 from roba.cli.args.command import Group
 from roba.cli.commands.vet.review import chosen_format, format_option, print_report
+from roba.config.settings import Settings
 from roba.text import counted, dollars, table
 from roba.vet.change.repository import Repository
 from roba.vet.records.snapshots import check_out, snapshots_before
-from roba.vet.records.store import Store
+from roba.vet.records.store import RecordStore
 from roba.vet.reports import FORMATS
 
 
@@ -24,17 +25,17 @@ class _ListByDefault(Group):
         )
 
 
-@click.group(cls=_ListByDefault, params=list(flags.params(["json"])))
+@click.group(cls=_ListByDefault, params=list(flags.params([Settings.json])))
 def command() -> None:
     """List, show or check out recorded reviews."""
 
 
-@command.command("list", settings=["json"])
+@command.command("list", settings=[Settings.json])
 @click.option("-n", "--limit", type=click.IntRange(0), default=0, help="The latest N alone.")
 @click.pass_obj
 def list_runs(app: App, limit: int) -> None:
     """List the records, newest first. This is the default."""
-    records = Store(app.environ, app.console.warn).records()[: limit or None]
+    records = RecordStore(app.environ, app.console.warn).records()[: limit or None]
     listed = [
         run.model_dump(mode="json", exclude={"fingerprints", "limits"})
         | {"findings": len(run.fingerprints), "folder": str(folder)}
@@ -48,29 +49,29 @@ def list_runs(app: App, limit: int) -> None:
     app.report(listed, lambda: table([heading, *rows], right=(1, 2)), "no review is recorded")
 
 
-@command.command(settings=["json", "plain"])
+@command.command(settings=[Settings.json, Settings.plain])
 @click.argument("run")
 @format_option
 @click.pass_obj
 def show(app: App, run: str, form: str | None) -> None:
     """Print a run's report. RUN is its id, the start or end of that, or `latest`."""
     form = chosen_format(app, form)
-    review = Store(app.environ, app.console.warn).find(run).review()
+    review = RecordStore(app.environ, app.console.warn).find(run).review()
     print_report(app, form, FORMATS[form](review))
 
 
-@command.command(settings=["json"])
+@command.command(settings=[Settings.json])
 @click.argument("run")
 @click.argument("folder", metavar="[DIR]", required=False, type=click.Path(path_type=Path))
 @click.pass_obj
 def checkout(app: App, run: str, folder: Path | None) -> None:
     """Make a worktree as it was reviewed. DIR is beside the repository by default."""
-    found = Store(app.environ, app.console.warn).find(run).run
+    found = RecordStore(app.environ, app.console.warn).find(run).run
     target = check_out(found, folder, app.cwd, app.environ)
     app.report({"run_id": found.run_id, "folder": str(target)}, lambda: str(target))
 
 
-@command.command(settings=["json"])
+@command.command(settings=[Settings.json])
 @click.option("--days", type=click.IntRange(0, 36500), default=30, help="The age to keep (30).")
 @click.option("--dry-run", is_flag=True, help="List them, and remove nothing.")
 @click.pass_obj
@@ -81,6 +82,6 @@ def prune(app: App, days: int, dry_run: bool) -> None:
     if not dry_run:
         deletions = "".join(f"delete {ref}\n" for ref in refs)
         repository.run("update-ref", "--stdin", stdin=deletions.encode())
-        Store(app.environ, app.console.warn).remove_abandoned_drafts()
+        RecordStore(app.environ, app.console.warn).remove_abandoned_drafts()
     summary = f"{'would remove' if dry_run else 'removed'} {counted(len(refs), 'snapshot')}"
     app.report({"snapshots": refs, "dry_run": dry_run}, lambda: "\n".join([*refs, summary]))

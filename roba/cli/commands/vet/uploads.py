@@ -11,22 +11,23 @@ import click
 from roba.cli.app import App
 from roba.cli.args.command import Command
 from roba.cli.commands.vet import flags
+from roba.config.settings import Settings
 from roba.errors import ConfigError, RobaError
 from roba.text import counted, table
 from roba.vet.config.options import Options
-from roba.vet.config.tables import Config, load_config
+from roba.vet.config.tables import VetConfig, load_config
 from roba.vet.config.upload import Upload
-from roba.vet.records.store import Record, Store
+from roba.vet.records.store import Record, RecordStore
 from roba.vet.result.review import Review
 from roba.vet.upload.state import Standing, State, standing_of
 
 
-@click.command(cls=Command, settings=["json"], params=[*flags.option_flags(["config"])])
+@click.command(cls=Command, settings=[Settings.json], params=[*flags.option_flags(["config"])])
 @click.pass_obj
 def status(app: App, /, **typed: Any) -> None:
     """Say which runs are uploaded, and why any are not. It makes no request."""
     upload = load_config(flags.options_from(typed).config, app.environ).vet.upload
-    runs = [standing_of(record) for record in Store(app.environ, app.console.warn).records()]
+    runs = [standing_of(record) for record in RecordStore(app.environ, app.console.warn).records()]
     destination = upload.destination if upload.endpoint else None
     result = {"enabled": upload.enabled, "destination": destination, **tally(runs)}
     rows = [(run.run_id, run.state, run.location or run.error or "") for run in runs]
@@ -35,7 +36,7 @@ def status(app: App, /, **typed: Any) -> None:
     app.report(result | {"runs": [run._asdict() for run in runs]}, lambda: "\n".join(lines))
 
 
-@click.command(cls=Command, settings=["json"], params=[*flags.option_flags(["config"])])
+@click.command(cls=Command, settings=[Settings.json], params=[*flags.option_flags(["config"])])
 @click.argument("names", metavar="[RUN]...", nargs=-1)
 @click.option("--include-existing", is_flag=True, help="Also those recorded with uploads off.")
 @click.pass_obj
@@ -45,7 +46,7 @@ def sync(app: App, /, names: tuple[str, ...], include_existing: bool, **typed: A
 
     config = _with_destination(app, flags.options_from(typed).config)
     require_ready(config, app.environ)
-    store = Store(app.environ, app.console.warn)
+    store = RecordStore(app.environ, app.console.warn)
     named = {record.folder: record for record in map(store.find, names)}
     records = list(named.values()) or store.records()[::-1]
     wanted = ("pending", "local") if names or include_existing else ("pending",)
@@ -59,7 +60,7 @@ def sync(app: App, /, names: tuple[str, ...], include_existing: bool, **typed: A
     app.report({**tally(after), "runs": sent}, lambda: summary)
 
 
-def _with_destination(app: App, named: Path | None) -> Config:
+def _with_destination(app: App, named: Path | None) -> VetConfig:
     config, console = load_config(named, app.environ), app.console
     if config.vet.upload.endpoint:
         return config
@@ -74,7 +75,7 @@ def _with_destination(app: App, named: Path | None) -> Config:
     )
 
 
-def _send_all(app: App, config: Config, records: Sequence[Record]) -> None:
+def _send_all(app: App, config: VetConfig, records: Sequence[Record]) -> None:
     from roba.vet.upload.sending import send
 
     failures: list[RobaError] = []
@@ -109,7 +110,7 @@ def upload_review(app: App, options: Options, review: Review, waits: bool = True
         config = load_config(options.config, app.environ)
         if not (review.run_id and config.vet.upload.enabled):
             return
-        store = Store(app.environ, lambda _: None)  # recording has warned already
+        store = RecordStore(app.environ, lambda _: None)  # recording has warned already
         if not waits:
             _start_sync(app, config, store, review.run_id)
             return
@@ -121,7 +122,7 @@ def upload_review(app: App, options: Options, review: Review, waits: bool = True
         app.console.warn(f"not uploaded, and pending for `roba vet runs sync`: {problem}")
 
 
-def _start_sync(app: App, config: Config, store: Store, run_id: str) -> None:
+def _start_sync(app: App, config: VetConfig, store: RecordStore, run_id: str) -> None:
     """In a process that holds none of the caller's streams, and imports nothing from a checkout."""
     arguments = ["vet", "runs", "sync", f"--config={config.path.absolute()}", run_id]
     subprocess.Popen(

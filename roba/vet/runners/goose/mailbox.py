@@ -10,6 +10,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from roba.system.files import drafting
+
 READY = "ready"
 """The file that the extension makes when goose has asked for its tools."""
 _POLL_SECONDS = 0.02
@@ -36,6 +38,5 @@ def answer_all(calls: list[Path], answer: Callable[[str, Any], tuple[str, bool]]
 
 
 def _post(path: Path, value: Any) -> None:
-    draft = path.with_suffix(".draft")
-    draft.write_text(json.dumps(value), "ascii")
-    draft.rename(path)
+    with drafting(path) as draft:
+        draft.write_text(json.dumps(value), "ascii")

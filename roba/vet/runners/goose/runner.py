@@ -14,13 +14,14 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from roba.claude import wire
-from roba.claude.wire import Event, table
+from roba.claude.wire import Event
 from roba.errors import AuthError, ConfigError, RobaError, UnavailableError
 from roba.pricing.tokens import Tokens, Usage
+from roba.system.json_data import table
 from roba.system.process import Child, Deadline, find_program
 from roba.vet.runners.goose import mailbox
 from roba.vet.runners.task import TooLongError
-from roba.vet.runners.tool_host import Desk, Say
+from roba.vet.runners.tool_host import Say, ToolHost
 
 _ERROR_START = "Ran into this error:"
 _PASSING_ERRORS = ("server error", "rate limit", "network error")
@@ -44,13 +45,13 @@ def find_goose(environ: Mapping[str, str]) -> Path:
 
 
 @contextlib.contextmanager
-def goose_chat(desk: Desk, shares_home: bool) -> Iterator[Say]:
+def goose_chat(desk: ToolHost, shares_home: bool) -> Iterator[Say]:
     with tempfile.TemporaryDirectory(prefix="roba-vet-") as folder:
         yield _Chat(desk, Path(folder), shares_home).say
 
 
 class _Chat:
-    def __init__(self, desk: Desk, folder: Path, shares_home: bool) -> None:
+    def __init__(self, desk: ToolHost, folder: Path, shares_home: bool) -> None:
         self._desk, self._task, self._folder = desk, desk.task, folder
         self._environ = _environment(desk, None if shares_home else folder / "home")
         self._name, self._has_begun = "", False
@@ -176,7 +177,7 @@ class _Chat:
         return RobaError(problem)
 
 
-def _environment(desk: Desk, home: Path | None) -> dict[str, str]:
+def _environment(desk: ToolHost, home: Path | None) -> dict[str, str]:
     seat, environ = desk.task.seat, dict(desk.task.environ)
     if home:
         home.mkdir()
@@ -206,7 +207,7 @@ def _environment(desk: Desk, home: Path | None) -> dict[str, str]:
     return _directed(desk, environ) if seat.access.url else environ
 
 
-def _directed(desk: Desk, environ: dict[str, str]) -> dict[str, str]:
+def _directed(desk: ToolHost, environ: dict[str, str]) -> dict[str, str]:
     """Nothing that was meant for the provider's usual endpoint goes to the seat's."""
     seat = desk.task.seat
     prefix, url = f"{seat.provider}_".upper(), seat.access.url or ""

@@ -3,7 +3,7 @@
 import pytest
 import yaml
 
-from roba.vet.integrations.commit_hook import Gate
+from roba.vet.integrations.commit_hook import CommitHook
 from tests.support.model import Failure, stall
 from tests.support.reviews import AFTER, BEFORE, asked, cast, claim, found, submit
 from tests.support.sandbox import ROOT
@@ -17,7 +17,7 @@ def gate(roba):
     roba.write("stats.py", BEFORE)
     roba.commit()
     roba.write("stats.py", AFTER)
-    return Gate(roba.project, roba.env)
+    return CommitHook(roba.project, roba.env)
 
 
 def commit(roba, *arguments, **env):

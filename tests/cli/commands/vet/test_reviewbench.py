@@ -7,7 +7,7 @@ import tomllib
 import pytest
 
 from roba.errors import ConfigError
-from roba.vet.config.roles import Casting
+from roba.vet.config.roles import RoleResolver
 from roba.vet.config.tables import load_config
 from roba.vet.integrations.reviewbench import Assignment
 from tests.support.model import Failure, ScriptedModel
@@ -46,7 +46,7 @@ def handed_in(roba):
 def seats_of(roba, environ):
     assignment = Assignment.read(environ)
     environ = assignment.environment(roba.env | environ)
-    seats = Casting(assignment.options(), load_config(None, environ), environ, print).seats()
+    seats = RoleResolver(assignment.options(), load_config(None, environ), environ, print).seats()
     return [seat for some in seats.values() for seat in some]
 
 

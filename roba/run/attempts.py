@@ -1,4 +1,4 @@
-"""A whole run: the model's work, the checks, and any further attempts within the same caps."""
+"""The model's work, the checks, and any further attempts within the same caps."""
 
 import json
 from typing import Any
@@ -18,7 +18,9 @@ from roba.system.process import Deadline
 _TITLE_LENGTH = 40
 
 
-class Run:
+class Attempts:
+    """One conversation, and one more for each failed check that goes back to the model."""
+
     def __init__(self, plan: Plan, observer: Observer, deadline: Deadline) -> None:
         self._plan, self._settings = plan, plan.config.settings
         self._observer, self._deadline = observer, deadline
@@ -40,13 +42,13 @@ class Run:
         while True:
             answer = self._attempt(launch, prompt)
             failed = self._first_failed_check()
-            if not failed or len(self._conversations) > self._settings.count("check_retries"):
+            if not failed or len(self._conversations) > self._settings.check_retries:
                 break
             launch, prompt = self._next_launch(), failed.feedback()
         self.answer = answer = answer._replace(checks=self._checks)
         if failed:
             raise CheckError(f"the check `{failed.command}` failed with status {failed.exit_code}")
-        if answer.denials and self._settings.on("fail_on_denial"):
+        if answer.denials and self._settings.fail_on_denial:
             names = ", ".join(dict.fromkeys(denial.call.tool for denial in answer.denials))
             raise PolicyError(f"the model was denied {names}, and fail_on_denial is on")
         return answer
@@ -91,7 +93,7 @@ class Run:
 
     def _first_failed_check(self) -> CheckRun | None:
         cwd, attempt = self._conversations[-1].transcript.cwd, len(self._conversations)
-        for command in self._settings.value("check"):
+        for command in self._settings.check:
             self._observer.status(f"check: {command}")
             check = run_check(command, attempt, cwd, self._plan.config.environ, self._tick)
             self._checks.append(check)
@@ -145,4 +147,4 @@ class Run:
 
 def _title(prompt: str) -> str:
     line = prompt.lstrip()[: _TITLE_LENGTH + 1].partition("\n")[0]
-    return f"roba: {line[:_TITLE_LENGTH]}{'…' * (len(line) > _TITLE_LENGTH)}"
+    return f"roba: {line[:_TITLE_LENGTH]}…" if len(line) > _TITLE_LENGTH else f"roba: {line}"

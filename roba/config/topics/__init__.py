@@ -1,0 +1,1 @@
+"""The option table, a module a topic of the help."""

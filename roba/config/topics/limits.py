@@ -1,0 +1,27 @@
+"""When a run stops, and what counts as success."""
+
+from roba.config.kinds import COMMANDS, COUNT, DOLLARS, FLAG
+from roba.config.option import Clone, Option, Topic, Use
+
+
+class LimitOptions(Topic):
+    title = "Limits and checks"
+
+    max_turns = Option(
+        COUNT, "Exit 5 after N model turns. 0 is no limit.", "N", clone=Clone.LOWER, use=Use.DRAFTS
+    )
+    max_budget_usd = Option(
+        DOLLARS, "Exit 7 once this much is spent.", "USD", clone=Clone.LOWER, use=Use.DRAFTS
+    )
+    timeout = Option(
+        COUNT, "Exit 4 after this long. 0 is no limit.", "SECS", clone=Clone.LOWER, use=Use.DRAFTS
+    )
+    no_retry = Option(FLAG, "Fail at the first API error.", clone=Clone.ANYTHING, use=Use.DRAFTS)
+    check = Option(
+        COMMANDS,
+        "Run a command after the model; exit 3 if it fails.",
+        "CMD",
+        use=Use.POWER,
+        risk="runs commands in your shell",
+    )
+    check_retries = Option(COUNT, "Hand a failed check back to the model up to N times.", "N")

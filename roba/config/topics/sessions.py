@@ -1,0 +1,59 @@
+"""Which session a run belongs to, and where it works."""
+
+from roba.config.kinds import FLAG, FLAG_OR_TEXT, NAME, UUID
+from roba.config.option import Clone, Option, Reach, Topic, Use
+
+
+class SessionOptions(Topic):
+    title = "Sessions"
+
+    continue_ = Option(
+        FLAG_OR_TEXT,
+        "Resume this folder's latest session, or the one whose id begins so.",
+        "ID",
+        "-c",
+        bare=True,
+        conflicts=("session", "session_id", "pick", "fresh"),
+        use=Use.SHORT_HELP,
+    )
+    session = Option(
+        NAME,
+        "Create or resume the session that [session] binds to NAME.",
+        "NAME",
+        reach=Reach.VARIABLE,
+        conflicts=("session_id", "pick", "fresh"),
+    )
+    session_id = Option(
+        UUID,
+        "Start a session with this id.",
+        "UUID",
+        reach=Reach.VARIABLE,
+        conflicts=("fork", "pick"),
+    )
+    fork = Option(FLAG, "Resume into a copy, and leave the original as it is.", reach=Reach.API)
+    fresh = Option(
+        FLAG,
+        "Start a new session, whatever is configured.",
+        reach=Reach.API,
+        clone=Clone.ANYTHING,
+        conflicts=("pick", "fork"),
+    )
+    pick = Option(FLAG, "Choose the session to resume from a list.", reach=Reach.FLAG)
+    no_session_persistence = Option(
+        FLAG, "Keep no log, so nothing can be resumed.", clone=Clone.ANYTHING, use=Use.CLAUDE
+    )
+    worktree = Option(
+        FLAG_OR_TEXT,
+        "Work in a git worktree, new or named.",
+        "NAME",
+        "-w",
+        bare=True,
+        off_flag="--no-worktree",
+        top_level_risk="every run below this file makes a worktree",
+    )
+    detach = Option(
+        FLAG,
+        "Print the session id and go on in the background.",
+        reach=Reach.FLAG,
+        conflicts=("json", "stream", "code", "show_thinking", "editor", "pick"),
+    )

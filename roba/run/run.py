@@ -1,0 +1,45 @@
+"""A run, whoever asks for it: the command, the Python API or a draft."""
+
+from roba.claude.observer import Observer
+from roba.config.resolve import Config
+from roba.config.settings import Settings
+from roba.prompt.compose import Composer, Words
+from roba.run.answer import Answer
+from roba.run.attempts import Attempts
+from roba.run.plan import Warn, make_plan
+from roba.run.session import choose_session
+from roba.sessions.store import Log
+from roba.system.process import Deadline, Tick
+
+
+class Run:
+    """Making one checks all that can be checked for free, and creates nothing."""
+
+    def __init__(self, config: Config, warn: Warn, picked: Log | None = None) -> None:
+        """`picked` is the session that the user chose from a list."""
+        self._config, self._warn = config, warn
+        self.plan = make_plan(config, choose_session(config, warn, picked), warn)
+        self.deadline = Deadline(config.settings.timeout)
+        self.answer: Answer | None = None
+        """Set once the model's work is done, even if a check or a denial then fails the run."""
+
+    def compose(self, asked: Words, tick: Tick = lambda: None) -> str:
+        """Empty if no source gave anything."""
+
+        def on_time() -> None:
+            tick()
+            self.deadline.enforce()
+
+        prompt = Composer(self._config, on_time, self._warn).compose(asked)
+        if asked.edit:  # the time limit is not on the user's writing
+            self.deadline = Deadline(self._config.settings.timeout)
+        return prompt
+
+    def execute(self, prompt: str, observer: Observer) -> Answer:
+        """Opens and closes all that the run needs."""
+        attempts = Attempts(self.plan, observer, self.deadline)
+        try:
+            with observer.tracing(self._config.settings.path(Settings.trace)):
+                return attempts.execute(prompt)
+        finally:
+            self.answer = attempts.answer

@@ -1,0 +1,16 @@
+"""Reading JSON or TOML that may not have the shape that it should."""
+
+from typing import Any
+
+
+def at(value: Any, *path: str | None) -> Any:
+    """None if the path leads nowhere."""
+    for key in path:
+        value = value.get(key) if isinstance(value, dict) else None
+    return value
+
+
+def table(value: Any, *path: str) -> dict[str, Any]:
+    """The object at that path, or an empty one if something else is there."""
+    found = at(value, *path)
+    return found if isinstance(found, dict) else {}

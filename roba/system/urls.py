@@ -1,0 +1,26 @@
+"""What can be told of a URL without asking it."""
+
+import ipaddress
+from urllib.parse import urlsplit
+
+
+def origin_of(url: str) -> str:
+    """The rest of a URL may hold a signature."""
+    parts = urlsplit(url)
+    return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}"
+
+
+def is_loopback(url: str) -> bool:
+    host = urlsplit(url).hostname or ""
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
+
+
+def is_plaintext(url: str) -> bool:
+    return not url.lower().startswith("https://")
+
+
+def is_exposed(url: str) -> bool:
+    return is_plaintext(url) and not is_loopback(url)
