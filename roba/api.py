@@ -52,7 +52,7 @@ def ask(
         raise UsageError(f"roba.ask: there is no folder {folder}")
     config, observer = resolve(load_pool(folder, environ), environ, typed), Tracer()
     run = Run(config, observer.warning)
-    if not (composed := run.compose(Words([prompt]))):
+    if not (composed := run.compose(Words([prompt]))).text:
         raise UsageError("roba.ask: the prompt is empty")
     try:
         return run.execute(composed, observer)

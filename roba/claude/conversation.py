@@ -12,6 +12,7 @@ from roba.claude.transcript import Transcript
 from roba.claude.wire import Event
 from roba.errors import RobaError
 from roba.policy.decision import ToolCall
+from roba.prompt.message import Prompt
 from roba.system.json_data import table
 from roba.system.process import Child, Deadline
 
@@ -27,11 +28,11 @@ class Conversation:
         self._launch, self._observer = launch, observer
         self.transcript = Transcript(observer, launch.policy.cwd)
         self.gatekeeper = Gatekeeper(launch, observer, judge)
-        self._unsent_prompt: str | None = None
+        self._unsent_prompt: Prompt | None = None
         self._lines = wire.Lines()
         self._linger = Deadline(0)
 
-    def run(self, prompt: str, deadline: Deadline) -> None:
+    def run(self, prompt: Prompt, deadline: Deadline) -> None:
         """Raises unless claude gave a result that is no error. The transcript holds either."""
         launch, self._unsent_prompt = self._launch, prompt
         with Child(launch.argv(), launch.settings.cwd, launch.environment()) as child:
@@ -110,9 +111,9 @@ class Conversation:
             self._child.send(wire.refusal(request_id))
         elif request.get("callback_id") == wire.AUDIT:
             self.gatekeeper.audit(request)
-            self._child.send(wire.verdict(request_id, None))
+            self._child.send(wire.hook_reply(request_id, {}))
         else:
-            self._child.send(wire.verdict(request_id, self.gatekeeper.objection(request)))
+            self._child.send(wire.hook_reply(request_id, self.gatekeeper.ruling(request)))
 
     def _started(self, init: Event, is_first: bool) -> None:
         self._linger = Deadline(0)

@@ -31,7 +31,14 @@ class Gatekeeper:
         if self._policy.checkout and real(cwd) != self._policy.cwd:
             self._policy = self._policy.in_worktree(real(cwd))
 
-    def objection(self, request: Event) -> str | None:
+    def ruling(self, request: Event) -> Event:
+        """The hook's output. An empty one leaves the call to claude's own approval."""
+        if not (objection := self._objection(request)):
+            return {}
+        decision = {"permissionDecision": "deny", "permissionDecisionReason": objection}
+        return {"hookSpecificOutput": {"hookEventName": "PreToolUse", **decision}}
+
+    def _objection(self, request: Event) -> str | None:
         """What the model is told if the call is denied."""
         hook = table(request, "input")
         call_id = _call_id(request)

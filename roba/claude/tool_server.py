@@ -10,6 +10,7 @@ from roba.claude.launch import Launch
 from roba.claude.observer import Observer
 from roba.claude.wire import Event
 from roba.pricing.tokens import Tokens, Usage
+from roba.prompt.message import Prompt
 from roba.system.json_data import table
 from roba.system.process import Child
 from roba.version import __version__
@@ -77,9 +78,9 @@ class Dialogue(Conversation):
         """Returns when the model's turn has ended, by itself or by the host's wish."""
         self.transcript.result, self._is_interrupted = None, False
         if self._is_started:
-            self._child.send(wire.prompt(message, verbatim=True))
+            self._child.send(wire.prompt(Prompt(message), verbatim=True))
         else:
-            self._unsent_prompt, self._is_started = message, True
+            self._unsent_prompt, self._is_started = Prompt(message), True
             self._child.send(wire.initialize(self._launch.setup()))
         for event in self._stream:
             if event:

@@ -1,9 +1,11 @@
 """The stream-json protocol: one JSON object a line, in both directions."""
 
+import binascii
 import json
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
+from roba.prompt.message import Image, Prompt
 from roba.system.json_data import table
 
 Event = dict[str, Any]
@@ -70,21 +72,20 @@ def interrupt() -> bytes:
     return _request("interrupt")
 
 
-def prompt(text: str, verbatim: bool) -> bytes:
-    message = {"role": "user", "content": text}
+def prompt(sent: Prompt, verbatim: bool) -> bytes:
+    blocks = [*map(_image_block, sent.images), {"type": "text", "text": sent.text}]
+    message = {"role": "user", "content": blocks if sent.images else sent.text}
     return _encode({"type": "user", "message": message, "client_composed": verbatim})
 
 
-def verdict(request_id: object, denial: str | None) -> bytes:
-    """With no denial the answer is empty, which leaves the call to claude's own approval."""
-    decision = {
-        "hookEventName": "PreToolUse",
-        "permissionDecision": "deny",
-        "permissionDecisionReason": denial,
-    }
-    return _response(
-        request_id, "success", response={"hookSpecificOutput": decision} if denial else {}
-    )
+def _image_block(image: Image) -> Event:
+    data = binascii.b2a_base64(image.data, newline=False).decode()
+    source = {"type": "base64", "media_type": image.media_type, "data": data}
+    return {"type": "image", "source": source}
+
+
+def hook_reply(request_id: object, output: Event) -> bytes:
+    return _response(request_id, "success", response=output)
 
 
 def served(request_id: object, call_id: object, result: Event) -> bytes:

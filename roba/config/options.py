@@ -9,6 +9,7 @@ from roba.config.topics.model import ModelOptions
 from roba.config.topics.output import OutputOptions
 from roba.config.topics.permissions import PermissionOptions
 from roba.config.topics.prompt import PromptOptions
+from roba.config.topics.sandbox import SandboxOptions
 from roba.config.topics.sessions import SessionOptions
 from roba.errors import conflict
 
@@ -16,6 +17,7 @@ from roba.errors import conflict
 class Options(
     PromptOptions,
     PermissionOptions,
+    SandboxOptions,
     ModelOptions,
     LimitOptions,
     SessionOptions,

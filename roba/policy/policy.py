@@ -34,6 +34,10 @@ class Policy(NamedTuple):
     """The repository, if claude may leave it for one of its worktrees."""
     worktree: Path | None = None
     """Set once it has."""
+    sandbox: Source | None = None
+    """Set if commands are confined. The gate then confines the other tools, even in full-auto."""
+    hosts: tuple[str, ...] = ()
+    """What may be reached from the sandbox, each as HOST or HOST:PORT."""
 
     @property
     def cwd(self) -> Path:
@@ -107,6 +111,8 @@ def build_policy(settings: Settings, home: Path, protected: Iterable[Path] = ())
         mode_source=full_auto or settings.source(Settings.permission_mode),
         home=home,
         protected=tuple(map(real, protected)),
+        sandbox=settings.source(Settings.sandbox) if settings.sandbox else None,
+        hosts=tuple(settings.allow_host),
     )
 
 

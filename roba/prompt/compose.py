@@ -15,6 +15,7 @@ from roba.config.widening import Widening
 from roba.errors import RobaError, UsageError
 from roba.prompt import git_context
 from roba.prompt.framing import fenced, joined
+from roba.prompt.message import Prompt
 from roba.prompt.variables import Variables
 from roba.system.files import MIB, matching_files, read_text, real
 from roba.system.process import Tick, shell
@@ -45,8 +46,8 @@ class Composer:
         self._variables = Variables(config.settings.vars, self._counted)
         self._gathered = 0
 
-    def compose(self, asked: Words) -> str:
-        """Empty if no source gave anything."""
+    def compose(self, asked: Words) -> Prompt:
+        """Its text is empty if no source gave anything."""
         # Whatever can fail at once comes before the wait for stdin, and git comes after it,
         # since the command that feeds the pipe may still be changing files. The editor comes
         # last, so that no failure here costs the user what they typed.
@@ -65,7 +66,7 @@ class Composer:
         if names := sorted(self._variables.unfilled)[:10]:
             listing = ", ".join(f"{{{{{name}}}}}" for name in names)
             self._warn(f"no value for {listing}; set one with --var {names[0]}=VALUE")
-        return _decoded(prompt)
+        return Prompt(_decoded(prompt), asked=_decoded(main))
 
     def _counted(self, text: str) -> str:
         self._gathered += len(text)

@@ -10,6 +10,7 @@ from roba.claude.observer import Denial, Observer
 from roba.claude.transcript import Transcript
 from roba.errors import CheckError, PolicyError, RobaError, Signalled, UnusableError, error_of
 from roba.pricing.tokens import Usage
+from roba.prompt.message import Prompt
 from roba.run.answer import Answer
 from roba.run.checks import CheckRun, run_check
 from roba.run.plan import Plan
@@ -29,22 +30,26 @@ class Attempts:
         self.answer: Answer | None = None
         """Set once the model's work is done, even if a check or a denial then fails the run."""
 
-    def execute(self, prompt: str) -> Answer:
+    def execute(self, prompt: Prompt) -> Answer:
         try:
             return self._execute(prompt)
         except (RobaError, Signalled) as failure:
             self._keep_what_was_made(error_of(failure))
             raise
 
-    def _execute(self, prompt: str) -> Answer:
+    def _execute(self, prompt: Prompt) -> Answer:
         launch = self._plan.launch
-        launch = launch if launch.session.resume else launch._replace(title=_title(prompt))
+        launch = (
+            launch
+            if launch.session.resume
+            else launch._replace(title=_title(prompt.asked or prompt.text))
+        )
         while True:
             answer = self._attempt(launch, prompt)
             failed = self._first_failed_check()
             if not failed or len(self._conversations) > self._settings.check_retries:
                 break
-            launch, prompt = self._next_launch(), failed.feedback()
+            launch, prompt = self._next_launch(), Prompt(failed.feedback())
         self.answer = answer = answer._replace(checks=self._checks)
         if failed:
             raise CheckError(f"the check `{failed.command}` failed with status {failed.exit_code}")
@@ -53,7 +58,7 @@ class Attempts:
             raise PolicyError(f"the model was denied {names}, and fail_on_denial is on")
         return answer
 
-    def _attempt(self, launch: Launch, prompt: str) -> Answer:
+    def _attempt(self, launch: Launch, prompt: Prompt) -> Answer:
         self._deadline.enforce()
         schema = self._plan.schema
         conversation = Conversation(launch, self._observer, schema.judge if schema else None)

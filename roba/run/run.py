@@ -4,6 +4,7 @@ from roba.claude.observer import Observer
 from roba.config.resolve import Config
 from roba.config.settings import Settings
 from roba.prompt.compose import Composer, Words
+from roba.prompt.message import Prompt
 from roba.run.answer import Answer
 from roba.run.attempts import Attempts
 from roba.run.plan import Warn, make_plan
@@ -23,8 +24,8 @@ class Run:
         self.answer: Answer | None = None
         """Set once the model's work is done, even if a check or a denial then fails the run."""
 
-    def compose(self, asked: Words, tick: Tick = lambda: None) -> str:
-        """Empty if no source gave anything."""
+    def compose(self, asked: Words, tick: Tick = lambda: None) -> Prompt:
+        """Its text is empty if no source gave anything."""
 
         def on_time() -> None:
             tick()
@@ -35,7 +36,7 @@ class Run:
             self.deadline = Deadline(self._config.settings.timeout)
         return prompt
 
-    def execute(self, prompt: str, observer: Observer) -> Answer:
+    def execute(self, prompt: Prompt, observer: Observer) -> Answer:
         """Opens and closes all that the run needs."""
         attempts = Attempts(self.plan, observer, self.deadline)
         try:

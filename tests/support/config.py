@@ -22,7 +22,7 @@ def settings_of(sandbox, *argv, **details):
 def prompt_of(sandbox, *argv, piped=None, warnings=None, **details):
     config, asked = call_of(sandbox, *argv, **details)
     composer = Composer(config, lambda: None, ([] if warnings is None else warnings).append)
-    return composer.compose(asked._replace(read_stdin=piped and (lambda tick: piped)))
+    return composer.compose(asked._replace(read_stdin=piped and (lambda tick: piped))).text
 
 
 def dry_prompt(outcome):

@@ -13,6 +13,7 @@ from roba.errors import RobaError, Signalled, UsageError, error_of
 from roba.output.console import Console
 from roba.output.progress import LiveLine, Progress
 from roba.prompt.compose import PROMPT_LIMIT, Words, names_stdin
+from roba.prompt.message import Prompt
 from roba.prompt.stdin import read_stdin
 from roba.run.run import Run
 from roba.sessions.store import Log
@@ -27,7 +28,7 @@ def ask(app: App, config: Config, words: list[str], alias: Alias | None) -> None
         _show_dry_run(app, run.plan.launch, prompt)
         return
     if settings.echo and not console.quiet:
-        console.note(f"{prompt}\n\n---\n")
+        console.note(f"{prompt.text}\n\n---\n")
     if settings.detach:
         from roba.cli.ask.detach import detach
 
@@ -50,10 +51,10 @@ def _picked_session(console: Console, config: Config) -> Log | None:
     return pick_session(console, config.environ)
 
 
-def _compose(console: Console, config: Config, run: Run, asked: Words) -> str:
+def _compose(console: Console, config: Config, run: Run, asked: Words) -> Prompt:
     settings = config.settings
     prompt = run.compose(_with_input(console, config, asked), LiveLine(console).tick)
-    if not prompt:
+    if not prompt.text:
         name = f"roba {asked.alias.name}" if asked.alias else "roba"
         how = " -c -p" if settings.text(Settings.continue_) else ""
         raise UsageError(f'there is no prompt; give one, as in: {name}{how} "explain this"')
@@ -72,12 +73,12 @@ def _with_input(console: Console, config: Config, asked: Words) -> Words:
     return asked
 
 
-def _show_dry_run(app: App, launch: Launch, prompt: str) -> None:
+def _show_dry_run(app: App, launch: Launch, prompt: Prompt) -> None:
     result = {
-        "prompt": prompt,
+        "prompt": prompt.text,
         "argv": launch.argv(),
         "cwd": str(launch.settings.cwd),
         "system_prompt": launch.settings.system_prompt or None,
         "append_system_prompt": launch.appended_system_prompt or None,
     }
-    app.report(result, lambda: f"{prompt}\n\n---\n{shlex.join(launch.argv())}")
+    app.report(result, lambda: f"{prompt.text}\n\n---\n{shlex.join(launch.argv())}")

@@ -16,6 +16,7 @@ from roba.config.option import Use
 from roba.config.options import options_for
 from roba.config.pool import FILE_NAME, ConfigFile
 from roba.errors import ConfigError, UnusableError, UsageError
+from roba.prompt.message import Prompt
 from roba.system.files import require_writable
 
 
@@ -77,7 +78,8 @@ class Draft:
             settings=document.SETTING_FIELDS,
             alias_fields=document.ALIAS_FIELDS,
         )
-        text = Run(config, console.warn).execute(prompt, Progress(console, config.settings)).text
+        run = Run(config, console.warn)
+        text = run.execute(Prompt(prompt), Progress(console, config.settings)).text
         return code_blocks(text, "toml") or code_blocks(text, "") or text
 
     def _checked(self, text: str) -> ConfigFile:

@@ -43,6 +43,12 @@ class PermissionOptions(Topic):
         accumulates=True,
         use=Use.DRAFTS | Use.POLICY | Use.POWER,
     )
+    exact_commands = Option(
+        FLAG,
+        "Need a rule for every command, even a harmless one.",
+        clone=Clone.TURN_ON,
+        use=Use.POLICY | Use.POWER,
+    )
     add_dir = Option(
         LIST,
         "Add a working folder for the file tools.",

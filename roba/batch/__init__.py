@@ -1,0 +1,1 @@
+"""Many runs, in threads. Nothing here prints."""

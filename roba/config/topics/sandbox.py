@@ -1,0 +1,46 @@
+"""What the operating system lets the model's commands do."""
+
+from roba.config.kinds import FLAG, LIST
+from roba.config.option import Clone, Option, Topic, Use
+
+_WIDENS = Use.POLICY | Use.POWER
+
+
+class SandboxOptions(Topic):
+    title = "Sandbox"
+
+    sandbox = Option(
+        FLAG,
+        "Confine every command and check with bubblewrap.",
+        clone=Clone.TURN_ON,
+        use=_WIDENS | Use.SHORT_HELP,
+    )
+    sandbox_write = Option(
+        LIST,
+        "Let confined commands write in a folder.",
+        "DIR",
+        use=_WIDENS,
+        names="folder",
+        risk="lets commands write in more folders",
+    )
+    sandbox_read = Option(
+        LIST,
+        "Let confined commands read a file or folder.",
+        "PATH",
+        use=_WIDENS,
+        risk="lets commands read more files",
+    )
+    sandbox_env = Option(
+        LIST,
+        "Pass a variable to confined commands.",
+        "NAME",
+        use=_WIDENS,
+        risk="hands variables to commands",
+    )
+    allow_host = Option(
+        LIST,
+        "Let confined commands reach a host.",
+        "HOST[:PORT]",
+        use=_WIDENS,
+        risk="lets commands reach the network",
+    )

@@ -1,0 +1,21 @@
+"""A finished prompt."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+
+class Image(NamedTuple):
+    """An attached picture, which the model gets as such."""
+
+    name: str
+    media_type: str
+    data: bytes
+
+
+class Prompt(NamedTuple):
+    """What the model is sent."""
+
+    text: str
+    images: Sequence[Image] = ()
+    asked: str = ""
+    """The user's own words in the text, which name the session."""

@@ -1,0 +1,1 @@
+"""From a policy to a command that the operating system confines."""

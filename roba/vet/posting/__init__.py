@@ -1,0 +1,1 @@
+"""Putting a finished review on a pull request."""
