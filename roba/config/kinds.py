@@ -5,6 +5,8 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Generic, NamedTuple, TypeVar
 
+from roba.config.duration import parse_seconds
+
 T = TypeVar("T")
 
 _ON = ("1", "true", "yes", "on")
@@ -46,6 +48,13 @@ def _parse_count(text: str) -> int:
     if not 0 <= int(text) <= _LARGEST_COUNT:
         raise ValueError(text)
     return int(text)
+
+
+def _parse_duration(text: str) -> float:
+    seconds = parse_seconds(text)
+    if seconds > _LARGEST_COUNT:
+        raise ValueError(text)
+    return int(seconds) if seconds == int(seconds) else seconds
 
 
 def _parse_dollars(text: str) -> float:
@@ -105,6 +114,13 @@ COUNT = Kind(
     _parse_count,
     _of(int, then=_parse_count),
     {"type": "integer", "minimum": 0, "maximum": _LARGEST_COUNT},
+)
+DURATION = Kind[float](
+    "seconds, or a duration such as 90s or 10m",
+    0,
+    _parse_duration,
+    _of(int, float, str, then=lambda value: _parse_duration(str(value))),
+    {"type": ["number", "string"], "minimum": 0, "maximum": _LARGEST_COUNT},
 )
 DOLLARS = Kind(
     "a number above 0",

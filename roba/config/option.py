@@ -59,6 +59,7 @@ class Option(Generic[T]):
         reach: Reach = Reach.FILE,
         clone: Clone = Clone.TURN_OFF,
         accumulates: bool = False,
+        adds_to: str = "",
         conflicts: tuple[str, ...] = (),
         flag: str = "",
         off_flag: str = "",
@@ -74,6 +75,8 @@ class Option(Generic[T]):
         """The value when the flag stands alone, for a flag whose argument is optional."""
         self.accumulates = accumulates
         """No layer can drop an item. Other lists start afresh at a variable or a flag."""
+        self.adds_to = adds_to
+        """The list that takes its items, and does not start afresh for them."""
         self.conflicts = conflicts
         """An error on one command line. Across layers, the higher cancels the lower."""
         self.names = names

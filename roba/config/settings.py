@@ -2,13 +2,20 @@
 
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any, cast
+from typing import Any, NamedTuple, cast
 
 from roba.config.kinds import TABLE, T
 from roba.config.option import Option
 from roba.config.options import OPTIONS, POSTURE, Options, conflicting
 from roba.config.source import DEFAULT, Entry, Layer, Source
 from roba.errors import RobaError
+
+
+class Dropped(NamedTuple):
+    """An item of a list that a variable or a flag started afresh."""
+
+    entry: Entry
+    by: Source
 
 
 class Settings(Options):
@@ -18,10 +25,15 @@ class Settings(Options):
         """The layers come lowest first."""
         self.cwd = cwd
         self._entries: dict[str, list[Entry]] = {}
+        self._dropped: dict[str, list[Dropped]] = {}
         for layer in layers:
             self._cancel_what_is_overruled(layer)
+            self._start_lists_afresh(layer)
             for key, value in _with_one_posture(layer.values).items():
-                self._entries[key] = self._merged(key, value, layer.source)
+                if target := OPTIONS[key].adds_to:
+                    self._entries[target] = self._merged(target, value, layer.source.at(key))
+                else:
+                    self._entries[key] = self._merged(key, value, layer.source)
 
     def _cancel_what_is_overruled(self, layer: Layer) -> None:
         overruled = set(POSTURE) if layer.values.keys() & POSTURE else set()
@@ -30,6 +42,16 @@ class Settings(Options):
         for key in overruled:
             self._entries.pop(key, None)
 
+    def _start_lists_afresh(self, layer: Layer) -> None:
+        for key in layer.values if layer.source.is_flags_or_variables else ():
+            if OPTIONS[key].kind.is_list and not OPTIONS[key].accumulates:
+                for entry in self._entries.pop(key, []):
+                    # An alias's flags and the user's make one command line.
+                    if entry.source.chain[-1].is_alias:
+                        self._entries.setdefault(key, []).append(entry)
+                    else:
+                        self._dropped.setdefault(key, []).append(Dropped(entry, layer.source))
+
     def _merged(self, key: str, value: Any, source: Source) -> list[Entry]:
         option, below = OPTIONS[key], self._entries.get(key, [])
         if option.kind is TABLE:
@@ -37,13 +59,15 @@ class Settings(Options):
             return kept + [Entry(pair, source) for pair in value.items()]
         if not option.kind.is_list:
             return [Entry(value, source)]
-        if source.is_flags_or_variables and not option.accumulates:
-            # An alias's flags and the user's make one command line.
-            below = [entry for entry in below if entry.source.is_alias]
         return below + [Entry(item, source) for item in value]
 
     def entries(self, option: Option[Any]) -> list[Entry]:
         return self._entries.get(option.key, [])
+
+    def dropped(self, option: Option[Any]) -> list[Dropped]:
+        """Without the items that were given again."""
+        kept = {entry.value for entry in self.entries(option)}
+        return [each for each in self._dropped.get(option.key, []) if each.entry.value not in kept]
 
     def source(self, option: Option[Any]) -> Source:
         entries = self.entries(option)

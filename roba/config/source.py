@@ -10,10 +10,21 @@ from roba.errors import ConfigError, RobaError, UsageError
 
 class Source(NamedTuple):
     layer: str
-    """`default`, `config`, `profile.NAME`, `env`, `alias.NAME`, `CLI`, or `claude` settings."""
+    """`default`, `config`, `env`, `CLI`, `claude` settings, or a table such as `profile.NAME`."""
     file: Path | None = None
     base: Path | None = None
     """Where its relative paths start, if not in the working folder."""
+    key: str = ""
+    """The key that was written, where it is not the setting's own."""
+    via: "Source | None" = None
+    """What named this permission set, or extended this profile."""
+    safe_flags_only: bool = False
+    """Its `Bash` rules admit only the flags and paths that roba knows to be safe."""
+
+    @property
+    def chain(self) -> list["Source"]:
+        """From here to the layer that brought it into the run."""
+        return [self, *(self.via.chain if self.via else ())]
 
     @property
     def is_alias(self) -> bool:
@@ -28,8 +39,14 @@ class Source(NamedTuple):
         """The type of error that sends the user to the right place."""
         return UsageError if self.layer == "CLI" else ConfigError
 
+    def at(self, key: str) -> "Source":
+        return self._replace(key=key)
+
     def locate(self, key: str) -> str:
         """Where to look in order to change `key`."""
+        return ", through ".join(link._place(link.key or key) for link in self.chain)
+
+    def _place(self, key: str) -> str:
         if self.layer == "CLI":
             return OPTIONS[key].flag
         if self.layer == "env":
@@ -42,10 +59,15 @@ class Source(NamedTuple):
         return (self.base or cwd) / os.path.expanduser(value)
 
     def as_json(self) -> dict[str, Any]:
-        return {"layer": self.layer, "file": str(self.file) if self.file else None}
+        via = {"via": self.via.as_json()} if self.via else {}
+        return {"layer": self.layer, "file": str(self.file) if self.file else None, **via}
 
     def __str__(self) -> str:
-        return f"[{self.layer}] {self.file}" if self.file else f"[{self.layer}]"
+        own = f"[{self.layer}] {self.file}" if self.file else f"[{self.layer}]"
+        if not self.via:
+            return own
+        # A file is named once for a stretch of links that it holds.
+        return f"{f'[{self.layer}]' if self.file == self.via.file else own} via {self.via}"
 
 
 DEFAULT = Source("default")

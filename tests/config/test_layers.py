@@ -173,3 +173,15 @@ def test_an_untrusted_file_may_replace_a_starter_unless_that_widens_the_run(roba
     assert not call_of(roba, *argv, "--no-trust")[0].blocked
     roba.user_config("writable = true")
     assert [each.source.file for each in call_of(roba, *argv, "--no-trust")[0].blocked] == [file]
+
+
+def test_also_allow_keeps_the_lower_layers_in_any_order(roba):
+    roba.user_config('allow_tool = ["Edit"]')
+    assert settings_of(roba, "--also-allow", "Bash").allow_tool == ["Edit", "Bash"]
+    assert settings_of(roba, env={"ROBA_ALSO_ALLOW": "Bash"}).allow_tool == ["Edit", "Bash"]
+    both = settings_of(roba, "--also-allow", "Bash", "--allow-tool", "Write")
+    assert sorted(both.allow_tool) == ["Bash", "Write"]
+
+
+def test_a_bad_rule_is_blamed_on_the_flag_that_gave_it(roba):
+    assert "--also-allow: " in roba("policy", "check", "Read", "--also-allow", "Nope").err

@@ -1,7 +1,7 @@
 import pytest
 import tomli_w
 
-from roba.config.kinds import COUNT, DOLLARS, FLAG, TABLE
+from roba.config.kinds import COUNT, DOLLARS, DURATION, FLAG, TABLE
 from roba.config.options import FILE_OPTIONS, OPTIONS
 from roba.config.settings import Settings
 from roba.errors import ConfigError
@@ -24,7 +24,7 @@ def example_of(option):
         return option.kind.choices[2], option.kind.choices[2]
     if option.kind.is_list:
         return ["x"], "x"
-    examples = [(FLAG, True, "1"), (COUNT, 7, "7"), (DOLLARS, 1.5, "1.5")]
+    examples = [(FLAG, True, "1"), (COUNT, 7, "7"), (DOLLARS, 1.5, "1.5"), (DURATION, 7, "7")]
     return next((rest for kind, *rest in examples if kind is option.kind), ("x", "x"))
 
 
@@ -37,10 +37,11 @@ def test_a_setting_is_a_flag_a_variable_and_a_key(roba, key):
     option = FILE_OPTIONS[key]
     value, text = example_of(option)
     flag = ["--" + key.replace("_", "-"), *([] if option.kind is FLAG else [text])]
-    assert settings_of(roba, *flag).as_dict() == {key: value}
-    assert settings_of(roba, env={f"ROBA_{key.upper()}": text}).as_dict() == {key: value}
+    expected = {option.adds_to or key: value}
+    assert settings_of(roba, *flag).as_dict() == expected
+    assert settings_of(roba, env={f"ROBA_{key.upper()}": text}).as_dict() == expected
     roba.user_config(tomli_w.dumps({key: value}))
-    assert settings_of(roba).as_dict() == {key: value}
+    assert settings_of(roba).as_dict() == expected
 
 
 @pytest.mark.parametrize("option", SWITCHES, ids=lambda option: option.key)
@@ -95,3 +96,17 @@ def test_an_unset_option_has_an_empty_value_of_its_type(roba):
     settings = settings_of(roba)
     assert (settings.model, settings.max_turns, settings.writable) == ("", 0, False)
     assert (settings.value(Settings.trust), settings.stdin_timeout) == (None, 300)
+
+
+@pytest.mark.parametrize(
+    ("given", "seconds"),
+    [(90, 90), ("90", 90), (" 10M", 600), ("1h 30m", 5400), ("1.5s", 1.5), (0.5, 0.5), ("0m", 0)],
+)
+def test_a_duration_is_seconds_or_has_units(given, seconds):
+    assert repr(DURATION.accept(given)) == repr(DURATION.parse(str(given))) == repr(seconds)
+
+
+@pytest.mark.parametrize("given", [-1, True, "", "m", "10 minutes", "inf", "9" * 400, "1e3", [1]])
+def test_what_is_no_duration_is_refused(given):
+    with pytest.raises(ValueError):  # noqa: PT011 - the caller words it
+        DURATION.accept(given)

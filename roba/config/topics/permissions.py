@@ -35,6 +35,13 @@ class PermissionOptions(Topic):
         "RULE",
         use=Use.POLICY | Use.SHORT_HELP | Use.POWER,
     )
+    also_allow = Option(
+        LIST,
+        "Allow this too, and keep what the config allows.",
+        "RULE",
+        adds_to="allow_tool",
+        use=Use.POLICY | Use.SHORT_HELP | Use.POWER,
+    )
     deny_tool = Option(
         LIST,
         "Deny a tool or a pattern. A denial always wins.",
