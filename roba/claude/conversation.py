@@ -1,18 +1,21 @@
 """One launch of claude, from the handshake to its exit."""
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from pathlib import Path
 
 from roba.claude import failures, verification, wire
 from roba.claude.binary import require_version, version_of
 from roba.claude.gatekeeper import AnswerJudge, Gatekeeper
 from roba.claude.launch import Launch
 from roba.claude.observer import Observer
+from roba.claude.supervisor import Supervisor
 from roba.claude.transcript import Transcript
 from roba.claude.wire import Event
 from roba.errors import RobaError
 from roba.policy.decision import ToolCall
 from roba.prompt.message import Prompt
+from roba.system.files import real
 from roba.system.json_data import table
 from roba.system.process import Child, Deadline
 
@@ -23,9 +26,14 @@ _INTERRUPT_SECONDS = 2
 
 class Conversation:
     def __init__(
-        self, launch: Launch, observer: Observer, judge: AnswerJudge | None = None
+        self,
+        launch: Launch,
+        observer: Observer,
+        judge: AnswerJudge | None = None,
+        supervisors: Sequence[Supervisor] = (),
     ) -> None:
-        self._launch, self._observer = launch, observer
+        self._launch, self._observer, self._supervisors = launch, observer, supervisors
+        self._has_arrived = False
         self.transcript = Transcript(observer, launch.policy.cwd)
         self.gatekeeper = Gatekeeper(launch, observer, judge)
         self._unsent_prompt: Prompt | None = None
@@ -35,6 +43,8 @@ class Conversation:
     def run(self, prompt: Prompt, deadline: Deadline) -> None:
         """Raises unless claude gave a result that is no error. The transcript holds either."""
         launch, self._unsent_prompt = self._launch, prompt
+        if not launch.may_move:
+            self._arrive(launch.policy.cwd)
         with Child(launch.argv(), launch.settings.cwd, launch.environment()) as child:
             self._child = child
             try:
@@ -53,7 +63,7 @@ class Conversation:
             self._observer.warning("claude ended with a subagent or a command unfinished")
 
     def _converse(self, deadline: Deadline) -> None:
-        self._child.send(wire.initialize(self._launch.setup()))
+        self._child.send(wire.initialize(self._launch.setup(), self._launch.may_move))
         handshake = Deadline(_HANDSHAKE_SECONDS)
         for event in self._events():
             if event:
@@ -109,16 +119,33 @@ class Conversation:
     def _answer(self, request_id: object, request: Event) -> None:
         if request.get("subtype") != "hook_callback":
             self._child.send(wire.refusal(request_id))
+        elif request.get("callback_id") == wire.ARRIVAL:
+            verdict: Event = {"decision": "block", "reason": "roba stopped the run"}
+            try:
+                self._arrive(Path(str(table(request, "input").get("cwd"))))
+                verdict = {}
+            finally:
+                self._child.send(wire.hook_reply(request_id, verdict))
         elif request.get("callback_id") == wire.AUDIT:
             self.gatekeeper.audit(request)
             self._child.send(wire.hook_reply(request_id, {}))
         else:
             self._child.send(wire.hook_reply(request_id, self.gatekeeper.ruling(request)))
 
+    def _arrive(self, cwd: Path) -> None:
+        if self._has_arrived:
+            return
+        self._has_arrived, policy = True, self._launch.policy
+        if policy.checkout and real(cwd) != policy.cwd:
+            policy = policy.in_worktree(real(cwd))
+        for supervisor in self._supervisors:
+            supervisor.arrived(policy)
+
     def _started(self, init: Event, is_first: bool) -> None:
         self._linger = Deadline(0)
         verification.verify_start(self._launch, init)
         if is_first:
+            self._arrive(self.transcript.cwd)  # bare mode skips the callback
             self.gatekeeper.follow(self.transcript.cwd)
             for warning in verification.start_warnings(self._launch, init):
                 self._observer.warning(warning)
@@ -134,7 +161,10 @@ class Conversation:
         for block in wire.blocks(event):
             call_id = str(block.get("tool_use_id"))
             if call := self.transcript.open_calls.pop(call_id, None):
-                self.gatekeeper.note_result(call_id, call, failed=bool(block.get("is_error")))
+                failed = bool(block.get("is_error"))
+                self.gatekeeper.note_result(call_id, call, failed=failed)
+                for supervisor in self._supervisors:
+                    supervisor.tool_ended(call, failed, wire.output_of(block))
                 if not self.transcript.open_calls:
                     self._observer.status("thinking")
 

@@ -66,6 +66,13 @@ class Launch(NamedTuple):
     """The prompt is a check's output, which the model may have shaped."""
     variables: Mapping[str, str] = {}
     """These beat the environment, and the `env` of the user's settings."""
+    pinned: Mapping[str, Any] = {}
+    """Keys of claude's settings, which beat those of the user's files."""
+
+    @property
+    def may_move(self) -> bool:
+        """Whether claude goes to a worktree, whose path only claude can tell."""
+        return bool(self.worktree or self.session.in_worktree)
 
     @property
     def is_verbatim(self) -> bool:
@@ -114,7 +121,7 @@ class Launch(NamedTuple):
 
     def _isolation_flags(self) -> Iterator[str]:
         # The `env` of the user's settings beats the environment, and this beats both.
-        pinned: dict[str, Any] = {"env": self._pinned_variables()}
+        pinned: dict[str, Any] = {**self.pinned, "env": self._pinned_variables()}
         rules = (*self.policy.allow, *self.policy.deny)
         if any(rule.pattern and rule.tool in SHELLS for rule in rules):
             pinned["disableSkillShellExecution"] = True  # those commands never reach the gate

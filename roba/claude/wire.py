@@ -13,6 +13,9 @@ Event = dict[str, Any]
 INITIALIZE = "initialize"
 AUDIT = "audit"
 """The callback that follows a call, with the input that it really had."""
+ARRIVAL = "arrival"
+"""The callback that names claude's folder. The first request waits for its answer."""
+_A_WEEK = 7 * 24 * 3600
 SYNTHETIC_MODEL = "<synthetic>"
 """What claude names as the author of its own errors and fillers."""
 
@@ -58,13 +61,23 @@ def blocks(event: Event) -> list[Event]:
 
 
 def text_of(event: Event) -> str:
-    return "".join(str(b.get("text", "")) for b in blocks(event) if b.get("type") == "text")
+    return _text_in(blocks(event))
 
 
-def initialize(setup: Mapping[str, Any]) -> bytes:
+def output_of(tool_result: Event) -> str:
+    return _text_in(blocks({"message": tool_result}))
+
+
+def _text_in(content: Iterable[Event]) -> str:
+    return "".join(str(block.get("text", "")) for block in content if block.get("type") == "text")
+
+
+def initialize(setup: Mapping[str, Any], awaits_arrival: bool = False) -> bytes:
     gate = {"matcher": None, "hookCallbackIds": ["gate"], "onFailure": "block"}
     audit = {"matcher": None, "hookCallbackIds": [AUDIT]}
-    hooks = {"PreToolUse": [gate], "PostToolUse": [audit], "PostToolUseFailure": [audit]}
+    hooks: Event = {"PreToolUse": [gate], "PostToolUse": [audit], "PostToolUseFailure": [audit]}
+    if awaits_arrival:
+        hooks["UserPromptSubmit"] = [{"hookCallbackIds": [ARRIVAL], "timeout": _A_WEEK}]
     return _request(INITIALIZE, hooks=hooks, **setup)
 
 

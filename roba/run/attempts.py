@@ -1,12 +1,14 @@
 """The model's work, the checks, and any further attempts within the same caps."""
 
 import json
+from collections.abc import Sequence
 from typing import Any
 
 from roba.claude import failures
 from roba.claude.conversation import Conversation
 from roba.claude.launch import Launch, Session
 from roba.claude.observer import Denial, Observer
+from roba.claude.supervisor import Supervisor
 from roba.claude.transcript import Transcript
 from roba.errors import CheckError, PolicyError, RobaError, Signalled, UnusableError, error_of
 from roba.pricing.tokens import Usage
@@ -22,7 +24,10 @@ _TITLE_LENGTH = 40
 class Attempts:
     """One conversation, and one more for each failed check that goes back to the model."""
 
-    def __init__(self, plan: Plan, observer: Observer, deadline: Deadline) -> None:
+    def __init__(
+        self, plan: Plan, observer: Observer, deadline: Deadline, supervisors: Sequence[Supervisor]
+    ) -> None:
+        self._supervisors = supervisors
         self._plan, self._settings = plan, plan.config.settings
         self._observer, self._deadline = observer, deadline
         self._conversations: list[Conversation] = []
@@ -61,7 +66,8 @@ class Attempts:
     def _attempt(self, launch: Launch, prompt: Prompt) -> Answer:
         self._deadline.enforce()
         schema = self._plan.schema
-        conversation = Conversation(launch, self._observer, schema.judge if schema else None)
+        judge = schema.judge if schema else None
+        conversation = Conversation(launch, self._observer, judge, self._supervisors)
         self._conversations.append(conversation)
         conversation.run(prompt, self._deadline)
         transcript = conversation.transcript
@@ -117,8 +123,9 @@ class Attempts:
         )
         if launch.max_budget_usd and (budget_left or 0) <= 0:
             raise failures.budget_limit(launch)
+        session_id = self._conversations[-1].transcript.session_id
         return launch._replace(
-            session=Session(resume=self._conversations[-1].transcript.session_id),
+            session=Session(resume=session_id, in_worktree=launch.may_move),
             worktree=False,
             is_feedback=True,
             max_turns=launch.max_turns and turns_left,

@@ -1,6 +1,9 @@
 """A run, whoever asks for it: the command, the Python API or a draft."""
 
+import contextlib
+
 from roba.claude.observer import Observer
+from roba.claude.supervisor import Supervisor
 from roba.config.resolve import Config
 from roba.config.settings import Settings
 from roba.prompt.compose import Composer, Words
@@ -38,9 +41,11 @@ class Run:
 
     def execute(self, prompt: Prompt, observer: Observer) -> Answer:
         """Opens and closes all that the run needs."""
-        attempts = Attempts(self.plan, observer, self.deadline)
-        try:
-            with observer.tracing(self._config.settings.path(Settings.trace)):
+        plan, supervisors = self.plan, list[Supervisor]()
+        with contextlib.ExitStack() as opened:
+            opened.enter_context(observer.tracing(self._config.settings.path(Settings.trace)))
+            attempts = Attempts(plan, observer, self.deadline, supervisors)
+            try:
                 return attempts.execute(prompt)
-        finally:
-            self.answer = attempts.answer
+            finally:
+                self.answer = attempts.answer

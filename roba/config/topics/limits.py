@@ -17,6 +17,14 @@ class LimitOptions(Topic):
         COUNT, "Exit 4 after this long. 0 is no limit.", "SECS", clone=Clone.LOWER, use=Use.DRAFTS
     )
     no_retry = Option(FLAG, "Fail at the first API error.", clone=Clone.ANYTHING, use=Use.DRAFTS)
+    fail_on_warning = Option(FLAG, "Make any warning an error.", clone=Clone.TURN_ON, use=Use.POWER)
+    setup = Option(
+        COMMANDS,
+        "Run a command in the working folder before the model; exit 1 if it fails.",
+        "CMD",
+        use=Use.POWER,
+        risk="runs commands in your shell",
+    )
     check = Option(
         COMMANDS,
         "Run a command after the model; exit 3 if it fails.",
@@ -25,3 +33,4 @@ class LimitOptions(Topic):
         risk="runs commands in your shell",
     )
     check_retries = Option(COUNT, "Hand a failed check back to the model up to N times.", "N")
+    require_changes = Option(FLAG, "Exit 3 if the run changed no file.", clone=Clone.TURN_ON)

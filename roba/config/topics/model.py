@@ -1,6 +1,6 @@
 """Who answers, and under which instructions."""
 
-from roba.config.kinds import FLAG, NAME, TEXT, choice
+from roba.config.kinds import FLAG, LIST, NAME, TEXT, choice
 from roba.config.option import Clone, Option, Topic, Use
 
 EFFORT = choice("low", "medium", "high", "xhigh", "max")
@@ -32,6 +32,28 @@ class ModelOptions(Topic):
     )
     agent = Option(
         NAME, "Run as one of claude's agents.", "NAME", clone=Clone.ANYTHING, use=Use.CLAUDE
+    )
+    agents = Option(
+        NAME,
+        "Define agents for claude, in a JSON file or as JSON.",
+        "FILE",
+        use=Use.POWER,
+        risk="can run hooks and start MCP servers",
+    )
+    plugin_dir = Option(
+        LIST,
+        "Load one of claude's plugins from a folder.",
+        "DIR",
+        use=Use.POWER,
+        names="folder",
+        risk="can run hooks and start MCP servers",
+    )
+    settings = Option(
+        NAME,
+        "Add to claude's settings, from a JSON file or as JSON.",
+        "FILE",
+        use=Use.POWER,
+        risk="can run hooks and change claude's endpoint",
     )
     no_agent_check = Option(
         FLAG, "Do not warn of agent tools that the policy lacks.", clone=Clone.ANYTHING

@@ -38,6 +38,7 @@ class OutputOptions(Topic):
         reach=Reach.FLAG,
         conflicts=("stream",),
     )
+    patch_out = Option(NAME, "Save the run's changes as a patch that `git apply` takes.", "FILE")
     stream = Option(FLAG, "Print the model's text as it comes.", clone=Clone.ANYTHING)
     show_thinking = Option(FLAG, "Print the model's thinking on stderr.", clone=Clone.ANYTHING)
     trace = Option(NAME, "Write each event to a JSONL file as it happens.", "PATH")

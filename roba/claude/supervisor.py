@@ -1,0 +1,14 @@
+"""What stands round the model's work, and has a say in whether it goes on."""
+
+from roba.policy.decision import ToolCall
+from roba.policy.policy import Policy
+
+
+class Supervisor:
+    """Any method may end the run by raising. A subclass overrides what concerns it."""
+
+    def arrived(self, policy: Policy) -> None:
+        """Once a launch, before any request. `policy.cwd` is the real working folder."""
+
+    def tool_ended(self, call: ToolCall, failed: bool, output: str) -> None:
+        """For every call, a subagent's and a denied one too."""
