@@ -16,6 +16,8 @@ class Reply:
     delay: float = 0
     cut: str = ""
     """`closed` ends the stream early, and `reset` breaks the connection there."""
+    cut_after: int = 2
+    """How many events come before the cut."""
 
 
 @dataclass
@@ -104,7 +106,7 @@ class _Handler(QuietHandler):
             return self._send(reply.status, "application/json", json.dumps(error), reply.headers)
         model.closed.wait(reply.delay)
         events = list(wire(reply, request.model))
-        body = "".join(events[:2] if reply.cut else events)
+        body = "".join(events[: reply.cut_after] if reply.cut else events)
         model.sent.append(body)
         return self._send(200, "text/event-stream", body, missing=100 * (reply.cut == "reset"))
 

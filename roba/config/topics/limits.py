@@ -1,6 +1,6 @@
 """When a run stops, and what counts as success."""
 
-from roba.config.kinds import COMMANDS, COUNT, DOLLARS, FLAG
+from roba.config.kinds import COMMANDS, COUNT, DOLLARS, DURATION, FLAG
 from roba.config.option import Clone, Option, Topic, Use
 
 
@@ -14,7 +14,11 @@ class LimitOptions(Topic):
         DOLLARS, "Exit 7 once this much is spent.", "USD", clone=Clone.LOWER, use=Use.DRAFTS
     )
     timeout = Option(
-        COUNT, "Exit 4 after this long. 0 is no limit.", "SECS", clone=Clone.LOWER, use=Use.DRAFTS
+        DURATION,
+        "Exit 4 after this long. 0 is no limit.",
+        "SECS",
+        clone=Clone.LOWER,
+        use=Use.DRAFTS,
     )
     no_retry = Option(FLAG, "Fail at the first API error.", clone=Clone.ANYTHING, use=Use.DRAFTS)
     fail_on_warning = Option(FLAG, "Make any warning an error.", clone=Clone.TURN_ON, use=Use.POWER)
