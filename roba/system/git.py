@@ -1,11 +1,15 @@
 """Running git."""
 
 import os
+import selectors
 import subprocess
 from collections.abc import Mapping
 from pathlib import Path
+from typing import IO, cast
 
 from roba.errors import RobaError
+from roba.system.files import MIB
+from roba.system.process import POLL_SECONDS, Tick
 
 _SAFE_SETTINGS = (
     "core.quotePath=false",
@@ -14,9 +18,14 @@ _SAFE_SETTINGS = (
     "safe.bareRepository=explicit",
 )
 _REASON_LENGTH = 500
+_CHUNK_BYTES = 1 << 16
 
 
 class GitError(RobaError):
+    pass
+
+
+class TooMuchOutput(GitError):
     pass
 
 
@@ -42,15 +51,80 @@ def git_bytes(
 def run_git(
     folder: Path, *arguments: str, environ: Mapping[str, str] | None = None, stdin: bytes = b""
 ) -> subprocess.CompletedProcess[bytes]:
+    pipe = subprocess.PIPE
+    with _start(folder, arguments, environ, pipe, pipe) as process:
+        try:
+            output, errors = process.communicate(stdin)
+        finally:
+            process.kill()
+    _require_success(process, folder, arguments, errors)
+    return subprocess.CompletedProcess(process.args, 0, output, errors)
+
+
+def git_within(
+    folder: Path,
+    *arguments: str,
+    tick: Tick,
+    limit: int | None = None,
+    environ: Mapping[str, str] | None = None,
+    stdin: bytes = b"",
+) -> bytes:
+    """Git is killed as soon as `tick` raises, or its output passes `limit` bytes."""
+    from tempfile import TemporaryFile
+
+    with TemporaryFile() as given, TemporaryFile() as errors:
+        given.write(stdin)
+        given.seek(0)
+        with _start(folder, arguments, environ, given, errors) as process:
+            try:
+                output = _read(cast(IO[bytes], process.stdout), tick, limit)
+                if limit is not None and len(output) > limit:
+                    raise TooMuchOutput(f"`git {arguments[0]}` gave more than {limit // MIB} MiB")
+                process.wait()
+            finally:
+                process.kill()
+        errors.seek(0)
+        _require_success(process, folder, arguments, errors.read(MIB))
+    return output
+
+
+def _start(
+    folder: Path,
+    arguments: tuple[str, ...],
+    environ: Mapping[str, str] | None,
+    stdin: IO[bytes] | int,
+    stderr: IO[bytes] | int,
+) -> subprocess.Popen[bytes]:
+    argv, stdout = git_argv(*arguments), subprocess.PIPE
     try:
-        done = subprocess.run(
-            git_argv(*arguments), cwd=folder, env=environ, input=stdin, capture_output=True
+        return subprocess.Popen(
+            argv, cwd=folder, env=environ, stdin=stdin, stdout=stdout, stderr=stderr
         )
-    except FileNotFoundError:
-        raise GitError("git is not on PATH; install it") from None
-    if done.returncode:
-        raise GitError(f"`git {arguments[0]}` failed in {folder}: {_reason(done.stderr)}")
-    return done
+    except OSError as cause:
+        if cause.filename == "git":
+            raise GitError("git is not on PATH; install it") from None
+        raise GitError(f"cannot run git in {folder}: {cause.strerror}") from None
+
+
+def _read(pipe: IO[bytes], tick: Tick, limit: int | None) -> bytes:
+    """To the end, or just past the limit."""
+    output = bytearray()
+    with selectors.DefaultSelector() as selector:
+        selector.register(pipe, selectors.EVENT_READ)
+        while limit is None or len(output) <= limit:
+            tick()
+            if selector.select(POLL_SECONDS):
+                if not (chunk := os.read(pipe.fileno(), _CHUNK_BYTES)):
+                    break
+                output += chunk
+    return bytes(output)
+
+
+def _require_success(
+    process: subprocess.Popen[bytes], folder: Path, arguments: tuple[str, ...], stderr: bytes
+) -> None:
+    if process.returncode:
+        raise GitError(f"`git {arguments[0]}` failed in {folder}: {_reason(stderr)}")
 
 
 def _reason(stderr: bytes) -> str:

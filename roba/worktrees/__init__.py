@@ -1,1 +1,1 @@
-"""Where worktrees are kept, and which exist."""
+"""The folders in which runs work: which exist, and what a run changed in one."""

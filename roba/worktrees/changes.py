@@ -1,0 +1,147 @@
+"""What a run changed in its folder."""
+
+import contextlib
+import fcntl
+import os
+import tempfile
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from roba.system.files import MIB, real
+from roba.system.git import GitError, TooMuchOutput, find_root
+from roba.system.process import Tick
+from roba.text import counted, printable
+from roba.worktrees.checkout import Checkout
+from roba.worktrees.comparison import Comparison, Difference, FileChange
+from roba.worktrees.shadow import SCRATCH_PREFIX, Shadow
+
+# A folder that is no repository may be a whole home folder.
+_LOOSE_LISTING_BYTES, _LOOSE_REPOSITORIES = MIB, 20
+
+
+class Changes(NamedTuple):
+    """False if no file differs, in the folder or in its commits."""
+
+    folder: Path
+    """The top of the checkout, from which the paths start."""
+    branch: str | None
+    base: str | None
+    commits: list[str]
+    files: list[FileChange]
+    patch: bytes = b""
+    not_in_patch: tuple[str, ...] = ()
+    """Changed files of which no copy was taken, before or after."""
+    commits_change_files: bool = False
+
+    def __bool__(self) -> bool:
+        return bool(self.files) or self.commits_change_files
+
+    def as_json(self) -> dict[str, Any]:
+        return {
+            "folder": str(self.folder),
+            "branch": self.branch,
+            "base": self.base,
+            "commits": self.commits,
+            "files": [file._asdict() for file in self.files],
+        }
+
+    def summary(self) -> str:
+        if not (self.files or self.commits):
+            return "no changes"
+        added = sum(file.added or 0 for file in self.files)
+        removed = sum(file.removed or 0 for file in self.files)
+        line = f"{counted(len(self.files), 'file')} changed (+{added} -{removed})"
+        if self.commits:
+            line += f", {counted(len(self.commits), 'commit')}"
+        return printable(f"{line} on {self.branch}" if self.branch else line)
+
+
+class Baseline:
+    """A folder as it was before a run, with the repositories inside it."""
+
+    def __init__(self, root: Path, environ: Mapping[str, str], tick: Tick, scratch: Path) -> None:
+        self._root, self._environ, self._tick, self._scratch = root, environ, tick, scratch
+        self._comparisons: list[Comparison] = []
+        self._start(b"")
+        self._checkout = self._comparisons[0].shadow.checkout
+        self._base = self._checkout.head()
+        self._environ = self._checkout.environ
+
+    def changes(self, tick: Tick, with_patch: bool = False) -> Changes:
+        """Ask once. Files that this process has open for writing, such as a trace, do not count."""
+        self._tick = tick
+        with _reporting_disk_errors():
+            for comparison in self._comparisons:
+                comparison.shadow.renew()
+            commits = self._checkout.commits_since(self._base)
+            outermost, *inner = self._comparisons
+            committed = outermost.paths_between(self._base, commits[-1]) if commits else []
+            parts = list(self._finish(outermost, committed, with_patch))
+            for comparison in inner:
+                parts += self._finish(comparison, [], with_patch)
+        return Changes(
+            folder=self._root,
+            branch=self._checkout.branch(),
+            base=self._base,
+            commits=commits,
+            files=sorted((file for part in parts for file in part.files), key=lambda f: f.path),
+            patch=b"".join(part.patch for part in parts),
+            not_in_patch=tuple(sorted(path for part in parts for path in part.unread)),
+            commits_change_files=bool(committed),
+        )
+
+    def _start(self, prefix: bytes) -> None:
+        comparison = self._compare(prefix)
+        self._comparisons.append(comparison)
+        is_loose = not comparison.shadow.checkout.git_folder
+        try:
+            nested = comparison.start(_LOOSE_LISTING_BYTES if is_loose else None)
+        except TooMuchOutput:
+            nested = None
+        if nested is None or (is_loose and len(nested) > _LOOSE_REPOSITORIES):
+            raise GitError(f"{self._root} is no git repository, and is too large to compare")
+        for path in nested:
+            self._start(prefix + path)
+
+    def _finish(
+        self, comparison: Comparison, committed: list[bytes], with_patch: bool
+    ) -> Iterator[Difference]:
+        difference = comparison.finish(committed, _files_being_written(), with_patch)
+        yield difference
+        for path in difference.new_repositories:
+            made = self._compare(comparison.prefix + path, as_plain_folder=True)
+            yield from self._finish(made, [], with_patch)
+
+    def _compare(self, prefix: bytes, as_plain_folder: bool = False) -> Comparison:
+        root = self._root / os.fsdecode(prefix)
+        checkout = Checkout(root, self._environ, lambda: self._tick(), as_plain_folder)
+        return Comparison(Shadow(checkout, self._scratch), prefix)
+
+
+@contextlib.contextmanager
+def take_baseline(folder: Path, environ: Mapping[str, str], tick: Tick) -> Iterator[Baseline]:
+    """Of the whole checkout that holds `folder`, or else of the folder alone."""
+    root = find_root(real(folder)) or real(folder)
+    with tempfile.TemporaryDirectory(prefix=SCRATCH_PREFIX, ignore_cleanup_errors=True) as scratch:
+        with _reporting_disk_errors():
+            baseline = Baseline(root, environ, tick, Path(scratch))
+        yield baseline
+
+
+@contextlib.contextmanager
+def _reporting_disk_errors() -> Iterator[None]:
+    try:
+        yield
+    except OSError as cause:
+        raise GitError(f"cannot compare files: {cause.strerror}: {cause.filename}") from None
+
+
+def _files_being_written() -> set[tuple[int, int]]:
+    identities = set()
+    for descriptor in map(int, os.listdir("/dev/fd")):
+        with contextlib.suppress(OSError):  # closed since it was listed
+            if fcntl.fcntl(descriptor, fcntl.F_GETFL) & os.O_ACCMODE != os.O_RDONLY:
+                found = os.fstat(descriptor)
+                identities.add((found.st_dev, found.st_ino))
+    return identities
