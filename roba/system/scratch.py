@@ -1,0 +1,41 @@
+"""A private temporary folder that is removed even when roba is killed."""
+
+import contextlib
+import os
+import subprocess
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+from roba.errors import RobaError
+from roba.system.files import real
+
+_KEEPER = Path(__file__).with_name("keeper.sh").read_text()
+
+
+def temporary_root(environ: Mapping[str, str]) -> Path:
+    named = environ.get("TMPDIR", "")
+    return real(Path(named if os.path.isabs(named) and os.path.isdir(named) else "/tmp"))
+
+
+@contextlib.contextmanager
+def scratch_folder(environ: Mapping[str, str], before_removal: str = "") -> Iterator[Path]:
+    """`before_removal` is a shell script, which gets the folder as $1."""
+    folder = temporary_root(environ) / f"roba-{os.urandom(6).hex()}"
+    keeper = subprocess.Popen(
+        ["/bin/sh", "-c", _KEEPER, "roba-keeper", folder, before_removal],
+        env={"PATH": f"{os.defpath}:{environ.get('PATH', '')}"},
+        cwd="/",
+        stdin=subprocess.PIPE,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        start_new_session=True,
+    )
+    try:
+        try:
+            folder.mkdir(0o700)
+        except OSError as cause:
+            problem = f"cannot make a folder in {folder.parent}: {cause.strerror}"
+            raise RobaError(f"{problem}; set TMPDIR to another") from None
+        yield folder
+    finally:
+        keeper.communicate(b"\n")
