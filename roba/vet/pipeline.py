@@ -4,7 +4,6 @@ import contextlib
 import os
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
-from typing import NamedTuple
 
 from roba.errors import UsageError
 from roba.pricing.rates import load_rates
@@ -12,25 +11,19 @@ from roba.vet.change.repository import open_workspace
 from roba.vet.change.selection import select_change
 from roba.vet.config.options import Options
 from roba.vet.config.roles import RoleResolver
-from roba.vet.config.tables import VetConfig, load_config, settle
+from roba.vet.config.tables import load_config, settle
 from roba.vet.passes.prompting import Prompter
 from roba.vet.passes.scheduler import Hooks, Passes
 from roba.vet.result.coverage import Gap
 from roba.vet.result.review import PassReport, Review
 from roba.vet.runners import built_in
 from roba.vet.runners.task import Runner
-from roba.vet.stages.build_review import conclude, report_of
+from roba.vet.stages.build_review import Reviewed, conclude, report_of
 from roba.vet.stages.filters import load_baseline
 from roba.vet.stages.finder import find
 from roba.vet.stages.panel import convene
 from roba.vet.stages.state import ReviewState
 from roba.vet.stages.verifier import verify
-
-
-class Reviewed(NamedTuple):
-    review: Review
-    work: ReviewState
-    config: VetConfig
 
 
 def _ignore(_: object) -> None: ...

@@ -9,11 +9,11 @@ from typing import Any
 
 from roba.version import __version__
 from roba.vet.change.repository import path_name
-from roba.vet.pipeline import Reviewed
 from roba.vet.records.redaction import Redactor
 from roba.vet.records.snapshots import keep_snapshot
 from roba.vet.records.store import RESULT, RUN, Record, RecordStore, RunInfo, new_run_id
 from roba.vet.result.review import Review
+from roba.vet.stages.build_review import Reviewed
 from roba.vet.stages.state import ReviewState
 
 

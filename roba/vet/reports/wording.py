@@ -38,6 +38,11 @@ def degradation(review: Review) -> str | None:
     return f"The review is degraded: {'; '.join(review.notes)}" if is_news else None
 
 
+def cautions(review: Review) -> list[str]:
+    """What every format must say beside the findings and the failure."""
+    return [*filter(None, [degradation(review)]), *review.held_back]
+
+
 def remarks(finding: Finding) -> list[str]:
     verdict = finding.verdict
     facts = {
@@ -46,7 +51,9 @@ def remarks(finding: Finding) -> list[str]:
         "confirmed": verdict and not verdict.undecided,
         "restored by the judge": finding.stage == "judge",
         "quotes removed code": finding.removed,
+        "still open": finding.status == "open",
         "known from the baseline": finding.baselined,
+        "dismissed": finding.dismissed is not None,
         f"seen in run {finding.prior_sighting}": finding.prior_sighting,
     }
     return [fact for fact, holds in facts.items() if holds]

@@ -84,6 +84,8 @@ class Evidence(BaseModel):
 
 
 class Verdict(BaseModel):
+    """What a second model made of a finding."""
+
     status: Literal["confirmed", "refuted", "insufficient_context"]
     reasoning: str
     confidence: float | None = None
@@ -122,7 +124,13 @@ class Finding(BaseModel):
     stage: str
     personas: list[str] = []
     verdict: Verdict | None = None
+    anchors: list[str] = []
+    """Hashes that name its lines wherever they move. See `sameness`."""
+    status: Literal["new", "open"] = "new"
+    """`open` if the review named by `--since` had it too."""
     baselined: bool = False
+    dismissed: str | None = None
+    """The reason in `.roba/dismissed.toml`, if it is there."""
     prior_sighting: str | None = None
     """The latest earlier run that had it."""
 
@@ -137,6 +145,11 @@ class Finding(BaseModel):
         return list(range(self.start_line, self.end_line + 1))
 
     @property
+    def is_excused(self) -> bool:
+        """Such a finding is reported, but fails no review."""
+        return self.baselined or self.dismissed is not None
+
+    @property
     def rank(self) -> tuple[int, float, str, int]:
         return self.priority, -self.confidence, self.file, self.start_line
 
@@ -149,11 +162,15 @@ class Finding(BaseModel):
 
 
 class Dropped(BaseModel):
+    """A claim that is not delivered, and why."""
+
     drop_reason: str
     explanation: str
     stage: str
     title: str
     file: str
+    severity: Severity | None = None
+    """None if the model named none that roba knows."""
     finding: Finding | None = None
     """None if the claim never became a finding."""
     claim: Any = None
@@ -174,6 +191,7 @@ def dropped(finding: Finding, reason: str, explanation: str, stage: str, **more:
         stage=stage,
         title=finding.title,
         file=finding.file,
+        severity=finding.severity,
         finding=finding,
         **more,
     )

@@ -18,6 +18,8 @@ ReviewKind = Literal["finder", "panel", "survey_triage"]
 
 
 class PassReport(BaseModel):
+    """How one conversation with a model went."""
+
     role: str
     protocol: str
     provider: str | None
@@ -33,8 +35,19 @@ class PassReport(BaseModel):
 
 
 class Failure(BaseModel):
+    """Why a review is incomplete. `kind` is that of an error."""
+
     kind: str
     message: str
+
+
+class Since(BaseModel):
+    """The earlier review that this one went on from."""
+
+    run_id: str | None
+    head: str | None
+    unchanged: list[str]
+    """The files that it read, and that had nothing new."""
 
 
 class Review(BaseModel):
@@ -66,6 +79,15 @@ class Review(BaseModel):
     prompt_packs: list[str]
     budgets: dict[str, Any]
     max_severity: Severity | None
+    held_back: list[str] = []
+    """A line for each serious claim that is not delivered, though no code disproved it."""
+    since: Since | None = None
+    fixed_findings: list[Finding] = []
+    """What the earlier review found, and is no longer so. The lines are those of that time."""
+    tree: str | None = None
+    """Git's id of the files that were reviewed."""
+    pieces_read: dict[str, list[str]] = {}
+    """By file, hashes of the pieces of its diff, which `--since` will not read again."""
 
     @computed_field  # type: ignore[prop-decorator]
     @property
@@ -91,8 +113,8 @@ class Review(BaseModel):
 
     @property
     def blocking(self) -> list[Finding]:
-        limit = self.max_severity
-        return [f for f in self.findings if limit and f.severity.reaches(limit) and not f.baselined]
+        limit, open_ = self.max_severity, (f for f in self.findings if not f.is_excused)
+        return [finding for finding in open_ if limit and finding.severity.reaches(limit)]
 
     def raise_for_status(self) -> None:
         """Raises the error that `roba vet` would exit with, if any."""

@@ -1,18 +1,27 @@
 """From the finished work to the review."""
 
 from collections import Counter
-from typing import Any
+from typing import Any, NamedTuple
 
 from roba.pricing.rates import Rates
 from roba.pricing.tokens import Usage
 from roba.text import counted
 from roba.vet.config.options import Options, Tuning
+from roba.vet.config.tables import VetConfig
 from roba.vet.passes.scheduler import Pass
 from roba.vet.result.coverage import Gap, coverage_of
 from roba.vet.result.finding import Finding
 from roba.vet.result.review import Failure, PassReport, Review, ReviewKind
 from roba.vet.stages import filters
 from roba.vet.stages.state import ReviewState
+
+
+class Reviewed(NamedTuple):
+    """A review, with what its record is made from."""
+
+    review: Review
+    work: ReviewState
+    config: VetConfig
 
 
 def conclude(work: ReviewState, baseline: Counter[str], rates: Rates) -> Review:

@@ -12,6 +12,7 @@ from roba.vet.change.selection import Change
 from roba.vet.lines import lines_of
 from roba.vet.result.coverage import Gap
 from roba.vet.result.finding import Claim, Dropped, Evidence, Finding, Quote, fingerprint
+from roba.vet.result.sameness import anchors_of
 from roba.vet.stages import quotes
 
 _FAULTS = {"severity": "invalid_severity", "code_quote": "missing_code_quote"}
@@ -127,6 +128,7 @@ def _finding(change: Change, claim: Claim, place: Place, stage: str) -> Finding:
         removed=place.is_removed,
         in_diff=bool(file and file.shows(start, end)),
         stage=stage,
+        anchors=[name for line in anchors_of(place.text, *place.span[:2]) for name in line],
     )
 
 

@@ -1,0 +1,41 @@
+"""A model's Markdown, with its paragraphs, lists and code kept and all else made text."""
+
+import re
+from collections.abc import Iterable
+
+from markdown_it import MarkdownIt
+from markdown_it.tree import SyntaxTreeNode
+
+from roba.prompt.framing import fenced
+from roba.text import printable
+from roba.vet.reports.wording import inert
+
+_PARSER = MarkdownIt("zero", {"maxNesting": 100}).enable(["list", "fence", "code"])
+# A forge applies or draws a block of these kinds.
+_LANGUAGE = re.compile(r"(?!suggestion|mermaid|math|\w+json|stl)[a-z][a-z0-9+#]{0,19}")
+# GitHub Actions obeys a line that starts with `::`, however it is indented.
+_COMMAND = re.compile(r"^([^\S\n]*):(?=:)", re.MULTILINE)
+
+
+def prose(text: str) -> str:
+    """Blocks of Markdown without a heading, link, image, tag, mention or command."""
+    return _blocks(SyntaxTreeNode(_PARSER.parse(printable(text))).children)
+
+
+def _blocks(nodes: Iterable[SyntaxTreeNode]) -> str:
+    return "\n\n".join(map(_block, nodes))
+
+
+def _block(node: SyntaxTreeNode) -> str:
+    if node.type == "paragraph":
+        return inert(node.children[0].content)
+    if node.type in ("fence", "code_block"):
+        code = _COMMAND.sub("\\1:\u2060", node.content.rstrip("\n"))
+        language = node.info.strip() if _LANGUAGE.fullmatch(node.info.strip()) else ""
+        return fenced("", code, language).lstrip()
+    return "\n".join(map(_item, node.children))
+
+
+def _item(node: SyntaxTreeNode) -> str:
+    marker = f"{node.info}{node.markup} "
+    return marker + _blocks(node.children).replace("\n", "\n" + " " * len(marker))

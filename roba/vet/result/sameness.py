@@ -1,0 +1,110 @@
+"""When two findings are the same, though lines have moved and a model chose other words."""
+
+import hashlib
+import re
+from collections import Counter
+from collections.abc import Sequence
+from typing import Self, TypeVar
+
+from pydantic import BaseModel
+
+from roba.vet.lines import lines_of
+from roba.vet.result.finding import Finding
+from roba.vet.result.severity import AnySeverity
+
+_TRAILING_COMMENT = re.compile(r"(?<=\S)\s+(#|//)\s.*")
+
+
+class Sighting(BaseModel):
+    """What is needed to know a finding again. With `anchors`, it can do without the code."""
+
+    file: str = ""
+    severity: AnySeverity | None = None
+    title: str = ""
+    cwe: str | None = None
+    anchors: list[str] = []
+    fingerprint: str = ""
+    code_quote: str = ""
+
+    @classmethod
+    def of(cls, finding: Finding) -> Self:
+        return cls.model_validate(finding, from_attributes=True)
+
+
+Known = TypeVar("Known", bound=Sighting | Finding)
+
+
+def anchors_of(text: str, start: int, end: int) -> list[list[str]]:
+    """For each line of the span that has a word, the names that it keeps when it moves.
+
+    One is the line with the blocks that enclose it, which tells it from its copies. A line that
+    has no copy in the file also goes by itself, and so may move to another block.
+    """
+    lines = lines_of(text)
+    codes = ["".join(_TRAILING_COMMENT.sub("", line).split()) for line in lines]
+    copies, seen = Counter(codes), Counter[str]()
+    blocks, names = [(-1, "")], []
+    for number, (line, code) in enumerate(zip(lines[:end], codes, strict=False), 1):
+        if not re.search(r"\w", code):
+            continue
+        depth = len(line) - len(line.lstrip())
+        while blocks[-1][0] >= depth:
+            blocks.pop()
+        place = digest(blocks[-1][1], code)
+        seen[place] += 1
+        blocks.append((depth, digest(place, str(seen[place]))))
+        if number >= start:
+            names.append([blocks[-1][1], digest(code)] if copies[code] == 1 else [blocks[-1][1]])
+    return names
+
+
+def digest(*texts: str) -> str:
+    return hashlib.sha256("\0".join(texts).encode(errors="replace")).hexdigest()[:10]
+
+
+def is_same(finding: Finding, known: Sighting | Finding) -> bool:
+    """Whether both are about overlapping code, and do not name different weaknesses."""
+    if finding.cwe and known.cwe and finding.cwe != known.cwe:
+        return False
+    if finding.anchors and known.anchors:
+        return finding.file == known.file and not set(finding.anchors).isdisjoint(known.anchors)
+    # Reports from before there were anchors have the quote alone.
+    if finding.fingerprint == known.fingerprint.strip().lower():
+        return True
+    ours, theirs = finding.code_quote, known.code_quote
+    return finding.file == known.file and (_has_line_of(ours, theirs) or _has_line_of(theirs, ours))
+
+
+def is_no_worse(finding: Finding, known: Sighting | Finding) -> bool:
+    return known.severity is None or known.severity.reaches(finding.severity)
+
+
+def pair_up(findings: Sequence[Finding], known: Sequence[Known]) -> dict[str, Known]:
+    """By a finding's id, the known one that stands for it: the same, and at least as severe.
+
+    Each stands for one finding, the most like it, so a second defect on a known line is new.
+    """
+    pairs = [
+        (finding, number)
+        for finding in findings
+        for number, each in enumerate(known)
+        if is_same(finding, each) and is_no_worse(finding, each)
+    ]
+    taken: dict[str, int] = {}
+    for finding, number in sorted(pairs, key=lambda p: _likeness(p[0], known[p[1]]), reverse=True):
+        if finding.id not in taken and number not in taken.values():
+            taken[finding.id] = number
+    return {name: known[number] for name, number in taken.items()}
+
+
+def _has_line_of(quote: str, other: str) -> bool:
+    """A line such as `return None` is in too many places to count."""
+    telling = (line for line in lines_of(other) if len(re.findall(r"\w+", line)) > 2)
+    return any("".join(line.split()) in "".join(quote.split()) for line in telling)
+
+
+def _likeness(finding: Finding, known: Sighting | Finding) -> tuple[float, bool, int]:
+    ours, theirs = (set(re.findall(r"\w+", each.title.casefold())) for each in (finding, known))
+    shared_words = len(ours & theirs) / (len(ours | theirs) or 1)
+    shared_code = len(set(finding.anchors).intersection(known.anchors))
+    return shared_words, finding.severity == known.severity, shared_code
