@@ -16,11 +16,10 @@ from pydantic import (
     WithJsonSchema,
 )
 
+from roba.config.duration import parse_seconds
 from roba.errors import RobaError
 from roba.suggest import unknown_name
 
-_UNITS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600}
-_AMOUNT = r"(\d+(?:\.\d+)?)\s*(ms|[smh])\s*"
 _RESERVED_HEADER = re.compile(
     r".*(auth|api-?key|token|secret|cookie).*|(content|accept|proxy|anthropic|openai|x-stainless)"
     r"(-.*)?|host|connection|keep-alive|te|trailer|transfer-encoding|upgrade|expect|user-agent"
@@ -48,12 +47,7 @@ class Table(BaseModel):
 
 
 def _seconds(value: Any) -> Any:
-    text = str(value).strip().lower()
-    if re.fullmatch(r"\d+(\.\d+)?", text):
-        return float(text)
-    if not re.fullmatch(f"({_AMOUNT})+", text):
-        raise ValueError("use seconds, or a duration such as 90s or 10m")
-    return sum(float(amount) * _UNITS[unit] for amount, unit in re.findall(_AMOUNT, text))
+    return parse_seconds(str(value))
 
 
 def _folded(value: Any) -> Any:

@@ -29,14 +29,14 @@ def built_in(options: Options) -> Runner:
 
 
 def _run(task: Task, shared_goose_home: bool) -> Mapping[str, Any]:
-    desk = ToolHost(task)
+    host = ToolHost(task)
     if task.seat.protocol == "claude":
-        opened = claude_chat(desk)
+        opened = claude_chat(host)
     elif task.seat.protocol == "goose":
-        opened = goose_chat(desk, shared_goose_home)
+        opened = goose_chat(host, shared_goose_home)
     else:
         from roba.vet.runners.providers import provider_chat
 
-        opened = provider_chat(desk)
+        opened = provider_chat(host)
     with opened as say:
-        return converse(desk, say)
+        return converse(host, say)

@@ -24,49 +24,49 @@ _NO_TIMEOUT_MS = 2**31 - 1
 _SLACK_SECONDS = 60
 
 
-class _Host(Observer):
-    def __init__(self, desk: ToolHost) -> None:
+class _Bridge(Observer):
+    def __init__(self, host: ToolHost) -> None:
         super().__init__()
-        self._desk, self._events = desk, bytearray()
-        seconds = desk.task.limits.request_seconds
+        self._host, self._events = host, bytearray()
+        seconds = host.task.limits.request_seconds
         self._patience = seconds and seconds + _SLACK_SECONDS
         self._silence = Deadline(self._patience)
-        self.tools = [ServedTool(tool.name, tool.description, tool.schema) for tool in desk.tools]
-        desk.task.meter.responses.append(self._events)
+        self.tools = [ServedTool(tool.name, tool.description, tool.schema) for tool in host.tools]
+        host.task.meter.responses.append(self._events)
 
     def event(self, line: bytes) -> None:
-        self._desk.keep(self._events, line + b"\n")
+        self._host.keep(self._events, line + b"\n")
         self._silence = Deadline(self._patience)
 
     def call(self, name: str, arguments: object) -> tuple[str, bool]:
-        return self._desk.call(name, arguments)
+        return self._host.call(name, arguments)
 
     def has_enough(self) -> bool:
-        return self._desk.is_done
+        return self._host.is_done
 
     def interrupts(self) -> bool:
         if self._silence.passed:
             raise UnavailableError("claude gave no reply in time; raise --request-timeout")
-        return self._desk.interrupts()
+        return self._host.interrupts()
 
     def account(self, dialogue: Dialogue) -> None:
-        meter, transcript = self._desk.task.meter, dialogue.transcript
+        meter, transcript = self._host.task.meter, dialogue.transcript
         meter.turns, meter.usage = transcript.turns, dialogue.usage
         # Claude's figure lacks a turn that it has not summed up.
         meter.cost_usd = transcript.cost_usd if meter.usage == transcript.usage else None
 
 
 @contextlib.contextmanager
-def claude_chat(desk: ToolHost) -> Iterator[Say]:
-    host = _Host(desk)
+def claude_chat(host: ToolHost) -> Iterator[Say]:
+    bridge = _Bridge(host)
     with tempfile.TemporaryDirectory(prefix="roba-vet-") as folder:
-        dialogue = Dialogue(_launch(desk, Path(folder)), host, host)
+        dialogue = Dialogue(_launch(host, Path(folder)), bridge, bridge)
         with dialogue.opened():
             yield dialogue.say
 
 
-def _launch(desk: ToolHost, folder: Path) -> Launch:
-    task, seat, servers = desk.task, desk.task.seat, folder / "servers.json"
+def _launch(host: ToolHost, folder: Path) -> Launch:
+    task, seat, servers = host.task, host.task.seat, folder / "servers.json"
     servers.write_text(json.dumps({"mcpServers": {SERVER: {"type": "sdk", "name": SERVER}}}))
     settings = {
         "model": seat.model,
@@ -80,7 +80,7 @@ def _launch(desk: ToolHost, folder: Path) -> Launch:
         "no_agent_notice": True,
         "safe_mode": True,  # the user's hooks, agent, plugins and CLAUDE.md stay out
     }
-    headers = [f"{name}: {value}" for name, value in desk.headers.items()]
+    headers = [f"{name}: {value}" for name, value in host.headers.items()]
     # The user's settings for plain runs must not widen a review.
     environ = {
         name: value

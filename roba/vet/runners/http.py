@@ -22,13 +22,13 @@ _Transport = TypeVar("_Transport", httpx.HTTPTransport, httpx.AsyncHTTPTransport
 class Recorder:
     """Fixes each request's headers, and keeps each response."""
 
-    def __init__(self, desk: ToolHost) -> None:
-        self._desk = desk
+    def __init__(self, host: ToolHost) -> None:
+        self._host = host
         self.last: httpx.Response | None = None
         self.body = bytearray()
 
     def client(self) -> httpx.AsyncClient:
-        task = self._desk.task
+        task = self._host.task
         return httpx.AsyncClient(
             timeout=None,
             transport=transport(httpx.AsyncHTTPTransport, task.seat, task.environ),
@@ -47,22 +47,22 @@ class Recorder:
             "accept-encoding": "identity",  # so that the record can be read
         }
         request.headers = httpx.Headers(
-            framing | headers_of(self._desk.task.seat) | self._desk.headers
+            framing | headers_of(self._host.task.seat) | self._host.headers
         )
 
     async def _on_response(self, response: httpx.Response) -> None:
         self.last, self.body = response, bytearray()
-        self._desk.task.meter.responses.append(self.body)
-        response.stream = _Tee(cast(httpx.AsyncByteStream, response.stream), self._desk, self.body)
+        self._host.task.meter.responses.append(self.body)
+        response.stream = _Tee(cast(httpx.AsyncByteStream, response.stream), self._host, self.body)
 
 
 class _Tee(httpx.AsyncByteStream):
-    def __init__(self, stream: httpx.AsyncByteStream, desk: ToolHost, copy: bytearray) -> None:
-        self._stream, self._desk, self._copy = stream, desk, copy
+    def __init__(self, stream: httpx.AsyncByteStream, host: ToolHost, copy: bytearray) -> None:
+        self._stream, self._host, self._copy = stream, host, copy
 
     async def __aiter__(self) -> AsyncIterator[bytes]:
         async for chunk in self._stream:
-            self._desk.keep(self._copy, chunk)
+            self._host.keep(self._copy, chunk)
             if len(self._copy) == RESPONSE_LIMIT:
                 raise httpx.ReadError("the response is larger than 16 MiB")
             yield chunk

@@ -31,9 +31,9 @@ _IMPORTING = threading.Lock()
 
 
 @contextlib.contextmanager
-def provider_chat(desk: ToolHost) -> Iterator[Say]:
+def provider_chat(host: ToolHost) -> Iterator[Say]:
     with asyncio.Runner() as loop:
-        chat = _Chat(desk)
+        chat = _Chat(host)
         try:
             yield lambda message: loop.run(chat.say(message))
         finally:
@@ -41,11 +41,11 @@ def provider_chat(desk: ToolHost) -> Iterator[Say]:
 
 
 class _Chat:
-    def __init__(self, desk: ToolHost) -> None:
-        self._desk, self._task, self._recorder = desk, desk.task, Recorder(desk)
+    def __init__(self, host: ToolHost) -> None:
+        self._host, self._task, self._recorder = host, host.task, Recorder(host)
         self.client = self._recorder.client()
         with _IMPORTING:
-            self._model, self._settings = _model(desk.task.seat, self.client)
+            self._model, self._settings = _model(host.task.seat, self.client)
         tools = [
             ToolDefinition(
                 name=tool.name,
@@ -53,18 +53,18 @@ class _Chat:
                 parameters_json_schema=tool.schema,
                 strict=False,
             )
-            for tool in desk.tools
+            for tool in host.tools
         ]
         self._parameters = ModelRequestParameters(function_tools=tools)
         self._history: list[ai.ModelMessage] = []
 
     async def say(self, message: str) -> None:
         self._add([ai.UserPromptPart(message)])
-        while not (self._desk.is_done or self._desk.interrupts()):
+        while not (self._host.is_done or self._host.interrupts()):
             request = asyncio.create_task(self._request_with_retries())
             try:
                 while not request.done():
-                    if self._desk.interrupts():
+                    if self._host.interrupts():
                         return
                     await asyncio.wait([request], timeout=POLL_SECONDS)
             finally:
@@ -73,8 +73,8 @@ class _Chat:
             response = request.result()
             if response.finish_reason == "content_filter":
                 raise UnusableError("the provider refused to answer")
-            self._desk.was_cut = response.finish_reason == "length"
-            if self._desk.was_cut or not response.parts:
+            self._host.was_cut = response.finish_reason == "length"
+            if self._host.was_cut or not response.parts:
                 return  # half a tool call is none
             self._history.append(response)
             if not response.tool_calls:
@@ -85,7 +85,7 @@ class _Chat:
         self._history.append(ai.ModelRequest(parts, instructions=self._task.instructions))
 
     def _result_of(self, call: ai.ToolCallPart) -> ai.ToolReturnPart:
-        text, failed = self._desk.call(call.tool_name, call.args_as_dict())
+        text, failed = self._host.call(call.tool_name, call.args_as_dict())
         return ai.ToolReturnPart(call.tool_name, "Error: " * failed + text, call.tool_call_id)
 
     async def _request_with_retries(self) -> ai.ModelResponse:

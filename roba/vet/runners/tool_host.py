@@ -33,7 +33,7 @@ _TOO_LONG = re.compile(
 )
 
 Say = Callable[[str], None]
-"""Sends a message, and lets the model work until it ends its turn or the desk interrupts."""
+"""Sends a message, and lets the model work until it ends its turn or the host interrupts."""
 
 
 class ToolHost:
@@ -116,24 +116,24 @@ class ToolHost:
         return _RECEIVED
 
 
-def converse(desk: ToolHost, say: Say) -> dict[str, Any]:
-    message, reminders = desk.task.prompt, desk.task.limits.reminders
+def converse(host: ToolHost, say: Say) -> dict[str, Any]:
+    message, reminders = host.task.prompt, host.task.limits.reminders
     try:
         while True:
-            desk.was_cut = False
+            host.was_cut = False
             say(message)
-            if desk.submitted is not None:
-                return desk.submitted
-            if desk.interrupts():
-                desk.has_wrapped_up, desk.task.meter.stop_reason = True, "deadline"
+            if host.submitted is not None:
+                return host.submitted
+            if host.interrupts():
+                host.has_wrapped_up, host.task.meter.stop_reason = True, "deadline"
                 message = _WRAP_UP
             elif reminders:
                 message, reminders = _REMINDER, reminders - 1
             else:
-                raise UnusableError(_CUT if desk.was_cut else _SILENT)
+                raise UnusableError(_CUT if host.was_cut else _SILENT)
     except RobaError as error:
-        if desk.submitted is not None:  # what failed was a chance to mend it, or the goodbye
-            return desk.submitted
+        if host.submitted is not None:  # what failed was a chance to mend it, or the goodbye
+            return host.submitted
         if type(error) in (RobaError, UnusableError) and is_too_long(str(error)):
             raise TooLongError.told(error) from None
         raise

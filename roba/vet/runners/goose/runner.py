@@ -45,24 +45,24 @@ def find_goose(environ: Mapping[str, str]) -> Path:
 
 
 @contextlib.contextmanager
-def goose_chat(desk: ToolHost, shares_home: bool) -> Iterator[Say]:
+def goose_chat(host: ToolHost, shares_home: bool) -> Iterator[Say]:
     with tempfile.TemporaryDirectory(prefix="roba-vet-") as folder:
-        yield _Chat(desk, Path(folder), shares_home).say
+        yield _Chat(host, Path(folder), shares_home).say
 
 
 class _Chat:
-    def __init__(self, desk: ToolHost, folder: Path, shares_home: bool) -> None:
-        self._desk, self._task, self._folder = desk, desk.task, folder
-        self._environ = _environment(desk, None if shares_home else folder / "home")
+    def __init__(self, host: ToolHost, folder: Path, shares_home: bool) -> None:
+        self._host, self._task, self._folder = host, host.task, folder
+        self._environ = _environment(host, None if shares_home else folder / "home")
         self._name, self._has_begun = "", False
-        self._unanswered = desk.task.instructions
+        self._unanswered = host.task.instructions
         self._message_id: object = None
         self._is_replying = self._is_over = False
         self._last_text = ""
         self._error: RobaError | None = None
         tools = [
             {"name": tool.name, "description": tool.description, "input_schema": tool.schema}
-            for tool in desk.tools
+            for tool in host.tools
         ]
         (folder / "tools.json").write_text(json.dumps(tools), "ascii")
         # Goose splits a command by rules of its own, which not every path survives.
@@ -94,7 +94,7 @@ class _Chat:
         goodbye: Deadline | None = None
         calls: list[Path] = []
         for chunk in child.output():
-            self._desk.keep(output, chunk)
+            self._host.keep(output, chunk)
             for line in lines.feed(chunk):
                 self._read(line)
                 silence = Deadline(seconds)
@@ -102,8 +102,8 @@ class _Chat:
             mailbox.answer_all(calls, self._call)
             calls = mailbox.waiting(self._folder)
             # Goose tells its usage only at the end.
-            goodbye = goodbye or (Deadline(_GOODBYE_SECONDS) if self._desk.is_done else None)
-            if self._is_over or (goodbye.passed if goodbye else self._desk.interrupts()):
+            goodbye = goodbye or (Deadline(_GOODBYE_SECONDS) if self._host.is_done else None)
+            if self._is_over or (goodbye.passed if goodbye else self._host.interrupts()):
                 return False
             if silence.passed:
                 raise UnavailableError("goose gave no reply in time; raise --request-timeout")
@@ -111,8 +111,8 @@ class _Chat:
         return True
 
     def _call(self, name: str, arguments: object) -> tuple[str, bool]:
-        self._is_over = self._desk.is_done
-        return self._desk.call(name, arguments)
+        self._is_over = self._host.is_done
+        return self._host.call(name, arguments)
 
     def _argv(self) -> list[str]:
         seat = self._task.seat
@@ -148,7 +148,7 @@ class _Chat:
             self._task.meter.turns += not self._is_replying
             self._message_id, self._last_text = message.get("id"), ""
         self._has_begun = self._is_replying = True
-        self._desk.was_cut = bool(table(message, "metadata").get("outputTokenLimitReached"))
+        self._host.was_cut = bool(table(message, "metadata").get("outputTokenLimitReached"))
         self._last_text += wire.text_of(event)
         for part in wire.blocks(event):
             if part.get("type") == "error":
@@ -177,8 +177,8 @@ class _Chat:
         return RobaError(problem)
 
 
-def _environment(desk: ToolHost, home: Path | None) -> dict[str, str]:
-    seat, environ = desk.task.seat, dict(desk.task.environ)
+def _environment(host: ToolHost, home: Path | None) -> dict[str, str]:
+    seat, environ = host.task.seat, dict(host.task.environ)
     if home:
         home.mkdir()
         environ = {
@@ -198,24 +198,24 @@ def _environment(desk: ToolHost, home: Path | None) -> dict[str, str]:
         "GOOSE_TELEMETRY_OFF": "1",
         "GOOSE_TOOL_PAIR_SUMMARIZATION": "false",
     }
-    timeout = str(math.ceil(desk.task.limits.request_seconds) or _NO_TIMEOUT_SECONDS)
+    timeout = str(math.ceil(host.task.limits.request_seconds) or _NO_TIMEOUT_SECONDS)
     environ |= dict.fromkeys(("OPENAI_TIMEOUT", "ANTHROPIC_TIMEOUT"), timeout)
     if seat.effort:
         environ["GOOSE_THINKING_EFFORT"] = seat.effort
     if seat.access.key:
         environ[f"{seat.provider}_API_KEY".upper()] = seat.access.key
-    return _directed(desk, environ) if seat.access.url else environ
+    return _directed(host, environ) if seat.access.url else environ
 
 
-def _directed(desk: ToolHost, environ: dict[str, str]) -> dict[str, str]:
+def _directed(host: ToolHost, environ: dict[str, str]) -> dict[str, str]:
     """Nothing that was meant for the provider's usual endpoint goes to the seat's."""
-    seat = desk.task.seat
+    seat = host.task.seat
     prefix, url = f"{seat.provider}_".upper(), seat.access.url or ""
     kept = {name: value for name, value in environ.items() if not name.startswith(prefix)}
     own = {
         "HOST": url.removesuffix("/v1"),
         "API_KEY": seat.access.key or "none",
-        "CUSTOM_HEADERS": ",".join(f"{name}={value}" for name, value in desk.headers.items()),
+        "CUSTOM_HEADERS": ",".join(f"{name}={value}" for name, value in host.headers.items()),
         "TIMEOUT": environ[prefix + "TIMEOUT"],
         # If these were merely unset, a shared home's config would supply them.
         "ORGANIZATION": "",
