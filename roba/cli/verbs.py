@@ -22,6 +22,10 @@ VERBS = {
     "completions": "Print a shell's completion script.",
     "help": "Explain a verb or an alias.",
 }
+YIELDING_VERBS = {"batch"}
+"""These came after a release, so an alias of the same name hides the verb."""
+RESERVED_VERBS = VERBS.keys() - YIELDING_VERBS
+"""These hide an alias."""
 COMPLETION_VARIABLE = "_ROBA_COMPLETE"
 CONTEXT_SETTINGS: dict[str, Any] = {"help_option_names": ["-h", "--help"], "max_content_width": 100}
 

@@ -75,7 +75,8 @@ def git_within(
     with TemporaryFile() as given, TemporaryFile() as errors:
         given.write(stdin)
         given.seek(0)
-        with _start(folder, arguments, environ, given, errors) as process:
+        # In a group of its own, so that Ctrl-C reaches it by `tick` alone.
+        with _start(folder, arguments, environ, given, errors, group=0) as process:
             try:
                 output = _read(cast(IO[bytes], process.stdout), tick, limit)
                 if limit is not None and len(output) > limit:
@@ -94,11 +95,18 @@ def _start(
     environ: Mapping[str, str] | None,
     stdin: IO[bytes] | int,
     stderr: IO[bytes] | int,
+    group: int | None = None,
 ) -> subprocess.Popen[bytes]:
     argv, stdout = git_argv(*arguments), subprocess.PIPE
     try:
         return subprocess.Popen(
-            argv, cwd=folder, env=environ, stdin=stdin, stdout=stdout, stderr=stderr
+            argv,
+            cwd=folder,
+            env=environ,
+            stdin=stdin,
+            stdout=stdout,
+            stderr=stderr,
+            process_group=group,
         )
     except OSError as cause:
         if cause.filename == "git":
