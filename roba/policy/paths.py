@@ -13,7 +13,7 @@ from roba.policy.rules import Rule
 Resolver = Callable[[Path], Path]
 
 _WILD = re.compile(r"[*?\[{\\]")
-_PROTECTED_NAMES = {"roba.toml", ".git", ".claude", ".claude.json", ".mcp.json"}
+PROTECTED_NAMES = {"roba.toml", ".git", ".claude", ".claude.json", ".mcp.json"}
 _WORKTREE = re.compile(r"/\.claude/worktrees/[^/]+(?=/)")
 
 
@@ -25,14 +25,14 @@ class Anchored(NamedTuple):
     def covers(self, path: Path) -> bool:
         if not path.is_relative_to(self.folder):
             return False
-        return not self.glob or _matcher(self.glob)(str(path.relative_to(self.folder)))
+        return not self.glob or matcher(self.glob)(str(path.relative_to(self.folder)))
 
     def folded(self) -> "Anchored":
         return Anchored(Path(str(self.folder).casefold()), self.glob.casefold())
 
 
 @cache
-def _matcher(glob: str) -> Callable[[str], bool]:
+def matcher(glob: str) -> Callable[[str], bool]:
     from pathspec import GitIgnoreSpec
 
     return GitIgnoreSpec.from_lines([f"/{glob}"]).match_file
@@ -95,7 +95,7 @@ def is_allowed(rule: Rule, policy: Policy, path: Path, resolve: Resolver) -> boo
 
 def is_protected(policy: Policy, path: Path, resolve: Resolver) -> bool:
     for form in (as_written(path), resolve(path)):
-        if _PROTECTED_NAMES.intersection(_WORKTREE.sub("", str(form)).casefold().split("/")):
+        if PROTECTED_NAMES.intersection(_WORKTREE.sub("", str(form)).casefold().split("/")):
             return True
     guarded = (place for place in policy.protected if not policy.cwd.is_relative_to(place))
     return any(resolve(path).is_relative_to(place) for place in guarded)
