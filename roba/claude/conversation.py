@@ -1,14 +1,15 @@
 """One launch of claude, from the handshake to its exit."""
 
 import contextlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from roba.claude import failures, verification, wire
 from roba.claude.binary import require_version, version_of
 from roba.claude.gatekeeper import AnswerJudge, Gatekeeper
 from roba.claude.launch import Launch
-from roba.claude.observer import Observer
+from roba.claude.observer import Observer, require_no_warning
+from roba.claude.server_wait import ServerWait
 from roba.claude.supervisor import Supervisor
 from roba.claude.transcript import Transcript
 from roba.claude.wire import Event
@@ -34,6 +35,7 @@ class Conversation:
     ) -> None:
         self._launch, self._observer, self._supervisors = launch, observer, supervisors
         self._has_arrived = False
+        self._server_wait: ServerWait | None = None
         self.transcript = Transcript(observer, launch.policy.cwd)
         self.gatekeeper = Gatekeeper(launch, observer, judge)
         self._unsent_prompt: Prompt | None = None
@@ -68,6 +70,8 @@ class Conversation:
         for event in self._events():
             if event:
                 self._handle(event)
+            if self._server_wait:
+                self._await_servers(self._server_wait)
             self._observer.tick()
             if self._linger.passed or (deadline.passed and self._is_finished()):
                 return
@@ -95,7 +99,7 @@ class Conversation:
         self.transcript.add(event)
         match event.get("type"), event.get("subtype"):
             case "control_response", _:
-                self._send_prompt(table(event, "response"))
+                self._responded(table(event, "response"))
             case "control_request", _:
                 self._answer(event.get("request_id"), table(event, "request"))
             case "system", "init":
@@ -110,11 +114,38 @@ class Conversation:
             case "result", _:
                 self._result(event)
 
-    def _send_prompt(self, response: Event) -> None:
-        if self._unsent_prompt is not None and response.get("request_id") == wire.INITIALIZE:
-            verification.verify_handshake(self._launch, response)
+    def _responded(self, response: Event) -> None:
+        launch, request = self._launch, response.get("request_id")
+        if request == wire.MCP_STATUS and self._server_wait:
+            self._server_wait.note(response)
+        elif request == wire.INITIALIZE and self._unsent_prompt is not None:
+            verification.verify_handshake(launch, response, self._unsent_prompt.text)
+            if launch.awaits_servers:
+                self._server_wait = ServerWait(launch.policy)
+                self._child.send(wire.ask_for_servers())
+            else:
+                self._send_prompt()
+
+    def _await_servers(self, wait: ServerWait) -> None:
+        if wait.is_over:
+            self._server_wait = None
+            self._warn(verification.server_warnings(self._launch, wait.servers, wait.pending))
+            self._send_prompt()
+        elif wait.should_ask_again():
+            self._observer.status(f"waiting for the MCP server {wait.pending[0]}")
+            self._child.send(wire.ask_for_servers())
+
+    def _send_prompt(self) -> None:
+        if self._unsent_prompt is not None:
             self._child.send(wire.prompt(self._unsent_prompt, self._launch.is_verbatim))
             self._unsent_prompt = None
+
+    def _warn(self, warnings: Iterable[str]) -> None:
+        """Of what is known before the model has done anything."""
+        for warning in warnings:
+            if warning not in self._observer.warnings:
+                self._observer.warning(warning)
+        require_no_warning(self._launch.settings, self._observer.warnings)
 
     def _answer(self, request_id: object, request: Event) -> None:
         if request.get("subtype") != "hook_callback":
@@ -140,6 +171,7 @@ class Conversation:
             policy = policy.in_worktree(real(cwd))
         for supervisor in self._supervisors:
             supervisor.arrived(policy)
+        require_no_warning(self._launch.settings, self._observer.warnings)
 
     def _started(self, init: Event, is_first: bool) -> None:
         self._linger = Deadline(0)
@@ -147,8 +179,7 @@ class Conversation:
         if is_first:
             self._arrive(self.transcript.cwd)  # bare mode skips the callback
             self.gatekeeper.follow(self.transcript.cwd)
-            for warning in verification.start_warnings(self._launch, init):
-                self._observer.warning(warning)
+            self._warn(verification.start_warnings(self._launch, init))
 
     def _denied_by_claude(self, denial: Event) -> None:
         call_id = str(denial.get("tool_use_id"))

@@ -16,9 +16,15 @@ from roba.errors import (
     UnusableError,
 )
 
-_AUTH_CLASSES = ("authentication_failed", "oauth_org_not_allowed")
-_PASSING_CLASSES = ("rate_limit", "server_error", "overloaded")
 _SIGN_IN = "Sign in with `claude auth login`, or fix ANTHROPIC_API_KEY."
+_AUTH_REMEDIES = {
+    "authentication_failed": _SIGN_IN,
+    "oauth_org_not_allowed": _SIGN_IN,
+    "cloud_credential_error": "Sign in to the cloud provider, or fix its credentials.",
+    "account_on_hold": "Settle the hold on the account, or sign in to another.",
+    "verification_required": "Verify the account, or sign in to another.",
+}
+_PASSING_CLASSES = ("rate_limit", "server_error", "overloaded")
 _LONG_WAIT_MS = 4000
 _REMEDIES = {
     "model_not_found": "Choose another with --model.",
@@ -45,10 +51,11 @@ def budget_limit(launch: Launch) -> BudgetError:
 def retry_failure(launch: Launch, retry: Event) -> RobaError | None:
     """Claude would retry a bad key for three minutes. One retry lets it refresh a token."""
     status, no_retry = retry.get("error_status"), launch.settings.no_retry
-    if retry.get("error") in _AUTH_CLASSES or status in (401, 403):
+    if remedy := _auth_remedy(retry.get("error"), status):
         attempt, wait_ms = number(retry.get("attempt")), number(retry.get("retry_delay_ms"))
         if no_retry or (attempt or 0) > 1 or (wait_ms or 0) > _LONG_WAIT_MS:
-            return AuthError(f"the API rejected the credentials ({status}). {_SIGN_IN}")
+            problem = f"the API rejected the credentials ({status})" if status else None
+            return AuthError(f"{problem or 'claude has no credentials that work'}. {remedy}")
     elif no_retry:
         return UnavailableError(f"the API failed ({status or 'no connection'}); try later")
     return None
@@ -68,7 +75,7 @@ def failure(
     if subtype == "error_max_budget_usd":
         return budget_limit(launch)
     if subtype == "success" and not result.get("is_error"):
-        return None
+        return _false_success(launch, transcript, result)
     errors = "; ".join(map(str, result.get("errors") or []))
     message = str(result.get("result") or errors or subtype).strip()[:2000].rstrip(".")
     if subtype == "error_max_structured_output_retries":
@@ -81,15 +88,37 @@ def failure(
     )
 
 
+def _false_success(launch: Launch, transcript: Transcript, result: Event) -> RobaError | None:
+    """Claude also calls it a success when the model was never asked, or did not get to the end."""
+    if result.get("num_turns") == 0:
+        is_command = "local_command" in result or any(transcript.usage.tokens)
+        if is_command and not (launch.is_verbatim or transcript.command_failed):
+            return None
+        said = str(result.get("result") or "it gave no reason").partition("\n\nOriginal prompt:")[0]
+        reason = " ".join(said.partition(" IMPORTANT: ")[0].split())[:2000]
+        return UnusableError(f"claude did not ask the model: {reason}")
+    if result.get("terminal_reason") == "hook_stopped":
+        return UnusableError("a claude hook stopped the run before its answer; see --safe-mode")
+    if result.get("stop_reason") == "pause_turn":
+        return UnusableError("the API paused the answer before its end; resume the session")
+    if transcript.answer.resumes_unasked and result.get("stop_reason", "") is None:
+        return UnavailableError("the connection ended in the middle of the answer. Try later.")
+    return None
+
+
+def _auth_remedy(kind: object, status: object) -> str | None:
+    return _AUTH_REMEDIES.get(str(kind)) or (_SIGN_IN if status in (401, 403) else None)
+
+
 def _api_failure(transcript: Transcript, result: Event, message: str) -> RobaError | None:
     kind, status = transcript.error_class, result.get("api_error_status")
     if result.get("stop_reason") == "refusal":
         return UnusableError(f"the API refused to answer: {message}")
     if kind == "max_output_tokens":
         return UnusableError("the answer kept passing the output token limit; ask for less")
-    if kind in _AUTH_CLASSES or status in (401, 403):
-        return AuthError(f"{message}. {_SIGN_IN}")
-    if limited := _rate_limit(transcript, message):
+    if remedy := _auth_remedy(kind, status):
+        return AuthError(f"{message}. {remedy}")
+    if status in (None, 429) and (limited := _rate_limit(transcript, message)):
         return limited
     if kind in _PASSING_CLASSES or status in (408, 429, *range(500, 600)):
         return UnavailableError(f"{message}. Try later.")
@@ -99,7 +128,10 @@ def _api_failure(transcript: Transcript, result: Event, message: str) -> RobaErr
 
 
 def _rate_limit(transcript: Transcript, message: str) -> RobaError | None:
-    if transcript.rate_limit.get("status") != "rejected":
+    # On extra usage, the plan's limit counts as rejected while requests go on.
+    if transcript.rate_limit.get("status") != "rejected" or transcript.rate_limit.get(
+        "isUsingOverage"
+    ):
         return None
     if not (resets := number(transcript.rate_limit.get("resetsAt"))):
         return UnavailableError(f"{message}. Try later.")

@@ -31,6 +31,7 @@ _PARENT_SESSION_VARIABLES = {
 _NO_RETRY = {
     "CLAUDE_CODE_MAX_RETRIES": "0",
     "CLAUDE_CODE_NO_MODEL_FALLBACK": "1",
+    "CLAUDE_CODE_DISABLE_REFUSAL_RETRY": "1",
     "CLAUDE_CODE_DISABLE_MODEL_ACCESS_FALLBACK": "1",
     "CLAUDE_CODE_DISABLE_NONSTREAMING_FALLBACK": "1",
 }
@@ -73,6 +74,11 @@ class Launch(NamedTuple):
     def may_move(self) -> bool:
         """Whether claude goes to a worktree, whose path only claude can tell."""
         return bool(self.worktree or self.session.in_worktree)
+
+    @property
+    def awaits_servers(self) -> bool:
+        """Whether MCP servers of the user's may be starting, which claude would not wait for."""
+        return self.policy.allows_mcp and not self.settings.strict_mcp_config
 
     @property
     def is_verbatim(self) -> bool:
@@ -130,6 +136,7 @@ class Launch(NamedTuple):
             yield "--setting-sources=user"
         if self.settings.strict_mcp_config or not self.policy.allows_mcp:
             yield "--strict-mcp-config"
+        yield from (f"--plugin-dir={path}" for path, _ in self.settings.paths(Settings.plugin_dir))
         yield from (f"--mcp-config={path}" for path, _ in self.settings.paths(Settings.mcp_config))
 
     def _run_flags(self) -> Iterator[str]:

@@ -1,9 +1,12 @@
 """What a run tells its caller as it goes."""
 
+from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from roba.config.settings import Settings
+from roba.errors import RobaError, UnavailableError
 from roba.policy.decision import Decision, ToolCall
 
 
@@ -44,6 +47,9 @@ class Observer:
 
     def text_ended(self) -> None: ...
 
+    def text_withdrawn(self) -> None:
+        """Claude has dropped the latest text, and the model starts it again."""
+
     def thinking(self, text: str) -> None: ...
 
     def tool(self, call: ToolCall) -> None: ...
@@ -52,8 +58,17 @@ class Observer:
 
     def checked(self, check: dict[str, Any]) -> None: ...
 
+    def waits_out(self, outage: UnavailableError) -> bool:
+        """True, once it has waited, has the run go on from where the API failed."""
+        return False
+
     def status(self, message: str) -> None:
         """What the run is waiting for."""
 
     def warning(self, message: str) -> None:
         self.warnings.append(message)
+
+
+def require_no_warning(settings: Settings, warnings: Sequence[str]) -> None:
+    if warnings and settings.fail_on_warning:
+        raise RobaError(f"{warnings[0]} ({settings.locate(Settings.fail_on_warning)} is on)")

@@ -2,15 +2,16 @@
 
 from pathlib import Path
 
+from roba.claude.answer_text import AnswerText
 from roba.claude.binary import is_older
 from roba.claude.observer import Observer
-from roba.claude.wire import SYNTHETIC_MODEL, Event, blocks, counts, number, text_of
+from roba.claude.wire import SYNTHETIC_MODEL, Event, blocks, counts, number
 from roba.policy.decision import ToolCall
 from roba.pricing.tokens import Tokens, Usage
 from roba.system.json_data import table
 
-_CONTINUATION_REQUEST = "Output token limit hit"
 _SHOWS_CONTINUATIONS = "2.1.358"
+_STDERR = "<local-command-stderr>"
 _NOTEWORTHY_RETRY = 3
 _TOKEN_FIELDS = ("inputTokens", "outputTokens", "cacheReadInputTokens", "cacheCreationInputTokens")
 
@@ -31,12 +32,10 @@ class Transcript:
         self.tasks: set[str] = set()
         """Subagents and commands that have begun and not ended."""
         self.open_calls: dict[str, ToolCall] = {}
-        self.last_text = ""
-        self.was_continued = self.used_tools_since_text = False
-        self._continues = self._is_streaming = False
+        self.answer = AnswerText(observer)
+        self.command_failed = False
+        """Whether a slash command that claude runs by itself reported an error."""
         self._message_id: str | None = None
-        self._begun_id: str | None = None
-        self._text_message_id: str | None = None
 
     def add(self, event: Event) -> None:
         is_main = not event.get("parent_tool_use_id")
@@ -48,7 +47,7 @@ class Transcript:
             case "stream_event" if is_main:
                 self._partial(table(event, "event"))
             case "user" if is_main:
-                self._continues = text_of(event).startswith(_CONTINUATION_REQUEST)
+                self.answer.interject(event)
             case "rate_limit_event":
                 self.rate_limit = table(event, "rate_limit_info")
             case "result":
@@ -59,6 +58,8 @@ class Transcript:
             case "init" if not self.init:
                 self.init, self.session_id = event, event.get("session_id")
                 self.model, self.cwd = event.get("model"), Path(event.get("cwd") or self.cwd)
+                version = event.get("claude_code_version")
+                self.answer.resumes_unasked = is_older(version, _SHOWS_CONTINUATIONS)
                 self._observer.started(self.session_id or "")
             case "task_started":
                 self.tasks.add(str(event.get("task_id")))
@@ -74,7 +75,8 @@ class Transcript:
                         "--no-retry or --timeout would end it sooner"
                     )
             case _ if event.get("fallback_model"):
-                self.model, self._continues = event["fallback_model"], False
+                self.model = event["fallback_model"]
+                self.answer.turn_ended()
                 self._observer.warning(
                     f"claude changed the model from {event.get('original_model')} to {self.model} "
                     f"({event.get('trigger', 'fallback')})"
@@ -84,48 +86,34 @@ class Transcript:
         message = table(event, "message")
         if event.get("error") or message.get("model") == SYNTHETIC_MODEL:
             self.error_class = event.get("error") if is_main else self.error_class
+            source = str(event.get("local_command_source"))
+            self.command_failed = "local_command_outcome" in event or source.startswith(_STDERR)
             return
         if is_main:
-            self._begin(message)
+            self.answer.begin(message.get("id"))
             self.turns += message.get("id") != self._message_id
             self._message_id, self.error_class = message.get("id"), None
         for block in blocks(event):
             if block.get("type") == "tool_use":
                 call = ToolCall(str(block.get("name")), table(block, "input"), self.cwd)
                 self.open_calls[str(block.get("id"))] = call
-                self.used_tools_since_text |= is_main
+                if is_main:
+                    self.answer.tool_used()
                 self._observer.tool(call)
             elif block.get("type") == "thinking" and is_main:
                 self._observer.thinking(str(block.get("thinking", "")))
             elif block.get("type") == "text" and is_main:
-                self._text(str(block.get("text", "")))
+                self.answer.add(str(block.get("text", "")))
 
     def _partial(self, event: Event) -> None:
         if event.get("type") == "message_start":
-            self._begin(table(event, "message"))
+            self.answer.begin(table(event, "message").get("id"))
         elif (delta := table(event, "delta")).get("type") == "text_delta":
-            self._observer.text(str(delta.get("text", "")))
-            self._is_streaming = True
-
-    def _begin(self, message: Event) -> None:
-        if message.get("id") != self._begun_id:
-            self._begun_id, self._is_streaming = message.get("id"), False
-            if not self._continues:
-                self._observer.text_ended()
-
-    def _text(self, text: str) -> None:
-        if not self._is_streaming:
-            self._observer.text(text)
-        extends = self._continues or self._text_message_id == self._message_id
-        self.was_continued = self._continues or (extends and self.was_continued)
-        self.last_text = self.last_text + text if extends else text
-        self._text_message_id = self._message_id
-        # An older claude shows no request to go on: text that follows text is the only sign.
-        self._continues = is_older(self.init.get("claude_code_version"), _SHOWS_CONTINUATIONS)
-        self._is_streaming = self.used_tools_since_text = False
+            self.answer.stream(str(delta.get("text", "")))
 
     def _result(self, event: Event) -> None:
-        self.result, self._continues = event, False
+        self.result = event
+        self.answer.turn_ended()
         self.session_id = self.session_id or (
             None if event.get("is_error") else event.get("session_id")
         )

@@ -1,21 +1,25 @@
 """Holding claude's account of itself against the policy. It ignores what it does not know."""
 
+import os
+import re
 from collections.abc import Iterator
 
 from roba.claude.binary import require_version, version_of
 from roba.claude.launch import Launch
 from roba.claude.wire import Event
 from roba.config.settings import Settings
-from roba.errors import ConfigError, PolicyError, RobaError
+from roba.errors import ConfigError, PolicyError, RobaError, UsageError
 from roba.policy import tools
-from roba.suggest import unknown_name
+from roba.policy.rules import Rule
+from roba.suggest import did_you_mean, unknown_name
 from roba.system.json_data import table
 
+_SLASH_COMMAND = re.compile(r"\s*/([\w.:-]+)(\s|$)")
 # Claude knows the mode that asks for approval by two names.
 _SAME_MODE = {"manual": "default"}
 
 
-def verify_handshake(launch: Launch, response: Event) -> None:
+def verify_handshake(launch: Launch, response: Event, prompt: str) -> None:
     """Before the prompt is sent."""
     facts = table(response, "response")
     require_version(facts.get("claude_code_version") or version_of(launch.binary, launch.environ))
@@ -30,6 +34,24 @@ def verify_handshake(launch: Launch, response: Event) -> None:
         if agent not in names:
             problem = unknown_name("agent", agent, names)
             raise ConfigError(f"{launch.settings.locate(Settings.agent)}: {problem}")
+    if not launch.is_verbatim and isinstance(facts.get("commands"), list):
+        _verify_command(prompt, list(map(table, facts["commands"])))
+
+
+def _verify_command(prompt: str, commands: list[Event]) -> None:
+    """Claude would hand an unknown one to the model, as text."""
+    typed = _SLASH_COMMAND.match(prompt)
+    # An MCP server's commands may come after the handshake.
+    if not typed or os.path.lexists(f"/{typed[1]}") or typed[1].startswith(tools.MCP_PREFIX):
+        return
+    names = [
+        str(name) for each in commands for name in (each.get("name"), *each.get("aliases", ()))
+    ]
+    if typed[1] not in {*names, *(name.rpartition(":")[2] for name in names)}:
+        raise UsageError(
+            f"claude has no command `/{typed[1]}` here.{did_you_mean(typed[1], names)} "
+            "To send it as text, pass --no-slash-commands."
+        )
 
 
 def verify_start(launch: Launch, init: Event) -> None:
@@ -48,15 +70,38 @@ def verify_start(launch: Launch, init: Event) -> None:
         )
 
 
+def server_warnings(
+    launch: Launch, servers: list[Event] | None, pending: list[str]
+) -> Iterator[str]:
+    """Before the prompt is sent. `servers` is None if claude did not list them."""
+    yield from _failed_servers(servers or [])
+    for name in pending:
+        yield f"the MCP server `{name}` is still starting, so the model may lack its tools"
+    if servers == []:
+        yield from _missing_tools(launch, [rule for rule in launch.policy.allow if rule.is_mcp], [])
+
+
 def start_warnings(launch: Launch, init: Event) -> Iterator[str]:
-    for server in map(table, init.get("mcp_servers") or []):
+    servers = list(map(table, init.get("mcp_servers") or []))
+    yield from _failed_servers(servers)
+    may_come = any(server.get("status") == "pending" for server in servers)
+    if "tools" in init:
+        rules = [rule for rule in launch.policy.allow if not (rule.is_mcp and may_come)]
+        yield from _missing_tools(launch, rules, _tools(init))
+
+
+def _failed_servers(servers: list[Event]) -> Iterator[str]:
+    for server in servers:
         if server.get("status") in ("failed", "needs-auth"):
             yield f"the MCP server `{server.get('name')}` is not available ({server['status']})"
-    if launch.settings.agent or launch.settings.bare or "tools" not in init:
+
+
+def _missing_tools(launch: Launch, rules: list[Rule], present: list[str]) -> Iterator[str]:
+    if launch.settings.agent or launch.settings.bare:
         return  # these take tools away by design
-    for rule in launch.policy.allow:
+    for rule in rules:
         is_wanted = rule.source.layer != "default" and not launch.policy.removing(rule.tool)
-        if is_wanted and not any(map(rule.names, _tools(init))):
+        if is_wanted and not any(map(rule.names, present)):
             yield f"{rule} {rule.source} is allowed, but this claude has no such tool"
 
 
@@ -69,9 +114,11 @@ def _is_surplus(launch: Launch, tool: str) -> bool:
 
 
 def _verify_mode(launch: Launch, mode: str | None) -> None:
-    wanted = launch.policy.mode
-    if mode and _SAME_MODE.get(mode, mode) != wanted:
+    wanted, actual = launch.policy.mode, _SAME_MODE.get(mode or "", mode)
+    # With nobody to ask, `default` refuses all that `dontAsk` does.
+    if actual and actual != wanted and (actual, wanted) != ("default", "dontAsk"):
         raise PolicyError(
-            f"claude runs in the permission mode `{mode}`, not `{wanted}`; its settings may forbid "
-            "that mode. Choose another with --permission-mode, or leave out --full-auto."
+            f"claude runs in the permission mode `{mode}`, not `{wanted}`; its settings or "
+            "CLAUDE_CODE_SUBPROCESS_ENV_SCRUB may forbid that mode. Choose another with "
+            "--permission-mode, or leave out --full-auto."
         )

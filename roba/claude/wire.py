@@ -11,6 +11,7 @@ from roba.system.json_data import table
 Event = dict[str, Any]
 
 INITIALIZE = "initialize"
+MCP_STATUS = "mcp_status"
 AUDIT = "audit"
 """The callback that follows a call, with the input that it really had."""
 ARRIVAL = "arrival"
@@ -79,6 +80,10 @@ def initialize(setup: Mapping[str, Any], awaits_arrival: bool = False) -> bytes:
     if awaits_arrival:
         hooks["UserPromptSubmit"] = [{"hookCallbackIds": [ARRIVAL], "timeout": _A_WEEK}]
     return _request(INITIALIZE, hooks=hooks, **setup)
+
+
+def ask_for_servers() -> bytes:
+    return _request(MCP_STATUS)
 
 
 def interrupt() -> bytes:

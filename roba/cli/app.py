@@ -6,7 +6,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from roba.cli.verbs import VERBS
+from roba.cli.verbs import RESERVED_VERBS
 from roba.config.pool import Pool, load_pool
 from roba.config.resolve import Config, resolve
 from roba.config.source import Layer
@@ -56,7 +56,7 @@ class App:
 
     def warn_of_shadowing(self) -> None:
         for file in self.pool.files:
-            for name in sorted(file.data.get("alias", {}).keys() & VERBS):
+            for name in sorted(file.data.get("alias", {}).keys() & RESERVED_VERBS):
                 self.console.warn(f"{file.path}: the built-in `{name}` hides that alias; rename it")
 
     def report(self, result: Any, text: Callable[[], str], if_empty: str = "") -> None:

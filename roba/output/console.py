@@ -7,7 +7,7 @@ import signal
 from collections.abc import Mapping
 from typing import Any
 
-from roba.errors import RobaError, Signalled
+from roba.errors import RobaError, Signalled, TimeLimitError
 from roba.output import envelope
 from roba.text import printable
 
@@ -152,6 +152,9 @@ def _write_all(stream: int, text: str) -> None:
             data = data[os.write(stream, data) :]
         except BlockingIOError:  # the caller made the pipe non-blocking
             select.select([], [stream], [])
+        except TimeLimitError:  # its reader has stalled, and would hold up the error too
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream, inheritable=True)
+            raise
 
 
 def _is_in_background() -> bool:

@@ -51,6 +51,8 @@ def of_answer(answer: "Answer") -> dict[str, Any]:
         "warnings": answer.warnings,
         "checks": [check._asdict() for check in answer.checks],
     }
+    if answer.changes is not None:
+        own["changes"] = answer.changes.as_json()
     return of_result(answer.result, own)
 
 

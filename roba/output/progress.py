@@ -67,6 +67,13 @@ class Progress(Tracer):
             self._console.write("\n")
         self._last_piece = ""
 
+    def text_withdrawn(self) -> None:
+        if self._last_piece:
+            self.text_ended()
+            self.warning(
+                "the text above broke off and is no part of the answer, which starts again"
+            )
+
     def thinking(self, text: str) -> None:
         if self._settings.show_thinking and text.strip():
             self._console.note(text.strip(), "dim")

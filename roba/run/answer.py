@@ -1,11 +1,14 @@
 """What a run that succeeded returns."""
 
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from roba.claude.observer import Denial
 from roba.pricing.tokens import Usage
 from roba.run.checks import CheckRun
 from roba.run.refusal import is_refusal
+
+if TYPE_CHECKING:
+    from roba.worktrees.changes import Changes
 
 
 class Answer(NamedTuple):
@@ -23,6 +26,8 @@ class Answer(NamedTuple):
     checks: list[CheckRun]
     result: dict[str, Any]
     """Claude's last result object."""
+    changes: "Changes | None" = None
+    """What the run changed in its folder, if it could write."""
 
     @property
     def refusal(self) -> bool:

@@ -1,37 +1,57 @@
 """The model's work, the checks, and any further attempts within the same caps."""
 
+import contextlib
 import json
 from collections.abc import Sequence
 from typing import Any
 
 from roba.claude import failures
+from roba.claude.answer_text import AnswerText
 from roba.claude.conversation import Conversation
 from roba.claude.launch import Launch, Session
-from roba.claude.observer import Denial, Observer
+from roba.claude.observer import Denial, Observer, require_no_warning
 from roba.claude.supervisor import Supervisor
 from roba.claude.transcript import Transcript
-from roba.errors import CheckError, PolicyError, RobaError, Signalled, UnusableError, error_of
+from roba.errors import (
+    CheckError,
+    PolicyError,
+    RobaError,
+    Signalled,
+    UnavailableError,
+    UnusableError,
+    error_of,
+)
 from roba.pricing.tokens import Usage
 from roba.prompt.message import Prompt
 from roba.run.answer import Answer
 from roba.run.checks import CheckRun, run_check
 from roba.run.plan import Plan
-from roba.system.process import Deadline
+from roba.run.workspace import Workspace
+from roba.system.process import Deadline, Tick
 
 _TITLE_LENGTH = 40
+_LAST_LOOK_SECONDS = 4
+_AFTER_AN_OUTAGE = Prompt("The API was unavailable for a while. Go on from where you stopped.")
 
 
 class Attempts:
     """One conversation, and one more for each failed check that goes back to the model."""
 
     def __init__(
-        self, plan: Plan, observer: Observer, deadline: Deadline, supervisors: Sequence[Supervisor]
+        self,
+        plan: Plan,
+        observer: Observer,
+        deadline: Deadline,
+        workspace: Workspace,
+        supervisors: Sequence[Supervisor],
     ) -> None:
-        self._supervisors = supervisors
+        self._workspace, self._supervisors = workspace, [workspace, *supervisors]
         self._plan, self._settings = plan, plan.config.settings
         self._observer, self._deadline = observer, deadline
         self._conversations: list[Conversation] = []
         self._checks: list[CheckRun] = []
+        self._attempt_count = 0
+        self._is_measured = False
         self.answer: Answer | None = None
         """Set once the model's work is done, even if a check or a denial then fails the run."""
 
@@ -44,39 +64,39 @@ class Attempts:
 
     def _execute(self, prompt: Prompt) -> Answer:
         launch = self._plan.launch
-        launch = (
-            launch
-            if launch.session.resume
-            else launch._replace(title=_title(prompt.asked or prompt.text))
-        )
+        if not launch.session.resume:
+            launch = launch._replace(title=_title(prompt.asked or prompt.text))
         while True:
             answer = self._attempt(launch, prompt)
+            self._measure(self._tick)  # what a check leaves behind is not the model's work
             failed = self._first_failed_check()
-            if not failed or len(self._conversations) > self._settings.check_retries:
+            if not failed or self._attempt_count > self._settings.check_retries:
                 break
             launch, prompt = self._next_launch(), Prompt(failed.feedback())
-        self.answer = answer = answer._replace(checks=self._checks)
+        self.answer = answer = answer._replace(checks=self._checks, changes=self._workspace.changes)
         if failed:
             raise CheckError(f"the check `{failed.command}` failed with status {failed.exit_code}")
         if answer.denials and self._settings.fail_on_denial:
             names = ", ".join(dict.fromkeys(denial.call.tool for denial in answer.denials))
             raise PolicyError(f"the model was denied {names}, and fail_on_denial is on")
+        if self._settings.require_changes and not answer.changes:
+            raise CheckError("the run changed no file, and require_changes is on")
+        require_no_warning(self._settings, answer.warnings)
         return answer
 
+    def _measure(self, tick: Tick) -> None:
+        self._workspace.measure(tick)
+        self._is_measured = True
+
     def _attempt(self, launch: Launch, prompt: Prompt) -> Answer:
-        self._deadline.enforce()
-        schema = self._plan.schema
-        judge = schema.judge if schema else None
-        conversation = Conversation(launch, self._observer, judge, self._supervisors)
-        self._conversations.append(conversation)
-        conversation.run(prompt, self._deadline)
-        transcript = conversation.transcript
+        self._attempt_count, self._is_measured = self._attempt_count + 1, False
+        schema, transcript = self._plan.schema, self._converse(launch, prompt)
         result = dict(transcript.result or {})
         if schema:
             result["structured_output"] = schema.answer_in(result)
             result["result"] = json.dumps(result["structured_output"], ensure_ascii=False)
         else:
-            result["result"] = self._whole_text(transcript, str(result.get("result") or ""))
+            result["result"] = self._whole_text(transcript.answer, str(result.get("result") or ""))
         return Answer(
             text=result["result"],
             structured=result.get("structured_output"),
@@ -91,19 +111,41 @@ class Attempts:
             result=result,
         )
 
-    def _whole_text(self, transcript: Transcript, reported: str) -> str:
-        """After a cut at the token limit, claude reports only the last piece."""
-        if transcript.was_continued:
-            return transcript.last_text
+    def _converse(self, launch: Launch, prompt: Prompt) -> Transcript:
+        judge = self._plan.schema.judge if self._plan.schema else None
+        while True:
+            self._deadline.enforce()
+            conversation = Conversation(launch, self._observer, judge, self._supervisors)
+            self._conversations.append(conversation)
+            try:
+                conversation.run(prompt, self._deadline)
+                return conversation.transcript
+            except UnavailableError as outage:
+                with self._deadline.suspended():
+                    if not self._observer.waits_out(outage):
+                        raise
+            launch, prompt = self._after_outage(launch, prompt)
+
+    def _after_outage(self, launch: Launch, prompt: Prompt) -> tuple[Launch, Prompt]:
+        transcript = self._conversations[-1].transcript
+        if transcript.turns and not self._settings.no_session_persistence:
+            return self._next_launch(), _AFTER_AN_OUTAGE
+        if launch.worktree is True and transcript.init:  # or claude would make another
+            launch = launch._replace(worktree=transcript.cwd.name)
+        return self._within_caps(launch), prompt
+
+    def _whole_text(self, text: AnswerText, reported: str) -> str:
+        if text.is_in_pieces and not text.used_tools_since:
+            return text.whole
         if reported.strip():
             return reported
-        if not transcript.last_text.strip() or transcript.used_tools_since_text:
+        if not text.whole.strip() or text.used_tools_since:
             raise UnusableError("the model's answer was empty; try again, or reword the prompt")
         self._observer.warning("claude's result was blank, so the answer is the model's last text")
-        return transcript.last_text
+        return text.whole
 
     def _first_failed_check(self) -> CheckRun | None:
-        cwd, attempt = self._conversations[-1].transcript.cwd, len(self._conversations)
+        cwd, attempt = self._conversations[-1].transcript.cwd, self._attempt_count
         for command in self._settings.check:
             self._observer.status(f"check: {command}")
             check = run_check(command, attempt, cwd, self._plan.config.environ, self._tick)
@@ -114,23 +156,20 @@ class Attempts:
         return None
 
     def _next_launch(self) -> Launch:
-        launch = self._plan.launch
-        turns_left = launch.max_turns - sum(c.transcript.turns for c in self._conversations)
-        if launch.max_turns and turns_left <= 0:
+        launch, session_id = self._plan.launch, self._conversations[-1].transcript.session_id
+        session = Session(resume=session_id, in_worktree=launch.may_move)
+        return self._within_caps(launch._replace(session=session, worktree=False, is_feedback=True))
+
+    def _within_caps(self, launch: Launch) -> Launch:
+        """With what is left of the run's turns and money."""
+        turns, budget = self._plan.launch.max_turns, self._plan.launch.max_budget_usd
+        turns_left = turns and turns - sum(c.transcript.turns for c in self._conversations)
+        if turns and turns_left <= 0:
             raise failures.turn_limit(launch)
-        budget_left = launch.max_budget_usd and round(
-            launch.max_budget_usd - (self._cost() or 0), 9
-        )
-        if launch.max_budget_usd and (budget_left or 0) <= 0:
+        budget_left = budget and round(budget - (self._cost() or 0), 9)
+        if budget and (budget_left or 0) <= 0:
             raise failures.budget_limit(launch)
-        session_id = self._conversations[-1].transcript.session_id
-        return launch._replace(
-            session=Session(resume=session_id, in_worktree=launch.may_move),
-            worktree=False,
-            is_feedback=True,
-            max_turns=launch.max_turns and turns_left,
-            max_budget_usd=budget_left,
-        )
+        return launch._replace(max_turns=turns_left, max_budget_usd=budget_left)
 
     def _tick(self) -> None:
         self._observer.tick()
@@ -147,14 +186,19 @@ class Attempts:
     def _keep_what_was_made(self, error: RobaError) -> None:
         for transcript in (conversation.transcript for conversation in self._conversations):
             error.session_id = transcript.session_id or error.session_id
-            error.partial = transcript.last_text or error.partial
+            error.partial = transcript.answer.whole or error.partial
         error.partial = self.answer.text if self.answer else error.partial
         error.cost_usd = self._cost()
-        lists: dict[str, Any] = {
+        if not self._is_measured:
+            with contextlib.suppress(RobaError):  # the first failure is the one to report
+                self._measure(Deadline(_LAST_LOOK_SECONDS).enforce)
+        changes = self._workspace.changes
+        made: dict[str, Any] = {
+            "changes": changes is not None and changes.as_json(),
             "denials": [denial.as_json() for denial in self._denials()],
             "checks": [check._asdict() for check in self._checks],
         }
-        error.details |= {key: items for key, items in lists.items() if items}
+        error.details |= {key: items for key, items in made.items() if items}
 
 
 def _title(prompt: str) -> str:

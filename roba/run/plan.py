@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from roba.claude.binary import find_claude
 from roba.claude.launch import Launch, Session
+from roba.config.option import Option
 from roba.config.resolve import Config
 from roba.config.settings import Settings
 from roba.errors import ConfigError
@@ -15,7 +16,8 @@ from roba.policy import tools
 from roba.policy.file_gate import path_denial
 from roba.policy.policy import Policy
 from roba.run.policy import policy_of, policy_warnings, require_enforceable, require_no_denied_input
-from roba.system.files import real
+from roba.run.workspace import can_write
+from roba.system.files import real, require_writable
 
 if TYPE_CHECKING:
     from roba.run.schema import AnswerSchema
@@ -46,6 +48,7 @@ def make_plan(config: Config, session: Session, warn: Warn) -> Plan:
     require_enforceable(config, policy)
     require_no_denied_input(config, policy)
     _require_sound_settings(config)
+    _require_sound_worker(settings, policy, session)
     schema = _load_schema(settings.path(Settings.json_schema))
     for warning in policy_warnings(config, policy):
         warn(warning)
@@ -91,7 +94,7 @@ def _load_schema(path: Path | None) -> "AnswerSchema | None":
 
 def _require_sound_settings(config: Config) -> None:
     settings = config.settings
-    for option in (Settings.add_dir, Settings.mcp_config):
+    for option in (Settings.add_dir, Settings.mcp_config, Settings.plugin_dir):
         exists = os.path.isdir if option.names == "folder" else os.path.exists
         for path, source in settings.paths(option):
             if not exists(path):
@@ -108,6 +111,18 @@ def _require_sound_settings(config: Config) -> None:
     ):
         problem = f"`{name}` is no worktree name; use letters, digits, `.`, `_` and `-`"
         raise settings.error(Settings.worktree, f": {problem}")
+
+
+def _require_sound_worker(settings: Settings, policy: Policy, session: Session) -> None:
+    options: list[Option[Any]] = [Settings.require_changes, Settings.patch_out]
+    for option in options:
+        if settings.value(option) and not can_write(policy):
+            raise settings.error(option, " needs a run that can write; pass --writable")
+    if patch_file := settings.path(Settings.patch_out):
+        require_writable(patch_file, settings.source(Settings.patch_out).error)
+    if settings.bare and settings.setup and (settings.worktree or session.in_worktree):
+        problem = "claude's bare mode would not wait for the setup of a worktree"
+        raise settings.error(Settings.bare, f": {problem}; use --safe-mode in its place")
 
 
 def _system_prompt(config: Config, policy: Policy, warn: Warn) -> Iterator[str]:

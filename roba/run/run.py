@@ -12,6 +12,7 @@ from roba.run.answer import Answer
 from roba.run.attempts import Attempts
 from roba.run.plan import Warn, make_plan
 from roba.run.session import choose_session
+from roba.run.workspace import Workspace
 from roba.sessions.store import Log
 from roba.system.process import Deadline, Tick
 
@@ -29,12 +30,7 @@ class Run:
 
     def compose(self, asked: Words, tick: Tick = lambda: None) -> Prompt:
         """Its text is empty if no source gave anything."""
-
-        def on_time() -> None:
-            tick()
-            self.deadline.enforce()
-
-        prompt = Composer(self._config, on_time, self._warn).compose(asked)
+        prompt = Composer(self._config, self._on_time(tick), self._warn).compose(asked)
         if asked.edit:  # the time limit is not on the user's writing
             self.deadline = Deadline(self._config.settings.timeout)
         return prompt
@@ -42,10 +38,19 @@ class Run:
     def execute(self, prompt: Prompt, observer: Observer) -> Answer:
         """Opens and closes all that the run needs."""
         plan, supervisors = self.plan, list[Supervisor]()
+        tick = self._on_time(observer.tick)
         with contextlib.ExitStack() as opened:
             opened.enter_context(observer.tracing(self._config.settings.path(Settings.trace)))
-            attempts = Attempts(plan, observer, self.deadline, supervisors)
+            workspace = Workspace(self._config, observer, tick, opened)
+            attempts = Attempts(plan, observer, self.deadline, workspace, supervisors)
             try:
                 return attempts.execute(prompt)
             finally:
                 self.answer = attempts.answer
+
+    def _on_time(self, tick: Tick) -> Tick:
+        def both() -> None:
+            tick()
+            self.deadline.enforce()
+
+        return both

@@ -41,11 +41,32 @@ def require_writable(path: Path, error: type[RobaError]) -> None:
 
 
 def write_text(path: Path, text: str) -> None:
+    write_bytes(path, text.encode(errors="replace"))
+
+
+def write_bytes(path: Path, content: bytes) -> None:
+    """Where the user asked for it. A failure leaves the old file as it was."""
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(text, "utf-8", errors="replace")
+        if _is_replaceable(path):
+            replace_whole(path, content)
+        else:
+            path.write_bytes(content)
     except OSError as cause:
         raise RobaError(f"cannot write {path}: {cause.strerror}") from None
+
+
+def _is_replaceable(path: Path) -> bool:
+    """Not a device, a pipe, an open stream, a mounted file or a file in a closed folder."""
+    if not path.exists():
+        return True
+    found, folder = path.stat(), real(path).parent
+    is_stream = path.parent in (Path("/dev/fd"), Path("/proc/self/fd")) or any(
+        os.path.samestat(found, os.fstat(stream)) for stream in (1, 2)
+    )
+    if is_stream or not stat.S_ISREG(found.st_mode):
+        return False
+    return os.access(folder, os.W_OK) and not os.path.ismount(real(path))
 
 
 @contextlib.contextmanager

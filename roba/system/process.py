@@ -24,13 +24,28 @@ class Deadline:
         """Zero seconds is no limit."""
         self._seconds = seconds
         self._end = time.monotonic() + seconds
+        self.was_enforced = False
+
+    @property
+    def seconds_left(self) -> float | None:
+        """None if there is no limit. Negative once it has passed."""
+        return self._end - time.monotonic() if self._seconds else None
 
     @property
     def passed(self) -> bool:
         return bool(self._seconds) and time.monotonic() >= self._end
 
+    @contextlib.contextmanager
+    def suspended(self) -> Iterator[None]:
+        start = time.monotonic()
+        try:
+            yield
+        finally:
+            self._end += time.monotonic() - start
+
     def enforce(self) -> None:
         if self.passed:
+            self.was_enforced = True
             raise TimeLimitError(f"the time limit of {self._seconds:g} s passed; raise --timeout")
 
 

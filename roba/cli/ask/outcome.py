@@ -2,6 +2,7 @@
 
 import contextlib
 
+from roba.claude.observer import require_no_warning
 from roba.config.settings import Settings
 from roba.errors import RobaError, Signalled, UsageError
 from roba.output import envelope
@@ -18,11 +19,13 @@ class Delivery:
         self._console, self._settings = console, settings
         self._file = settings.path(Settings.out)
         self._is_envelope = console.json or settings.out.lower().endswith(".json")
-        for option in (Settings.out, Settings.trace):
+        files = {}
+        for option in (Settings.out, Settings.trace, Settings.patch_out):
             if path := settings.path(option):
                 require_writable(path, settings.source(option).error)
-        if self._file and self._file == settings.path(Settings.trace):
-            raise UsageError("--out and --trace name one file; give each its own")
+                files[option.flag] = path
+        if len(set(files.values())) < len(files):
+            raise UsageError(f"two of {', '.join(files)} name one file; give each its own")
         self._rates = None
         if settings.rates_file and console.is_watched:
             from roba.pricing.rates import load_rates
@@ -32,20 +35,34 @@ class Delivery:
     def success(self, answer: Answer, progress: Progress) -> None:
         text = self._text(answer)
         try:
-            self._save(text)
+            self._deliver(text, progress)
         except RobaError as error:
             error.session_id, error.cost_usd = answer.session_id, answer.cost_usd
             error.partial = answer.text
-            if not self._console.json:
-                self._print(text, progress)
+            if answer.changes is not None:
+                error.details["changes"] = answer.changes.as_json()
             raise
-        self._print(text, progress)
         if self._console.is_watched:
             if answer.refusal:
                 self._console.note("warning: the answer reads like a refusal", "yellow")
             cost = self._rates.cost(answer.usage).usd if self._rates else answer.cost_usd
             line = footer(answer, self._settings, cost, progress.live.elapsed)
             self._console.note(f"\n{line}", "dim")
+            self._show_changes(answer)
+
+    def _deliver(self, text: str, progress: Progress) -> None:
+        try:
+            require_no_warning(self._settings, self._console.warnings)
+            self._save(text)
+        except RobaError:
+            if not self._console.json:
+                self._print(text, progress)
+            raise
+        self._print(text, progress)
+
+    def _show_changes(self, answer: Answer | None) -> None:
+        if answer and answer.changes is not None and self._console.is_watched:
+            self._console.note(answer.changes.summary(), "dim")
 
     def failure(self, error: RobaError, answer: Answer | None, progress: Progress) -> None:
         """`answer` is there if the model finished, and a check or a denial failed the run."""
@@ -56,6 +73,7 @@ class Delivery:
             elif answer:
                 self._save(text := self._text(answer))
                 self._print(text, progress)
+        self._show_changes(answer)
         for check in error.details.get("checks", [])[-1:]:
             if check["exit_code"] and check["output"]:
                 self._console.note(f"$ {check['command']}\n{check['output']}")

@@ -4,8 +4,10 @@ import shlex
 from functools import partial
 
 from roba.claude.launch import Launch
+from roba.claude.observer import require_no_warning
 from roba.cli.app import App
 from roba.cli.ask.outcome import Delivery
+from roba.cli.ask.watchdog import watchdog
 from roba.config.pool import Alias
 from roba.config.resolve import Config
 from roba.config.settings import Settings
@@ -17,30 +19,34 @@ from roba.prompt.message import Prompt
 from roba.prompt.stdin import read_stdin
 from roba.run.run import Run
 from roba.sessions.store import Log
+from roba.system.process import Deadline
 
 
 def ask(app: App, config: Config, words: list[str], alias: Alias | None) -> None:
     console, settings = app.console, config.settings
     delivery = Delivery(console, settings)
     run = Run(config, console.warn, _picked_session(console, config))
-    prompt = _compose(console, config, run, Words(words, alias))
-    if settings.dry_run:
-        _show_dry_run(app, run.plan.launch, prompt)
-        return
-    if settings.echo and not console.quiet:
-        console.note(f"{prompt.text}\n\n---\n")
+    with watchdog(Deadline(0) if settings.editor else run.deadline):
+        prompt = _compose(console, config, run, Words(words, alias))
+        require_no_warning(settings, console.warnings)
+        if settings.dry_run:
+            _show_dry_run(app, run.plan.launch, prompt)
+            return
+        if settings.echo and not console.quiet:
+            console.note(f"{prompt.text}\n\n---\n")
     if settings.detach:
         from roba.cli.ask.detach import detach
 
         progress: Progress = detach(console, settings, app.environ)
     else:
         progress = Progress(console, settings)
-    try:
-        answer = run.execute(prompt, progress)
-    except (RobaError, Signalled) as failure:
-        delivery.failure(error_of(failure), run.answer, progress)
-        raise
-    delivery.success(answer, progress)
+    with watchdog(run.deadline):  # anew, since a fork has no timer
+        try:
+            answer = run.execute(prompt, progress)
+        except (RobaError, Signalled) as failure:
+            delivery.failure(error_of(failure), run.answer, progress)
+            raise
+        delivery.success(answer, progress)
 
 
 def _picked_session(console: Console, config: Config) -> Log | None:

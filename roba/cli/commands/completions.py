@@ -7,7 +7,7 @@ from roba.cli.app import App
 from roba.cli.args import parser
 from roba.cli.args.command import Command
 from roba.cli.args.completers import items, pool_of
-from roba.cli.verbs import COMPLETION_VARIABLE, VERBS, load_verb
+from roba.cli.verbs import COMPLETION_VARIABLE, VERBS, YIELDING_VERBS, load_verb
 from roba.errors import UsageError
 
 _SHELLS = {"bash": BashComplete, "zsh": ZshComplete, "fish": FishComplete}
@@ -37,7 +37,8 @@ class _Root(click.Group):
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         """After an alias or a prompt come the flags of a run."""
-        return load_verb(cmd_name) if cmd_name in VERBS else parser.run_command()
+        is_alias = cmd_name in YIELDING_VERBS and pool_of(ctx).alias(cmd_name)
+        return load_verb(cmd_name) if cmd_name in VERBS and not is_alias else parser.run_command()
 
 
 def complete(app: App, instruction: str) -> int:

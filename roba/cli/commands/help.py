@@ -7,7 +7,7 @@ import click
 from roba.cli.app import App
 from roba.cli.args.command import Command
 from roba.cli.commands.alias import description_of
-from roba.cli.verbs import CONTEXT_SETTINGS, VERBS, load_verb
+from roba.cli.verbs import CONTEXT_SETTINGS, VERBS, YIELDING_VERBS, load_verb
 from roba.config.option import Option, Use
 from roba.config.options import TOPICS, options_for
 from roba.errors import UsageError
@@ -39,7 +39,7 @@ def _complete(_context: click.Context, _param: click.Parameter, start: str) -> l
 def command(app: App, names: tuple[str, ...]) -> None:
     if not names:
         app.console.print(long_help())
-    elif names[0] in VERBS:
+    elif names[0] in VERBS and not (names[0] in YIELDING_VERBS and app.pool.alias(names[0])):
         app.console.print(verb_context(*names).get_help())
     elif alias := app.pool.alias(names[0]):
         app.console.print(description_of(alias))

@@ -1,0 +1,85 @@
+"""The folder that the model works in: made ready before, and compared after."""
+
+import contextlib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from roba.claude.observer import Observer
+from roba.claude.supervisor import Supervisor
+from roba.config.resolve import Config
+from roba.config.settings import Settings
+from roba.errors import RobaError
+from roba.policy import tools
+from roba.policy.policy import Policy
+from roba.run.checks import run_check
+from roba.system.files import write_bytes
+from roba.system.git import GitError
+from roba.system.process import Tick
+
+if TYPE_CHECKING:
+    from roba.worktrees.changes import Baseline, Changes
+
+
+def can_write(policy: Policy) -> bool:
+    return policy.allows_mcp or any(map(policy.offers, (*tools.WRITING, *tools.SHELLS)))
+
+
+class Workspace(Supervisor):
+    def __init__(
+        self, config: Config, observer: Observer, tick: Tick, opened: contextlib.ExitStack
+    ) -> None:
+        """`opened` closes what this opens."""
+        self._settings, self._environ = config.settings, config.environ
+        self._observer, self._tick, self._opened = observer, tick, opened
+        self._is_ready = False
+        self._baseline: Baseline | None = None
+        self.changes: Changes | None = None
+        """As last measured. None for a run that cannot write."""
+
+    def arrived(self, policy: Policy) -> None:
+        if self._is_ready:
+            return
+        self._is_ready = True
+        if policy.worktree and policy.checkout:
+            from roba.run.worktree import keep_out_of_git
+
+            keep_out_of_git(policy.checkout, self._environ, self._observer.warning)
+        for command in self._settings.setup:
+            self._set_up(command, policy.cwd)
+        if can_write(policy):
+            from roba.worktrees.changes import take_baseline
+
+            with self._if_comparable():
+                baseline = take_baseline(policy.cwd, self._environ, self._tick)
+                self._baseline = self._opened.enter_context(baseline)
+
+    def measure(self, tick: Tick) -> None:
+        """Also saves the patch, if one is wanted."""
+        if not self._baseline:
+            return
+        patch_file = self._settings.path(Settings.patch_out)
+        with self._if_comparable():
+            self.changes = changes = self._baseline.changes(tick, with_patch=bool(patch_file))
+            if patch_file:
+                write_bytes(patch_file, changes.patch)
+                if left_out := ", ".join(changes.not_in_patch[:10]):
+                    self._observer.warning(
+                        f"the patch lacks {left_out}, of which no copy was taken"
+                    )
+
+    def _set_up(self, command: str, cwd: Path) -> None:
+        self._observer.status(f"setup: {command}")
+        done = run_check(command, 0, cwd, self._environ, self._tick)
+        if done.exit_code:
+            output = f":\n{done.output}" if done.output else ""
+            raise RobaError(f"the setup `{command}` failed with status {done.exit_code}{output}")
+
+    @contextlib.contextmanager
+    def _if_comparable(self) -> Iterator[None]:
+        try:
+            yield
+        except GitError as problem:
+            if self._settings.require_changes or self._settings.patch_out:
+                raise
+            self._observer.warning(f"the run's changes are not known: {problem}")
