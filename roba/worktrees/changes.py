@@ -3,7 +3,6 @@
 import contextlib
 import fcntl
 import os
-import tempfile
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -11,10 +10,11 @@ from typing import Any, NamedTuple
 from roba.system.files import MIB, real
 from roba.system.git import GitError, TooMuchOutput, find_root
 from roba.system.process import Tick
+from roba.system.scratch import scratch_folder
 from roba.text import counted, printable
 from roba.worktrees.checkout import Checkout
 from roba.worktrees.comparison import Comparison, Difference, FileChange
-from roba.worktrees.shadow import SCRATCH_PREFIX, Shadow
+from roba.worktrees.shadow import Shadow
 
 # A folder that is no repository may be a whole home folder.
 _LOOSE_LISTING_BYTES, _LOOSE_REPOSITORIES = MIB, 20
@@ -69,7 +69,7 @@ class Baseline:
         self._environ = self._checkout.environ
 
     def changes(self, tick: Tick, with_patch: bool = False) -> Changes:
-        """Ask once. Files that this process has open for writing, such as a trace, do not count."""
+        """Files that this process has open for writing, such as a trace, do not count."""
         self._tick = tick
         with _reporting_disk_errors():
             for comparison in self._comparisons:
@@ -123,9 +123,9 @@ class Baseline:
 def take_baseline(folder: Path, environ: Mapping[str, str], tick: Tick) -> Iterator[Baseline]:
     """Of the whole checkout that holds `folder`, or else of the folder alone."""
     root = find_root(real(folder)) or real(folder)
-    with tempfile.TemporaryDirectory(prefix=SCRATCH_PREFIX, ignore_cleanup_errors=True) as scratch:
+    with scratch_folder(environ) as scratch:
         with _reporting_disk_errors():
-            baseline = Baseline(root, environ, tick, Path(scratch))
+            baseline = Baseline(root, environ, tick, scratch)
         yield baseline
 
 

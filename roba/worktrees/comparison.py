@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
 from roba.system.files import MIB
-from roba.worktrees.shadow import SCRATCH_PREFIX, Shadow
+from roba.worktrees.shadow import Shadow
 
 FILE_LIMIT = 16 * MIB
 """A larger file is known by its size and times, and is read only for a patch."""
@@ -15,7 +15,8 @@ _UNTRACKED_BYTES, _UNTRACKED_FILES = 32 * MIB, 2000
 """How much of what git has no copy of is copied before a run, smallest first."""
 
 _UNTRACKED = ("ls-files", "--others", "--exclude-standard")
-_NEVER_COUNTED = ("--exclude=**/.claude/worktrees/", f"--exclude={SCRATCH_PREFIX}*/")
+# The second is roba's scratch folders, for a run in the temporary folder itself.
+_NEVER_COUNTED = ("--exclude=**/.claude/worktrees/", f"--exclude=roba-{'[0-9a-f]' * 12}/")
 # Git would run itself inside a submodule, under that one's config.
 _DIFF = ("--no-renames", "--ignore-submodules=all")
 _SUBMODULE = re.compile(rb"\x00160000 \w+ \d\t([^\0]+)")
@@ -70,6 +71,7 @@ class Comparison:
         taken = readable.keys() - _beyond_allowance(readable, untracked)
         self._unread = {path: stamps[path] for path in stamps.keys() - taken}
         self._before = self._tree([*gone, *conflicts, *self._unread], taken)
+        self.shadow.keep_index()
         return list(dict.fromkeys(nested))
 
     def finish(

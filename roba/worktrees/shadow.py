@@ -14,7 +14,6 @@ from pathlib import Path
 from roba.system.git import git_within
 from roba.worktrees.checkout import Checkout
 
-SCRATCH_PREFIX = "roba-shadow-"
 _OWN_SETTINGS = {"core.compression": "0", "core.safecrlf": "false", "core.splitIndex": "false"}
 _BORROWED = ("info/exclude", "info/attributes")
 
@@ -28,7 +27,7 @@ class Shadow:
         settings = checkout.harmless_settings() | _OWN_SETTINGS
         self._hash = "sha256" if settings.get("extensions.objectformat") == "sha256" else "sha1"
         self._environ = checkout.environ | _as_variables(settings)
-        self._environ["GIT_INDEX_FILE"] = str(self._store / "index")
+        self._kept_index = self._store / "index"
         self._environ["GIT_OBJECT_DIRECTORY"] = str(self._store / "objects")
         self._borrowed: dict[str, bytes] = {}
         (self._store / "objects/info").mkdir(parents=True)
@@ -41,16 +40,21 @@ class Shadow:
         (self._store / "objects/info/alternates").write_text("../theirs\n")
         with contextlib.suppress(FileNotFoundError):
             # With its time, by which git knows the files whose own times it cannot rely on.
-            shutil.copy2(own / "index", self._store / "index")
+            shutil.copy2(own / "index", self._kept_index)
         files = {name: common / name for name in _BORROWED}
         files |= {part.name: part for part in own.glob("sharedindex.*")}
         self._borrowed = {name: file.read_bytes() for name, file in files.items() if file.is_file()}
 
+    def keep_index(self) -> None:
+        self._kept_index = Path(self._environ["GIT_DIR"], "index")
+
     def renew(self, head: str | None = None) -> None:
-        """Leaves behind whatever a model may have put into the last git folder."""
+        """With the kept index, and nothing that a model may have put into the last git folder."""
         folder = Path(tempfile.mkdtemp(dir=self._store))
         for name in ("refs", "info"):
             (folder / name).mkdir()
+        if self._kept_index.is_file():
+            shutil.copy2(self._kept_index, folder / "index")
         for name, content in self._borrowed.items():
             (folder / name).write_bytes(content)
         (folder / "HEAD").write_text(f"{head or 'ref: refs/heads/unborn'}\n")

@@ -140,6 +140,14 @@ def test_any_state_of_a_folder(roba, setup, branch, has_base):
     assert counts(changes) == {"f": (1, 0)}
 
 
+def test_each_answer_starts_from_the_baseline(roba, base):
+    with take_baseline(roba.project, roba.env, patient) as baseline:
+        assert roba.shell("echo x > new; rm a.txt").ok
+        assert list(counts(baseline.changes(patient))) == ["a.txt", "new"]
+        assert roba.shell("git checkout -q a.txt; echo new >> .gitignore").ok
+        assert list(counts(baseline.changes(patient))) == [".gitignore"]
+
+
 def test_a_first_commit(roba):
     roba.git("init", "-q")
     changes = work(roba, "echo x > f; git add f; git commit -qm first")
@@ -185,8 +193,7 @@ plant() {
 """
 
 
-def test_no_planted_program_runs(roba, base, monkeypatch):
-    monkeypatch.setattr("tempfile.tempdir", roba.env["TMPDIR"])
+def test_no_planted_program_runs(roba, base):
     roba.env["TRAP"] = str(roba.program("trap", f"touch {roba.folder}/ran; cat"))
     assert roba.shell("git worktree add -q ../w; cd ../w; git clone -q . sub; git add sub 2>&1").ok
     script = f"""{PLANT}
