@@ -72,7 +72,18 @@ class Console:
 
     def warn(self, message: str) -> None:
         self.warnings.append(message)
-        self.note(f"warning: {message}", "yellow")
+        self.note(self.wrapped(f"warning: {message}"), "yellow")
+
+    def wrapped(self, text: str, stream: int = ERR) -> str:
+        """At spaces, where a terminal would wrap in the middle of a word."""
+        if not os.isatty(stream):
+            return text
+        from textwrap import TextWrapper
+
+        wrapper = TextWrapper(
+            _columns(stream), subsequent_indent="  ", break_long_words=False, break_on_hyphens=False
+        )
+        return "\n".join(map(wrapper.fill, text.splitlines()))
 
     def show_live(self, text: str) -> None:
         """One line that the next output replaces. The text is one printable line."""
@@ -113,7 +124,7 @@ class Console:
         if self.json:
             self._write_err(envelope.dumps(envelope.of_error(error, self.warnings)) + "\n")
             return
-        self.note(f"error: {error}", "red")
+        self.note(self.wrapped(f"error: {error}"), "red")
         for link in error.see_also:
             self.note(f"see {link}")
         if error.session_id:

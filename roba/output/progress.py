@@ -86,10 +86,13 @@ class Progress(Tracer):
 
     def denial(self, denial: Denial) -> None:
         super().denial(denial)
-        decision = denial.decision
-        remedy = f"; to permit it, pass {decision.remedy}" if decision.remedy else ""
-        explanation = one_line(decision.reason + remedy, 600)
-        self._console.note(f"denied: {one_line(str(denial.call), 100)}: {explanation}", "yellow")
+        console, decision = self._console, denial.decision
+        said = f"denied: {one_line(str(denial.call), 100)}: {one_line(decision.reason, 600)}"
+        said = console.wrapped(said)
+        if decision.remedy:  # unbroken, so that it can be pasted
+            gap = "\n  " if console.is_watched else "; "
+            said += f"{gap}to permit it, pass {one_line(decision.remedy, 2000)}"
+        console.note(said, "yellow")
 
     def status(self, message: str) -> None:
         self.live.activity = message

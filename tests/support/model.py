@@ -18,6 +18,7 @@ class Reply:
     """`closed` ends the stream early, and `reset` breaks the connection there."""
     cut_after: int = 2
     """How many events come before the cut."""
+    cut_delay: float = 0
 
 
 @dataclass
@@ -108,7 +109,8 @@ class _Handler(QuietHandler):
         events = list(wire(reply, request.model))
         body = "".join(events[: reply.cut_after] if reply.cut else events)
         model.sent.append(body)
-        return self._send(200, "text/event-stream", body, missing=100 * (reply.cut == "reset"))
+        self._send(200, "text/event-stream", body, missing=100 if reply.cut == "reset" else 0)
+        return model.closed.wait(reply.cut_delay)
 
     def _send(self, status, content_type, body, headers=None, missing=0):
         self.send_response(status)

@@ -184,3 +184,8 @@ def wait_until(condition):
         assert time.monotonic() < deadline, "it never happened"
         time.sleep(0.02)
     return value
+
+
+def hook(event, command):
+    """Claude's settings for one hook."""
+    return {"hooks": {event: [{"hooks": [{"type": "command", "command": command}]}]}}
