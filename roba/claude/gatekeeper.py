@@ -4,12 +4,15 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from roba.claude import own_files
 from roba.claude.launch import Launch
 from roba.claude.observer import Denial, Observer
+from roba.claude.refusals import explain_refusal
 from roba.claude.wire import Event
 from roba.errors import PolicyError
 from roba.policy import tools
-from roba.policy.decision import Decision, ToolCall
+from roba.policy.briefing import alternatives
+from roba.policy.decision import ToolCall
 from roba.policy.gate import decide
 from roba.system.files import real
 from roba.system.json_data import table
@@ -20,10 +23,11 @@ AnswerJudge = Callable[[Any], str | None]
 
 class Gatekeeper:
     def __init__(self, launch: Launch, observer: Observer, judge: AnswerJudge | None) -> None:
-        self._policy = launch.policy
+        self._launch, self._policy = launch, launch.policy
         self._observer, self._judge = observer, judge
         self._judged: dict[str, ToolCall] = {}
         self._denied: set[str] = set()
+        self._knows_log = False
         self.denials: list[Denial] = []
 
     def follow(self, cwd: Path) -> None:
@@ -31,30 +35,42 @@ class Gatekeeper:
         if self._policy.checkout and real(cwd) != self._policy.cwd:
             self._policy = self._policy.in_worktree(real(cwd))
 
+    def started(self, init: Event) -> None:
+        """Takes claude's first account of itself, which the model has had no say in."""
+
+        def is_allowed(skill: str) -> bool:
+            call = ToolCall("Skill", {"skill": skill}, self._policy.cwd)
+            return self._policy.offers("Skill") and decide(self._policy, call).allowed
+
+        self._open(*own_files.notes(init), *own_files.skill_folders(self._launch, init, is_allowed))
+        names = (*(init.get("skills") or []), *(init.get("slash_commands") or []))
+        self._policy = self._policy._replace(skills=frozenset(map(str, names)))
+
+    def _open(self, *folders: Path) -> None:
+        self._policy = self._policy._replace(readable=(*self._policy.readable, *folders))
+
     def ruling(self, request: Event) -> Event:
         """The hook's output. An empty one leaves the call to claude's own approval."""
-        if not (objection := self._objection(request)):
-            return {}
-        decision = {"permissionDecision": "deny", "permissionDecisionReason": objection}
-        return {"hookSpecificOutput": {"hookEventName": "PreToolUse", **decision}}
-
-    def _objection(self, request: Event) -> str | None:
-        """What the model is told if the call is denied."""
         hook = table(request, "input")
         call_id = _call_id(request)
         cwd = Path(str(hook.get("cwd") or self._policy.cwd))
         call = ToolCall(str(hook.get("tool_name")), table(hook, "tool_input"), cwd)
         self._judged[call_id] = call
         if call.tool == tools.ANSWER_TOOL and self._judge:
-            return self._judge(call.input)
-        if isinstance(log := hook.get("transcript_path"), str) and not self._policy.readable:
-            spill = real(Path(log.removesuffix(".jsonl"), "tool-results"))
-            self._policy = self._policy._replace(readable=(spill,))
+            objection = self._judge(call.input)
+            return _output("deny", objection) if objection else {}
+        if isinstance(log := hook.get("transcript_path"), str) and not self._knows_log:
+            self._knows_log = True
+            self._open(own_files.spilled_output(log))
         decision = decide(self._policy, call)
         if decision.allowed:
-            return None
+            # Claude still heeds the user's hooks, and the deny and ask rules that it loaded.
+            approves = decision.checked_whole and self._policy.mode == "dontAsk"
+            return _output("allow", decision.reason) if approves else {}
         self._record(call_id, Denial(call, decision, "roba"))
-        return f"roba denied this call: {decision.reason}. Do not try to get round the policy."
+        instead = alternatives(self._policy, call.tool)
+        told = f"roba denied this call: {decision.reason}. Do not try to get round the policy."
+        return _output("deny", f"{told} What you may use: {instead}")
 
     def audit(self, request: Event) -> None:
         """Another hook can rewrite a call after the gate, and claude tells only once it has run."""
@@ -77,13 +93,8 @@ class Gatekeeper:
         if not decision.allowed:
             self._record(call_id, Denial(call, decision, "roba"))
             return
-        mode = self._policy.mode
-        reason = f"the policy allows it, but claude did not approve it in {mode} mode"
-        remedy = "--permission-mode dontAsk" if mode in ("plan", "default", "auto") else None
-        detail = f" ({message.partition('. ')[0][:160]})" if message else ""
-        self._record(
-            call_id, Denial(call, Decision(False, reason + detail, remedy=remedy), "claude")
-        )
+        refusal = explain_refusal(self._policy, call, decision, message)
+        self._record(call_id, Denial(call, refusal, "claude"))
 
     def note_result(self, call_id: str, call: ToolCall, failed: bool) -> None:
         """A call to a tool that is absent never reaches the gate. Nor may any other succeed so."""
@@ -103,6 +114,11 @@ class Gatekeeper:
             self._denied.add(call_id)
             self.denials.append(denial)
             self._observer.denial(denial)
+
+
+def _output(verdict: str, reason: str) -> Event:
+    decision = {"permissionDecision": verdict, "permissionDecisionReason": reason}
+    return {"hookSpecificOutput": {"hookEventName": "PreToolUse", **decision}}
 
 
 def _call_id(request: Event) -> str:

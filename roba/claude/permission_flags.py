@@ -1,10 +1,12 @@
 """A policy, in claude's flags. They remove tools and approve calls; the gate does the rest."""
 
+import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
 
 from roba.policy import paths, tools
+from roba.policy.denied_paths import exceptions_to
 from roba.policy.policy import Policy
 from roba.policy.rules import Rule
 from roba.system.files import real
@@ -15,8 +17,9 @@ _ANY_WORKTREE = Path("/any-worktree")
 
 def permission_flags(policy: Policy) -> Iterator[str]:
     yield f"--permission-mode={policy.mode}"
-    if not policy.full_auto:
+    if not policy.is_boundless:
         yield f"--tools={','.join(policy.built_in_tools)}"
+    if not policy.full_auto:
         yield from (f"--allowed-tools={rule}" for rule in dict.fromkeys(_approvals(policy)))
     yield from (f"--disallowed-tools={text}" for text in dict.fromkeys(_denials(policy)))
     yield from (f"--add-dir={folder.path}" for folder in policy.folders[1:])
@@ -37,19 +40,29 @@ def _denials(policy: Policy) -> Iterator[str]:
         yield f"{tools.MCP_PREFIX}*"
     for each in (policy, policy.in_worktree(_ANY_WORKTREE)) if policy.checkout else (policy,):
         for rule in each.deny:
-            is_path = rule.pattern and rule.tool in tools.FILE_TOOLS
-            yield from _denied_paths(rule, each) if is_path else (str(rule),)
+            yield from _denied_paths(rule, each) if rule.is_path else (str(rule),)
 
 
 def _denied_paths(rule: Rule, policy: Policy) -> Iterator[str]:
     """This is what hides a denied file from a search of the folder around it."""
     tool = "Edit" if rule.tool in tools.WRITING else "Read"
+    exceptions = exceptions_to(rule, policy.deny)
     for area in paths.denied_areas(rule, policy):
-        glob = re.sub("[(),]", "?", area.glob)
+        glob = _glob(area.glob)
+        # Claude makes no exception to an absolute pattern, so the relative one must serve alone.
+        if exceptions and (glob.startswith("**/") or rule.base == policy.cwd):
+            yield from [f"{tool}({glob})"] if glob.startswith("**/") else []
+            continue
         for start in map(_absolute, (paths.as_written(area.folder), real(area.folder))):
             yield f"{tool}({start}/{glob})" if glob else f"{tool}({start})"
         if area.folder == policy.cwd and glob.startswith("**/"):
             yield f"{tool}({glob})"  # after a `cd`, an old claude's searches heed only this form
+    for exception in exceptions:
+        yield f"{tool}(!**/{_glob(os.path.normpath(exception.pattern or ''))})"
+
+
+def _glob(glob: str) -> str:
+    return re.sub(r"\\?[(),]", "?", glob)
 
 
 def _absolute(folder: Path) -> str:

@@ -34,10 +34,15 @@ class Decision(NamedTuple):
     rule: str | None = None
     source: Source | None = None
     remedy: str | None = None
-    """The flag that would permit the call, if one would."""
+    """The flags that would permit the call, if any would."""
+    lacking: tuple[str, ...] = ()
+    """The narrowest rules that would lift this objection, if rules can."""
+    checked_whole: bool = False
+    """Claude's own approval would add nothing, so the gate may give it."""
 
     def as_json(self) -> dict[str, Any]:
-        return self._asdict() | {"source": self.source and self.source.as_json()}
+        told = {name: getattr(self, name) for name in ("allowed", "reason", "rule")}
+        return told | {"source": self.source and self.source.as_json(), "remedy": self.remedy}
 
 
 def allowed_by(*rules: Rule) -> Decision:
@@ -52,3 +57,8 @@ def denied_by(rule: Rule) -> Decision:
 
 def denied(reason: str, *remedy: str) -> Decision:
     return Decision(False, reason, remedy=shlex.join(remedy) or None)
+
+
+def lacks(reason: str, *rules: str) -> Decision:
+    flags = (word for rule in rules for word in ("--also-allow", rule))
+    return denied(reason, *flags)._replace(lacking=rules)

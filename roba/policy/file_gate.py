@@ -1,12 +1,15 @@
 """Deciding on a path."""
 
+import os
 import re
 from pathlib import Path
 
 from roba.policy import paths, tools
-from roba.policy.decision import Decision, ToolCall, allowed_by, denied, denied_by
+from roba.policy.decision import Decision, ToolCall, allowed_by, denied, denied_by, lacks
+from roba.policy.denied_paths import DeniedPaths
 from roba.policy.paths import Resolver
 from roba.policy.policy import Policy
+from roba.policy.rules import escaped
 
 
 def decide_file_call(policy: Policy, call: ToolCall, resolve: Resolver) -> Decision | None:
@@ -29,32 +32,50 @@ def _absolute(text: str, cwd: Path, home: Path) -> Path:
 
 
 def path_denial(policy: Policy, tool: str, path: Path, resolve: Resolver) -> Decision | None:
-    """What may not be read may not be written either."""
-    binding = tools.FILE_TOOLS if tool in tools.WRITING else tools.READING
-    for rule in policy.deny:
-        if rule.pattern and rule.tool in binding and paths.is_denied(rule, policy, path, resolve):
-            return denied_by(rule)
-    return None
+    rule = DeniedPaths(policy, tool, resolve).rule_for(path)
+    return denied_by(rule) if rule else None
 
 
 def decide_path(policy: Policy, tool: str, path: Path, resolve: Resolver) -> Decision | None:
     if denial := path_denial(policy, tool, path, resolve):
         return denial
-    if policy.full_auto:
+    if policy.is_boundless:
         return None
     writes = tool in tools.WRITING
-    folders = [folder.path for folder in policy.folders] + list(() if writes else policy.readable)
-    # The kernel takes `link/..` to be the target's parent, and claude may take it to be `.`.
-    for actual in (resolve(path), resolve(paths.as_written(path))):
-        if not any(actual.is_relative_to(folder) for folder in folders):
-            folder = actual if tool in ("Glob", "Grep", "LS") else actual.parent
-            return denied(f"{actual} is outside the working folders", "--add-dir", str(folder))
     if writes and paths.is_protected(policy, path, resolve):
-        return denied(f"{path} can change what later runs may do", "--full-auto")
-    grants = policy.granting(tool)
-    if any(rule.pattern is None for rule in grants):
+        remedy = () if policy.sandbox else ("--full-auto",)
+        return denied(f"{path} can change what later runs may do", *remedy)
+    if denial := outside_denial(policy, tool, path, resolve):
+        return denial
+    if not writes and any(map(resolve(path).is_relative_to, policy.readable)):
+        return Decision(True, "claude points the model at it", checked_whole=True)
+    if policy.is_open(tool):
         return None
+    grants = policy.granting(tool)
     if matching := [rule for rule in grants if paths.is_allowed(rule, policy, path, resolve)]:
         return allowed_by(matching[0])
-    remedy = ("--writable",) if tool in tools.WRITERS else ("--allow-tool", tool)
-    return denied(f"no rule lets {tool} use {path}", *remedy)
+    reason = f"no rule lets {tool} use {path}"
+    if tool not in tools.WRITERS:
+        return lacks(reason, tool)
+    return denied(reason, "--writable")._replace(lacking=(_editing_rule(policy, resolve(path)),))
+
+
+def outside_denial(policy: Policy, tool: str, path: Path, resolve: Resolver) -> Decision | None:
+    folders = [folder.path for folder in policy.folders]
+    folders += () if tool in tools.WRITING else policy.readable
+    # The kernel takes `link/..` to be the target's parent, and claude may take it to be `.`.
+    for actual in map(resolve, dict.fromkeys((path, paths.as_written(path)))):
+        if not any(paths.below(str(folder), str(actual)) for folder in folders):
+            is_folder = tool in ("Glob", "Grep", "LS")
+            folder = actual if is_folder and not os.path.isfile(actual) else actual.parent
+            return denied(f"{actual} is outside the working folders", "--add-dir", str(folder))
+    return None
+
+
+def _editing_rule(policy: Policy, path: Path) -> str:
+    """For the file's folder; or for the file alone, if it lies at the top."""
+    is_inside = path.is_relative_to(policy.cwd)
+    start, name = ("./", path.relative_to(policy.cwd)) if is_inside else ("/", path)
+    is_at_top = len(name.parts) == 1
+    literal = re.sub(r"[\[\]{}?]", r"\\\g<0>", escaped(str(name if is_at_top else name.parent)))
+    return f"Edit({start}{literal})" if is_at_top else f"Edit({start}{literal}/**)"

@@ -27,15 +27,16 @@ class Anchored(NamedTuple):
             return False
         return not self.glob or matcher(self.glob)(str(path.relative_to(self.folder)))
 
-    def folded(self) -> "Anchored":
-        return Anchored(Path(str(self.folder).casefold()), self.glob.casefold())
-
 
 @cache
-def matcher(glob: str) -> Callable[[str], bool]:
+def matcher(*globs: str) -> Callable[[str], bool]:
+    """Whether a relative path is matched by any of them. An empty glob matches all."""
     from pathspec import GitIgnoreSpec
 
-    return GitIgnoreSpec.from_lines([f"/{glob}"]).match_file
+    patterns = GitIgnoreSpec.from_lines(f"/{glob or '**'}" for glob in globs).patterns
+    sources = [each.regex.pattern for each in patterns if each.regex]
+    search = re.compile(re.sub(r"\(\?P<\w+>", "(", "|".join(sources)) or "(?!)", re.DOTALL).search
+    return lambda path: bool(search(path))
 
 
 def anchor(folder: Path, glob: str) -> Anchored:
@@ -58,6 +59,8 @@ def allowed_area(rule: Rule, home: Path) -> Anchored:
 
 def denied_areas(rule: Rule, policy: Policy) -> list[Anchored]:
     """A denial takes the widest reading of its pattern, and holds in a worktree's copy too."""
+    if rule.is_exception or not rule.is_path:
+        return []
     # In `app/[id]/**`, the brackets may be part of a name.
     literal = rule._replace(pattern=re.sub(r"(?<!\\)[\[\]]", r"\\\g<0>", rule.pattern or ""))
     areas = [area for each in dict.fromkeys((rule, literal)) for area in _readings(each, policy)]
@@ -79,15 +82,6 @@ def _readings(rule: Rule, policy: Policy) -> list[Anchored]:
     return areas
 
 
-def is_denied(rule: Rule, policy: Policy, path: Path, resolve: Resolver) -> bool:
-    """Under either name of a link, and in any letter case, since some file systems ignore it."""
-    return any(
-        area._replace(folder=view(area.folder)).folded().covers(Path(str(view(path)).casefold()))
-        for area in denied_areas(rule, policy)
-        for view in (as_written, resolve)
-    )
-
-
 def is_allowed(rule: Rule, policy: Policy, path: Path, resolve: Resolver) -> bool:
     area = allowed_area(rule, policy.home)
     return area._replace(folder=resolve(area.folder)).covers(resolve(path))
@@ -103,3 +97,11 @@ def is_protected(policy: Policy, path: Path, resolve: Resolver) -> bool:
 
 def as_written(path: Path) -> Path:
     return Path(os.path.normpath(path))
+
+
+def below(folder: str, path: str) -> str | None:
+    """The rest of a path that lies in the folder. On strings, since a search asks of every file."""
+    start = folder.rstrip("/") + "/"
+    if path.startswith(start):
+        return path[len(start) :] or "."
+    return "." if path == folder else None

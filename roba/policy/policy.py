@@ -8,7 +8,7 @@ from roba.config.option import Option
 from roba.config.settings import Settings
 from roba.config.source import DEFAULT, Source
 from roba.policy import tools
-from roba.policy.rules import Rule, parse_rules
+from roba.policy.rules import Rule, parse_rules, require_allowance
 from roba.system.files import real
 
 
@@ -29,7 +29,7 @@ class Policy(NamedTuple):
     protected: tuple[Path, ...] = ()
     """Files and folders that decide what a later run may do."""
     readable: tuple[Path, ...] = ()
-    """Where claude keeps tool output that is too long to show."""
+    """What claude points the model at: long tool output, notes, and the allowed skills."""
     checkout: Path | None = None
     """The repository, if claude may leave it for one of its worktrees."""
     worktree: Path | None = None
@@ -38,10 +38,19 @@ class Policy(NamedTuple):
     """Set if commands are confined. The gate then confines the other tools, even in full-auto."""
     hosts: tuple[str, ...] = ()
     """What may be reached from the sandbox, each as HOST or HOST:PORT."""
+    exact_commands: bool = False
+    """Even a harmless command needs a rule."""
+    skills: frozenset[str] | None = None
+    """Those that claude had at its start, once it has said."""
 
     @property
     def cwd(self) -> Path:
         return self.folders[0].path
+
+    @property
+    def is_boundless(self) -> bool:
+        """Whether only the denials hold."""
+        return bool(self.full_auto) and not self.sandbox
 
     def granting(self, tool: str) -> list[Rule]:
         # As in claude, a pattern on Edit covers making a file too.
@@ -51,32 +60,37 @@ class Policy(NamedTuple):
             if rule.names(tool) or (rule.pattern and rule.tool == "Edit" and tool == "Write")
         ]
 
+    def is_open(self, tool: str) -> bool:
+        """Whether a call needs to match no pattern."""
+        return bool(self.full_auto) or any(rule.pattern is None for rule in self.granting(tool))
+
     def removing(self, tool: str) -> Rule | None:
         """The denial, if any, that takes the whole tool away."""
         for rule in self.deny:
-            is_shell = rule.tool == "Bash" and tool in tools.SHELLS
+            is_shell = rule.names("Bash") and tool in tools.SHELLS
             if rule.pattern is None and (rule.names(tool) or is_shell):
                 return rule
         return None
 
     def offers(self, tool: str) -> bool:
-        granted = self.full_auto or tool == tools.ANSWER_TOOL or self.granting(tool)
+        is_lifted = self.is_boundless or (self.full_auto and tool in tools.CONFINABLE)
+        granted = is_lifted or tool == tools.ANSWER_TOOL or self.granting(tool)
         return bool(granted) and not self.removing(tool)
 
     @property
     def built_in_tools(self) -> list[str]:
-        named = (*(rule.tool for rule in self.allow), "Write")
+        named = (*(rule.tool for rule in self.allow), *tools.CONFINABLE)
         return [tool for tool in dict.fromkeys(named) if tool in tools.KNOWN and self.offers(tool)]
 
     @property
     def allows_mcp(self) -> bool:
-        return bool(self.full_auto) or any(rule.is_mcp for rule in self.allow)
+        return self.is_boundless or any(rule.is_mcp for rule in self.allow)
 
     @property
     def needs_gate(self) -> bool:
         """Whether claude's own tool list and deny rules would fall short of this policy."""
         if self.full_auto:
-            return any(rule.pattern for rule in self.deny)
+            return bool(self.sandbox) or any(rule.pattern for rule in self.deny)
         only_reads = set(self.built_in_tools) <= tools.READING and not self.allows_mcp
         return not only_reads or self.mode in ("auto", "bypassPermissions")
 
@@ -113,6 +127,7 @@ def build_policy(settings: Settings, home: Path, protected: Iterable[Path] = ())
         protected=tuple(map(real, protected)),
         sandbox=settings.source(Settings.sandbox) if settings.sandbox else None,
         hosts=tuple(settings.allow_host),
+        exact_commands=settings.exact_commands,
     )
 
 
@@ -120,12 +135,8 @@ def _rules(settings: Settings, option: Option[Sequence[str]]) -> Iterator[Rule]:
     for text, source in dict.fromkeys(settings.entries(option)):
         try:
             for rule in parse_rules(text, source, source.base or settings.cwd):
-                if (
-                    option is Settings.allow_tool
-                    and rule.is_mcp
-                    and "*" in rule.tool.split("__")[1]
-                ):
-                    raise ValueError(f"claude ignores `{rule}`; name a server, as in mcp__github")
+                if option is Settings.allow_tool:
+                    require_allowance(rule)
                 yield rule
         except ValueError as problem:
             raise source.error(f"{source.locate(option.key)}: {problem}") from None

@@ -1,11 +1,12 @@
 """Rules, in claude's syntax: `Tool` or `Tool(pattern)`."""
 
+import json
 import re
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from roba.config.source import Source
 from roba.policy import tools
@@ -15,7 +16,10 @@ LENGTH_LIMIT = 10_000
 
 _RULE = re.compile(r"([\w*-]+)(?:\((.*)\))?", re.DOTALL)
 _MCP_NAME = re.compile(r"mcp__[\w*-]+")
-_DOMAIN = re.compile(r"domain:(\*|(\*\.)?[\w-]+(\.[\w-]+)*\.?)")
+_DOMAIN = re.compile(r"domain:[\w*-]+(\.[\w*-]+)*\.?")
+_PARAMETER = re.compile(r"(\w+)\s*:\s*(.+)", re.DOTALL)
+_ESCAPE = re.compile(r"\\([()\\])")
+_PATTERNED = {*tools.FILE_TOOLS, *tools.NAMED_BY, "Bash", "PowerShell", "WebFetch"}
 
 
 class Rule(NamedTuple):
@@ -26,9 +30,35 @@ class Rule(NamedTuple):
     """Where a relative path in the pattern starts."""
 
     def names(self, tool: str) -> bool:
-        if not self.is_mcp:
+        if "*" not in self.tool and not self.is_mcp:
             return tool == self.tool
         return fnmatchcase(tool, self.tool) or fnmatchcase(tool, f"{self.tool}__*")
+
+    def matches_input(self, given: Mapping[str, Any]) -> bool:
+        """Whether this is a `Tool(parameter:value)`, and the call gives that value."""
+        match = _PARAMETER.fullmatch(self.pattern or "")
+        if not match or match[1] not in given or match[1] == tools.main_input(self.tool):
+            return False
+        value = given[match[1]]
+        return star_matches(match[2], value if isinstance(value, str) else json.dumps(value))
+
+    @property
+    def tests_parameter_only(self) -> bool:
+        match = _PARAMETER.fullmatch(self.pattern or "")
+        if not match or str(self) == "Bash(timeout:*)":  # that is a program too
+            return False
+        takes_pattern = self.tool in _PATTERNED
+        return not takes_pattern or match[1] in tools.PARAMETERS.get(self.tool, ())
+
+    @property
+    def is_path(self) -> bool:
+        names_file = self.tool in tools.FILE_TOOLS and not self.tests_parameter_only
+        return bool(self.pattern) and names_file
+
+    @property
+    def is_exception(self) -> bool:
+        """`Read(!x)` takes `x` out of the denials before it."""
+        return self.is_path and (self.pattern or "").startswith("!")
 
     @property
     def is_mcp(self) -> bool:
@@ -45,9 +75,36 @@ def parse_rules(text: str, source: Source, base: Path) -> list[Rule]:
     raise ValueError("a rule is empty; name a tool, as in Bash(git:*)")
 
 
+def require_allowance(rule: Rule) -> None:
+    """Raises ValueError for what claude heeds only in a denial."""
+    if rule.is_mcp and "*" in rule.tool.split("__")[1]:
+        raise ValueError(f"claude ignores `{rule}`; name a server, as in mcp__github")
+    if "*" in rule.tool and not rule.is_mcp:
+        raise ValueError(f"only a denial can be `{rule}`; name each tool to allow")
+    if rule.is_exception:
+        raise ValueError(f"only a denial can be `{rule}`; deny that path instead")
+    if rule.tests_parameter_only and rule.tool != "Bash":
+        raise ValueError(f"only a denial can test a parameter, as `{rule}` does")
+
+
+def star_matches(glob: str, text: str) -> bool:
+    """Only `*` is special."""
+    return fnmatchcase(text, re.sub(r"([?\[])", r"[\1]", glob))
+
+
+def unescaped(pattern: str) -> str:
+    """What claude reads between a rule's parentheses."""
+    return _ESCAPE.sub(r"\1", pattern)
+
+
+def escaped(text: str) -> str:
+    """The pattern that matches this command, and has no wildcard."""
+    return re.sub(r"[()\\*]", r"\\\g<0>", text)
+
+
 def _split(text: str) -> Iterator[str]:
     start = depth = 0
-    for index, character in enumerate(text):
+    for index, character in enumerate(_ESCAPE.sub("__", text)):
         depth += {"(": 1, ")": -1}.get(character, 0)
         if depth == 0 and (character == "," or character.isspace()):
             yield text[start:index]
@@ -58,15 +115,18 @@ def _split(text: str) -> Iterator[str]:
 def _parse_rule(text: str, source: Source, base: Path) -> Rule:
     if len(text) > LENGTH_LIMIT or "\0" in text:
         raise ValueError(f"a rule is over {LENGTH_LIMIT:,} characters long, or holds a NUL")
-    match = _RULE.fullmatch(text)
-    if not match or text.count("(") != text.count(")"):
+    match, bare = _RULE.fullmatch(text), _ESCAPE.sub("", text[:-1]) + text[-1]
+    if not match or bare.count("(") != bare.count(")"):
         raise ValueError(f"`{text}` is not a rule; write Tool or Tool(pattern), as in Bash(git:*)")
     tool, pattern = tools.canonical(match[1]), match[2] and match[2].strip()
-    if tool not in tools.KNOWN and not _MCP_NAME.fullmatch(tool):
+    rule = Rule(tool, None if pattern == "*" else pattern, source, base)
+    if not (_MCP_NAME.fullmatch(tool) or any(map(rule.names, (*tools.KNOWN, tools.MCP_PREFIX)))):
         raise ValueError(unknown_name("tool", tool, [*tools.KNOWN, "mcp__SERVER__TOOL"]))
-    if pattern is not None and pattern != "*" and (problem := _problem(tool, pattern)):
+    if rule.pattern is None or rule.tests_parameter_only:
+        return rule
+    if problem := _problem(tool, rule.pattern):
         raise ValueError(f"`{text}` is malformed: {problem}")
-    return Rule(tool, None if pattern == "*" else pattern, source, base)
+    return rule
 
 
 def _problem(tool: str, pattern: str) -> str | None:
@@ -74,7 +134,7 @@ def _problem(tool: str, pattern: str) -> str | None:
         return f"the pattern is empty; write `{tool}` to mean every use"
     if tool == "Bash":
         try:
-            shlex.split(pattern)
+            shlex.split(unescaped(pattern))
         except ValueError:
             return "a quote or an escape is not closed"
         return "`:*` counts only at the end" if ":* " in pattern else None
@@ -86,4 +146,4 @@ def _problem(tool: str, pattern: str) -> str | None:
         if re.search(r"\{[^}]*,[^}]*\}", pattern):
             return "braces are not expanded; write a rule for each name"
         return "a path takes a glob such as src/**, not `:*`" if pattern.endswith(":*") else None
-    return None if tool in tools.NAMED_BY else f"{tool} takes no pattern"
+    return None if tool in _PATTERNED else f"{tool} takes no pattern"

@@ -12,15 +12,30 @@ FILE_TOOLS = READING | WRITING
 SHELLS = frozenset(("Bash", "Monitor", "PowerShell"))
 NAMED_BY = {"Agent": "subagent_type", "Skill": "skill"}
 """Tools whose pattern is a name, and the input that holds the name."""
+PARAMETERS = {
+    "Bash": ("dangerouslyDisableSandbox", "description", "run_in_background", "timeout"),
+    "Edit": ("new_string", "old_string", "replace_all"),
+    "Grep": ("glob", "multiline", "output_mode", "pattern", "type"),
+    "PowerShell": ("description", "run_in_background", "timeout"),
+    "Read": ("limit", "offset", "pages"),
+    "WebFetch": ("prompt",),
+    "Write": ("content",),
+}
+"""Of the tools that take a pattern, the inputs that a denial can test instead."""
 
 # fmt: off
+CONFINABLE = (
+    *READERS, *WRITERS, "NotebookEdit", "Bash", "Agent", "Skill", "WebFetch", "TodoWrite",
+    "TaskCreate", "TaskGet", "TaskList", "TaskUpdate", "ToolSearch",
+)
+"""What the gate and a sandbox can hold between them. Any other tool may reach outside."""
 KNOWN = FILE_TOOLS | SHELLS | {
     "Agent", "Artifact", "AskUserQuestion", "BashOutput", "CronCreate", "CronDelete", "CronList",
     "EnterPlanMode", "EnterWorktree", "ExitPlanMode", "ExitWorktree", "KillShell", "ListAgents",
     "ListMcpResourcesTool", "PushNotification", "ReadMcpResourceTool", "RemoteTrigger",
-    "ReportFindings", "ScheduleWakeup", "SendMessage", "Skill", "TaskCreate", "TaskGet",
-    "TaskList", "TaskOutput", "TaskStop", "TaskUpdate", "TodoWrite", "ToolSearch", "WebFetch",
-    "WebSearch", "Workflow",
+    "ReportFindings", "ScheduleWakeup", "SendMessage", "SendUserFile", "Skill", "TaskCreate",
+    "TaskGet", "TaskList", "TaskOutput", "TaskStop", "TaskUpdate", "TodoWrite", "ToolSearch",
+    "WaitForMcpServers", "WebFetch", "WebSearch", "Workflow",
 }
 # fmt: on
 

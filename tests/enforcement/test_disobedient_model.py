@@ -130,7 +130,7 @@ def test_a_subagents_calls_meet_the_same_gate(roba, model):
 def test_a_subagent_gets_no_worktree(roba):
     tried = tries(roba, [delegate(isolation="worktree")], "--allow-tool", "Agent")
     assert not roba.has(".claude/worktrees")
-    assert tried.denials[0]["remedy"] == "--allow-tool EnterWorktree"
+    assert tried.denials[0]["remedy"] == "--also-allow EnterWorktree"
 
 
 def test_denials_bind_under_full_auto(roba, model):

@@ -63,9 +63,9 @@ def test_a_policy_offers_what_is_allowed_and_not_denied(settings, offered):
     ("tool", "given", "remedy"),
     [
         ("Write", "a", "--writable"),
-        ("Bash", "git status", "--allow-tool 'Bash(git:*)'"),
-        ("WebSearch", "cats", "--allow-tool WebSearch"),
-        ("mcp__db__query", None, "--allow-tool mcp__db__query"),
+        ("Bash", "git status", "--also-allow 'Bash(git status:*)'"),
+        ("WebSearch", "cats", "--also-allow WebSearch"),
+        ("mcp__db__query", None, "--also-allow mcp__db__query"),
         ("Read", "/nowhere/my notes/a", "--add-dir '/nowhere/my notes'"),
         ("Invented", None, None),
     ],

@@ -1,12 +1,13 @@
 """Deciding on a command line."""
 
-from roba.policy.decision import Decision, ToolCall, allowed_by, denied, denied_by
+from roba.policy.decision import Decision, ToolCall, allowed_by, denied, denied_by, lacks
 from roba.policy.file_gate import decide_path, path_denial
 from roba.policy.paths import Resolver
 from roba.policy.policy import Policy
 from roba.policy.rules import Rule
 from roba.policy.shell import patterns
-from roba.policy.shell.syntax import Command, Redirection, Script, UnparsableError, parse_script
+from roba.policy.shell.narrowest import prefix_rule
+from roba.policy.shell.syntax import Redirection, Script, UnparsableError, parse_script
 
 _HARMLESS_FILES = {"/dev/null", "/dev/stdout", "/dev/stderr"}
 _CHANGE_FOLDER = {"cd", "pushd", "popd", "chdir", "builtin", "command", "eval", "source", "."}
@@ -15,8 +16,10 @@ _CHANGE_FOLDER = {"cd", "pushd", "popd", "chdir", "builtin", "command", "eval", 
 def decide_shell_call(policy: Policy, call: ToolCall, resolve: Resolver) -> Decision | None:
     """None if nothing speaks against the call, and no pattern was needed."""
     text, grants = call.text("command"), policy.granting(call.tool)
-    denials = [rule for rule in policy.deny if rule.tool == "Bash"]
-    is_open = policy.full_auto or any(rule.pattern is None for rule in grants)
+    denials = [
+        rule for rule in policy.deny if rule.tool == "Bash" and not rule.tests_parameter_only
+    ]
+    is_open = policy.is_open(call.tool)
     if call.tool == "PowerShell":
         return denied_by(denials[0]) if denials else None
     try:
@@ -32,7 +35,7 @@ def decide_shell_call(policy: Policy, call: ToolCall, resolve: Resolver) -> Deci
             return denial
     if is_open:
         return None
-    if spelt_out := [rule for rule in grants if rule.pattern == text.strip() and "*" not in text]:
+    if spelt_out := [rule for rule in grants if patterns.spells_out(rule.pattern or "", text)]:
         return allowed_by(spelt_out[0])
     return _decide_by_patterns(policy, call, script, resolve)
 
@@ -47,7 +50,7 @@ def _decide_by_patterns(
         grants = policy.granting(call.tool)
         matching = [rule for rule in grants if patterns.allows(rule.pattern or "", command)]
         if not matching:
-            return denied(f"no rule allows `{str(command)[:80]}`", *_remedy(command))
+            return lacks(f"no rule allows `{str(command)[:80]}`", prefix_rule(command))
         used.append(matching[0])
     for redirection in script.redirections:
         objection = _decide_redirection(policy, call, script, redirection, resolve)
@@ -67,12 +70,4 @@ def _decide_redirection(
         return denied(f"cannot tell which file `{target.text}` is; give its absolute path")
     if rule := policy.removing(tool):
         return denied_by(rule)
-    if not policy.offers(tool):
-        return denied(f"{target.text} would be written", "--writable")
     return decide_path(policy, tool, call.cwd / target.text, resolve)
-
-
-def _remedy(command: Command) -> tuple[str, str]:
-    start = [*command.assignments, *command.words[:1]]
-    is_plain = not any(word.dynamic or " " in word.text for word in start)
-    return "--allow-tool", f"Bash({' '.join(w.text for w in start)}:*)" if is_plain else "Bash"

@@ -2,26 +2,34 @@
 
 import re
 import shlex
-from fnmatch import fnmatchcase
 from functools import cache
 from itertools import takewhile
 
+from roba.policy.rules import star_matches, unescaped
 from roba.policy.shell import wrappers
 from roba.policy.shell.syntax import Command, Script, UnparsableError, Word, parse_script
 
 _NESTING_LIMIT = 8
+_STAR = "\ue000"
+"""Stands for an asterisk that is no wildcard."""
 _ASSIGNMENT = re.compile(r"\w+\+?=")
 
 
 def allows(pattern: str, command: Command) -> bool:
     """A variable prefix is part of the command, so the pattern must spell each one."""
-    prefixes = len(list(takewhile(_ASSIGNMENT.match, _pattern_words(pattern))))
+    prefixes = len(list(takewhile(_ASSIGNMENT.match, pattern_words(pattern))))
     words = [*command.assignments, *command.words]
     return prefixes == len(command.assignments) and _matches(pattern, words)
 
 
+def spells_out(pattern: str, text: str) -> bool:
+    """Whether the pattern is this very line, with no wildcard."""
+    glob = _glob(pattern)
+    return "*" not in glob and _glob_matches(glob, text.strip())
+
+
 def denies(pattern: str, text: str, script: Script, depth: int = 0) -> bool:
-    if _glob_matches(pattern, text.strip()):
+    if _glob_matches(_glob(pattern), text.strip()):
         return True
     if hidden_code(script) and _mentions(pattern, text):
         return True
@@ -61,7 +69,7 @@ def _may_match(pattern: str, words: list[Word]) -> bool:
     certain = re.split(r"[^\w./-]", words[len(known)].text)[0]
     if not certain and _matches(pattern, known):
         return True
-    start = _joined([*known, Word(certain)])
+    start = _joined([*known, Word(certain)]).replace("*", _STAR)
     return any(
         fixed.startswith(start) or (wildcard and start.startswith(fixed))
         for fixed, wildcard, _ in (glob.partition("*") for glob in _globs(pattern))
@@ -81,17 +89,22 @@ def _joined(words: list[Word]) -> str:
 
 
 @cache
-def _pattern_words(pattern: str) -> list[str]:
-    return shlex.split(re.sub(r":\*\Z", " *", pattern))
+def pattern_words(pattern: str) -> list[str]:
+    return shlex.split(re.sub(r":\*\Z", " *", _glob(pattern)))
+
+
+@cache
+def _glob(pattern: str) -> str:
+    """For claude `\\*` is an asterisk, `\\(` a parenthesis and `\\\\` a backslash."""
+    return unescaped(pattern).replace("\\*", _STAR)
 
 
 @cache
 def _globs(pattern: str) -> set[str]:
     """`git *` and `git:*` also match `git` alone."""
-    glob = _joined([Word(word) for word in _pattern_words(pattern)])
+    glob = _joined([Word(word) for word in pattern_words(pattern)])
     return {glob, glob.removesuffix(" *")}
 
 
 def _glob_matches(glob: str, text: str) -> bool:
-    """Only `*` is special."""
-    return fnmatchcase(text, re.sub(r"([?\[])", r"[\1]", glob))
+    return star_matches(glob, text.replace("*", _STAR))

@@ -1,0 +1,78 @@
+"""What the model is told of its rules. This spares it denials; the gate enforces them."""
+
+from collections.abc import Iterable
+
+from roba.policy import tools
+from roba.policy.policy import Policy
+from roba.policy.rules import Rule
+
+_LIST_LIMIT = 600
+_HARMLESS = (
+    "commands that only read the working folders (ls, cat, grep, find, head, sed -n, cd and the "
+    "like, with plain arguments)"
+)
+
+
+def briefing(policy: Policy) -> str:
+    """A few lines for the system prompt. Empty if the run has no rule."""
+    lines = [_files(policy), _commands(policy), _others(policy), _denials(policy.deny)]
+    told = [f"- {line}" for line in lines if line]
+    return "\n".join(["Your permissions, enforced on each call:", *told]) if told else ""
+
+
+def alternatives(policy: Policy, tool: str) -> str:
+    """What the model may use, once a call to this tool was denied."""
+    if tool in tools.SHELLS and (commands := _commands(policy)):
+        return commands
+    if tool in tools.FILE_TOOLS and (files := _files(policy)):
+        return files
+    if policy.is_boundless:
+        return "Whatever is not denied is allowed."
+    return " ".join(filter(None, [f"Tools: {_listed(policy.built_in_tools)}.", _others(policy)]))
+
+
+def _files(policy: Policy) -> str:
+    if policy.is_boundless:
+        return ""
+    folders = _listed(["the working folder", *(str(each.path) for each in policy.folders[1:])])
+    grants = [rule for tool in tools.WRITERS for rule in policy.granting(tool)]
+    if not any(map(policy.offers, tools.WRITERS)):
+        return f"Files: read only, in {folders}."
+    is_open = any(map(policy.is_open, tools.WRITERS))
+    writing = "write there" if is_open else f"write only {_listed(map(_pattern, grants))}"
+    return f"Files: read in {folders}; {writing}. Never write .git, .claude, roba.toml or memory."
+
+
+def _commands(policy: Policy) -> str:
+    grants = policy.granting("Bash")
+    if not policy.offers("Bash") or policy.is_open("Bash"):
+        return ""
+    harmless = "" if policy.exact_commands else f"; also {_HARMLESS}"
+    listed = _listed(f"`{_pattern(rule).replace(':*', ' *')}`" for rule in grants)
+    return f"Bash: each command in a line must match {listed}{harmless}."
+
+
+def _others(policy: Policy) -> str:
+    if policy.full_auto:
+        return f"WebFetch: {_listed(policy.hosts) or 'no host'}." if policy.sandbox else ""
+    told_apart = {*tools.FILE_TOOLS, "Bash"}
+    limited = [rule for rule in policy.allow if rule.tool not in told_apart]
+    listed = _listed(str(rule) for rule in limited if rule.pattern or rule.is_mcp)
+    return listed and f"Also allowed: {listed}."
+
+
+def _denials(rules: list[Rule]) -> str:
+    listed = _listed(str(rule) for rule in rules if rule.pattern)
+    return listed and f"Denied, by any means: {listed}."
+
+
+def _pattern(rule: Rule) -> str:
+    return rule.pattern or ""
+
+
+def _listed(items: Iterable[str]) -> str:
+    """Cut short, since every request carries it."""
+    text = ", ".join(dict.fromkeys(items))
+    if len(text) <= _LIST_LIMIT:
+        return text
+    return text[:_LIST_LIMIT].rpartition(", ")[0] + " and more"

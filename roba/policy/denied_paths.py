@@ -1,0 +1,91 @@
+"""The paths that a policy's denials close, quickly enough to ask of every file in a tree."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from roba.policy import paths, tools
+from roba.policy.paths import Anchored, Resolver
+from roba.policy.policy import Policy
+from roba.policy.rules import Rule
+
+
+class _Denial(NamedTuple):
+    rule: Rule
+    glob: str
+    excepted: list[Anchored]
+
+
+_Grouped = dict[Path, list[_Denial]]
+_grouped: dict[object, _Grouped] = {}
+
+
+class DeniedPaths:
+    """Under either name of a link, and in any letter case, since some file systems ignore it."""
+
+    def __init__(self, policy: Policy, tool: str, resolve: Resolver) -> None:
+        self._resolve = resolve
+        self._groups = [
+            (name, paths.matcher(*(denial.glob for denial in denials)), denials)
+            for folder, denials in _by_folder(policy, tool in tools.WRITING).items()
+            for name in {os.path.normpath(folder).casefold(), str(resolve(folder)).casefold()}
+        ]
+
+    def rule_for(self, path: Path) -> Rule | None:
+        if not self._groups:
+            return None
+        names = dict.fromkeys((os.path.normpath(path), str(self._resolve(path))))
+        return next(filter(None, map(self.rule_for_name, names)), None)
+
+    def rule_for_name(self, name: str) -> Rule | None:
+        """`name` is absolute, and no link in it is followed."""
+        folded = name.casefold()
+        for folder, matches_any, denials in self._groups:
+            if (rest := paths.below(folder, folded)) and matches_any(rest):
+                for denial in denials:
+                    if paths.matcher(denial.glob)(rest) and not _is_excepted(denial, name, rest):
+                        return denial.rule
+        return None
+
+    def may_lie_in(self, folder: Path) -> bool:
+        name = str(self._resolve(folder)).casefold()
+        return any(paths.below(name, own) or paths.below(own, name) for own, _, _ in self._groups)
+
+
+def exceptions_to(rule: Rule, denials: Sequence[Rule]) -> list[Rule]:
+    """The `!` rules after it in its own list, without the `!`. Nobody can lift another's denial.
+
+    As in claude, a pattern that starts with `/` or `~` has no exceptions and makes none.
+    """
+    if (rule.pattern or "").startswith(("/", "~", "..", "!")):
+        return []
+    return [
+        later._replace(pattern=pattern)
+        for later in denials[denials.index(rule) + 1 :]
+        if later.is_exception and (later.tool, later.source) == (rule.tool, rule.source)
+        if (pattern := (later.pattern or "")[1:]) and not pattern.startswith(("/", "~", ".."))
+    ]
+
+
+def _is_excepted(denial: _Denial, name: str, rest: str) -> bool:
+    """As in `.gitignore`, nothing comes back from inside a denied folder."""
+    if not any(area.covers(Path(name)) for area in denial.excepted):
+        return False
+    folder = denial.glob.removesuffix("**").rstrip("/")
+    return bool(folder) and not ("/" in rest and paths.matcher(folder)(os.path.dirname(rest)))
+
+
+def _by_folder(policy: Policy, writes: bool) -> _Grouped:
+    """What may not be read may not be written either."""
+    key = (writes, *policy.deny, *policy.folders, policy.home, policy.checkout, policy.worktree)
+    if (known := _grouped.get(key)) is not None:
+        return known
+    grouped: _Grouped = {}
+    for rule in (rule for rule in policy.deny if writes or rule.tool in tools.READING):
+        exceptions = exceptions_to(rule, policy.deny)
+        excepted = [area for each in exceptions for area in paths.denied_areas(each, policy)]
+        for area in paths.denied_areas(rule, policy):
+            denial = _Denial(rule, area.glob.casefold(), excepted)
+            grouped.setdefault(area.folder, []).append(denial)
+    return _grouped.setdefault(key, grouped)

@@ -1,0 +1,75 @@
+"""The narrowest sensible rule for a command: `Bash(git status:*)`, not `Bash(git:*)`."""
+
+import os
+import re
+import shlex
+
+from roba.policy.rules import escaped
+from roba.policy.shell.syntax import Command, Word
+
+# fmt: off
+TAKE_VERBS = {
+    "apt", "apt-get", "aws", "az", "bazel", "bd", "brew", "bun", "bundle", "cargo", "composer",
+    "conda", "dart", "deno", "docker", "docker-compose", "dotnet", "flutter", "gcloud", "gh", "git",
+    "glab", "go", "gradle", "gradlew", "hatch", "helm", "just", "kubectl", "make", "mix", "mvn",
+    "npm", "npx", "bunx", "pdm", "pip", "pip3", "pipenv", "pipx", "pnpm", "podman", "poetry",
+    "pre-commit", "rails", "rake", "roba", "ruff", "rustup", "swift", "systemctl", "task",
+    "terraform", "uv", "uvx", "yarn",
+    "command", "doas", "env", "exec", "nohup", "sudo", "xargs",
+}
+_TAKE_TWO_VERBS = {"aws", "az", "gcloud", "gh", "glab"}
+_VERBS_WITH_VERBS = {
+    "compose", "dlx", "exec", "mod", "pip", "remote", "run", "stash", "submodule", "tool",
+    "worktree",
+}
+# fmt: on
+INTERPRETER = re.compile(r"(python|pypy|node|ruby|perl|php|lua|tsx|(ba|z|da|k|fi)?sh|source)[\d.]*")
+_VERB = re.compile(r"[A-Za-z@][\w:@.-]*")
+
+
+def prefix_rule(command: Command) -> str:
+    words = [*command.assignments, *command.words[: _length(command.words)]]
+    if any(word.dynamic for word in words):
+        return "Bash"
+    return f"Bash({escaped(' '.join(_quoted(word) for word in words))}:*)"
+
+
+def exact_rule(line: str) -> str:
+    return f"Bash({escaped(line.strip())})"
+
+
+def _length(words: list[Word]) -> int:
+    """How many of the first words say what is run."""
+    program = os.path.basename(words[0].text) if words else ""
+    known = next((i for i, word in enumerate(words) if i and word.dynamic), len(words))
+    texts = [word.text for word in words[:known]]
+    if INTERPRETER.fullmatch(program):
+        return min(known, 3 if texts[1:2] == ["-m"] else 2)
+    if program not in TAKE_VERBS:
+        return 1
+    length = _past_verb(texts, 1)
+    if program in _TAKE_TWO_VERBS or (length > 1 and texts[length - 1] in _VERBS_WITH_VERBS):
+        length = _past_verb(texts, length)
+    if length > 1 and INTERPRETER.fullmatch(texts[length - 1]):
+        length += _length(words[length - 1 :]) - 1
+    return length
+
+
+def _past_verb(texts: list[str], start: int) -> int:
+    """A word after an option may be its value, and is the verb only if no other follows."""
+    found = start
+    for index in range(start, len(texts)):
+        follows_option = texts[index - 1].startswith("-") and "=" not in texts[index - 1]
+        if _VERB.fullmatch(texts[index]):
+            if not follows_option:
+                return index + 1
+            found = index + 1 if found == start else found
+        elif not (texts[index].startswith("-") or follows_option):
+            break
+    return found if found > start else min(start + 1, len(texts))
+
+
+def _quoted(word: Word) -> str:
+    name, equals, value = word.text.partition("=")
+    is_assignment = equals and name.isidentifier()
+    return f"{name}={shlex.quote(value)}" if is_assignment else shlex.quote(word.text)
