@@ -9,6 +9,7 @@ from roba.config.settings import Settings
 from roba.config.source import Source
 from roba.policy.policy import Policy
 from roba.policy.rules import Rule
+from roba.sandbox.grants import Grants, grants_of
 from roba.text import table
 
 
@@ -19,13 +20,14 @@ def receipt_json(config: Config, policy: Policy) -> dict[str, Any]:
     def paths(listed: Sequence[tuple[Path, Source]]) -> list[dict[str, Any]]:
         return [{"path": str(path), "source": source.as_json()} for path, source in listed]
 
-    trust = config.trust
+    trust, grants = config.trust, grants_of(config.settings, policy)
     return {
         "full_auto": policy.full_auto and policy.full_auto.as_json(),
         "permission_mode": {"value": policy.mode, "source": policy.mode_source.as_json()},
         "allow": rules(_standing(policy)),
         "deny": rules(policy.deny),
         "folders": paths(policy.folders),
+        "sandbox": grants and grants.as_json(),
         "mcp_config": paths(config.settings.paths(Settings.mcp_config)),
         "checks": [
             {"command": command, "source": source.as_json()}
@@ -51,13 +53,22 @@ def _lines(config: Config, policy: Policy) -> Iterator[str]:
     yield f"permission-mode: {policy.mode} {policy.mode_source}"
     yield from _section("allow", [(rule, rule.source) for rule in _standing(policy)])
     yield from _section("deny", [(rule, rule.source) for rule in policy.deny])
-    yield from _section("folders", [] if policy.full_auto else policy.folders)
+    yield from _section(
+        "folders", [] if policy.full_auto and not policy.sandbox else policy.folders
+    )
+    if grants := grants_of(config.settings, policy):
+        yield from _sandbox_lines(grants)
     yield from _section("mcp-config", config.settings.paths(Settings.mcp_config))
     yield from _section("check", config.settings.entries(Settings.check))
     yield f"trust: {config.trust.state} ({config.trust.reason})"
     if config.blocked:
         yield "this run would stop with exit 77 until `roba trust` approves:"
         yield from (f"  {widening}" for widening in config.blocked)
+
+
+def _sandbox_lines(grants: Grants) -> Iterator[str]:
+    yield f"sandbox: on {grants.source}"
+    yield table(("", *row) for row in grants.rows())
 
 
 def _section(title: str, entries: Sequence[tuple[object, Source]]) -> Iterator[str]:

@@ -1,12 +1,13 @@
 """The closing bookend: commands whose status is the verdict on the model's work."""
 
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from roba.claude.supervisor import Supervisor
 from roba.prompt.framing import fenced
-from roba.system.process import Tick, shell
+from roba.system.process import Child, Tick
 
 TAIL_BYTES = 8192
 
@@ -31,18 +32,28 @@ class CheckRun(NamedTuple):
 
 
 def run_check(
-    command: str, attempt: int, cwd: Path, environ: Mapping[str, str], tick: Tick
+    command: str,
+    attempt: int,
+    cwd: Path,
+    environ: Mapping[str, str],
+    tick: Tick,
+    supervisors: Sequence[Supervisor] = (),
 ) -> CheckRun:
+    prefix = [word for supervisor in supervisors for word in supervisor.check_prefix()]
     start, tail = time.monotonic(), b""
-    with shell(f"exec 2>&1\n{command}", [], cwd, environ) as child:
+    with Child([*prefix, "/bin/sh", "-c", f"exec 2>&1\n{command}"], cwd, environ) as child:
+        child.close_input()
         for chunk in child.output():
             tail = (tail + chunk)[-TAIL_BYTES:]
             tick()
         status, stderr = child.status or 0, child.stderr
+    output = (tail.decode(errors="replace") + stderr).rstrip()
+    for supervisor in supervisors:
+        supervisor.check_ended(command, cwd, bool(status), output)
     return CheckRun(
         attempt=attempt,
         command=command,
         exit_code=status if status >= 0 else 128 - status,
         duration_ms=round((time.monotonic() - start) * 1000),
-        output=(tail.decode(errors="replace") + stderr).rstrip(),
+        output=output,
     )

@@ -1,0 +1,121 @@
+"""Holding programs to the protected files and the path denials."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from pathlib import Path
+
+from roba.config.source import DEFAULT
+from roba.policy import paths, tools
+from roba.policy.policy import Folder, Policy
+from roba.sandbox.layout import Access, Layout, links_on
+from roba.sandbox.placeholders import is_placeholder
+from roba.system.files import real
+
+_PROTECTED_IN_GIT = ("config", "config.worktree", "commondir", "hooks", "modules")
+_HOLDING_HOOKS = (".claude", "hooks")
+"""What their links lead to is protected too."""
+_PACKAGE_STORES = ("node_modules", "site-packages")
+"""An installer must be able to replace these whole."""
+_ANY_NAME = "\1" * 99
+
+
+def protect_folder(layout: Layout, folder: Path) -> list[Path]:
+    """Returns the protected files that are there."""
+    settings = folder / ".claude"  # it cannot wait for a sweep: claude loads new hooks in mid-run
+    if is_placeholder(settings) or (not os.path.lexists(settings) and os.access(folder, os.W_OK)):
+        layout.placeholders.append(settings)
+    found = list(
+        _search(folder, lambda entry: entry.name in paths.PROTECTED_NAMES, _PACKAGE_STORES)
+    )
+    for path in dict.fromkeys([*(folder / name for name in paths.PROTECTED_NAMES), *found]):
+        if path.name == ".git" and path.is_dir():
+            _reserve_links(layout, path)
+            protect_git_folder(layout, real(path))
+        elif path not in layout.placeholders:
+            protect(layout, path)
+    return [path for path in found if path.name != ".git"]
+
+
+def protect_git_folder(layout: Layout, folder: Path) -> None:
+    for name in _PROTECTED_IN_GIT:
+        protect(layout, folder / name)
+    if (folder / "worktrees").exists():  # not reserved: another run may make the first one
+        protect(layout, folder / "worktrees")
+
+
+def protect(layout: Layout, path: Path) -> None:
+    _reserve_links(layout, path)
+    if layout.access(actual := real(path)) is not Access.WRITE:
+        return
+    if os.path.exists(actual):
+        layout.places[actual] = Access.READ
+        if path.name in _HOLDING_HOOKS:
+            for link in _search(actual, os.DirEntry.is_symlink, ("worktrees", *_PACKAGE_STORES)):
+                protect(layout, link)
+    elif not any(map(actual.is_relative_to, layout.placeholders)):
+        layout.reserved.setdefault(actual, "")
+
+
+def _reserve_links(layout: Layout, path: Path) -> None:
+    for link, target in links_on(path).items():
+        if layout.access(link) is Access.WRITE:
+            layout.reserved[link] = target
+
+
+def apply_denials(layout: Layout, policy: Policy, granted: Sequence[Path]) -> None:
+    """A relative pattern holds in all of `granted`, as it does in every working folder."""
+    policy = policy._replace(folders=[*policy.folders, *(Folder(p, DEFAULT) for p in granted)])
+    for binding, access in ((tools.READING, Access.DENIED), (tools.WRITING, Access.READ)):
+        rules = [rule for rule in policy.deny if rule.pattern and rule.tool in binding]
+        areas = {area for rule in rules for area in paths.denied_areas(rule, policy)}
+        passed_over = () if access is Access.DENIED else _PACKAGE_STORES
+        for path in list(_denied_paths(layout, areas, granted, passed_over)):
+            if os.path.exists(path):
+                _reserve_links(layout, path)
+                layout.restrict(real(path), access)
+
+
+def _denied_paths(
+    layout: Layout, areas: set[paths.Anchored], granted: Sequence[Path], passed_over: Sequence[str]
+) -> Iterator[Path]:
+    yield from (area.folder for area in areas if not area.glob)
+    globs = [area._replace(folder=real(area.folder)) for area in areas if area.glob]
+    starts = {area.folder for area in globs if layout.shows(area.folder)}
+    starts |= {path for path in granted if any(path.is_relative_to(a.folder) for a in globs)}
+    is_denied = _matcher(globs)
+    for start in starts:
+        if is_denied(str(start), start.is_dir()):
+            yield start
+        elif not starts.intersection(start.parents):
+            yield from _search(start, lambda e: is_denied(e.path, os.path.isdir(e)), passed_over)
+
+
+def _matcher(areas: Iterable[paths.Anchored]) -> Callable[[str, bool], bool]:
+    """On strings, since it is asked of every file. A folder matches if all that it holds would."""
+    tests = [(os.path.join(a.folder, ""), paths.matcher(a.glob.casefold())) for a in areas]
+
+    def is_denied(path: str, is_folder: bool) -> bool:
+        path = f"{path}/{_ANY_NAME}" if is_folder else path
+        return any(
+            path.startswith(start) and matches(path[len(start) :].casefold())
+            for start, matches in tests
+        )
+
+    return is_denied
+
+
+def _search(
+    folder: Path, is_wanted: Callable[[os.DirEntry[str]], bool], passed_over: Sequence[str]
+) -> Iterator[Path]:
+    """Follows no link, and looks neither into a match nor into git's folder."""
+    waiting = [str(folder)]
+    while waiting:
+        try:
+            entries = list(os.scandir(waiting.pop()))
+        except OSError:
+            continue
+        for entry in entries:
+            if is_wanted(entry):
+                yield Path(entry)
+            elif entry.is_dir(follow_symlinks=False) and entry.name not in (".git", *passed_over):
+                waiting.append(entry.path)
