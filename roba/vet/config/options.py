@@ -115,6 +115,8 @@ class Options(Tuning):
     """diff, or repo to survey every file."""
     task: str = ""
     """What the change is meant to do. Models get it as untrusted evidence."""
+    instructions: list[Path] = []
+    """More rules for the reviewers, from a file. Repeatable."""
     mode: Annotated[Literal["auto", "code", "prose"], FOLDED] = "auto"
     """The finder's prompt: code, prose, or auto by the files' names."""
     interactive: bool = False

@@ -1,7 +1,7 @@
 """The review's options as flags, and what was typed as options."""
 
 from collections.abc import Iterable, Iterator
-from typing import Any
+from typing import Any, get_origin
 
 import click
 
@@ -13,7 +13,7 @@ from roba.vet.field_types import checked
 _ALIASES = {"task": ["--intent"], "max_total_tokens": ["--max-total-tokens"]}
 _METAVARS = {
     "REVISION": ("base", "head"),
-    "FILE": ("patch", "baseline", "config"),
+    "FILE": ("patch", "baseline", "config", "instructions"),
     "PATHSPEC": ("excludes",),
     "TEXT": ("task",),
     "TIME": ("request_timeout", "deadline", "time_budget"),
@@ -25,7 +25,7 @@ _ROLE_PREFIXES = {"default": "", "finder": "finder_", "verifier": "verifier_"}
 _ROLE_LISTS = ("model", "effort", "provider", "profile")
 
 _TOPICS = {
-    "The change": "base head staged uncommitted_only patch excludes scope task",
+    "The change": "base head staged uncommitted_only patch excludes scope task instructions",
     "The passes": "quick no_verify interactive mode panel all shared_goose_home",
     "The verdict": "max_severity baseline",
     "Models": "config author_model",
@@ -62,7 +62,7 @@ def option_flags(keys: Iterable[str]) -> Iterator[click.Option]:
         if field.annotation is bool:
             yield click.Option(names, is_flag=True, default=None, help=field.description)
         else:
-            many = key == "excludes"
+            many = get_origin(field.annotation) is list
             yield click.Option(names, metavar=_metavar(key), multiple=many, help=field.description)
 
 
