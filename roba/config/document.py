@@ -6,10 +6,10 @@ import tomllib
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from roba.config.kinds import LIST, NAME, SECTION, TABLE, TEXT, Kind
+from roba.config.kinds import FLAG, LIST, NAME, NAMES, SECTION, TABLE, TEXT, Kind
 from roba.config.options import FILE_OPTIONS, OPTIONS
 from roba.errors import ConfigError, RobaError
-from roba.suggest import unknown_name
+from roba.suggest import did_you_mean, unknown_name
 
 KEY_DEPTH_LIMIT = 32
 # tomllib takes time and memory by the square of a dotted key's length.
@@ -38,9 +38,27 @@ ALIAS_FIELDS = {
     "flags": Field(LIST, "Flags that apply unless the command line says otherwise."),
     "template": Field(TEXT, "The prompt. Without one, the arguments are the prompt."),
 }
+_TEST_FIELDS = {
+    "must_allow": Field(LIST, "Calls that `roba policy test` must find allowed."),
+    "must_deny": Field(LIST, "Calls that it must find denied, such as Bash(git push)."),
+}
+PROFILE_FIELDS = {
+    **SETTING_FIELDS,
+    "extends": Field(NAMES, "Profiles to start from. Its own name means the starter."),
+    **_TEST_FIELDS,
+}
+SET_FIELDS = {
+    "description": Field(TEXT, "What `roba policy list` says of it."),
+    "extends": Field(NAMES, "Sets to include. Its own name means the shipped set."),
+    "allow": Field(LIST, "Rules to allow, as in `allow_tool`."),
+    "deny": Field(LIST, "Rules to deny, as in `deny_tool`."),
+    "safe_flags_only": Field(FLAG, "Its Bash rules admit only flags that are known to be safe."),
+    **_TEST_FIELDS,
+}
 TOP_FIELDS: Fields = {
     **SETTING_FIELDS,
-    "profile": Tables(SETTING_FIELDS, "Named sets of settings, chosen with --profile."),
+    "profile": Tables(PROFILE_FIELDS, "Named groups of settings, chosen with --profile."),
+    "permission_set": Tables(SET_FIELDS, "Named lists of rules, chosen with --permissions."),
     "alias": Tables(ALIAS_FIELDS, "New verbs."),
     "session": Field(TABLE, "Names for session ids, used with --session."),
     "trusted": Field(LIST, "Paths or globs of the clones that you trust. User file only."),
@@ -127,8 +145,14 @@ def _accepted_tables(key: str, tables: Any, fields: Fields) -> dict[str, Any]:
 
 
 def _unknown_key(key: str, fields: Fields) -> str:
-    if key in TOP_FIELDS and key not in OPTIONS and fields in (SETTING_FIELDS, ALIAS_FIELDS):
+    if key in TOP_FIELDS and key not in OPTIONS and fields is not TOP_FIELDS:
         return f"`{key}` belongs at the top level; move it above the first [table]"
+    if key in SET_FIELDS and key not in OPTIONS and fields is TOP_FIELDS:
+        or_a_profile = " or [profile.NAME]" if key in PROFILE_FIELDS else ""
+        hint = did_you_mean(key, fields)
+        return f"the key `{key}` belongs in [permission_set.NAME]{or_a_profile}.{hint}"
+    if fields is SET_FIELDS:
+        return unknown_name("key", key, fields)
     if key in OPTIONS and fields is ALIAS_FIELDS:
         return f'an alias has no key `{key}`; put "{OPTIONS[key].flag}" in its `flags`'
     if key in OPTIONS:

@@ -143,6 +143,11 @@ LIST = Kind[Sequence[str]](
     _of(list, then=lambda items: [_string(item) for item in items]),
     {"type": "array", "items": {"type": "string"}},
 )
+NAMES = LIST._replace(
+    expected='a name, or a list such as ["a", "b"]',
+    accept=lambda value: LIST.accept([value] if isinstance(value, str) else value),
+    json_schema={"type": ["array", "string"], "items": {"type": "string"}},
+)
 # A comma means something to the shell, so a variable holds one command.
 COMMANDS = LIST._replace(parse=lambda text: [text])
 SECTION = Kind[Mapping[str, Any]]("a table", {}, _parse_pair, _of(dict), {"type": "object"})

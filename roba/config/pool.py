@@ -15,6 +15,7 @@ from roba.system.git import find_root
 
 FILE_NAME = "roba.toml"
 FILE_LIMIT = MIB
+SETS = "permission_set"
 
 
 class ConfigFile(NamedTuple):
@@ -39,6 +40,11 @@ class ConfigFile(NamedTuple):
         values = {key: value for key, value in self.data.items() if key in FILE_OPTIONS}
         return Layer(self.source("config"), values)
 
+    def tables(self, table: str, name: str) -> list[Layer]:
+        """`[table.name]`, if this file has it."""
+        values = self.data.get(table, {}).get(name)
+        return [] if values is None else [Layer(self.source(f"{table}.{name}"), values)]
+
 
 class Alias(NamedTuple):
     name: str
@@ -60,12 +66,13 @@ class Pool(NamedTuple):
     def top_level(self) -> list[Layer]:
         return [file.top_level() for file in self.files]
 
-    def profile(self, name: str) -> list[Layer]:
-        """Empty if there is no such profile."""
-        files = [file for file in self.files if name in file.data.get("profile", {})]
-        if not files and name in _starters().data["profile"]:
-            files = [_starters()]
-        return [Layer(file.source(f"profile.{name}"), file.data["profile"][name]) for file in files]
+    def tables(self, table: str, name: str) -> list[Layer]:
+        """Each file's `[table.name]`, lowest first, else the starter. Empty if there is none."""
+        defined = [layer for file in self.files for layer in file.tables(table, name)]
+        return defined or self.starter(table, name)
+
+    def starter(self, table: str, name: str) -> list[Layer]:
+        return _starters(table).tables(table, name)
 
     def alias(self, name: str) -> Alias | None:
         return next(iter(self.definitions_of_alias(name)), None)
@@ -74,7 +81,7 @@ class Pool(NamedTuple):
         """The closest comes first, and replaces the others."""
         return [
             Alias(name, file.source(f"alias.{name}"), **file.data["alias"][name])
-            for file in (*reversed(self.files), _starters())
+            for file in (*reversed(self.files), _starters("alias"))
             if name in file.data.get("alias", {})
         ]
 
@@ -82,7 +89,7 @@ class Pool(NamedTuple):
         return [alias for name in self.names("alias") if (alias := self.alias(name))]
 
     def names(self, table: str) -> list[str]:
-        files = (*self.files, _starters())
+        files = (*self.files, _starters(table))
         return sorted({name for file in files for name in file.data.get(table, {})})
 
     def sessions(self) -> dict[str, str]:
@@ -98,9 +105,13 @@ class Pool(NamedTuple):
         return [file.path for file in self.files if file.path and file.in_project]
 
 
+def _starters(table: str) -> ConfigFile:
+    return _shipped("permission_sets.toml" if table == SETS else "starters.toml")
+
+
 @cache
-def _starters() -> ConfigFile:
-    path = Path(__file__).with_name("starters.toml")
+def _shipped(name: str) -> ConfigFile:
+    path = Path(__file__).with_name(name)
     return ConfigFile(None, document.parse(path.read_text("utf-8"), path))
 
 

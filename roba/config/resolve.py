@@ -1,16 +1,17 @@
 """The ladder: top-level keys, the active profile, variables, an alias's flags, typed flags."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from roba.config.environment import environment_layer
+from roba.config.inheritance import Suspect, nobody, profile_layers
 from roba.config.option import Option
-from roba.config.options import OPTIONS
+from roba.config.permission_sets import with_sets
 from roba.config.pool import Pool
 from roba.config.settings import Settings
 from roba.config.source import COMMAND_LINE, DEFAULT, Entry, Layer, Source
 from roba.config.trust import Trust, assess_trust
-from roba.config.widening import Widening, widened_keys
+from roba.config.widening import Widening, blame, widened_keys
 from roba.errors import PolicyError
 from roba.suggest import unknown_name
 
@@ -52,44 +53,37 @@ def resolve(
     upper = [environment_layer(environ), *([alias] if alias else []), Layer(COMMAND_LINE, typed)]
     profile = active_profile(pool, upper)
     require_profile(pool, profile)
-    settings = climb(pool, upper)
+    layers = ladder(pool, upper)
+    settings = Settings(layers, pool.cwd)
     trust = assess_trust(pool, settings.value(Settings.trust), environ)
 
-    def is_untrusted(source: Source) -> bool:
-        return source.file in trust.untrusted_files
-
     def is_unasked(source: Source) -> bool:
-        automatic = source.layer in ("config", "profile.default")
-        return automatic and source.file in pool.project_files() and trust.state != "trusted"
+        automatic = source.chain[-1].layer in ("config", "profile.default")
+        return automatic and any(link.file in pool.project_files() for link in source.chain)
 
-    def widenings(suspect: Callable[[Source], bool]) -> list[Widening]:
+    def widenings(suspect: Suspect) -> list[Widening]:
+        if not any(suspect(layer.source) for layer in layers):
+            return []
         without = climb(pool, upper, suspect)
         keys = widened_keys(settings, without, trust.project)
-        return [_blame(key, settings, suspect, alias) for key in keys]
+        return [blame(key, settings, without, layers, suspect) for key in keys]
 
-    blocked, unasked = widenings(is_untrusted), widenings(is_unasked)
-    if trust.untrusted_files and not blocked:
-        blocked = _widened_by_hiding(pool, upper, settings, trust)
+    blocked = widenings(trust.distrusts) or _widened_by_an_alias(pool, upper, settings, trust)
+    unasked = [] if trust.state == "trusted" else widenings(is_unasked)
     return Config(pool, environ, settings, profile, trust, blocked, unasked)
 
 
-def _widened_by_hiding(
+def _widened_by_an_alias(
     pool: Pool, upper: Sequence[Layer], settings: Settings, trust: Trust
 ) -> list[Widening]:
-    """A clone's alias or profile may set nothing wide, and yet replace a narrower one."""
-
-    def is_trusted(layer: Layer) -> bool:
-        return layer.source.file not in trust.untrusted_files
-
-    own = pool._replace(files=[f for f in pool.files if f.path not in trust.untrusted_files])
-    uncovered = [next(filter(is_trusted, (layer, *layer.hides)), None) for layer in upper]
-    lost = widened_keys(settings, climb(own, [*filter(None, uncovered)]), trust.project)
-    profile = active_profile(pool, upper)
-    layers = [*upper, *(pool.profile(profile.value) if profile else [])]
-    culprit = next((layer.source for layer in layers if not is_trusted(layer)), None)
-    if not (culprit and any(lost)):
-        return []
-    return [Widening(culprit.layer, culprit._replace(layer="config"))]
+    """A clone's alias may set nothing wide, and yet replace a narrower one."""
+    for alias in (layer for layer in upper if trust.distrusts(layer.source)):
+        hidden = (layer for layer in alias.hides if not trust.distrusts(layer.source))
+        own = next(hidden, alias)
+        without = climb(pool, [own if each is alias else each for each in upper], trust.distrusts)
+        if any(widened_keys(settings, without, trust.project)):
+            return [Widening(alias.source.layer, alias.source._replace(layer="config"))]
+    return []
 
 
 def require_no_grant_of_trust(alias: Layer) -> None:
@@ -101,18 +95,22 @@ def require_no_grant_of_trust(alias: Layer) -> None:
 
 
 def require_profile(pool: Pool, profile: Entry | None) -> None:
-    if profile and not pool.profile(profile.value):
+    if profile and not pool.tables("profile", profile.value):
         problem = unknown_name("profile", profile.value, pool.names("profile"))
         raise profile.source.error(f"{profile.source.locate('profile')}: {problem}")
 
 
-def climb(
-    pool: Pool, upper: Sequence[Layer], left_out: Callable[[Source], bool] = lambda _: False
-) -> Settings:
+def climb(pool: Pool, upper: Sequence[Layer], left_out: Suspect = nobody) -> Settings:
+    return Settings(ladder(pool, upper, left_out), pool.cwd)
+
+
+def ladder(pool: Pool, upper: Sequence[Layer], left_out: Suspect = nobody) -> list[Layer]:
+    """Every layer of a run, lowest first."""
     upper = [layer for layer in upper if not left_out(layer.source)]
+    top_level = [layer for layer in pool.top_level() if not left_out(layer.source)]
     profile = active_profile(pool, upper)
-    layers = [*pool.top_level(), *(pool.profile(profile.value) if profile else []), *upper]
-    return Settings((layer for layer in layers if not left_out(layer.source)), pool.cwd)
+    chosen = profile_layers(pool, profile.value, left_out) if profile else []
+    return list(with_sets(pool, [*top_level, *chosen, *upper], left_out))
 
 
 def active_profile(pool: Pool, upper: Sequence[Layer]) -> Entry | None:
@@ -123,15 +121,3 @@ def active_profile(pool: Pool, upper: Sequence[Layer]) -> Entry | None:
             return Entry(name, layer.source)
     defined = any("default" in file.data.get("profile", {}) for file in pool.files)
     return Entry("default", DEFAULT) if defined and not no_default else None
-
-
-def _blame(
-    key: str, settings: Settings, suspect: Callable[[Source], bool], alias: Layer | None
-) -> Widening:
-    for entry in settings.entries(OPTIONS[key]):
-        if suspect(entry.source):
-            return Widening(key, entry.source)
-    # No suspect names the key, so an alias switched to a profile that is looser about it.
-    if alias:
-        return Widening("flags", alias.source)
-    return Widening(key, settings.source(OPTIONS[key]))

@@ -81,6 +81,10 @@ class Layer(NamedTuple):
     hides: tuple["Layer", ...] = ()
     """For an alias: those of the same name that it replaces, closest first."""
 
+    def as_settings(self) -> "Layer":
+        """Without the keys that speak of the table itself, such as `extends`."""
+        return self._replace(values={k: v for k, v in self.values.items() if k in OPTIONS})
+
 
 class Entry(NamedTuple):
     """A value, an item of a list, or a (name, value) pair of a table."""

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from roba.config.pool import Pool
+from roba.config.source import Source
 from roba.system.files import real
 from roba.system.git import GitError, git
 
@@ -24,6 +25,10 @@ class Trust(NamedTuple):
     @property
     def untrusted(self) -> bool:
         return self.state == "untrusted"
+
+    def distrusts(self, source: Source) -> bool:
+        """Whether an untrusted file holds the value, or brought its table into the run."""
+        return any(link.file in self.untrusted_files for link in source.chain)
 
 
 def assess_trust(pool: Pool, granted: bool | None, environ: Mapping[str, str]) -> Trust:

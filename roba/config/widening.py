@@ -1,13 +1,14 @@
 """What some files add to the powers of a run, found by comparing it with a run without them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from roba.config.inheritance import Suspect
 from roba.config.option import Clone, Option
 from roba.config.options import OPTIONS
 from roba.config.settings import Settings
-from roba.config.source import Entry, Source
+from roba.config.source import Entry, Layer, Source
 from roba.system.files import matching_files, real
 
 
@@ -26,6 +27,25 @@ def widened_keys(actual: Settings, without: Settings, project: Path) -> Iterator
             yield key
 
 
+def blame(
+    key: str, actual: Settings, without: Settings, layers: Sequence[Layer], suspect: Suspect
+) -> Widening:
+    """`layers` are those of the actual run."""
+    for entry in (*added(OPTIONS[key], actual, without), *actual.entries(OPTIONS[key])):
+        if suspect(entry.source) and OPTIONS[key].clone is not Clone.ADD:
+            return Widening(key, entry.source)
+    # No suspect gave the value, so one took the place of something narrower.
+    lost = {
+        link.layer for entry in added(OPTIONS[key], without, actual) for link in entry.source.chain
+    }
+    suspects = [layer.source for layer in layers if suspect(layer.source)]
+    source = next((each for each in suspects if each.layer in lost), suspects[-1])
+    if source.is_alias:
+        return Widening(key, source.at("flags"))
+    is_table = "." in source.layer
+    return Widening(key, source._replace(layer="config", key=source.layer) if is_table else source)
+
+
 def _is_harmless(option: Option[Any], actual: Settings, without: Settings, project: Path) -> bool:
     new, old = actual.value(option), without.value(option)
     match option.clone:
@@ -35,22 +55,26 @@ def _is_harmless(option: Option[Any], actual: Settings, without: Settings, proje
             narrows = option is Settings.writable and without.full_auto
             # The same relative path in another file names another place.
             is_same_switch = new == old and isinstance(new, int)
-            return not new or narrows or is_same_switch or not _added(option, actual, without)
+            return not new or narrows or is_same_switch or not added(option, actual, without)
         case Clone.TURN_ON:
             return bool(new or not old)
         case Clone.ADD:
-            return set(new or ()) >= set(old or ())
+            return not added(option, without, actual)
         case Clone.LOWER:
             return not old or bool(new and new <= old)
         case Clone.TIGHTEN_MODE:
             return new in ("plan", old) or (new == "dontAsk" and old != "plan")
         case Clone.NAME_OWN_FILES:
-            added = _added(option, actual, without)
-            return all(_stays_inside(*entry, actual.cwd, project) for entry in added)
+            entries = added(option, actual, without)
+            return all(_stays_inside(*entry, actual.cwd, project) for entry in entries)
 
 
-def _added(option: Option[Any], actual: Settings, without: Settings) -> set[Entry]:
-    return set(actual.entries(option)) - set(without.entries(option))
+def added(option: Option[Any], actual: Settings, without: Settings) -> list[Entry]:
+    def meaning(entry: Entry) -> object:
+        return entry.value, entry.source.base, entry.source.safe_flags_only
+
+    there_anyway = set(map(meaning, without.entries(option)))
+    return [entry for entry in actual.entries(option) if meaning(entry) not in there_anyway]
 
 
 def _stays_inside(pattern: str, source: Source, cwd: Path, project: Path) -> bool:

@@ -22,6 +22,8 @@ def example_of(option):
     """A value, and its spelling as text."""
     if option.kind.choices:
         return option.kind.choices[2], option.kind.choices[2]
+    if option is Settings.permissions:
+        return ["go"], "go"
     if option.kind.is_list:
         return ["x"], "x"
     examples = [(FLAG, True, "1"), (COUNT, 7, "7"), (DOLLARS, 1.5, "1.5"), (DURATION, 7, "7")]
@@ -38,10 +40,10 @@ def test_a_setting_is_a_flag_a_variable_and_a_key(roba, key):
     value, text = example_of(option)
     flag = ["--" + key.replace("_", "-"), *([] if option.kind is FLAG else [text])]
     expected = {option.adds_to or key: value}
-    assert settings_of(roba, *flag).as_dict() == expected
-    assert settings_of(roba, env={f"ROBA_{key.upper()}": text}).as_dict() == expected
+    assert settings_of(roba, *flag).as_dict().items() >= expected.items()
+    assert settings_of(roba, env={f"ROBA_{key.upper()}": text}).as_dict().items() >= expected.items()
     roba.user_config(tomli_w.dumps({key: value}))
-    assert settings_of(roba).as_dict() == expected
+    assert settings_of(roba).as_dict().items() >= expected.items()
 
 
 @pytest.mark.parametrize("option", SWITCHES, ids=lambda option: option.key)

@@ -13,7 +13,7 @@ from click.shell_completion import CompletionItem
 from roba.cli.app import TYPED, App
 from roba.config.option import Option
 from roba.config.options import Options
-from roba.config.pool import Pool, load_pool
+from roba.config.pool import SETS, Pool, load_pool
 from roba.errors import RobaError
 from roba.sessions.store import LogStore, slug_of
 from roba.text import one_line
@@ -31,6 +31,8 @@ def values_of(option: Option[Any], context: click.Context, start: str) -> list[C
         return items(pool_of(context).sessions(), start)
     if option is Options.profile:
         return names_in("profile", context, start)
+    if option is Options.permissions:
+        return names_in(SETS, context, start)
     return items(dict.fromkeys(option.kind.choices, ""), start)
 
 

@@ -19,7 +19,7 @@ from roba.config.kinds import TABLE
 from roba.config.merged import as_toml, merged
 from roba.config.option import Option
 from roba.config.options import OPTIONS
-from roba.config.pool import Pool, find_files, read_file, user_file
+from roba.config.pool import SETS, Pool, find_files, read_file, user_file
 from roba.config.settings import Settings
 from roba.config.source import Source
 from roba.errors import ConfigError, UsageError
@@ -53,7 +53,12 @@ def show(app: App, sources: str | None) -> None:
         return
     whole, files = merged(app.pool), [str(file.path) for file in app.pool.files]
     profile = config.profile and config.profile.value
-    tables = {"profile": "profiles", "alias": "aliases", "session": "sessions"}
+    tables = {
+        "profile": "profiles",
+        SETS: "permission_sets",
+        "alias": "aliases",
+        "session": "sessions",
+    }
     data = whole["defaults"] | {key: whole[name] for key, name in tables.items() if whole[name]}
     reviewer = _vet_tables(app)
     data, whole = data | reviewer, whole | reviewer

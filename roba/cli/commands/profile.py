@@ -8,7 +8,7 @@ import click
 from roba.cli.app import App
 from roba.cli.args.command import Group, completing
 from roba.cli.config_tools.draft import Draft, draft_options
-from roba.config.merged import as_toml, profile_table
+from roba.config.merged import as_toml, inherited_profile_table
 from roba.config.pool import find_files, user_file
 from roba.config.settings import Settings
 from roba.errors import ConfigError, UsageError
@@ -32,10 +32,10 @@ def list_(app: App) -> None:
 @click.argument("name", shell_complete=completing("profile"))
 @click.pass_obj
 def show(app: App, name: str) -> None:
-    """Print a profile, merged across files."""
-    if not app.pool.profile(name):
+    """Print a profile, merged across files and with those that it extends."""
+    if not app.pool.tables("profile", name):
         raise UsageError(unknown_name("profile", name, app.pool.names("profile")))
-    values = profile_table(app.pool, name)
+    values = inherited_profile_table(app.pool, name)
     app.report(values, lambda: as_toml({"profile": {name: values}}))
 
 
@@ -46,7 +46,7 @@ def active(app: App) -> None:
     if not (profile := app.config().profile):
         app.report(None, str, "no profile is active")
         return
-    name, values = profile.value, profile_table(app.pool, profile.value)
+    name, values = profile.value, inherited_profile_table(app.pool, profile.value)
     if not app.console.json:
         why = {"default": "auto-applied", "env": "from ROBA_PROFILE env", "CLI": "from --profile"}
         app.console.note(f"active: {name} ({why[profile.source.layer]})")

@@ -78,7 +78,7 @@ def risks_in(file: ConfigFile) -> Iterator[str]:
 def layers_of(file: ConfigFile) -> Iterator[Layer]:
     yield file.top_level()
     for name, values in file.data.get("profile", {}).items():
-        yield Layer(file.source(f"profile.{name}"), values)
+        yield Layer(file.source(f"profile.{name}"), values).as_settings()
     for alias in _aliases(file):
         try:
             yield alias_layer(alias)

@@ -29,6 +29,14 @@ class PermissionOptions(Topic):
         risk="allows every tool, anywhere, unasked",
         top_level_risk="every run below this file is unrestricted",
     )
+    permissions = Option(
+        LIST,
+        "Add a permission set; `roba policy list` names them.",
+        "NAME",
+        clone=Clone.ANYTHING,  # its rules are judged as those of `allow_tool` and `deny_tool`
+        accumulates=True,
+        use=Use.POLICY | Use.SHORT_HELP,
+    )
     allow_tool = Option(
         LIST,
         "Allow a tool or a pattern, such as 'Bash(git:*)'.",
