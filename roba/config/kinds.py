@@ -120,7 +120,7 @@ DURATION = Kind[float](
     0,
     _parse_duration,
     _of(int, float, str, then=lambda value: _parse_duration(str(value))),
-    {"type": ["number", "string"], "minimum": 0, "maximum": _LARGEST_COUNT},
+    {"type": ["number", "string"], "minimum": 0, "maximum": _LARGEST_COUNT, "pattern": r"^\s*\d"},
 )
 DOLLARS = Kind(
     "a number above 0",

@@ -103,7 +103,13 @@ class Settings(Options):
     def only(self, options: Iterable[Option[Any]]) -> "Settings":
         narrowed, keys = Settings([], self.cwd), {option.key for option in options}
         narrowed._entries = {key: kept for key, kept in self._entries.items() if key in keys}
+        narrowed._dropped = {key: lost for key, lost in self._dropped.items() if key in keys}
         return narrowed
+
+    def replacing(self, replaced: dict[Option[Any], list[Entry]]) -> "Settings":
+        changed = self.only(OPTIONS.values())
+        changed._entries |= {option.key: entries for option, entries in replaced.items()}
+        return changed
 
     def as_dict(self) -> dict[str, Any]:
         """What some layer set, in the order of the option table."""

@@ -41,7 +41,9 @@ def test_a_setting_is_a_flag_a_variable_and_a_key(roba, key):
     flag = ["--" + key.replace("_", "-"), *([] if option.kind is FLAG else [text])]
     expected = {option.adds_to or key: value}
     assert settings_of(roba, *flag).as_dict().items() >= expected.items()
-    assert settings_of(roba, env={f"ROBA_{key.upper()}": text}).as_dict().items() >= expected.items()
+    assert (
+        settings_of(roba, env={f"ROBA_{key.upper()}": text}).as_dict().items() >= expected.items()
+    )
     roba.user_config(tomli_w.dumps({key: value}))
     assert settings_of(roba).as_dict().items() >= expected.items()
 

@@ -7,7 +7,7 @@ from functools import partial
 from roba.claude.agents import BUILT_IN_AGENTS, find_agent
 from roba.cli.args.parser import alias_layer
 from roba.cli.config_tools.problem import Problem
-from roba.cli.verbs import VERBS
+from roba.cli.verbs import RESERVED_VERBS
 from roba.config.document import VET_KEYS
 from roba.config.kinds import UUID
 from roba.config.options import OPTIONS, POSTURE
@@ -31,7 +31,7 @@ def problems_in(file: ConfigFile, pool: Pool, environ: Mapping[str, str]) -> Ite
 
         yield from vet_problems(file)
     for alias in _aliases(file):
-        if alias.name in VERBS:
+        if alias.name in RESERVED_VERBS:
             message = f"the built-in `{alias.name}` hides [alias.{alias.name}]"
             yield Problem(file.path, "builtin-shadow", message, hint="rename the alias")
         yield from _failure(file, "template", partial(Template, alias))
