@@ -44,6 +44,10 @@ class Template:
     def usage(self) -> str:
         return " ".join(["roba", self._alias.name, *(f"<{name}>" for name in self._alias.args)])
 
+    def taken_of(self, count: int) -> int:
+        """How many of so many words are arguments. The rest follow as a paragraph."""
+        return count if 0 in self._used else min(count, max([len(self._alias.args), *self._used]))
+
     def preview(self) -> str:
         def show(part: Part) -> str:
             if isinstance(part, Command):
@@ -68,7 +72,7 @@ class Template:
                 return _chosen(words, self._position(part))
             return fill(part)
 
-        taken = len(words) if 0 in self._used else max([len(self._alias.args), *self._used])
+        taken = self.taken_of(len(words))
         paragraphs = "".join(map(render, self._parts)).rstrip(), fill(" ".join(words[taken:]))
         return "\n\n".join(filter(None, paragraphs))
 

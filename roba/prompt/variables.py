@@ -6,6 +6,10 @@ from collections.abc import Callable, Mapping
 _PLACEHOLDER = re.compile(r"\{\{([^{}\n]+)\}\}")
 
 
+def names_in(text: str) -> set[str]:
+    return set(_PLACEHOLDER.findall(text))
+
+
 class Variables:
     def __init__(self, values: Mapping[str, str], counted: Callable[[str], str]) -> None:
         """`counted` sees each value that goes in, so that a repeated one cannot fill the memory."""
