@@ -1,7 +1,10 @@
 """Text and figures as people read them."""
 
+import os
 import re
+import unicodedata
 from collections.abc import Iterable, Sequence
+from itertools import starmap
 
 # The second range reorders text on the screen, which can make one command look like another.
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
@@ -12,22 +15,51 @@ def printable(text: str) -> str:
     return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], text.replace("\r\n", "\n"))
 
 
-def one_line(text: str, width: int = 200) -> str:
-    line = printable(" ".join(text[: 8 * width].split()))
-    return line if len(line) <= width else f"{line[: width - 1]}…"
+def width(text: str) -> int:
+    """In a terminal's columns."""
+    return len(text) if text.isascii() else sum(map(_columns, text))
 
 
-def table(rows: Iterable[Sequence[object]], right: Sequence[int] = ()) -> str:
-    """`right` holds the columns that are aligned to the right."""
+def _columns(character: str) -> int:
+    is_joined_vowel = "\u1160" <= character <= "\u11ff"  # of Hangul, as macOS spells file names
+    if is_joined_vowel or unicodedata.category(character) in ("Mn", "Me", "Cf"):
+        return 0
+    return 2 if unicodedata.east_asian_width(character) in ("W", "F") else 1
+
+
+def terminal_width() -> int | None:
+    """None if stdout is no terminal."""
+    return (os.get_terminal_size(1).columns or None) if os.isatty(1) else None
+
+
+def one_line(text: str, room: int = 200) -> str:
+    return _cut(printable(" ".join(text[: 8 * room].split())), room)
+
+
+def _cut(line: str, room: int) -> str:
+    if width(line) <= room:
+        return line
+    line = line[: room - 1]
+    while width(line) >= room:
+        line = line[:-1]
+    return f"{line}…"
+
+
+def table(
+    rows: Iterable[Sequence[object]], right: Sequence[int] = (), room: int | None = None
+) -> str:
+    """`right` holds the columns that are aligned to the right. To fit `room`, the last is cut."""
     cells = [[printable(re.sub(r"[\n\t]", " ", str(cell))) for cell in row] for row in rows]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    return "\n".join(
-        "  ".join(
-            cell.rjust(widths[number]) if number in right else cell.ljust(widths[number])
-            for number, cell in enumerate(row)
-        ).rstrip()
-        for row in cells
-    )
+    widths = [max(map(width, column)) for column in zip(*cells, strict=True)]
+    if room and widths:
+        widths[-1] = min(widths[-1], max(room - sum(widths[:-1]) - 2 * len(widths[1:]), 10))
+
+    def padded(number: int, cell: str) -> str:
+        cell = _cut(cell, widths[number])
+        padding = " " * (widths[number] - width(cell))
+        return padding + cell if number in right else cell + padding
+
+    return "\n".join("  ".join(starmap(padded, enumerate(row))).rstrip() for row in cells)
 
 
 def short_count(count: int) -> str:

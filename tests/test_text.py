@@ -24,6 +24,16 @@ def test_a_cell_cannot_break_its_row():
     assert table([("N", "NAME"), (100, "a\nb")], right=[0]) == "  N  NAME\n100  a b"
 
 
+def test_wide_and_combining_characters_keep_their_columns():
+    rows = [("日本語", 1), ("e\u0301😀", 2), ("abcdef", 3)]
+    assert table(rows).splitlines() == ["日本語  1", "e\u0301😀     2", "abcdef  3"]
+    assert one_line("日本語のテキスト", 8) == "日本語…"
+
+
+def test_the_last_column_is_cut_so_that_no_row_wraps():
+    assert table([("id", "a title that is much too long")], room=20) == "id  a title that is…"
+
+
 @pytest.mark.parametrize(
     ("shown", "expected"),
     [
