@@ -3,6 +3,9 @@
 import re
 from collections.abc import Iterable
 
+_LABEL = r"(?:File: .+|Image: .+|git (?:diff|log -n \d+|status):)"
+_PART = re.compile(rf"^(?:Image: .+|{_LABEL}\n(`{{3,}})\w*\n(?s:.*?)\n\1)$", re.MULTILINE)
+
 
 def fenced(label: str, text: str, language: str = "") -> str:
     """The fence is longer than any in the text, so the text cannot close it."""
@@ -13,3 +16,12 @@ def fenced(label: str, text: str, language: str = "") -> str:
 
 def joined(parts: Iterable[str]) -> str:
     return "\n\n".join(part.rstrip() for part in parts if part.strip())
+
+
+def is_label(line: str) -> bool:
+    return bool(re.fullmatch(_LABEL, line))
+
+
+def without_context(prompt: str) -> str:
+    """What is left without the attachments and git's output."""
+    return _PART.sub("", prompt)

@@ -1,5 +1,6 @@
 """Which session a run continues. Claude would start afresh, in silence, if there were none."""
 
+import os
 from collections.abc import Callable
 
 from roba.claude.launch import Session
@@ -9,9 +10,8 @@ from roba.config.settings import Settings
 from roba.config.source import Source
 from roba.config.widening import Widening
 from roba.errors import ConfigError, UsageError
-from roba.sessions.store import Log, LogStore, ambiguity, split_worktree
+from roba.sessions.store import Log, LogStore, ambiguity
 from roba.suggest import unknown_name
-from roba.system.files import real
 
 
 def choose_session(
@@ -34,10 +34,14 @@ def choose_session(
                 "--fork needs a session to copy; name one with -c, --session or --pick"
             )
         return Session(new_id=new_id)
-    checkout, worktree = split_worktree(log.first_cwd() or settings.cwd)
-    if checkout != real(settings.cwd):
-        warn(f"the session began in {checkout}; it goes on here, under this folder's config")
-    return Session(resume=log.id, fork=settings.fork, in_worktree=bool(worktree))
+    origin = log.origin()
+    if origin and not store.belongs(log, settings.cwd):
+        warn(f"the session began in {origin.checkout}; it goes on here, under this folder's config")
+    in_worktree = bool(origin and origin.worktree)
+    if origin and in_worktree and not os.path.isdir(origin.cwd):
+        warn(f"the session's worktree {origin.cwd} is gone, so it goes on without it")
+        in_worktree = False
+    return Session(resume=log.id, fork=settings.fork, in_worktree=in_worktree)
 
 
 def _unused_id(config: Config, store: LogStore) -> str:
@@ -83,11 +87,12 @@ def _continued(config: Config, store: LogStore) -> Log:
             )
         )
     else:
-        in_worktrees = bool(settings.worktree)
-        for log in store.begun_in(config.pool.root or cwd if in_worktrees else cwd, in_worktrees):
-            if settings.text(Settings.worktree) in ("", split_worktree(log.first_cwd() or cwd)[1]):
+        name = settings.text(Settings.worktree)
+        for log in store.sessions_of(config.pool.root or cwd if settings.worktree else cwd):
+            if (origin := log.origin()) and name in ("", origin.worktree):
                 return log
-        problem = f"no session began in {cwd}; start one with --fresh, or see `roba history`"
+        place = f"the worktree {name}" if name else cwd
+        problem = f"no session began in {place}; start one with --fresh, or see `roba history`"
     raise settings.source(Settings.continue_).error(
         f"{settings.locate(Settings.continue_)}: {problem}"
     )

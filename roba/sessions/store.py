@@ -11,18 +11,37 @@ from roba.claude.settings_files import config_folder
 from roba.claude.wire import Event, decode
 from roba.errors import RobaError
 from roba.system.files import real
+from roba.system.git import find_root
+from roba.system.json_data import at
 
 _SLUG_LIMIT = 200
 _BUFFER_BYTES = 1 << 18
 _TAIL_BYTES = 1 << 13
 _TIMESTAMP = re.compile(rb'"timestamp": ?"([0-9T:.+Z-]+)"')
-_WORKTREE = re.compile(r"(.*)/\.claude/worktrees/(.+)")
+_WORKTREE = re.compile(r"(.*)/\.claude/worktrees/([^/]+)(?:/.*)?")
+_WORKTREES_IN_SLUG = "--claude-worktrees-"
 
 
 class HistoryError(RobaError):
     """The session is not in claude's logs, or they cannot be read."""
 
     kind = "history"
+
+
+class Origin(NamedTuple):
+    """Where a session began."""
+
+    cwd: Path
+    launched_in: Path
+    """Where the user was, which `-w` makes another folder."""
+
+    @property
+    def checkout(self) -> Path:
+        return split_worktree(self.cwd)[0]
+
+    @property
+    def worktree(self) -> str | None:
+        return split_worktree(self.cwd)[1]
 
 
 class Log(NamedTuple):
@@ -52,10 +71,14 @@ class Log(NamedTuple):
             return self.path.stat().st_size
         return 0
 
-    def first_cwd(self) -> Path | None:
+    def origin(self) -> Origin | None:
         """None for a log in which nothing was said."""
-        cwds = (record.get("cwd") for record in self.records())
-        return next((Path(cwd) for cwd in cwds if isinstance(cwd, str)), None)
+        launched_in = None
+        for record in self.records():
+            launched_in = launched_in or at(record, "worktreeSession", "originalCwd")
+            if isinstance(cwd := record.get("cwd"), str):
+                return Origin(Path(cwd), Path(str(launched_in or cwd)))
+        return None
 
     def recency(self) -> tuple[bytes, float]:
         """The file's own time only breaks ties, since a copy or a restore changes it."""
@@ -71,6 +94,9 @@ class Log(NamedTuple):
 class LogStore:
     def __init__(self, environ: Mapping[str, str]) -> None:
         self.folder = config_folder(environ) / "projects"
+        name = environ.get("CLAUDE_CODE_PROJECT_DIR_NAME", "")
+        is_obeyed = environ.get("CLAUDE_CONFIG_DIR") and re.fullmatch(r"[\w-]{1,64}", name, re.A)
+        self._fixed_slug = name if is_obeyed else None
 
     def slugs(self) -> list[str]:
         return sorted(entry.name for entry in _entries(self.folder) if entry.is_dir())
@@ -87,23 +113,42 @@ class LogStore:
 
     def matching(self, prefix: str, cwd: Path) -> list[Log]:
         """One log for each id that begins so. This folder's sessions hide all others."""
-        for slug in (slug_of(cwd), None):
+        for slug in (self._fixed_slug or slug_of(cwd), None):
             logs = self.logs(slug, prefix)
             exact = [log for log in logs if len(log.id) == len(prefix)]
             if logs:
                 return list({log.id: log for log in reversed(newest_first(exact or logs))}.values())
         return []
 
-    def begun_in(self, cwd: Path, or_its_worktrees: bool = False) -> Iterator[Log]:
-        """Newest first. `a.b` and `a-b` have one slug, so each log is asked where it began."""
-        start = slug_of(cwd)[:_SLUG_LIMIT]
-        slugs = (
-            [s for s in self.slugs() if s.startswith(start)] if or_its_worktrees else [slug_of(cwd)]
-        )
-        for log in newest_first(log for slug in slugs for log in self.logs(slug)):
-            began = log.first_cwd()
-            if began and real(cwd) in (began, or_its_worktrees and split_worktree(began)[0]):
-                yield log
+    def sessions_of(self, cwd: Path) -> Iterator[Log]:
+        """A folder's own and its worktrees', newest first."""
+        slugs = [self._fixed_slug or slug_of(cwd)]
+        if not self._fixed_slug:
+            start = _worktrees_slug(find_root(real(cwd)) or cwd)
+            slugs += [slug for slug in self.slugs() if slug.startswith(start) and slug != slugs[0]]
+        logs = newest_first(log for slug in slugs for log in self.logs(slug))
+        return (log for log in logs if self.belongs(log, cwd))
+
+    def latest(self, cwd: Path) -> Log | None:
+        """The session that a bare `-c` continues."""
+        return next(filter(Log.origin, self.sessions_of(cwd)), None)
+
+    def latest_in(self, worktree: Path) -> Log | None:
+        """Of the sessions that worked in that very folder."""
+        began = ((log, log.origin()) for log in self.sessions_of(worktree))
+        return next((log for log, origin in began if origin and origin.cwd == real(worktree)), None)
+
+    def belongs(self, log: Log, cwd: Path) -> bool:
+        """As for claude, the log's place decides, so that a moved project keeps its sessions."""
+        if self._fixed_slug:
+            return log.slug == self._fixed_slug
+        cwd, origin = real(cwd), log.origin()
+        if origin and cwd in (origin.cwd, origin.checkout, origin.launched_in):
+            return True
+        if origin and log.slug == slug_of(origin.cwd) and os.path.isdir(origin.checkout):
+            return False  # `a.b` and `a-b` have one slug
+        is_worktrees = origin and origin.worktree and log.slug.startswith(_worktrees_slug(cwd))
+        return bool(is_worktrees) or log.slug == slug_of(cwd)
 
 
 def newest_first(logs: Iterable[Log]) -> list[Log]:
@@ -116,9 +161,9 @@ def ambiguity(prefix: str, logs: list[Log]) -> str:
 
 
 def split_worktree(cwd: Path) -> tuple[Path, str | None]:
-    """The checkout that a folder belongs to, and the name of claude's worktree if it is one."""
+    """The checkout that a folder belongs to, and the name of claude's worktree if it is in one."""
     match = _WORKTREE.fullmatch(str(cwd))
-    return (Path(match[1]), match[2]) if match else (cwd, None)
+    return (Path(match[1]), match[2].replace("+", "/")) if match else (cwd, None)
 
 
 def slug_of(cwd: Path) -> str:
@@ -135,6 +180,11 @@ def slug_of(cwd: Path) -> str:
         code, digit = divmod(code, 36)
         digits = "0123456789abcdefghijklmnopqrstuvwxyz"[digit] + digits
     return f"{slug[:_SLUG_LIMIT]}-{digits or 0}"
+
+
+def _worktrees_slug(checkout: Path) -> str:
+    """How the slugs of its worktrees begin."""
+    return f"{slug_of(checkout)}{_WORKTREES_IN_SLUG}"[:_SLUG_LIMIT]
 
 
 @contextlib.contextmanager

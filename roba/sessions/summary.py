@@ -1,14 +1,17 @@
 """A session in one line of `roba history`."""
 
 from collections.abc import Iterable, Iterator
+from pathlib import Path
 from typing import NamedTuple
 
 import msgspec
 
 from roba.claude.wire import decode, text_of
+from roba.prompt.framing import is_label
 from roba.sessions.decoding import shaped
-from roba.sessions.store import Log, newest_first
-from roba.sessions.turn import is_prompt
+from roba.sessions.store import Log, newest_first, split_worktree
+from roba.sessions.turn import is_prompt, is_users
+from roba.sessions.wording import own_words
 
 _PREVIEW_LENGTH = 160
 
@@ -31,10 +34,13 @@ class Summary(NamedTuple):
     title: str | None
     first_user_preview: str | None
     size_bytes: int
+    worktree: str | None
 
     @property
     def label(self) -> str:
-        return (self.title or self.first_user_preview or "").removeprefix("roba: ")
+        title = (self.title or "").removeprefix("roba: ")
+        # An earlier roba named a session after the prompt's first line, whatever that was.
+        return title if title and not is_label(title) else self.first_user_preview or title
 
 
 def summaries(logs: Iterable[Log]) -> Iterator[tuple[Log, Summary]]:
@@ -44,19 +50,21 @@ def summaries(logs: Iterable[Log]) -> Iterator[tuple[Log, Summary]]:
 
 def _summarise(log: Log) -> Summary | None:
     count = 0
-    cwd = first = last = custom_title = ai_title = preview = None
+    cwd = first = last = custom_title = ai_title = preview = command = None
     for line, record in shaped(log.lines(), _Record):
         custom_title, ai_title = record.custom_title or custom_title, record.ai_title or ai_title
         if record.type in ("user", "assistant"):
             count += 1
             cwd, last = cwd or record.cwd, record.timestamp or last
             first = first or last
-            if preview is None and is_prompt(whole := decode(line) or {}):
-                preview = _preview(text_of(whole))
+            if not preview and is_users(whole := decode(line) or {}):
+                said = _preview(own_words(text_of(whole)))
+                preview, command = (said, command) if is_prompt(whole) else ("", command or said)
     if not count:
         return None
-    title = custom_title or ai_title
-    return Summary(log.id, log.slug, cwd, count, first, last, title, preview, log.size())
+    title, preview = custom_title or ai_title, preview or command or None
+    worktree = split_worktree(Path(cwd or ""))[1]
+    return Summary(log.id, log.slug, cwd, count, first, last, title, preview, log.size(), worktree)
 
 
 def _preview(text: str) -> str:

@@ -15,13 +15,16 @@ _NO_PROMPTS = (_INTERRUPTION, "<command-name>", "<local-command-")
 _BLOCK_FIELDS = {"text": ("text",), "tool_use": ("name", "input")}
 
 
-def is_prompt(record: Event) -> bool:
+def is_users(record: Event) -> bool:
+    """A prompt, or one of claude's local commands."""
     if record.get("type") != "user" or record.get("isSidechain") or record.get("isMeta"):
         return False
     is_tool_result = any(block.get("type") == "tool_result" for block in blocks(record))
-    return not (
-        is_tool_result or record.get("isCompactSummary") or text_of(record).startswith(_NO_PROMPTS)
-    )
+    return not (is_tool_result or record.get("isCompactSummary"))
+
+
+def is_prompt(record: Event) -> bool:
+    return is_users(record) and not text_of(record).startswith(_NO_PROMPTS)
 
 
 def _is_the_models(record: Event) -> bool:

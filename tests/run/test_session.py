@@ -2,6 +2,7 @@ import uuid
 
 import pytest
 
+from roba.sessions.store import LogStore, slug_of
 from tests.support.logs import SessionLog
 from tests.support.model import call, say
 
@@ -160,3 +161,50 @@ def test_a_worktrees_session_is_found_and_resumed_there(roba, model):
     assert roba("--writable", "-c", "-w", "job", "-p", "write it").ok
     assert "remember 42" in model.last
     assert roba.has(".claude/worktrees/job/made.txt")
+
+
+def listed(roba, **details):
+    return [row["session_id"] for row in roba("history", "--json", **details).ok.result]
+
+
+def test_the_checkout_finds_a_worktrees_session_and_goes_on_in_it(roba, model, store):
+    roba.write("sub/a"), roba.write("other/a"), roba.commit()
+    earlier = begin(store, roba.project).id
+    session = roba("--json", "-w", "a/b", "-p", "remember 42", cwd="sub").ok.result["session_id"]
+    assert (listed(roba), listed(roba, cwd="sub")) == ([session, earlier], [session])
+    assert listed(roba, cwd="other") == []
+    assert "  a/b  " in roba("history").ok.out
+    assert roba("last").ok.out == "scripted answer\n"
+    assert session_flags(roba, "-c", "-w", "a/b", "-p", "more") == [f"--resume={session}"]
+    worktree = roba.project / ".claude/worktrees/a+b"
+    assert LogStore(roba.env).latest_in(worktree).id == session
+    assert LogStore(roba.env).latest_in(roba.project).id == earlier
+    model.script(call("Write", file_path="made.txt", content="x"), say("done"))
+    assert roba("--writable", "-c", "-p", "write it").ok
+    assert ((worktree / "made.txt").exists(), roba.has("made.txt")) == (True, False)
+    roba.git("worktree", "remove", "--force", "--force", worktree)
+    assert "a+b is gone" in roba("--dry-run", "-c", "-p", "more").ok.err
+
+
+def test_a_moved_project_keeps_its_sessions(roba, model, store):
+    old = roba.write("old/a").parent
+    assert roba("--session-id", ID, "remember 42", cwd="old").ok
+    new = old.rename(roba.project / "new")
+    (store / "projects" / slug_of(old)).rename(store / "projects" / slug_of(new))
+    assert listed(roba, cwd="new") == [ID]
+    assert roba("-c", "which number?", cwd="new").ok.err == ""
+    assert "remember 42" in model.last
+
+
+def test_history_leaves_out_what_c_would_not_continue(roba, store):
+    roba.write("a.b/file"), roba.write("a-b/file")
+    begin(store, roba.project / "a.b", ID)
+    assert (listed(roba, cwd="a.b"), listed(roba, cwd="a-b")) == ([ID], [])
+
+
+@pytest.mark.parametrize("name", ["work", "not a name"])
+def test_sessions_are_found_in_a_log_folder_that_the_user_named(roba, model, name):
+    env = {"CLAUDE_CONFIG_DIR": roba.folder / "config", "CLAUDE_CODE_PROJECT_DIR_NAME": name}
+    assert roba("--session-id", ID, "remember 42", env=env).ok
+    assert listed(roba, env=env) == [ID]
+    assert session_flags(roba, "-c", "-p", "more", env=env) == [f"--resume={ID}"]

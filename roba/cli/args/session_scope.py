@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable
 from datetime import datetime
+from pathlib import Path
 from typing import Any, TypeVar
 
 import click
@@ -10,7 +11,7 @@ import click
 from roba.cli.app import App
 from roba.config.kinds import COUNT
 from roba.errors import conflict
-from roba.sessions.store import Log, LogStore, slug_of
+from roba.sessions.store import Log, LogStore, split_worktree
 from roba.text import one_line
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -37,7 +38,7 @@ def logs_in_scope(app: App, project: str | None, all_projects: bool) -> list[Log
         return store.logs()
     if project and project in store.slugs():
         return store.logs(project)
-    return store.logs(slug_of(app.cwd / os.path.expanduser(project or "")))
+    return list(store.sessions_of(app.cwd / os.path.expanduser(project or "")))
 
 
 def local_time(timestamp: str | None) -> str:
@@ -48,4 +49,4 @@ def local_time(timestamp: str | None) -> str:
 
 
 def folder_name(cwd: str | None) -> str:
-    return one_line(os.path.basename(cwd or ""), 14)
+    return one_line(split_worktree(Path(cwd or ""))[0].name, 14)

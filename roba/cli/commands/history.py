@@ -12,9 +12,9 @@ from roba.config.settings import Settings
 from roba.errors import conflict
 from roba.pricing.rates import Rates, load_rates
 from roba.sessions.responses import usage_of
-from roba.sessions.store import Log, LogStore, split_worktree
+from roba.sessions.store import Log, LogStore
 from roba.sessions.summary import Summary, summaries
-from roba.text import one_line, table
+from roba.text import one_line, table, terminal_width
 
 _DEFAULT_LIMIT = 10
 
@@ -42,7 +42,7 @@ def command(
     worktree: str | None,
     paths: int | None,
 ) -> None:
-    """List this folder's sessions, newest first."""
+    """List the sessions of this folder and its worktrees, newest first."""
     settings = app.config().settings
     if everything and limit is not None:
         raise conflict("--all", "--limit")
@@ -67,8 +67,8 @@ def command(
 
 
 def _worktree_of(log: Log) -> str | None:
-    began = log.first_cwd()
-    return split_worktree(began)[1] if began else None
+    origin = log.origin()
+    return origin.worktree if origin else None
 
 
 def _totals(log: Log, rates: Rates) -> dict[str, Any]:
@@ -77,15 +77,13 @@ def _totals(log: Log, rates: Rates) -> dict[str, Any]:
 
 
 def _table(found: list[Summary], with_folder: bool) -> str:
-    rows = [
-        (
-            summary.session_id[:8],
-            local_time(summary.last_timestamp),
-            summary.message_count,
-            folder_name(summary.cwd),
-            one_line(summary.label, 60),
-        )
-        for summary in found
-    ]
-    whole = [("SESSION", "LAST", "MSGS", "FOLDER", "TITLE"), *rows]
-    return table(whole if with_folder else [(*row[:3], row[4]) for row in whole], [2])
+    columns = {
+        "SESSION": [summary.session_id[:8] for summary in found],
+        "LAST": [local_time(summary.last_timestamp) for summary in found],
+        "MSGS": [str(summary.message_count) for summary in found],
+        "FOLDER": [folder_name(summary.cwd) for summary in found if with_folder],
+        "WORKTREE": [one_line(summary.worktree or "", 20) for summary in found],
+    }
+    columns = {heading: cells for heading, cells in columns.items() if any(cells)}
+    columns["TITLE"] = [one_line(summary.label, 60) for summary in found]
+    return table([list(columns), *zip(*columns.values(), strict=True)], [2], terminal_width())

@@ -7,7 +7,7 @@ from roba.cli.args.command import Command
 from roba.cli.args.session_scope import count, logs_in_scope, scope_options
 from roba.config.settings import Settings
 from roba.policy.decision import ToolCall
-from roba.sessions.store import newest_first
+from roba.sessions.store import Log, newest_first
 from roba.sessions.turn import last_blocks
 from roba.system.json_data import table
 from roba.text import one_line
@@ -33,7 +33,7 @@ def command(app: App, number: int, kind: str, project: str | None, all_projects:
     app.config()
     console = app.console
     logs = newest_first(logs_in_scope(app, project, all_projects))
-    log = next((log for log in logs if log.first_cwd()), None)
+    log = next(filter(Log.origin, logs), None)
     blocks = last_blocks(log, _KINDS[kind], number) if log else []
     if console.json or not (log and blocks):
         app.report(blocks, str, "there is nothing to show; see `roba history --all-projects`")

@@ -3,6 +3,8 @@ import os
 
 import pytest
 
+from roba.sessions.store import Log
+from roba.sessions.summary import summaries
 from tests.support.logs import SessionLog, line
 from tests.support.model import Failure, Reply, call, say, tool_use
 from tests.support.sandbox import finish
@@ -132,6 +134,36 @@ def test_a_title_beats_the_preview_and_stays_text(roba, log, store):
     log.note("ai-title", aiTitle="guessed").note("custom-title", customTitle="a\x1b[2J\nb")
     log.prompt("go").save(store)
     assert roba("history").ok.out.endswith("a\\x1b[2J b\n")
+
+
+def test_a_title_is_what_the_user_said(roba):
+    roba.write(".claude/commands/ship.md", "Release $ARGUMENTS")
+    roba.write("app.py", "```\npass")
+    assert roba.run(["claude", "-p", "/ship v2"]).ok
+    assert roba("--attach", "app.py", "why so slow?").ok
+    titles = [row.split(maxsplit=4)[-1] for row in roba("history").ok.out.splitlines()[1:]]
+    previews = [row["first_user_preview"] for row in roba("history", "--json").ok.result]
+    assert titles == previews == ["why so slow?", "/ship v2"]
+
+
+@pytest.mark.parametrize(
+    ("prompts", "label"),
+    [
+        (["<ide_opened_file>a.py is open</ide_opened_file>fix <b>this</b>"], "fix <b>this</b>"),
+        (["<system-reminder>\nnote\n</system-reminder>", "hello"], "hello"),
+        (["<command-name>/model</command-name>", "hello"], "hello"),
+        (["<command-name>/a</command-name><command-args>b</command-args>"], "/a b"),
+        (["<bash-input>ls</bash-input>"], "! ls"),
+        (["git diff:\n```diff\n+a\n```\n\nreview it"], "review it"),
+        (["File: a.py\n```\npass\n```"], "File: a.py"),
+    ],
+)
+def test_no_markup_is_taken_for_the_users_words(log, store, prompts, label):
+    log.note("custom-title", customTitle="roba: git diff:")
+    for prompt in prompts:
+        log.prompt(prompt)
+    [(_, summary)] = summaries([Log(log.save(store))])
+    assert summary.label == label
 
 
 def test_a_config_dir_replaces_the_default_and_may_be_empty(roba, log, store):
