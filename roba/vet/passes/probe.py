@@ -9,7 +9,7 @@ from roba.errors import UnavailableError
 from roba.vet.config.roles import Seat
 from roba.vet.passes.scheduler import Job
 from roba.vet.result.finding import ModelOutput
-from roba.vet.runners.http import api_url, headers_of, refusal, speaks_messages, transport
+from roba.vet.runners.endpoint import api_url, headers_of, refusal, speaks_messages, transport
 from roba.vet.runners.task import Tool
 
 

@@ -19,7 +19,7 @@ from roba.errors import ConfigError, RobaError, UnavailableError, UnusableError
 from roba.pricing.tokens import Tokens, Usage
 from roba.system.process import POLL_SECONDS
 from roba.vet.config.roles import Seat
-from roba.vet.runners.http import Recorder, api_url, asked_wait, refusal
+from roba.vet.runners.endpoint import Recorder, api_url, asked_wait, refusal
 from roba.vet.runners.task import TooLongError
 from roba.vet.runners.tool_host import Say, ToolHost, is_too_long
 
