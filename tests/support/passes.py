@@ -27,6 +27,7 @@ class OnePass:
     def __init__(self, roba, protocol, **seat):
         self.environ, self.meter, self.shares_home = dict(roba.env), Meter(), False
         self.tools, self.prompt, self.objection = [LOOK], "the prompt", lambda _: None
+        self.output = Echo
         usual = {"model": "a-model", "access": Access(roba.model.url + "/v1", "A_KEY", KEY)}
         if protocol == "claude":
             usual = {"model": "sonnet", "access": Access(None, "its own")}
@@ -36,7 +37,7 @@ class OnePass:
 
     def run(self, **limits):
         limits = {"turns": 8, "attempts": 2, "reminders": 1, "request_seconds": 60} | limits
-        said = ("the instructions", self.prompt, self.tools, Echo, self.objection)
+        said = ("the instructions", self.prompt, self.tools, self.output, self.objection)
         self.limits = Limits(**{"ends_at": time.monotonic() + 90} | limits)
         task = Task(self.seat, *said, self.limits, self.meter, self.environ)
         return built_in.built_in(Options(shared_goose_home=self.shares_home))(task)

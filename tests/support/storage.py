@@ -5,9 +5,7 @@ import json
 import os
 import re
 import secrets
-import socket
 import ssl
-import subprocess
 from datetime import UTC, datetime
 from typing import NamedTuple
 
@@ -20,6 +18,7 @@ from roba.vet.upload.s3 import client_of, session_with
 from tests.support.loopback import LoopbackServer, QuietHandler
 from tests.support.records import store_of
 from tests.support.sandbox import NO_METADATA, PATIENCE, wait_until
+from tests.support.servers import free_port, serving
 
 ACCESS_KEY, SECRET_KEY, TOKEN = "team-access-key", "team-secret-key", "team-bearer-token"
 PRINCIPAL_HEADER = "X-Forwarded-Email"
@@ -184,10 +183,8 @@ class Minio(NamedTuple):
 def running_minio(folder):
     binary = os.environ.get("TEST_MINIO")
     assert binary, "set TEST_MINIO to a minio binary"
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        address = f"127.0.0.1:{free.getsockname()[1]}"
-    environ = NO_METADATA | {
-        "HOME": str(folder),
+    address = f"127.0.0.1:{free_port()}"
+    variables = {
         "MINIO_ROOT_USER": ACCESS_KEY,
         "MINIO_ROOT_PASSWORD": SECRET_KEY,
         "MINIO_UPDATE": "off",
@@ -195,16 +192,6 @@ def running_minio(folder):
         "MINIO_CALLHOME_ENABLE": "off",
     }
     command, url = [binary, "server", "--quiet", "--address", address, "data"], f"http://{address}"
-
-    def is_ready():
-        assert process.poll() is None, "minio ended"
-        with contextlib.suppress(httpx.TransportError):
-            return httpx.get(f"{url}/minio/health/cluster", trust_env=False).is_success
-
-    with subprocess.Popen(command, env=environ, cwd=folder) as process:
-        try:
-            wait_until(is_ready)
-            storage = Storage(endpoint=url, path_style=True)
-            yield Minio(url, client_of(session_with([ACCESS_KEY, SECRET_KEY]), storage, {}))
-        finally:
-            process.kill()
+    with serving(command, f"{url}/minio/health/cluster", folder, **variables):
+        storage = Storage(endpoint=url, path_style=True)
+        yield Minio(url, client_of(session_with([ACCESS_KEY, SECRET_KEY]), storage, {}))

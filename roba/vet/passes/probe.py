@@ -1,20 +1,26 @@
 """Trying a seat out: which models its provider lists, and whether it can use a tool and submit."""
 
+import json
 import secrets
 from collections.abc import Mapping
 
-import httpx2 as httpx
-
 from roba.errors import UnavailableError
+from roba.system.http import exchange, within
 from roba.vet.config.roles import Seat
 from roba.vet.passes.scheduler import Job
-from roba.vet.result.finding import ModelOutput
-from roba.vet.runners.endpoint import api_url, headers_of, refusal, speaks_messages, transport
+from roba.vet.result.finding import ModelOutput, RawClaim
+from roba.vet.runners.endpoint import api_url, headers_of, refusal, speaks_messages
 from roba.vet.runners.task import Tool
+from roba.vet.runners.tool_host import RESPONSE_LIMIT
+
+_LISTING_SECONDS = 20
 
 
 class Echo(ModelOutput):
     word: str
+    # A server that cannot take a review's schema must fail the probe too.
+    findings: list[RawClaim] = []
+    """Leave this empty."""
 
 
 def tool_loop(seat: Seat) -> tuple[Job[Echo], str]:
@@ -26,12 +32,15 @@ def tool_loop(seat: Seat) -> tuple[Job[Echo], str]:
 
 
 def listed_models(seat: Seat, environ: Mapping[str, str]) -> list[str]:
-    url = f"{api_url(seat)}/models" + "?limit=1000" * speaks_messages(seat)
+    url = api_url(seat) + ("/models?limit=1000" if speaks_messages(seat) else "/models")
+    answer = within(
+        _LISTING_SECONDS,
+        lambda: exchange("GET", url, RESPONSE_LIMIT, headers_of(seat), proxies=environ),
+        UnavailableError(f"{seat.access.url} lists no models in {_LISTING_SECONDS} s"),
+    )
+    if not answer.is_success:
+        raise refusal(seat, answer.status, answer.body)
     try:
-        with httpx.Client(transport=transport(httpx.HTTPTransport, seat, environ)) as client:
-            response = client.get(url, headers=headers_of(seat), timeout=20)
-        if not response.is_success:
-            raise refusal(seat, response.status_code, response.content)
-        return sorted(str(model["id"]) for model in response.json()["data"])
-    except (httpx.HTTPError, ValueError, LookupError, TypeError, RecursionError) as problem:
+        return sorted(str(model["id"]) for model in json.loads(answer.body)["data"])
+    except (ValueError, LookupError, TypeError, RecursionError) as problem:
         raise UnavailableError(f"{seat.access.url} lists no models: {problem}") from None

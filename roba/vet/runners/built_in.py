@@ -38,5 +38,9 @@ def _run(task: Task, shared_goose_home: bool) -> Mapping[str, Any]:
         from roba.vet.runners.providers import provider_chat
 
         opened = provider_chat(host)
-    with opened as say:
-        return converse(host, say)
+    with opened as chat:
+        output = converse(host, chat)
+    if task.seat.protocol in ("claude", "goose"):  # they tell only the sum of their requests
+        used = task.meter.usage.tokens
+        host.gauge.require_whole(used.total - used.output)
+    return output

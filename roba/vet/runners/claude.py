@@ -12,12 +12,13 @@ from roba.claude.observer import Observer
 from roba.claude.tool_server import SERVER, Dialogue, ServedTool
 from roba.config.pool import Pool
 from roba.config.resolve import resolve
-from roba.errors import UnavailableError
+from roba.errors import RobaError, UnavailableError, UnusableError
 from roba.policy.tools import MCP_PREFIX, READERS
 from roba.run.plan import make_plan
 from roba.system.process import Deadline
+from roba.vet.runners import complaints
 from roba.vet.runners.task import Task
-from roba.vet.runners.tool_host import Say, ToolHost
+from roba.vet.runners.tool_host import Chat, ToolHost
 
 _NO_TIMEOUT_MS = 2**31 - 1
 # Claude times out and retries by itself until a reply begins. This leaves it time to say so.
@@ -57,12 +58,22 @@ class _Bridge(Observer):
 
 
 @contextlib.contextmanager
-def claude_chat(host: ToolHost) -> Iterator[Say]:
+def claude_chat(host: ToolHost) -> Iterator[Chat]:
     bridge = _Bridge(host)
     with tempfile.TemporaryDirectory(prefix="roba-vet-") as folder:
         dialogue = Dialogue(_launch(host, Path(folder)), bridge, bridge)
         with dialogue.opened():
-            yield dialogue.say
+            yield Chat(lambda message: _say(dialogue, message, host.task))
+
+
+def _say(dialogue: Dialogue, message: str, task: Task) -> None:
+    try:
+        dialogue.say(message)
+    except RobaError as error:
+        said, is_vague = str(error), type(error) in (RobaError, UnusableError)
+        if is_vague and (known := complaints.explained(said, said, task.seat.max_output_tokens)):
+            raise known from None
+        raise
 
 
 def _launch(host: ToolHost, folder: Path) -> Launch:

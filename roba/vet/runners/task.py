@@ -39,8 +39,19 @@ class Tool:
 
 
 def schema_of(shape: type[ModelOutput]) -> dict[str, Any]:
-    schema = shape.model_json_schema()
+    schema: dict[str, Any] = _without_patterns(shape.model_json_schema())
     return {key: value for key, value in schema.items() if key not in ("title", "description")}
+
+
+def _without_patterns(value: Any) -> Any:
+    """Servers that turn a schema into a grammar refuse most of them. Validation still has them."""
+    if isinstance(value, dict):
+        return {
+            key: _without_patterns(inner)
+            for key, inner in value.items()
+            if not (key == "pattern" and isinstance(inner, str))
+        }
+    return list(map(_without_patterns, value)) if isinstance(value, list) else value
 
 
 def parse_said(shape: type[S], value: Any) -> S:
@@ -63,6 +74,8 @@ class Meter:
     """As they came, failed attempts too."""
     stop_reason: str | None = None
     """Why the model was told to stop exploring, if it was."""
+    note: str | None = None
+    """What else the user should know of the model, as the end of a sentence about it."""
 
 
 @dataclass(frozen=True)

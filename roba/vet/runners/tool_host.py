@@ -1,15 +1,16 @@
 """The rules of one conversation, whatever the protocol: tools, limits, reminders, submission."""
 
+import contextlib
 import json
-import re
 import time
 import uuid
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 from roba.errors import RobaError, UnusableError
 from roba.system.files import MIB
-from roba.vet.runners.task import Task, Tool, ToolError, TooLongError, parse_said
+from roba.vet.runners.task import Task, Tool, ToolError, parse_said
+from roba.vet.runners.truncation import PromptGauge
 
 SESSION_HEADER = "X-Agent-Session-Id"
 RESPONSE_LIMIT = 16 * MIB
@@ -26,14 +27,16 @@ _REMINDER = (
 _RECEIVED = "Received. End your turn."
 _SILENT = "it did not submit a result; try again, or another model"
 _CUT = "its reply was cut off before it submitted; raise --max-output-tokens"
-_TOO_LONG = re.compile(
-    r"(prompt|input|request) (is )?too (long|large)|context.(length|window|size)"
-    r"|input token count",
-    re.IGNORECASE,
-)
+_DICTATION = "Write your result now as one JSON object with this schema, and nothing else: "
 
-Say = Callable[[str], None]
-"""Sends a message, and lets the model work until it ends its turn or the host interrupts."""
+
+class Chat(NamedTuple):
+    """A conversation that is open in some protocol."""
+
+    say: Callable[[str], None]
+    """Sends a message, and lets the model work until it ends its turn or the host interrupts."""
+    dictate: Callable[[str], None] | None = None
+    """Sends a message with the schema as the response format, and submits the reply."""
 
 
 class ToolHost:
@@ -50,7 +53,8 @@ class ToolHost:
         """Whether the last reply ended at the limit of output tokens."""
         self._has_objected = False
         self._bad_submissions = 0
-        self._bytes = len(task.prompt)
+        self.gauge = PromptGauge()
+        self.gauge.add(task.instructions + task.prompt)
         self._last_turn = task.limits.turns + task.limits.attempts
 
     def call(self, name: str, arguments: Any) -> tuple[str, bool]:
@@ -61,7 +65,7 @@ class ToolHost:
             return str(problem), True
         except RecursionError:
             return "The arguments are nested too deeply.", True
-        self._bytes += len(text)
+        self.gauge.add(text)
         return text, False
 
     def interrupts(self) -> bool:
@@ -92,7 +96,7 @@ class ToolHost:
         if not meter.stop_reason:
             if limits.is_over_budget():
                 meter.stop_reason = "token_budget"
-            elif meter.turns > limits.turns or self._bytes > _CONVERSATION_BYTES:
+            elif meter.turns > limits.turns or self.gauge.bytes > _CONVERSATION_BYTES:
                 meter.stop_reason = "budget_exhausted"
             else:
                 return False
@@ -116,12 +120,12 @@ class ToolHost:
         return _RECEIVED
 
 
-def converse(host: ToolHost, say: Say) -> dict[str, Any]:
+def converse(host: ToolHost, chat: Chat) -> dict[str, Any]:
     message, reminders = host.task.prompt, host.task.limits.reminders
     try:
         while True:
             host.was_cut = False
-            say(message)
+            chat.say(message)
             if host.submitted is not None:
                 return host.submitted
             if host.interrupts():
@@ -130,18 +134,22 @@ def converse(host: ToolHost, say: Say) -> dict[str, Any]:
             elif reminders:
                 message, reminders = _REMINDER, reminders - 1
             else:
-                raise UnusableError(_CUT if host.was_cut else _SILENT)
-    except RobaError as error:
+                return _last_try(host, chat)
+    except RobaError:
         if host.submitted is not None:  # what failed was a chance to mend it, or the goodbye
             return host.submitted
-        if type(error) in (RobaError, UnusableError) and is_too_long(str(error)):
-            raise TooLongError.told(error) from None
         raise
 
 
-def is_too_long(complaint: str) -> bool:
-    """No status or code for this is common to the providers, so their words decide."""
-    return bool(_TOO_LONG.search(complaint))
+def _last_try(host: ToolHost, chat: Chat) -> dict[str, Any]:
+    silence = UnusableError(_CUT if host.was_cut else _SILENT)
+    if chat.dictate:
+        with contextlib.suppress(RobaError):  # not every server takes a format
+            chat.dictate(_DICTATION + json.dumps(host.task.schema))
+    if host.submitted is None:
+        raise silence
+    host.task.meter.note = f"never called `{SUBMIT}`, and gave its result in a forced format"
+    return host.submitted
 
 
 def _joined(first: dict[str, Any], second: dict[str, Any]) -> dict[str, Any]:

@@ -55,7 +55,7 @@ def require_safe_store(url: str, upload: Upload) -> None:
 
 
 def _require_success(url: str, answer: Response, credential: str | None = None) -> None:
-    if not 200 <= answer.status < 300:
+    if not answer.is_success:
         said = answer.body.decode(errors="replace")
         if answer.location:
             said = f"a redirect to {origin_of(answer.location)}, which an upload does not follow"

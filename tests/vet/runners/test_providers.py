@@ -7,12 +7,12 @@ import warnings
 from concurrent.futures import ThreadPoolExecutor
 from email.utils import formatdate
 
-import httpx2 as httpx
 import pytest
 
 from roba.errors import AuthError, ConfigError, RobaError, UnavailableError, UnusableError
+from roba.system.http import asked_wait
 from roba.vet.config.credentials import Access
-from roba.vet.runners import http
+from roba.vet.runners.endpoint import refusal
 from roba.vet.runners.task import TooLongError
 from tests.support.model import Failure, Reply, ScriptedModel, say, stall
 from tests.support.passes import DONE, KEY, PROVIDERS, OnePass
@@ -146,7 +146,7 @@ def test_a_rate_limit_is_waited_out_as_asked(each, model, waits):
 
 def test_retry_after_may_be_a_date_or_nonsense():
     def wait(value):
-        return http.asked_wait(httpx.Response(429, headers={"retry-after": value}))
+        return asked_wait({"retry-after": value})
 
     assert 900 < wait(formatdate(time.time() + 1000, usegmt=True)) <= 1000
     far = f"Mon, 01 Jan {'9' * 20} 00:00:00 GMT"
@@ -154,7 +154,7 @@ def test_retry_after_may_be_a_date_or_nonsense():
 
 
 def test_a_body_of_any_depth_is_a_refusal(chat):
-    assert type(http.refusal(chat.seat, 500, b"[" * 100_000)) is UnavailableError
+    assert type(refusal(chat.seat, 500, b"[" * 100_000)) is UnavailableError
 
 
 def test_a_long_wait_is_reported_and_not_taken(chat, model, waits):
@@ -261,7 +261,7 @@ def test_a_server_that_is_down_is_unavailable(roba):
         deaf.bind(("127.0.0.1", 0))
         url = f"http://127.0.0.1:{deaf.getsockname()[1]}/v1"
         error = OnePass(roba, "chat", access=Access(url, "no key")).failure()
-    assert (type(error), url in str(error)) == (UnavailableError, True)
+    assert (type(error), url.removesuffix("/v1") in str(error)) == (UnavailableError, True)
 
 
 @pytest.mark.parametrize("variable", ["HTTP_PROXY", "http_proxy", "ALL_PROXY"])

@@ -28,9 +28,9 @@ def test_a_model_that_answers_in_prose_is_reminded_in_the_same_conversation(each
 
 
 def test_reminders_are_bounded(each, model):
-    model.script(say('{"word": "prose is no submission"}'))
+    model.script(say('Here it is: {"word": "prose is no submission"}'))
     error = each.failure(reminders=2)
-    assert (type(error), len(model.requests)) == (UnusableError, 3)
+    assert (type(error), sum(bool(sent.tools) for sent in model.requests)) == (UnusableError, 3)
     assert "did not submit" in str(error)
 
 
@@ -99,7 +99,7 @@ def test_the_token_budget_is_minded_while_a_pass_runs(each, model):
 
 
 def test_past_3_mb_of_conversation_the_tools_close(chat, model):
-    chat.prompt = "x" * 2_999_999
+    chat.prompt = "x" * 2_999_980
     model.script(use("look"), use("look"), submit(DONE))
     assert chat.run() == DONE
     assert ["Stop exploring" in request for request in model.requests] == [False, False, True]

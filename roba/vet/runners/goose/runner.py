@@ -19,12 +19,14 @@ from roba.errors import AuthError, ConfigError, RobaError, UnavailableError
 from roba.pricing.tokens import Tokens, Usage
 from roba.system.json_data import table
 from roba.system.process import Child, Deadline, find_program
+from roba.vet.runners import complaints
 from roba.vet.runners.goose import mailbox
 from roba.vet.runners.task import TooLongError
-from roba.vet.runners.tool_host import Say, ToolHost
+from roba.vet.runners.tool_host import Chat, ToolHost
 
 _ERROR_START = "Ran into this error:"
 _PASSING_ERRORS = ("server error", "rate limit", "network error")
+_IDLE_NOTICES = ("thinkingMessage", "inlineMessage", "progressMessage")
 _TOKEN_FIELDS = (
     "input_tokens",
     "output_tokens",
@@ -45,9 +47,9 @@ def find_goose(environ: Mapping[str, str]) -> Path:
 
 
 @contextlib.contextmanager
-def goose_chat(host: ToolHost, shares_home: bool) -> Iterator[Say]:
+def goose_chat(host: ToolHost, shares_home: bool) -> Iterator[Chat]:
     with tempfile.TemporaryDirectory(prefix="roba-vet-") as folder:
-        yield _Chat(host, Path(folder), shares_home).say
+        yield Chat(_Chat(host, Path(folder), shares_home).say)
 
 
 class _Chat:
@@ -153,9 +155,14 @@ class _Chat:
         for part in wire.blocks(event):
             if part.get("type") == "error":
                 self._error = self._failure(f"{part.get('kind')}: {part.get('message')}")
-            elif part.get("type") == "systemNotification" and "ompacting" in str(part.get("msg")):
-                # It would go on with a summary of the diff, which is not the diff.
-                raise TooLongError.told("goose reached its context limit")
+            elif part.get("type") == "systemNotification":
+                self._notice(str(part.get("notificationType")), str(part.get("msg")))
+
+    def _notice(self, kind: str, words: str) -> None:
+        if "ompacting" in words:  # it would go on with a summary of the diff, which is not the diff
+            raise TooLongError.told("goose reached its context limit")
+        if kind not in _IDLE_NOTICES:
+            self._error = self._failure(f"{kind}: {words}")
 
     def _count(self, totals: Event) -> None:
         """The totals cover the whole session, and their input includes the cache's."""
@@ -165,6 +172,8 @@ class _Chat:
 
     def _failure(self, said: str) -> RobaError:
         problem = f"goose failed: {self._task.seat.access.quoted(said)}"
+        if known := complaints.explained(problem, said, self._task.seat.max_output_tokens):
+            return known
         if "authentication" in said.lower() or "API_KEY" in said:
             return AuthError(f"{problem}. Check the provider's key.")
         if re.search("No (provider|model) configured", said):

@@ -1,0 +1,86 @@
+"""What a provider's words mean. No status or code for these things is common to the providers."""
+
+import re
+from typing import Literal
+
+from roba.errors import RobaError, UnusableError
+from roba.vet.runners.task import TooLongError
+
+Ending = Literal["whole", "output_cap", "context_full", "refused", "broken"]
+
+
+def _any_of(*patterns: str) -> re.Pattern[str]:
+    return re.compile("|".join(patterns), re.IGNORECASE)
+
+
+_TOO_LONG = _any_of(
+    r"(prompt|input|request|messages?|entity|payload)[ _]((is|are|was) )?too[ _](long|large|big)",
+    r"context.?(length|window|size|limit)",
+    r"(max(imum)?|range of|configured)( allowed)? (prompt|input|sequence|model) (length|limit)",
+    r"(input|prompt) (token count|tokens? exceed|length.{0,12} exceed|exceeds)",
+    r"reduce the (length|size) of",
+    r"exceeds the maximum number of tokens|more than max tokens allowed|max_new_tokens` must be",
+)
+# A rate limit may be worded like this too.
+_TOO_MANY_TOKENS = _any_of(r"too many (input )?tokens|(?<!output )token limit")
+_THROTTLED = _any_of(r"rate.?limit|throttl|per (min|hour|day)|\b(wait|quota|429)\b")
+_CAP_FIELD = _any_of(r"max.?(completion|output|new)?.?tokens")
+_BOUND = _any_of(r"too (large|big|high)|at most|maximum|range|less than|greater than|exceed|<=")
+_OUTPUT = _any_of(r"completion|output", _CAP_FIELD.pattern)
+_NO_CREDIT = _any_of(
+    r"insufficient.?(quota|credit|balance|funds)|credit balance|credits?.?exhausted",
+    r"billing.?(error|hard.limit|not.active)|payment required|budget.?(has been )?exceeded",
+)
+_MODERATED = _any_of(r"moderation|flagged|content.?(filter|policy|management)|guardrail")
+_ENDINGS: dict[Ending, re.Pattern[str]] = {
+    "context_full": _any_of(r"context|model_length"),
+    "output_cap": _any_of(r"length|max_|token_limit"),
+    "refused": _any_of(r"filter|refus|safety|recitation|sensitive|guardrail|block|prohibit|spii"),
+    "broken": _any_of(r"error|fail|abort|cancel|insufficient|time_?out|deadline|in_progress"),
+}
+_TOP_UP = "Add credit to the account"
+SMALLEST_CAP = 1024
+
+
+def ending_of(reason: str | None) -> Ending:
+    """A server that gives a reason has finished, whether or not the reason is a known one."""
+    if not reason:
+        return "broken"
+    return next((ending for ending, words in _ENDINGS.items() if words.search(reason)), "whole")
+
+
+def explained(problem: str, said: str, cap: int) -> RobaError | None:
+    """`problem` with its remedy, if what was `said` has a known cause. `cap` is the output's."""
+    problem = problem.rstrip(".")
+    if _NO_CREDIT.search(said):
+        return no_credit(problem)
+    if _MODERATED.search(said):
+        return UnusableError(f"the provider refused to answer: {problem}")
+    if cap_that_may_fit(said, cap) is not None:
+        return UnusableError(f"{problem}. Lower --max-output-tokens.")
+    if _is_too_long(said):
+        return TooLongError.told(problem)
+    return None
+
+
+def no_credit(problem: str) -> RobaError:
+    return UnusableError(problem if problem.endswith(_TOP_UP) else f"{problem}. {_TOP_UP}.")
+
+
+def cap_that_may_fit(said: str, cap: int) -> int | None:
+    """A lower cap on output tokens, if the complaint is of that and not of the prompt."""
+    counts = {int(digits) for digits in re.findall(r"(?<![\w.-])\d{3,9}\b", said.replace(",", ""))}
+    if _is_too_long(said):
+        # Both must fit in one window. The larger of the two gives way.
+        is_larger = cap in counts and min(counts) < cap and _OUTPUT.search(said)
+        return cap // 2 if is_larger and cap // 2 >= SMALLEST_CAP else None
+    if not (_CAP_FIELD.search(said) and _BOUND.search(said)) or _THROTTLED.search(said):
+        return None
+    lower = [count for count in counts if SMALLEST_CAP <= count < cap]
+    return max(lower, default=cap // 2)
+
+
+def _is_too_long(said: str) -> bool:
+    return bool(
+        _TOO_LONG.search(said) or (_TOO_MANY_TOKENS.search(said) and not _THROTTLED.search(said))
+    )

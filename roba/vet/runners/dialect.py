@@ -1,0 +1,88 @@
+"""Where compatible servers differ from the API that they imitate, and from each other."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from roba.system.json_data import at, table
+from roba.vet.config.credentials import OPENAI
+from roba.vet.config.roles import Seat
+from roba.vet.runners.complaints import SMALLEST_CAP, cap_that_may_fit
+
+_FRAGMENTS = {"reasoning.text": "text", "reasoning.summary": "summary"}
+
+
+class Dialect:
+    """Amends each request of one conversation, by what its server has said so far."""
+
+    def __init__(self, seat: Seat) -> None:
+        self._protocol = seat.protocol
+        self.cap = seat.max_output_tokens
+        """On output tokens."""
+        # OpenAI refuses the older name. Ollama knows no other, and says nothing.
+        self._cap_names = ["max_completion_tokens"]
+        if seat.access.url != OPENAI.default_url:
+            self._cap_names.insert(0, "max_tokens")
+        self._has_encrypted_reasoning = seat.protocol == "responses"
+        self._reasoning: dict[str, list[dict[str, Any]]] = {}
+
+    def amend(self, request: dict[str, Any]) -> None:
+        if self._protocol == "chat":
+            del request["max_completion_tokens"]
+            request |= dict.fromkeys(self._cap_names, self.cap)
+            for message in request["messages"]:
+                for call in message.get("tool_calls", [])[:1]:
+                    if details := self._reasoning.get(call["id"]):
+                        message["reasoning_details"] = details
+        elif self._protocol == "responses":
+            request["max_output_tokens"] = self.cap
+            for item in request["input"]:
+                item.setdefault("type", "message")
+            if not self._has_encrypted_reasoning:
+                del request["include"]
+        else:
+            request["max_tokens"] = self.cap
+
+    def adapt(self, complaint: str) -> bool:
+        """Whether the next request will be free of what this one was refused for."""
+        named = [name for name in self._cap_names if name in complaint]
+        if (lower := cap_that_may_fit(complaint, self.cap) or 0) >= SMALLEST_CAP:
+            self.cap = lower
+        elif named and len(self._cap_names) > 1 and _is_unwanted(complaint):
+            self._cap_names.remove(named[0])
+        elif self._has_encrypted_reasoning and _is_of_reasoning(complaint):
+            self._has_encrypted_reasoning = False
+        else:
+            return False
+        return True
+
+    def keep_reasoning(self, call_id: str, events: Iterable[dict[str, Any]]) -> None:
+        """OpenRouter wants a turn's `reasoning_details` back, beside its calls."""
+        details = self._reasoning[call_id] = []
+        for event in events:
+            for choice in _listed(event.get("choices")):
+                for detail in _listed(at(choice, "delta", "reasoning_details")):
+                    _append(details, table(detail))
+
+
+def _is_unwanted(complaint: str) -> bool:
+    signs = ("support", "both", "unknown", "unrecognized", "extra", "permitted", "allowed", "only")
+    return any(sign in complaint.lower() for sign in signs)
+
+
+def _is_of_reasoning(complaint: str) -> bool:
+    return "encrypted" in complaint.lower() or "include" in complaint.lower()
+
+
+def _listed(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else []
+
+
+def _append(details: list[dict[str, Any]], new: dict[str, Any]) -> None:
+    """Text is streamed in fragments, and its signature covers the whole."""
+    last = details[-1] if details else {}
+    field = _FRAGMENTS.get(str(new.get("type")))
+    if field and all(last.get(key) == new.get(key) for key in ("type", "index")):
+        text = f"{last.get(field) or ''}{new.get(field) or ''}"
+        last |= {key: value for key, value in new.items() if value} | {field: text}
+    else:
+        details.append(dict(new))

@@ -1,0 +1,53 @@
+"""The three protocols against llama.cpp's server. This says nothing of a review's quality."""
+
+from typing import Literal
+
+import pytest
+
+from roba.vet.config.credentials import Access
+from roba.vet.result.finding import ModelOutput
+from roba.vet.runners.task import TooLongError
+from tests.support.llama import TOOLS_TEMPLATE, running_llama
+from tests.support.passes import PROVIDERS, OnePass
+from tests.support.reviews import make_change
+
+pytestmark = [pytest.mark.local, pytest.mark.parametrize("protocol", PROVIDERS)]
+
+
+class Colour(ModelOutput):
+    colour: Literal["red", "blue"]
+
+
+@pytest.fixture(scope="module", params=["its own template", "a template with tools"])
+def url(request, tmp_path_factory):
+    options = ["--chat-template-file", TOOLS_TEMPLATE] if "tools" in request.param else []
+    with running_llama(tmp_path_factory.mktemp("llama"), *options) as started:
+        yield started
+
+
+@pytest.fixture
+def one(roba, protocol, url):
+    one = OnePass(roba, protocol, access=Access(url, "no key"), max_output_tokens=40)
+    one.prompt, one.output, one.tools = "Say the word red, and nothing else.", Colour, []
+    return one
+
+
+def test_a_model_that_only_talks_is_reminded_and_then_held_to_the_schema(one):
+    assert one.run()["colour"] in ("red", "blue")
+    assert one.meter.turns == len(one.meter.responses) == 3
+    assert 0 < one.meter.usage.tokens.output <= 3 * 40
+
+
+def test_a_prompt_past_the_window_is_too_long(one):
+    one.prompt = "x = 1\n" * 2000
+    assert type(one.failure()) is TooLongError
+
+
+def test_the_server_takes_the_schemas_of_a_real_review(roba, protocol, url):
+    make_change(roba)
+    seat = [f"--protocol={protocol}", f"--base-url={url}", "--model=smol", "--max-output-tokens=8"]
+    tools = ["--interactive", "--interactive-min-files=0"]
+    outcome = roba("vet", "--json", "--no-verify", "--max-attempts=1", *tools, *seat)
+    (finder,) = outcome.result["passes"]
+    assert finder["usage"]["output"] == 16, finder
+    assert (outcome.code, "raise --max-output-tokens" in finder["error"]) == (6, True)
