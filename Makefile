@@ -3,12 +3,19 @@ BIN := .venv/bin
 TOOLS := $(CURDIR)/.tools
 GOOSE := $(TOOLS)/goose/node_modules/@aaif/goose-binary-linux-x64/bin/goose
 CCUSAGE := $(TOOLS)/ccusage/node_modules/@ccusage/ccusage-linux-x64/bin/ccusage
+OLDEST_CLAUDE := $(TOOLS)/oldest-claude/node_modules/@anthropic-ai/claude-code-linux-x64/claude
 MINIO := $(TOOLS)/minio/bin/minio
 
-.PHONY: test test-goose test-s3 test-install lint demo man bench
+.PHONY: test test-fast test-oldest-claude test-goose test-s3 test-install lint demo man bench
 
 test: .venv/ready
 	$(BIN)/pytest -n auto
+
+test-fast: .venv/ready
+	$(BIN)/pytest -n auto --fast
+
+test-oldest-claude: .venv/ready $(OLDEST_CLAUDE)
+	TEST_CLAUDE=$(OLDEST_CLAUDE) $(BIN)/pytest -n auto tests/enforcement tests/sandbox
 
 test-goose: .venv/ready $(GOOSE)
 	TEST_GOOSE=$(GOOSE) $(BIN)/pytest -n auto -m goose
@@ -41,6 +48,10 @@ bench: .venv/ready $(CCUSAGE)
 
 $(GOOSE):
 	npm install --silent --no-save --prefix $(TOOLS)/goose @aaif/goose-binary-linux-x64@1.52.0
+
+$(OLDEST_CLAUDE):
+	npm install --silent --no-save --prefix $(TOOLS)/oldest-claude \
+		@anthropic-ai/claude-code-linux-x64@2.1.248
 
 $(CCUSAGE):
 	npm install --silent --no-save --prefix $(TOOLS)/ccusage @ccusage/ccusage-linux-x64@20.0.24

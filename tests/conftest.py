@@ -11,6 +11,7 @@ from tests.support.roles import Roles
 from tests.support.sandbox import NO_METADATA, Sandbox
 from tests.support.storage import Site, running_minio
 
+pytest_plugins = ["tests.fast"]
 os.environ |= NO_METADATA
 
 shared = {"database": None, "deadline": None, "suppress_health_check": list(HealthCheck)}

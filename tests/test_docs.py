@@ -1,7 +1,8 @@
-"""The manual's `sh` blocks run, its `toml` blocks load, and its links lead somewhere."""
+"""The manual's `sh` and `python` blocks run, its `toml` blocks load, and its links hold."""
 
 import re
 import shutil
+import sys
 from urllib.parse import urlsplit
 
 import pytest
@@ -52,6 +53,11 @@ def shell(roba, model):
 @pytest.mark.parametrize("script", blocks("sh"))
 def test_a_command_works_as_written(shell, script):
     assert shell(script).ok
+
+
+@pytest.mark.parametrize("script", blocks("python"))
+def test_a_program_works_as_written(shell, roba, script):
+    assert roba.run([sys.executable, "-c", script]).ok
 
 
 @pytest.mark.parametrize("text", blocks("toml"))

@@ -94,7 +94,7 @@ class Sandbox:
     def unprivileged(self, *arguments):
         """Bound by the modes of files, even if the tests run as root."""
         bounds = ["setpriv", "--bounding-set=-dac_override,-dac_read_search"]
-        return self.run([*bounds * (os.geteuid() == 0), ROBA, *arguments])
+        return self.run([*(bounds if os.geteuid() == 0 else []), ROBA, *arguments])
 
     def shell(self, script, **details):
         return self.run(["bash", "-eo", "pipefail", "-c", script], **details)
