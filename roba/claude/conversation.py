@@ -179,6 +179,7 @@ class Conversation:
         if is_first:
             self._arrive(self.transcript.cwd)  # bare mode skips the callback
             self.gatekeeper.follow(self.transcript.cwd)
+            self.gatekeeper.started(init)
             self._warn(verification.start_warnings(self._launch, init))
 
     def _denied_by_claude(self, denial: Event) -> None:

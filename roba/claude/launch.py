@@ -123,6 +123,8 @@ class Launch(NamedTuple):
         pinned = {**self.variables, "CLAUDE_CODE_DISABLE_BACKGROUND_TASKS": "1"}
         if not self.settings.bare:
             pinned["CLAUDE_CODE_SIMPLE"] = "0"
+        if self.policy.offers("Bash"):
+            pinned["CDPATH"] = ""  # the gate follows a `cd`, and this would send it elsewhere
         return pinned | (_NO_RETRY if self.settings.no_retry else {})
 
     def _isolation_flags(self) -> Iterator[str]:

@@ -1,5 +1,8 @@
 """What stands round the model's work, and has a say in whether it goes on."""
 
+from collections.abc import Sequence
+from pathlib import Path
+
 from roba.policy.decision import ToolCall
 from roba.policy.policy import Policy
 
@@ -12,3 +15,9 @@ class Supervisor:
 
     def tool_ended(self, call: ToolCall, failed: bool, output: str) -> None:
         """For every call, a subagent's and a denied one too."""
+
+    def check_prefix(self) -> Sequence[str]:
+        """The program through which a check must start, if any."""
+        return ()
+
+    def check_ended(self, command: str, cwd: Path, failed: bool, output: str) -> None: ...

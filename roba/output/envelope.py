@@ -53,6 +53,8 @@ def of_answer(answer: "Answer") -> dict[str, Any]:
     }
     if answer.changes is not None:
         own["changes"] = answer.changes.as_json()
+    if answer.sandbox:
+        own["sandbox"] = answer.sandbox
     return of_result(answer.result, own)
 
 

@@ -28,6 +28,8 @@ class Answer(NamedTuple):
     """Claude's last result object."""
     changes: "Changes | None" = None
     """What the run changed in its folder, if it could write."""
+    sandbox: dict[str, Any] | None = None
+    """What confined commands were granted, with the sources."""
 
     @property
     def refusal(self) -> bool:

@@ -109,6 +109,7 @@ class Attempts:
             warnings=self._observer.warnings,
             checks=[],
             result=result,
+            sandbox=self._plan.sandbox and self._plan.sandbox.as_json(),
         )
 
     def _converse(self, launch: Launch, prompt: Prompt) -> Transcript:
@@ -148,7 +149,9 @@ class Attempts:
         cwd, attempt = self._conversations[-1].transcript.cwd, self._attempt_count
         for command in self._settings.check:
             self._observer.status(f"check: {command}")
-            check = run_check(command, attempt, cwd, self._plan.config.environ, self._tick)
+            check = run_check(
+                command, attempt, cwd, self._plan.config.environ, self._tick, self._supervisors
+            )
             self._checks.append(check)
             self._observer.checked(check._asdict())
             if check.exit_code:

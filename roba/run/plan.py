@@ -11,8 +11,10 @@ from roba.claude.launch import Launch, Session
 from roba.config.option import Option
 from roba.config.resolve import Config
 from roba.config.settings import Settings
+from roba.config.topics.sandbox import SandboxOptions
 from roba.errors import ConfigError
 from roba.policy import tools
+from roba.policy.briefing import briefing
 from roba.policy.file_gate import path_denial
 from roba.policy.policy import Policy
 from roba.run.policy import policy_of, policy_warnings, require_enforceable, require_no_denied_input
@@ -21,6 +23,7 @@ from roba.system.files import real, require_writable
 
 if TYPE_CHECKING:
     from roba.run.schema import AnswerSchema
+    from roba.sandbox.grants import Grants
 
 UNATTENDED_NOTICE = (
     "You are run by a script, for this one turn. Nobody can answer a question, and nothing wakes "
@@ -37,6 +40,7 @@ class Plan(NamedTuple):
     config: Config
     launch: Launch
     schema: "AnswerSchema | None"
+    sandbox: "Grants | None"
 
 
 def make_plan(config: Config, session: Session, warn: Warn) -> Plan:
@@ -52,6 +56,8 @@ def make_plan(config: Config, session: Session, warn: Warn) -> Plan:
     schema = _load_schema(settings.path(Settings.json_schema))
     for warning in policy_warnings(config, policy):
         warn(warning)
+    sandbox = _sandbox(config, policy, warn)
+    told = [*_system_prompt(config, policy, warn), sandbox and sandbox.notice()]
     launch = Launch(
         binary=_claude(config),
         environ=config.environ,
@@ -59,14 +65,26 @@ def make_plan(config: Config, session: Session, warn: Warn) -> Plan:
         policy=policy,
         session=session,
         loads_project=not config.trust.untrusted,
-        appended_system_prompt="\n\n".join(filter(None, _system_prompt(config, policy, warn))),
+        appended_system_prompt="\n\n".join(filter(None, told)),
         agents=_pinned_agent(config, policy, warn),
         schema=schema.for_claude if schema else None,
         worktree=_worktree(config, session),
         max_turns=settings.max_turns,
         max_budget_usd=settings.value(Settings.max_budget_usd),
     )
-    return Plan(config, launch, schema)
+    return Plan(config, launch, schema, sandbox)
+
+
+def _sandbox(config: Config, policy: Policy, warn: Warn) -> "Grants | None":
+    settings = config.settings
+    if policy.sandbox:
+        from roba.sandbox.grants import grants_of
+
+        return grants_of(settings, policy)
+    for option in SandboxOptions.options():
+        if settings.value(option) and settings.source(option).is_flags_or_variables:
+            warn(f"{settings.locate(option)} has no effect without --sandbox: nothing is confined")
+    return None
 
 
 def _claude(config: Config) -> Path:
@@ -135,6 +153,7 @@ def _system_prompt(config: Config, policy: Policy, warn: Warn) -> Iterator[str]:
 
         yield project_instructions(settings.cwd, config.trust.project, may_read, warn)
     yield settings.append_system_prompt
+    yield briefing(policy)
     if not settings.no_agent_notice:
         notice = settings.value(Settings.agent_notice)
         yield UNATTENDED_NOTICE if notice is None else notice

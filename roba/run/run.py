@@ -42,6 +42,12 @@ class Run:
         with contextlib.ExitStack() as opened:
             opened.enter_context(observer.tracing(self._config.settings.path(Settings.trace)))
             workspace = Workspace(self._config, observer, tick, opened)
+            if plan.sandbox:
+                from roba.run.sandboxing import sandboxed
+
+                sandbox = opened.enter_context(sandboxed(plan.launch, plan.sandbox, observer))
+                plan = plan._replace(launch=sandbox.launch)
+                supervisors.append(sandbox)
             attempts = Attempts(plan, observer, self.deadline, workspace, supervisors)
             try:
                 return attempts.execute(prompt)

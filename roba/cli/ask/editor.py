@@ -13,6 +13,6 @@ from roba.sessions.turn import last_blocks
 def editor_for(console: Console, config: Config) -> Callable[[], str]:
     if not console.has_keyboard:
         raise UsageError("--editor needs a terminal on stdin; use -f PATH in a script")
-    log = next(LogStore(config.environ).begun_in(config.settings.cwd), None)
+    log = LogStore(config.environ).latest(config.settings.cwd)
     blocks = last_blocks(log, ["text"], config.settings.editor_history) if log else []
     return lambda: edit_prompt(config.environ, [str(block["text"]) for block in blocks])

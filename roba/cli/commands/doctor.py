@@ -10,10 +10,13 @@ from roba.cli.app import App
 from roba.cli.args.command import Command
 from roba.cli.config_tools.lint import problems_in
 from roba.config.settings import Settings
-from roba.errors import RobaError
+from roba.config.source import DEFAULT
+from roba.errors import PolicyError, RobaError
 from roba.output.health import HealthCheck, report_checks
 from roba.pricing.rates import load_rates
 from roba.run.policy import policy_of
+from roba.sandbox.enclosure import require_working
+from roba.sandbox.grants import grants_of
 from roba.system.git import git
 from roba.system.json_data import table as object_in
 from roba.text import counted
@@ -25,7 +28,7 @@ _TOKEN_VARIABLES = ("ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN")
 @click.command(cls=Command, settings=[Settings.json, Settings.plain])
 @click.pass_obj
 def command(app: App) -> int:
-    """Check claude, the sign-in, the config, the rates, git and trust. Exit 1 on a failure."""
+    """Check claude, sign-in, config, rates, git, trust and the sandbox. Exit 1 on a failure."""
     checks: dict[str, HealthCheck] = {}
     for name, (check, if_raises, remedy) in _CHECKS.items():
         needed = _NEEDS.get(name)
@@ -91,6 +94,21 @@ def _trust(app: App) -> HealthCheck:
     return HealthCheck("ok", message)
 
 
+def _sandbox(app: App) -> HealthCheck:
+    config = app.config()
+    grants = grants_of(config.settings, policy := policy_of(config))
+    try:
+        require_working(app.environ, [app.pool.root] if app.pool.root else [], policy.home)
+    except PolicyError as error:
+        if grants:
+            return HealthCheck("fail", f"on {grants.source}, but it would not hold", str(error))
+        return HealthCheck("ok", "off, and --sandbox would exit 77", str(error))
+    if not grants:
+        return HealthCheck("ok", "off; bubblewrap works, so --sandbox can be used")
+    given = (f"; {kind} {what} {by}" for kind, what, by in grants.rows() if by is not DEFAULT)
+    return HealthCheck("ok", f"on {grants.source}; bubblewrap works{''.join(given)}")
+
+
 _STATUS = ("auth", "status")
 _CHECKS = {
     "claude": (_claude, "fail", "Install or update Claude Code, or set ROBA_CLAUDE_BIN."),
@@ -99,5 +117,6 @@ _CHECKS = {
     "rates": (_rates, "warn", "Update roba, or name a table of your own in `rates_file`."),
     "git": (_git, "warn", "Install git: trust, --git-diff and vet need it."),
     "trust": (_trust, "warn", "Fix `trusted` in the user file."),
+    "sandbox": (_sandbox, "fail", "Fix that setting."),
 }
-_NEEDS = {"auth": "claude", "rates": "config", "trust": "config"}
+_NEEDS = {"auth": "claude", "rates": "config", "trust": "config", "sandbox": "config"}

@@ -18,9 +18,10 @@ USAGE = ("roba [FLAGS] [PROMPT]", "roba [FLAGS] ALIAS [ARGUMENTS]", "roba VERB [
 EXAMPLES = {
     "Prompt": ("make 2>&1 | roba wtf", "roba --attach 'src/**/*.py' 'find dead code'"),
     "Permissions": (
-        "roba --writable --allow-tool 'Bash(git:*)' 'rename foo to bar'",
+        "roba --writable --permissions git-commit 'rename foo, and commit'",
         "roba --show-permissions --profile review",
     ),
+    "Sandbox": ("roba --full-auto --sandbox --allow-host pypi.org 'fix the build'",),
     "Model": ("roba --model haiku 'what does this folder do?'",),
     "Limits and checks": ("roba --writable --check 'make test' --check-retries 2 'fix the tests'",),
     "Sessions": ("roba -c 'now add a test for that'",),
