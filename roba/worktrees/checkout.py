@@ -47,9 +47,9 @@ class Checkout:
             return None
         return self._ask("branch", "--show-current").decode(errors="replace").strip() or None
 
-    def commits_since(self, base: str | None) -> list[str]:
+    def commits_since(self, base: str | None, head: str = "HEAD") -> list[str]:
         """Oldest first."""
-        return self._commits("--reverse", "HEAD", *([f"^{base}"] if base else []))
+        return self._commits("--reverse", head, *([f"^{base}"] if base else []))
 
     def harmless_settings(self) -> dict[str, str]:
         if not self.git_folder:

@@ -1,29 +1,77 @@
 """`roba worktree`."""
 
+from pathlib import Path
+from typing import NamedTuple
+
 import click
 
 from roba.cli.app import App
 from roba.cli.args.command import Group
 from roba.config.settings import Settings
+from roba.sessions.store import LogStore
 from roba.text import table
 from roba.worktrees.listing import Worktree, list_worktrees
+from roba.worktrees.live import live_paths
+from roba.worktrees.status import Status, status_of
+
+_HEADINGS = ("PATH", "BRANCH", "HEAD", "AHEAD", "UNCOMMITTED", "SESSION", "FLAGS")
 
 command = Group()
+
+
+class _Entry(NamedTuple):
+    worktree: Worktree
+    status: Status
+    last_session: str | None
+    is_live: bool
+
+    def as_json(self) -> dict[str, object]:
+        own = {"last_session": self.last_session, "is_live": self.is_live}
+        return self.worktree._asdict() | self.status._asdict() | own
 
 
 @command.command("list", settings=[Settings.json, Settings.plain])
 @click.pass_obj
 def list_(app: App) -> None:
-    """List the repository's worktrees. Claude's are under .claude/worktrees."""
+    """List the repository's worktrees, the work in each, and how to merge and remove it."""
     app.config()
-    worktrees = list_worktrees(app.cwd)
-    app.report(
-        [worktree._asdict() for worktree in worktrees],
-        lambda: table([("PATH", "BRANCH", "HEAD", "FLAGS"), *map(_row, worktrees)]),
+    worktrees, store = list_worktrees(app.cwd), LogStore(app.environ)
+    live = live_paths(worktrees)
+    entries = [
+        _Entry(
+            each,
+            status_of(each, worktrees[0], app.environ),
+            log.id if (log := store.latest_in(Path(each.path))) else None,
+            each.path in live,
+        )
+        for each in worktrees
+    ]
+    app.report([entry.as_json() for entry in entries], lambda: _text(entries))
+
+
+def _text(entries: list[_Entry]) -> str:
+    listing = table([_HEADINGS, *map(_row, entries)], right=(3, 4))
+    return "\n\n".join([listing, *filter(None, map(_commands, entries))])
+
+
+def _row(entry: _Entry) -> tuple[object, ...]:
+    worktree, status = entry.worktree, entry.status
+    marks = [name for name in ("main", "locked", "prunable") if getattr(worktree, f"is_{name}")]
+    counts = (status.commits_ahead, status.uncommitted_files)
+    return (
+        worktree.path,
+        worktree.branch or ("(bare)" if worktree.is_bare else "(detached)"),
+        (worktree.head or "")[:7],
+        *("-" if count is None else count for count in counts),
+        (entry.last_session or "-")[:8],
+        " ".join(f"[{mark}]" for mark in (["live", *marks] if entry.is_live else marks)),
     )
 
 
-def _row(worktree: Worktree) -> tuple[str, ...]:
-    marks = (name for name in ("main", "locked", "prunable") if getattr(worktree, f"is_{name}"))
-    branch = worktree.branch or ("(bare)" if worktree.is_bare else "(detached)")
-    return worktree.path, branch, (worktree.head or "")[:7], " ".join(f"[{m}]" for m in marks)
+def _commands(entry: _Entry) -> str:
+    name, status = Path(entry.worktree.path).name, entry.status
+    if not status.remove_command:
+        return ""
+    commands = {"merge:": status.merge_command, "remove:": status.remove_command}
+    rows = [(f"  {label}", line) for label, line in commands.items() if line]
+    return f"{name}{', once its run has ended' if entry.is_live else ''}\n{table(rows)}"
