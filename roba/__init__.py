@@ -21,7 +21,7 @@ from roba.version import __version__
 
 if TYPE_CHECKING:
     from roba import vet
-    from roba.api import Answer, ask
+    from roba.api import Answer, Result, ask, ask_many
 
 __all__ = [
     "Answer",
@@ -31,6 +31,7 @@ __all__ = [
     "ConfigError",
     "FindingsError",
     "PolicyError",
+    "Result",
     "RobaError",
     "TimeLimitError",
     "TurnLimitError",
@@ -39,6 +40,7 @@ __all__ = [
     "UsageError",
     "__version__",
     "ask",
+    "ask_many",
     "vet",
 ]
 
@@ -47,6 +49,6 @@ def __getattr__(name: str) -> Any:
     """The command starts through this package too, and should not pay for the API."""
     if name == "vet":
         return import_module("roba.vet")
-    if name in ("Answer", "ask"):
+    if name in ("Answer", "Result", "ask", "ask_many"):
         return getattr(import_module("roba.api"), name)
     raise AttributeError(f"module 'roba' has no attribute {name!r}")

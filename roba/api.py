@@ -1,15 +1,19 @@
 """Running a prompt from Python, under the same config and policy as the command."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Generator, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from roba.batch.inputs import of_value
+from roba.batch.limits import DEFAULT_JOBS, MOST_JOBS, Limits, Shard
+from roba.batch.results import Result
 from roba.config import document
+from roba.config.kinds import COUNT, DOLLARS, TEXT
 from roba.config.option import Reach
 from roba.config.options import OPTIONS, require_no_conflict
 from roba.config.pool import load_pool
-from roba.config.resolve import resolve
+from roba.config.resolve import Config, resolve
 from roba.errors import RobaError, UsageError
 from roba.output.trace import Tracer
 from roba.prompt.compose import Words
@@ -17,7 +21,7 @@ from roba.run.answer import Answer
 from roba.run.run import Run
 from roba.system.files import real
 
-__all__ = ["Answer", "ask"]
+__all__ = ["Answer", "Result", "ask", "ask_many"]
 
 Text = str | os.PathLike[str]
 Setting = bool | float | Text | Sequence[Text] | Mapping[str, str] | None
@@ -26,6 +30,11 @@ _FIELDS = {
     key: document.Field(option.kind, option.help)
     for key, option in OPTIONS.items()
     if option.reach >= Reach.API
+}
+_BATCH_FIELDS = {
+    "jobs": document.Field(COUNT, ""),
+    "max_total_usd": document.Field(DOLLARS, ""),
+    "shard": document.Field(TEXT, ""),
 }
 
 
@@ -44,13 +53,7 @@ def ask(
     and stdin is not read.
     """
     given = {"profile": profile, "continue": resume, **settings}
-    plain = {key: _plain(value) for key, value in given.items() if value is not None}
-    typed = document.validate(plain, "roba.ask", _FIELDS, UsageError)
-    require_no_conflict(typed)
-    folder, environ = real(Path(cwd or ".")), dict(os.environ if environ is None else environ)
-    if not folder.is_dir():
-        raise UsageError(f"roba.ask: there is no folder {folder}")
-    config, observer = resolve(load_pool(folder, environ), environ, typed), Tracer()
+    config, observer = _config("roba.ask", given, cwd, environ), Tracer()
     run = Run(config, observer.warning)
     if not (composed := run.compose(Words([prompt]))).text:
         raise UsageError("roba.ask: the prompt is empty")
@@ -59,6 +62,65 @@ def ask(
     except RobaError as error:
         error.details["warnings"] = observer.warnings
         raise
+
+
+def ask_many(
+    prompt: str,
+    inputs: Iterable[Text | Mapping[str, Any]],
+    *,
+    out: Text | None = None,
+    jobs: int = DEFAULT_JOBS,
+    max_total_usd: float | None = None,
+    shard: str = "1/1",
+    profile: str | None = None,
+    resume: str | bool | None = None,
+    cwd: Text | None = None,
+    environ: Mapping[str, str] | None = None,
+    **settings: Setting,
+) -> Generator[Result, None, None]:
+    """`roba batch`: yields a `Result` as each run ends. Closing it ends the runs in flight.
+
+    A string is a line, a path is a file of `--each`, and a mapping is a JSON line. A failed input
+    is a result. What stops the whole batch is raised, after the results of the runs that it ended.
+    """
+    from roba.batch.batch import Batch
+    from roba.batch.task import Task
+
+    if isinstance(inputs, str | bytes | os.PathLike | Mapping):
+        raise UsageError("roba.ask_many: `inputs` must be several; put a single one in a list")
+    own = {"jobs": jobs, "max_total_usd": max_total_usd, "shard": shard}
+    document.validate(_given(own), "roba.ask_many", _BATCH_FIELDS, UsageError)
+    if not 1 <= jobs <= MOST_JOBS:
+        raise UsageError(f"roba.ask_many: `jobs` must be from 1 to {MOST_JOBS}")
+    given = {"profile": profile, "continue": resume, **settings}
+    config = _config("roba.ask_many", given, cwd, environ)
+    task, limits = Task(config, [prompt]), Limits(jobs, max_total_usd, Shard.parse(shard))
+    file = config.settings.cwd / Path(out).expanduser() if out else None
+
+    def results() -> Generator[Result, None, None]:
+        with Batch(task, map(of_value, inputs), file, limits, lambda _: None) as batch:
+            try:
+                yield from batch.results()
+            except RobaError:
+                yield from batch.halt()
+                raise
+
+    return results()
+
+
+def _config(
+    caller: str, given: dict[str, Setting], cwd: Text | None, environ: Mapping[str, str] | None
+) -> Config:
+    typed = document.validate(_given(given), caller, _FIELDS, UsageError)
+    require_no_conflict(typed)
+    folder, environ = real(Path(cwd or ".")), dict(os.environ if environ is None else environ)
+    if not folder.is_dir():
+        raise UsageError(f"{caller}: there is no folder {folder}")
+    return resolve(load_pool(folder, environ), environ, typed)
+
+
+def _given(values: Mapping[str, Setting]) -> dict[str, Any]:
+    return {key: _plain(value) for key, value in values.items() if value is not None}
 
 
 def _plain(value: Setting) -> Any:

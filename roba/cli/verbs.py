@@ -7,6 +7,7 @@ import click
 
 VERBS = {
     "vet": "Review a change with two models, or a panel.",
+    "batch": "Run one prompt or alias over many inputs.",
     "history": "List recent sessions.",
     "last": "Print the end of the latest session.",
     "show": "Print a session's result, or wait for it.",

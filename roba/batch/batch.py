@@ -1,0 +1,162 @@
+"""One task over many inputs, a few at a time."""
+
+import contextlib
+import sqlite3
+import time
+from collections.abc import Iterable, Iterator
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from pathlib import Path
+from typing import Self
+
+from roba.batch.backlog import Backlog
+from roba.batch.budget import Budget
+from roba.batch.input_config import named_for, require_many_can_run, with_setting
+from roba.batch.inputs import Input
+from roba.batch.job import Job
+from roba.batch.limits import Limits
+from roba.batch.pause import Pause
+from roba.batch.results import Result, ResultsFile
+from roba.batch.tally import Tally
+from roba.batch.task import Task
+from roba.config.settings import Settings
+from roba.errors import BudgetError, RobaError, Signalled, UnavailableError
+from roba.run.plan import Warn
+from roba.run.run import Run
+from roba.system.process import POLL_SECONDS, Tick
+from roba.text import counted, dollars
+
+_OUTAGES_THAT_STOP = 3
+"""Inputs in a row. One alone may be what makes the API fail."""
+
+
+class Batch:
+    """Making one reads all inputs and earlier results, and spends nothing."""
+
+    def __init__(
+        self, task: Task, inputs: Iterable[Input], out: Path | None, limits: Limits, warn: Warn
+    ) -> None:
+        self._task, self._limits, self._warn = task, limits, warn
+        self._check_the_config()
+        self.budget = Budget(limits.max_total_usd, task.config.settings.max_budget_usd)
+        self.pause = Pause()
+        self.running: dict[Future[Result], Job] = {}
+        self._outages = 0
+        with contextlib.ExitStack() as opened:
+            self._backlog = opened.enter_context(contextlib.closing(Backlog()))
+            self._file = out and opened.enter_context(contextlib.closing(ResultsFile(out)))
+            try:
+                self._load(inputs)
+            except sqlite3.Error as cause:
+                raise RobaError(f"cannot keep the inputs in a temporary file: {cause}") from None
+            self._threads = opened.enter_context(ThreadPoolExecutor(limits.jobs))
+            self._opened = opened.pop_all()
+        self.tally = Tally(self._backlog.count, self._backlog.done)
+
+    def _check_the_config(self) -> None:
+        config = self._task.config
+        require_many_can_run(config.settings)
+        launch = Run(named_for(config, "any"), lambda _: None).plan.launch
+        if launch.session.resume and config.settings.continue_:  # each fork would be the latest
+            self._task.config = with_setting(config, Settings.continue_, launch.session.resume)
+
+    def _load(self, inputs: Iterable[Input]) -> None:
+        for given in inputs:
+            self._task.notice(given)
+            if self._limits.shard.holds(given.key):
+                self._backlog.add(given)
+        self._task.require_fit()
+        if self._backlog.repeats:
+            self._warn(f"left out {counted(self._backlog.repeats, 'repeated input')}")
+        if not self._file:
+            return
+        if not self._task.config.settings.dry_run:
+            self._file.claim()
+        for record in self._file.records():
+            self.budget.count(record.cost_usd, record.ok)
+            if record.ok:
+                self._backlog.mark_done(record.key)
+        if self._file.damaged_lines:
+            self._warn(
+                f"passed over {counted(self._file.damaged_lines, 'damaged line')} of results"
+            )
+
+    def pending(self) -> Iterator[Input]:
+        return self._backlog.pending()
+
+    def first_job(self) -> Job | None:
+        sound = (given for given in self.pending() if not given.problem)
+        return next((Job(self._task, given, self.pause) for given in sound), None)
+
+    def results(self, tick: Tick = lambda: None) -> Iterator[Result]:
+        """As runs end. It raises if the batch cannot go on; then `halt` ends those in flight."""
+        pending = self.pending()
+        waiting = next(pending, None)
+        while waiting or self.running:
+            while waiting and self._start(waiting):
+                waiting = next(pending, None)
+            tick()
+            if self.running:
+                wait(self.running, POLL_SECONDS, FIRST_COMPLETED)
+            elif self.budget.is_used_up:
+                raise self._out_of_budget()
+            else:
+                time.sleep(POLL_SECONDS)
+            for future in [future for future in self.running if future.done()]:
+                job, result = self._collect(future)
+                yield result
+                self._require_hope(job, result)
+
+    def halt(self, cause: Signalled | None = None) -> list[Result]:
+        """Ends the runs in flight. What they spent and made is kept, as for any failure."""
+        for job in self.running.values():
+            job.stop(cause)
+        ended = wait(self.running).done
+        results = [self._collect(future)[1] for future in ended if not future.exception()]
+        self.running.clear()
+        return results
+
+    def _start(self, given: Input) -> bool:
+        idle = self._limits.jobs - len(self.running)
+        if not idle or self.pause.seconds_left or self.budget.is_used_up:
+            return False
+        if (share := self.budget.reserve(min(idle, self.tally.left - len(self.running)))) is None:
+            return False
+        job = Job(self._task, given, self.pause, share)
+        self.running[self._threads.submit(self._execute, job)] = job
+        return True
+
+    def _execute(self, job: Job) -> Result:
+        result = job.execute()
+        try:
+            if self._file:
+                self._file.append(result)
+        except RobaError as error:  # claude's log still has the answer
+            error.session_id, error.cost_usd = result.session_id, result.cost_usd
+            raise
+        return result
+
+    def _collect(self, future: Future[Result]) -> tuple[Job, Result]:
+        job, result = self.running.pop(future), future.result()
+        self.budget.release(job.share)
+        self.budget.count(result.cost_usd, result.ok)
+        self.tally.add(result)
+        return job, result
+
+    def _require_hope(self, job: Job, result: Result) -> None:
+        error = result.error
+        self._outages = self._outages + 1 if isinstance(error, UnavailableError) else 0
+        if error and (job.would_fail_all(error) or self._outages >= _OUTAGES_THAT_STOP):
+            raise error
+
+    def _out_of_budget(self) -> BudgetError:
+        return BudgetError(
+            f"{dollars(self.budget.spent)} of the batch's spend cap of ${self.budget.total:g} is "
+            "spent, and the rest pays for no run; raise --max-total-usd"
+        )
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        with self._opened:
+            self.halt()

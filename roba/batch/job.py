@@ -1,0 +1,124 @@
+"""One input's run, in a thread of its own."""
+
+import math
+import signal
+import time
+
+from roba.batch.input_config import config_for, with_setting
+from roba.batch.inputs import Input
+from roba.batch.pause import Pause
+from roba.batch.results import Result
+from roba.batch.task import Task
+from roba.claude import wire
+from roba.config.settings import Settings
+from roba.errors import (
+    AuthError,
+    BudgetError,
+    ConfigError,
+    PolicyError,
+    RobaError,
+    Signalled,
+    UnavailableError,
+    UsageError,
+    error_of,
+)
+from roba.output.trace import Tracer
+from roba.policy.decision import ToolCall
+from roba.prompt.message import Prompt
+from roba.run.run import Run
+from roba.system.process import POLL_SECONDS, Deadline
+
+_TURNED_AWAY = (429, 529)
+_FAULTS_OF_THE_ACCOUNT = ("model_not_found", "billing_error")
+_LONGEST_HOLD_SECONDS = 60
+_FINISHING_SECONDS = 3
+
+
+class Job(Tracer):
+    def __init__(self, task: Task, given: Input, pause: Pause, share: float = math.inf) -> None:
+        """`share` is the most that it may spend."""
+        super().__init__()
+        self._task, self.given, self._pause, self.share = task, given, pause, share
+        self._run: Run | None = None
+        self._stop: Signalled | None = None
+        self._finishing: Deadline | None = None
+        self._has_answered = self._has_started = self._is_account_at_fault = False
+        self._outages = 0
+
+    def prepare(self) -> tuple[Run, Prompt]:
+        asked, attached = self._task.words_for(self.given)
+        config = config_for(self._task.config, self.given, attached)
+        if self.share < math.inf:
+            config = with_setting(config, Settings.max_budget_usd, self.share)
+        self._run = run = Run(config, self.warning)
+        if not (prompt := run.compose(asked, self.tick)).text:
+            raise UsageError("the prompt is empty")
+        return run, prompt
+
+    def execute(self) -> Result:
+        try:
+            run, prompt = self.prepare()
+            self._has_started = True
+            answer = run.execute(prompt, self)
+        except (RobaError, Signalled) as failure:
+            error = error_of(failure)
+            own_cap = self._task.config.settings.max_budget_usd
+            if isinstance(error, BudgetError) and self.share != own_cap:
+                share = f"its share of the batch's spend cap, ${self.share:g}"
+                error.args = (f"the run reached {share}; raise --max-total-usd",)
+            return Result(self.given.key, error=error, warnings=self.warnings)
+        return Result(self.given.key, answer, warnings=self.warnings)
+
+    def would_fail_all(self, error: RobaError) -> bool:
+        """Whether the fault is none of this input's."""
+        if isinstance(error, PolicyError):
+            return not error.cost_usd and not (self._run and self._run.answer)
+        if isinstance(error, ConfigError):
+            return self._has_started or not self._run
+        return isinstance(error, AuthError) or self._is_account_at_fault
+
+    def stop(self, cause: Signalled | None) -> None:
+        stop = Signalled(cause.error.exit_code - 128 if cause else signal.SIGTERM)
+        if not cause:
+            stop.error.args = ("cancelled, as the batch stopped",)
+        self._finishing, self._stop = Deadline(_FINISHING_SECONDS), stop
+
+    def tick(self) -> None:
+        # An answer that is paid for gets a moment to be kept.
+        is_finishing = self._has_answered and self._finishing and not self._finishing.passed
+        if self._stop and not is_finishing:
+            stop, self._stop = self._stop, None  # once, so that the run can still sum itself up
+            raise stop
+
+    def event(self, line: bytes) -> None:
+        super().event(line)
+        event = wire.decode(line) or {}
+        if event.get("subtype") == "api_retry" and event.get("error_status") in _TURNED_AWAY:
+            self._pause.last_for((wire.number(event.get("retry_delay_ms")) or 0) / 1000)
+        elif event.get("type") == "result":
+            self._has_answered = not event.get("is_error")
+        elif event.get("type") == "assistant" and not event.get("parent_tool_use_id"):
+            self._is_account_at_fault = event.get("error") in _FAULTS_OF_THE_ACCOUNT
+            if not event.get("error"):
+                self._pause.note_success()
+
+    def started(self, session_id: str) -> None:
+        self._has_answered = False
+
+    def tool(self, call: ToolCall) -> None:
+        """Claude asks the model nothing more until the gate has answered, so this holds it."""
+        if self._run:
+            with self._run.deadline.suspended():
+                self._wait(Deadline(_LONGEST_HOLD_SECONDS))
+
+    def waits_out(self, outage: UnavailableError) -> bool:
+        if not self._pause.begin(outage, self._outages):
+            return False
+        self._outages += 1
+        self._wait(Deadline(0))
+        return True
+
+    def _wait(self, longest: Deadline) -> None:
+        while self._pause.seconds_left and not longest.passed:
+            self.tick()
+            time.sleep(POLL_SECONDS)

@@ -1,0 +1,168 @@
+"""How each input ended, and the file of JSON lines that is a batch's only state."""
+
+import contextlib
+import fcntl
+import json
+import os
+import shutil
+import threading
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any, BinaryIO, NamedTuple
+
+from roba.claude.wire import number
+from roba.errors import RobaError, UnavailableError, UsageError
+from roba.output import envelope
+from roba.run.answer import Answer
+from roba.system.files import drafting, real
+from roba.system.json_data import at
+
+_LINE_START = b'{"key": '
+_PADDING = b"\0\xef\xbb\xbf \t\r\n"
+
+
+class Result(NamedTuple):
+    """How one input ended: with an answer, or with an error."""
+
+    key: str
+    answer: Answer | None = None
+    error: RobaError | None = None
+    warnings: Sequence[str] = ()
+
+    @property
+    def ok(self) -> bool:
+        return self.error is None
+
+    @property
+    def cost_usd(self) -> float | None:
+        outcome = self.error or self.answer
+        return outcome.cost_usd if outcome else None
+
+    @property
+    def session_id(self) -> str | None:
+        outcome = self.error or self.answer
+        return outcome.session_id if outcome else None
+
+    def as_json(self) -> dict[str, Any]:
+        if self.error:
+            return {"key": self.key, **envelope.of_error(self.error, self.warnings)}
+        assert self.answer
+        return {"key": self.key, **envelope.of_answer(self.answer)}
+
+    def line(self) -> str:
+        # A file's name need not be UTF-8, and its key must read back the same.
+        text = envelope.dumps(self.as_json(), indent=None)
+        return text.encode(errors="backslashreplace").decode()
+
+
+class Record(NamedTuple):
+    """What a later batch needs of a line."""
+
+    key: str
+    ok: bool
+    cost_usd: float | None
+
+
+class ResultsFile:
+    def __init__(self, path: Path) -> None:
+        self._path = real(path)
+        self._file: BinaryIO | None = None
+        self._lock = threading.Lock()
+        self.damaged_lines = 0
+
+    def claim(self) -> None:
+        """Until it is closed, or the process ends."""
+        with self._reporting(UsageError):
+            self._path.parent.mkdir(parents=True, exist_ok=True)
+            if self._path.exists() and not self._path.is_file():
+                raise UsageError(f"{self._path} is no regular file; leave -o out to use stdout")
+            self._open()
+
+    def records(self) -> Iterator[Record]:
+        """At their end, a torn last line is cut off a file that was claimed."""
+        if not self._path.is_file():
+            return
+        has_records, has_other_text, torn_bytes = False, False, 0
+        with self._reporting(UsageError), self._path.open("rb") as file:
+            for raw in file:
+                line = raw.strip(_PADDING)
+                # `cat` joins one shard's torn line to the next one's first.
+                if record := _record(line) or _record(line[line.rfind(_LINE_START) :]):
+                    has_records = True
+                    yield record
+                    continue
+                has_other_text |= bool(line) and not _is_torn(line)
+                if raw.endswith(b"\n"):
+                    self.damaged_lines += bool(line)
+                else:
+                    torn_bytes = len(raw)
+        if has_other_text and not has_records:
+            raise UsageError(f"{self._path} holds no results of a batch; name another file")
+        if torn_bytes and self._file:
+            self._file.truncate(self._file.seek(-torn_bytes, os.SEEK_END))
+
+    def append(self, result: Result) -> None:
+        """Whole, or not at all."""
+        with self._lock, self._reporting(RobaError):
+            file = self._file_at_its_path()
+            end = file.seek(0, os.SEEK_END)
+            is_mid_line = end and os.pread(file.fileno(), 1, end - 1) != b"\n"
+            data = (("\n" if is_mid_line else "") + result.line() + "\n").encode()
+            try:
+                while data:
+                    data = data[file.write(data) :]
+                os.fsync(file.fileno())
+            except OSError:
+                file.truncate(end)
+                raise
+
+    def close(self) -> None:
+        if self._file:
+            self._file.close()
+
+    def _open(self) -> None:
+        self.close()
+        self._file = self._path.open("a+b", buffering=0)
+        try:
+            fcntl.flock(self._file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise UnavailableError(
+                f"another batch is writing to {self._path}; wait for it, or name another file"
+            ) from None
+
+    def _file_at_its_path(self) -> BinaryIO:
+        """A run's `git clean` or `git stash` may have taken the file away."""
+        assert self._file
+        if not os.fstat(self._file.fileno()).st_nlink:
+            self._path.parent.mkdir(parents=True, exist_ok=True)
+            self._file.seek(0)
+            with drafting(self._path) as draft, draft.open("wb") as copy:
+                shutil.copyfileobj(self._file, copy)
+            self._open()
+        return self._file
+
+    @contextlib.contextmanager
+    def _reporting(self, error: type[RobaError]) -> Iterator[None]:
+        try:
+            yield
+        except OSError as cause:
+            raise error(f"cannot keep results in {self._path}: {cause.strerror}") from None
+
+
+def _record(line: bytes) -> Record | None:
+    try:
+        data = json.loads(line)
+    except (ValueError, RecursionError):
+        return None
+    if not isinstance(key := at(data, "key"), str) or not data.keys() & {"result", "error"}:
+        return None
+    cost = at(data, "error", "cost_usd") or at(data, "result", "roba", "cost_usd")
+    return Record(key, "error" not in data, number(cost))
+
+
+def _is_torn(line: bytes) -> bool:
+    try:
+        json.loads(line)
+    except (ValueError, RecursionError):
+        return line[:2] in (b"{", b'{"')
+    return False

@@ -1,0 +1,106 @@
+"""The one prompt or alias of a batch, and the words that it becomes for each input."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from roba.batch.inputs import Input
+from roba.config.pool import Alias
+from roba.config.resolve import Config
+from roba.config.settings import Settings
+from roba.errors import UsageError
+from roba.prompt.compose import FILE_LIMIT, Words, names_stdin
+from roba.prompt.expansion import Template
+from roba.prompt.template import Command, parse_template
+from roba.prompt.variables import Variables, names_in
+from roba.suggest import did_you_mean
+from roba.system.files import read_text
+
+
+class Task:
+    """An input that the task mentions nowhere is sent as if it were piped in, or attached."""
+
+    def __init__(self, config: Config, words: Sequence[str], alias: Alias | None = None) -> None:
+        self.config, self._words, self._alias = config, words, alias
+        settings = config.settings
+        if names_stdin(settings, Words(words, alias)):
+            raise UsageError("a batch cannot read its prompt from stdin; pass it with -f FILE")
+        self._template = Template(alias) if alias and alias.template else None
+        parts = parse_template(alias.template or "") if alias else []
+        texts = [*words, settings.prompt, *settings.attach, *self._files()]
+        texts += [part for part in parts if isinstance(part, str)]
+        commands = [*settings.setup, *settings.check]
+        commands += [part.written for part in parts if isinstance(part, Command)]
+        self._mentioned = {name for text in texts for name in names_in(text)}
+        self._in_commands = {name for text in commands for name in names_in(text)}
+        self._provided: set[str] = set()
+        self._example: Input | None = None
+
+    def _files(self) -> Iterator[str]:
+        settings = self.config.settings
+        for option in (Settings.file, Settings.prepend, Settings.append):
+            for path, source in settings.paths(option):
+                yield read_text(path, FILE_LIMIT, source.error)
+
+    def notice(self, given: Input) -> None:
+        """Call it with every input, before any is run."""
+        self._provided |= given.variables.keys() & (self._mentioned | self._in_commands)
+        self._example = self._example or (None if given.problem else given)
+
+    def require_fit(self) -> None:
+        """A slip here would be paid for with every input."""
+        if names := sorted(self._provided & self._in_commands):
+            raise UsageError(
+                f"{{{{{names[0]}}}}} is not filled in a command, where an input's text would run. "
+                'Write "$ROBA_ITEM" or "$ROBA_KEY" in a check or a setup, and ${NAME} in an alias.'
+            )
+        unknown = self._mentioned - self._provided - self.config.settings.vars.keys()
+        for name in sorted(filter(str.isidentifier, unknown)) if self._example else []:
+            hint = did_you_mean(name, self._example.variables if self._example else [])
+            if hint or not (self._provided or self._template):
+                raise UsageError(
+                    f"no input has a value for {{{{{name}}}}}.{hint} "
+                    f"To keep it as text, pass --var '{name}={{{{{name}}}}}'."
+                )
+
+    def words_for(self, given: Input) -> tuple[Words, Path | None]:
+        """With the file to attach, if there is one."""
+        values = {**self.config.settings.vars, **given.variables}
+        if given.problem:
+            raise UsageError(given.problem)
+        if missing := sorted(self._provided - values.keys()):
+            raise UsageError(f"the input has no field `{missing[0]}`; add it, or set it with --var")
+        is_mentioned = not self._mentioned.isdisjoint(given.variables)
+        words = self._words
+        if self._template and self._alias:
+            words = self._arguments(self._template, self._alias.args, given, values)
+            is_mentioned |= len(words) > len(self._words)
+        asked = Words(words, self._alias)
+        if is_mentioned:
+            return asked, None
+        if given.is_file:
+            return asked, self.config.settings.cwd / given.item
+        return asked._replace(read_stdin=lambda _tick: given.item), None
+
+    def _arguments(
+        self, template: Template, names: Sequence[str], given: Input, values: dict[str, str]
+    ) -> list[str]:
+        """Fields go by name. The typed words fill the other places, and then the item does."""
+        named = {names.index(name): given.variables[name] for name in names if name in given.fields}
+        typed = list(self._words)
+        if not given.fields and not any("item" in names_in(word) for word in typed):
+            is_wanted = len(typed) < len(names) or "item" not in self._mentioned
+            if is_wanted and template.taken_of(len(typed) + 1) > len(typed):
+                typed.append("{{item}}")
+        if named and (absent := [name for name in names if name not in given.fields][len(typed) :]):
+            raise UsageError(f"the input has no field `{absent[0]}`, which the alias needs")
+        # Words beyond the arguments are filled later, and nothing may be filled twice.
+        taken = template.taken_of(len(typed) + len(named))
+        fill, words = Variables(values, lambda text: text).fill, list[str]()
+        while typed or len(words) in named:
+            if len(words) in named:
+                words.append(named[len(words)])
+            else:
+                words.append(fill(typed.pop(0)) if len(words) < taken else typed.pop(0))
+        if any("\0" in word for word in words):
+            raise UsageError("the input holds a NUL, which no argument of an alias can")
+        return words

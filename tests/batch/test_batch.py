@@ -1,0 +1,217 @@
+"""Whole batches, with the real claude."""
+
+import json
+import signal
+import threading
+import time
+
+import pytest
+
+import roba as api
+from roba.batch import pause
+from tests.batch.support import ask_many, by_item, item_of, lines_of, outcomes
+from tests.support.model import Failure, call, say, stall
+from tests.support.sandbox import finish, wait_until
+from tests.support.screen import watch
+from tests.support.stand_in import stand_in
+
+FIX = "Fix <{{item}}>"
+BATCH = ("batch", "--input", "todo.txt", "-o", "results.jsonl")
+LIMITED = Failure(429, "rate_limit_error")
+
+
+def results(roba):
+    return (roba.project / "results.jsonl").read_text() if roba.has("results.jsonl") else ""
+
+
+@pytest.fixture
+def short_waits(monkeypatch):
+    monkeypatch.setattr(pause, "WAITS", (0.3, 0.1))
+
+
+def test_a_failure_spoils_no_other_and_only_it_is_redone(roba, model):
+    roba.write("todo.txt", 'a\nb\n{"key": broken\n')
+    model.script(by_item())
+    check = ("--check", 'test "$ROBA_ITEM" = a || test -e mended')
+    first = roba(*BATCH, *check, FIX).fails(64, "failed: b: the check", "1 done · 2 failed")
+    assert (first.out, first.err.count("KIND")) == ("", 1)
+    assert outcomes(results(roba)) == [("a", "ok"), ("b", "check"), ('{"key": broken', "usage")]
+    roba.write("todo.txt", "a\nb\n")
+    roba.write("mended")
+    assert "2 inputs, 1 already done, 1 to run" in roba(*BATCH, "--dry-run", FIX).ok.out
+    summary = roba(*BATCH, *check, "--json", FIX).ok.result
+    assert (summary["skipped"], summary["succeeded"], summary["left"]) == (1, 1, 0)
+    assert sorted(map(item_of, model.requests)) == ["a", "b", "b"]
+    last = lines_of(results(roba))[-1]
+    assert (last["key"], last["version"], last["result"]["result"]) == ("b", 1, "fixed b")
+
+
+def test_jobs_bound_the_runs_and_each_has_its_worktree(roba, model):
+    roba.write("kept.txt")
+    roba.commit()
+    together, lock, counts = threading.Barrier(2, timeout=60), threading.Lock(), [0]
+
+    def work(request):
+        with lock:
+            counts.append(counts[-1] + (-1 if request.tool_results else 1))
+        if request.tool_results:
+            return say("done")
+        if item_of(request) != "c":
+            together.wait()
+        return call("Bash", command='echo "$ROBA_KEY" > made.txt')
+
+    model.script(work)
+    flags = ("--jobs=2", "--full-auto", "--patch-out", "{{key}}.patch", "-w")
+    done = roba("batch", *flags, FIX, stdin="a\nsrc/b c\nc\n").ok
+    changes = {line["key"]: line["result"]["roba"]["changes"] for line in lines_of(done.out)}
+    assert (max(counts), len({each["branch"] for each in changes.values()})) == (2, 3)
+    for key, each in changes.items():
+        assert (roba.project / each["folder"] / "made.txt").read_text() == f"{key}\n"
+    assert len(list(roba.project.glob("*.patch"))) == 3
+    assert not roba.has("made.txt")
+
+
+@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL])
+def test_after_a_signal_the_same_command_does_the_rest(roba, model, ending):
+    roba.write("todo.txt", "a\nb\nc\n")
+    model.script(by_item(b=stall()))
+    batch = roba.start(*BATCH, "--jobs=1", FIX)
+    wait_until(lambda: len(model.requests) == 2)
+    roba(*BATCH, FIX).fails(75, "another batch")
+    batch.send_signal(ending)
+    stopped = finish(batch)
+    wait_until(lambda: not roba.processes())
+    if ending == signal.SIGINT:
+        stopped.fails(130, "1 not run")
+        assert lines_of(results(roba))[1]["error"]["session_id"]
+    model.script(by_item())
+    assert roba(*BATCH, FIX).ok
+    assert [key for key, kind in outcomes(results(roba)) if kind == "ok"] == ["a", "b", "c"]
+    assert sorted(map(item_of, model.requests)) == ["a", "b", "b", "c"]
+
+
+def test_the_cap_covers_earlier_commands_too(roba, model):
+    model.script(say("dear", usage={"output_tokens": 20_000}))
+    [first] = ask_many(roba, FIX, ["a"], out="results.jsonl")
+    cap = first.cost_usd * 2.5
+    roba.write("todo.txt", "a\nb\nc\nd\n")
+    for _ in range(2):
+        error = roba(*BATCH, "--json", "--max-total-usd", cap, FIX).error
+        assert (error["kind"], error["batch"]["left"], len(model.requests)) == ("budget", 2, 2)
+
+
+@pytest.mark.parametrize(
+    ("failure", "kind"),
+    [(Failure(401, "authentication_error"), "auth"), (Failure(404, "not_found_error"), "other")],
+)
+def test_a_refused_key_or_model_stops_everything(roba, model, failure, kind):
+    def answer(request):
+        wait_until(lambda: len(model.requests) > 1)
+        return failure if item_of(request) == "a" else stall()
+
+    model.script(answer)
+    seen = []
+    with pytest.raises(api.RobaError) as raised:
+        seen.extend(ask_many(roba, FIX, ["a", "b", "c"], jobs=2, no_retry=True))
+    assert [(each.key, each.error.kind) for each in seen] == [("a", kind), ("b", "cancelled")]
+    assert raised.value.kind == kind
+
+
+def test_after_a_rate_limit_the_run_goes_on_from_where_it_was(roba, model, short_waits):
+    roba.commit()
+    write = call("Write", file_path=str(roba.project / "made.txt"), content="x\n")
+    model.script(LIMITED, write, LIMITED, say("done"))
+    [result] = ask_many(roba, FIX, ["a"], no_retry=True, writable=True, setup=["echo >> set-up"])
+    assert (result.answer.text, len(model.requests)) == ("done", 4)
+    assert model.last.tool_results, "the paid turn is not made again"
+    assert [file.path for file in result.answer.changes.files] == ["made.txt"]
+    assert (roba.project / "set-up").read_text() == "\n"
+
+
+def test_a_rate_limit_holds_the_other_runs_and_new_ones(roba, model):
+    times = {}
+
+    def answer(request):
+        item = item_of(request)
+        times.setdefault(item, []).append(time.monotonic())
+        if len(times[item]) > 1 or item == "c":
+            return say("done")
+        wait_until(lambda: len(times) > 1)
+        if item == "a":
+            return Failure(429, "rate_limit_error", headers={"retry-after": "3"})
+        time.sleep(1)
+        return call("Glob", pattern="*")
+
+    model.script(answer)
+    assert all(result.ok for result in ask_many(roba, FIX, ["a", "b", "c"], jobs=2))
+    assert min(times["b"][1], times["c"][0]) - times["a"][0] > 2.9
+
+
+def test_an_outage_that_lasts_stops_the_batch(roba, short_waits):
+    stand_in(roba, 'result("overloaded", is_error=True, api_error_status=529); sys.exit(1)')
+    seen = []
+    with pytest.raises(api.UnavailableError):
+        seen.extend(ask_many(roba, FIX, list("abcdef"), jobs=1))
+    assert [result.key for result in seen] == ["a", "b", "c"]
+
+
+def test_closing_the_iterator_ends_the_runs_and_keeps_their_lines(roba, model):
+    def answer(request):
+        wait_until(lambda: len(model.requests) > 1)
+        return by_item(b=stall())(request)
+
+    model.script(answer)
+    many = ask_many(roba, FIX, [{"key": 1, "item": "a"}, "b", "c"], jobs=2, out="results.jsonl")
+    first = next(many)
+    many.close()
+    assert (first.key, first.answer.text, roba.processes()) == ("1", "fixed a", [])
+    assert outcomes(results(roba)) == [("1", "ok"), ("b", "cancelled")]
+
+
+@pytest.mark.parametrize(
+    "wrong", [{"jobs": 0}, {"jobs": "2"}, {"max_total_usd": -1}, {"shard": "3/2"}, {"modle": "x"}]
+)
+def test_a_wrong_argument_is_raised_at_the_call(roba, wrong):
+    with pytest.raises(api.UsageError, match=next(iter(wrong))):
+        ask_many(roba, FIX, ["a"], **wrong)
+
+
+def test_a_terminal_shows_progress(roba):
+    stand_in(roba, 'time.sleep(0.3); result("fine", total_cost_usd=0.25)')
+    roba.write("todo.txt", "a\nb\n")
+    screen = watch(roba, *BATCH, "-j1", FIX)
+    assert "[########--------] 1/2 done · 0 failed · $0.2500 · " in screen.raw
+    assert "s left" in screen.raw
+    assert [line.rpartition(" · ")[0] for line in screen.lines] == ["2 done · $0.5000"]
+
+
+def test_a_dry_run_makes_nothing(roba, model):
+    roba.write("src/a.py")
+    roba.write("src/b.py")
+    roba.user_config("[alias.fix]\nargs = ['file']\ntemplate = 'Mend ${file}'")
+    flags = ("-C", "src", "batch", "--each", "*.py", "-o", "out/r.jsonl", "--dry-run", "--json")
+    shown = roba(*flags, "fix").ok.result
+    assert (shown["inputs"], shown["prompt"]) == (2, "Mend a.py")
+    assert (model.requests, roba.has("src/out")) == ([], False)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "problem"),
+    [
+        (["Fix"], "no inputs in stdin"),
+        (["--input", "missing", "Fix"], "cannot read missing"),
+        (["--each", "*.rs", "Fix"], "no file matches"),
+        (["--input", "todo.txt", "-o", "todo.txt", "Fix"], "name one file"),
+        (["--input", "todo.txt", "fix", "this"], "quote it: roba batch 'fix this'"),
+    ],
+)
+def test_a_wrong_command(roba, arguments, problem):
+    roba.write("todo.txt", "a\n")
+    assert problem in roba("batch", "--json", *arguments).fails(64).error["message"]
+
+
+def test_an_alias_named_batch_keeps_working(roba):
+    roba.write("sub/roba.toml", "[alias.batch]\ntemplate = 'Mine: ${@}'")
+    shown = roba("batch", "x", "--dry-run", "--json", "-C", "sub").ok
+    assert (json.loads(shown.out)["result"]["prompt"], shown.err) == ("Mine: x", "")
+    assert roba("patch", "--dry-run").ok.out.startswith("patch")
