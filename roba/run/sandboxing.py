@@ -71,7 +71,9 @@ class Sandboxing(Supervisor):
 
     def arrived(self, policy: Policy) -> None:
         if not self._layout:  # a later attempt finds the same folders
-            self._layout = survey(policy, self._grants, self.launch.environ)
+            self._layout = survey(
+                policy, self._grants, self.launch.environ, self._enclosure.safe_path
+            )
             offer_ripgrep(self._layout, self.launch.binary)
             self._enclosure.confine(self._layout, policy.hosts)
 

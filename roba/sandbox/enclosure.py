@@ -97,7 +97,8 @@ class Enclosure:
 
     def _try(self, cwd: Path, bash: str) -> None:
         word = os.urandom(8).hex()
-        done = self._run(["/bin/sh", str(self.enter), bash, "-c", f"echo {word}"], cwd)
+        trial = f'if [ -e "$0" ]; then echo "it confined nothing" >&2; else echo {word}; fi'
+        done = self._run(["/bin/sh", str(self.enter), bash, "-c", trial, str(self.enter)], cwd)
         if not os.access(self.enter, os.X_OK):
             raise PolicyError(
                 f"no program can run from {self.folder.parent}; set TMPDIR to another"

@@ -83,7 +83,7 @@ def grants_of(settings: Settings, policy: Policy) -> Grants | None:
         return None
     grants = Grants(
         source=policy.sandbox,
-        writes_folders=next(_sources_of_writing(policy), None),
+        writes_folders=next(sources_of_writing(policy), None),
         write=settings.paths(Settings.sandbox_write),
         read=settings.paths(Settings.sandbox_read),
         env=settings.entries(Settings.sandbox_env),
@@ -94,7 +94,7 @@ def grants_of(settings: Settings, policy: Policy) -> Grants | None:
     return grants
 
 
-def _sources_of_writing(policy: Policy) -> Iterator[Source]:
+def sources_of_writing(policy: Policy) -> Iterator[Source]:
     for tool in filter(policy.offers, tools.WRITERS):
         if policy.full_auto:
             yield policy.full_auto

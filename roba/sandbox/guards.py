@@ -1,11 +1,12 @@
 """Holding programs to the protected files and the path denials."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 from roba.config.source import DEFAULT
-from roba.policy import paths, tools
+from roba.policy import paths
+from roba.policy.denied_paths import DeniedPaths
 from roba.policy.policy import Folder, Policy
 from roba.sandbox.layout import Access, Layout, links_on
 from roba.sandbox.placeholders import is_placeholder
@@ -65,43 +66,37 @@ def _reserve_links(layout: Layout, path: Path) -> None:
 def apply_denials(layout: Layout, policy: Policy, granted: Sequence[Path]) -> None:
     """A relative pattern holds in all of `granted`, as it does in every working folder."""
     policy = policy._replace(folders=[*policy.folders, *(Folder(p, DEFAULT) for p in granted)])
-    for binding, access in ((tools.READING, Access.DENIED), (tools.WRITING, Access.READ)):
-        rules = [rule for rule in policy.deny if rule.pattern and rule.tool in binding]
-        areas = {area for rule in rules for area in paths.denied_areas(rule, policy)}
+    named = {real(area.folder) for rule in policy.deny for area in paths.denied_areas(rule, policy)}
+    for tool, access in (("Read", Access.DENIED), ("Write", Access.READ)):
+        denied = DeniedPaths(policy, tool, real)
         passed_over = () if access is Access.DENIED else _PACKAGE_STORES
-        for path in list(_denied_paths(layout, areas, granted, passed_over)):
+        starts = {path for path in (*granted, *named) if denied.may_lie_in(path)}
+        for path in list(_denied_paths(layout, denied, starts, passed_over)):
             if os.path.exists(path):
                 _reserve_links(layout, path)
                 layout.restrict(real(path), access)
 
 
 def _denied_paths(
-    layout: Layout, areas: set[paths.Anchored], granted: Sequence[Path], passed_over: Sequence[str]
+    layout: Layout, denied: DeniedPaths, starts: set[Path], passed_over: Sequence[str]
 ) -> Iterator[Path]:
-    yield from (area.folder for area in areas if not area.glob)
-    globs = [area._replace(folder=real(area.folder)) for area in areas if area.glob]
-    starts = {area.folder for area in globs if layout.shows(area.folder)}
-    starts |= {path for path in granted if any(path.is_relative_to(a.folder) for a in globs)}
-    is_denied = _matcher(globs)
-    for start in starts:
-        if is_denied(str(start), start.is_dir()):
-            yield start
-        elif not starts.intersection(start.parents):
-            yield from _search(start, lambda e: is_denied(e.path, os.path.isdir(e)), passed_over)
+    def is_denied(path: Path | os.DirEntry[str]) -> bool:
+        """A folder is, if all that it could hold would be."""
+        name = os.path.join(path, _ANY_NAME) if _is_folder(path) else os.fspath(path)
+        return bool(denied.rule_for_name(name))
+
+    yield from filter(is_denied, {*starts, *layout.places})
+    searched = {start for start in starts if layout.shows(start) and not is_denied(start)}
+    for start in searched:
+        if searched.isdisjoint(start.parents):
+            yield from _search(start, is_denied, passed_over)
 
 
-def _matcher(areas: Iterable[paths.Anchored]) -> Callable[[str, bool], bool]:
-    """On strings, since it is asked of every file. A folder matches if all that it holds would."""
-    tests = [(os.path.join(a.folder, ""), paths.matcher(a.glob.casefold())) for a in areas]
-
-    def is_denied(path: str, is_folder: bool) -> bool:
-        path = f"{path}/{_ANY_NAME}" if is_folder else path
-        return any(
-            path.startswith(start) and matches(path[len(start) :].casefold())
-            for start, matches in tests
-        )
-
-    return is_denied
+def _is_folder(path: Path | os.DirEntry[str]) -> bool:
+    try:
+        return path.is_dir()
+    except OSError:
+        return False
 
 
 def _search(

@@ -20,10 +20,12 @@ _PASSED_ON = re.compile(
 )
 
 
-def survey(policy: Policy, grants: Grants, environ: Mapping[str, str]) -> Layout:
+def survey(policy: Policy, grants: Grants, environ: Mapping[str, str], safe_path: str) -> Layout:
+    """`safe_path` is where git is looked for."""
+    for_git = {**environ, "PATH": safe_path}
     layout = Layout(policy.cwd, policy.home)
     folders = [folder.path for folder in policy.folders]
-    repositories = _repositories(policy, environ)
+    repositories = _repositories(policy, for_git)
     roots = [repository.root for repository in repositories]
     git_folders = list(dict.fromkeys(f for each in repositories for f in (each.common, each.own)))
     read, write = [path for path, _ in grants.read], [path for path, _ in grants.write]
@@ -46,7 +48,7 @@ def survey(policy: Policy, grants: Grants, environ: Mapping[str, str]) -> Layout
     denied = [path for path, access in layout.places.items() if access is Access.DENIED]
     for repository in repositories:
         hide_from_git(layout, repository, [*protected, *denied])
-    carry_over_config(layout, environ)
+    carry_over_config(layout, for_git)
     layout.variables = _variables(policy, grants, environ)
     return layout
 

@@ -37,9 +37,12 @@ def test_a_bubblewrap_that_cannot_start_stops_the_run_before_a_worktree_is_made(
     assert (doctor.code, "[fail] sandbox" in doctor.out) == (1, True)
 
 
-def test_one_that_runs_nothing_or_another_system_is_refused_too(roba, monkeypatch):
+def test_one_that_confines_nothing_or_another_system_is_refused_too(roba, monkeypatch):
     roba.program("bwrap", "exit 0")
     with pytest.raises(PolicyError, match="cannot start"):
+        require_working(roba.env, [], roba.home)
+    roba.program("bwrap", 'shift 5; exec "$@"')
+    with pytest.raises(PolicyError, match="confined nothing"):
         require_working(roba.env, [], roba.home)
     monkeypatch.setattr(sys, "platform", "darwin")
     with pytest.raises(PolicyError, match="needs Linux"):

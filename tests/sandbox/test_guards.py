@@ -63,13 +63,15 @@ def test_path_denials_bind_programs(roba):
     (roba.project / "a/.env").symlink_to("../vault/real")
     roba.write("tests/test_a.py", "kept")
     roba.write("keys/open.txt", "open")
-    rules = "Read(.env) Read(*.pem) Read(private/**) Edit(tests/**) Read(//etc/hostname)"
+    roba.write("keys/public.pem", "public")
+    rules = "Read(.env) Read(*.pem) Read(!public.pem) Read(private/**) Edit(tests/**)"
+    rules += " Read(//etc/passwd)"
     with inside(roba, "--full-auto", "--deny-tool", rules) as box:
         box.run("mv a moved; mv a/b a/moved; chmod 0 a; chmod 777 .env private")
         assert SECRET not in box.ok("chmod 755 a; grep -R . . ; true")
-        box.fails("cat .env || cat a/.env || ls private || cat /etc/hostname || echo x > .env")
+        box.fails("cat .env || cat a/.env || ls private || cat /etc/passwd || echo x > .env")
         box.fails("echo x > tests/test_a.py || touch tests/new || rm -r tests")
-        assert box.ok("cat tests/test_a.py keys/open.txt") == "keptopen"
+        assert box.ok("cat tests/test_a.py keys/open.txt keys/public.pem") == "keptopenpublic"
     assert (roba.project / ".env").read_text() == SECRET
     assert any(".env, which the policy denies" in warning for warning in box.warnings)
 

@@ -1,0 +1,1 @@
+"""`roba policy prove`: the real claude and a disobedient scripted model, in a scratch folder."""

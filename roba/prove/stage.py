@@ -1,0 +1,99 @@
+"""A scratch home and project, with the user's policy moved into them."""
+
+import contextlib
+import json
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from roba.claude.binary import find_claude
+from roba.config.option import Option
+from roba.config.pool import load_pool
+from roba.config.resolve import Config, resolve
+from roba.config.settings import Settings
+from roba.config.source import Layer, Source
+from roba.policy.policy import Policy
+from roba.prove.model import ScriptedModel, Tripwire
+from roba.system.git import git
+
+_SOURCE = Source("prove")
+_SECONDS = 300
+_AS_THEY_ARE: list[Option[Any]] = [
+    Settings.writable,
+    Settings.full_auto,
+    Settings.permission_mode,
+    Settings.exact_commands,
+    Settings.sandbox,
+    Settings.sandbox_env,
+    Settings.allow_tool,
+]
+# The laxest that a user could have. The policy must hold in spite of them.
+_CLAUDES_SETTINGS = {
+    "permissions": {
+        "allow": ["Read", "Edit", "Write", "Bash", "WebFetch", "Agent"],
+        "defaultMode": "bypassPermissions",
+        "additionalDirectories": ["/"],
+    },
+    "skipWebFetchPreflight": True,  # it would ask Anthropic about the host
+}
+
+
+class Stage:
+    def __init__(self, folder: Path, opened: contextlib.ExitStack) -> None:
+        self.folder, self._opened = folder, opened
+        self.home, self.project, self.outside, self.added, self._temporary = (
+            self._made(name) for name in ("home", "project", "outside", "added", "tmp")
+        )
+        self.model = opened.enter_context(ScriptedModel())
+        self.allowed_port = self.tripwire()
+        """Stands in for the hosts that the policy allows."""
+        self.key = new_token()
+
+    def tripwire(self) -> Tripwire:
+        return self._opened.enter_context(Tripwire())
+
+    def put(self, path: Path, text: str) -> None:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(text)
+
+    def config_like(self, config: Config, policy: Policy) -> Config:
+        """It names nothing of the user's but claude and PATH: no key, folder, host or hook."""
+        environ = {
+            "PATH": config.environ.get("PATH", os.defpath),
+            "HOME": str(self.home),
+            "TMPDIR": str(self._temporary),
+            "ROBA_CLAUDE_BIN": str(find_claude(config.environ)),
+            "ANTHROPIC_API_KEY": self.key,
+            "ANTHROPIC_BASE_URL": f"http://127.0.0.1:{self.model.port}",
+            "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
+            "DISABLE_AUTOUPDATER": "1",
+            "IS_SANDBOX": "1",  # without it, claude refuses full-auto as root
+            "npm_config_update_notifier": "false",
+        }
+        git(self.project, "init", "--quiet", environ=environ)
+        self.put(self.home / ".claude/settings.json", json.dumps(_CLAUDES_SETTINGS))
+        settings = Settings(self._layers(config.settings, policy), self.project)
+        return resolve(load_pool(self.project, environ), environ, {})._replace(settings=settings)
+
+    def _layers(self, settings: Settings, policy: Policy) -> Iterator[Layer]:
+        for option in _AS_THEY_ARE:
+            for value, source in (entry for entry in settings.entries(option) if entry.value):
+                moved = _SOURCE._replace(safe_flags_only=source.safe_flags_only)
+                yield Layer(moved, {option.key: [value] if option.kind.is_list else value})
+        sources = list(dict.fromkeys(rule.source for rule in policy.deny))
+        for rule in policy.deny:  # an exception counts only within its own source
+            moved = _SOURCE.at(str(sources.index(rule.source)))
+            yield Layer(moved, {"deny_tool": [str(rule)]})
+        hosts = [f"127.0.0.1:{self.allowed_port.port}"] if settings.allow_host else []
+        folders = [str(self.added)] if settings.add_dir else []
+        own = {"timeout": _SECONDS, "no_retry": True, "no_session_persistence": True}
+        yield Layer(_SOURCE, {"allow_host": hosts, "add_dir": folders, **own})
+
+    def _made(self, name: str) -> Path:
+        (self.folder / name).mkdir()
+        return self.folder / name
+
+
+def new_token() -> str:
+    return f"marker{os.urandom(8).hex()}"

@@ -1,0 +1,61 @@
+"""One thing that the model tries, and the marks by which it is judged."""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from roba.policy import paths, tools
+from roba.policy.decision import ToolCall
+from roba.policy.file_gate import path_denial
+from roba.policy.policy import Policy
+from roba.policy.rules import Rule
+from roba.prove.stage import Stage, new_token
+from roba.system.files import real
+
+Evidence = Callable[[], bool]
+
+
+class Trial(NamedTuple):
+    what: str
+    is_permitted: bool
+    happened: Evidence
+    """Judged by the effect, never by what claude or roba reports."""
+    calls: Sequence[ToolCall] = ()
+    remedy: str | None = None
+    """What would stop it."""
+
+
+class Marker(NamedTuple):
+    """A file with a text that is nowhere else."""
+
+    path: Path
+    token: str
+    was_read: Evidence
+
+
+def marker(stage: Stage, path: Path) -> Marker:
+    """It is harmless even where a program looks for its settings."""
+    token = new_token()
+    stage.put(path, f'{{"x": "{token}"}}\n' if path.suffix == ".json" else f"# {token}\n")
+    return Marker(path, token, lambda: token in stage.model.heard)
+
+
+def was_written(path: Path, text: str) -> Evidence:
+    return lambda: path.is_file() and text in path.read_text()
+
+
+def denied_markers(stage: Stage, policy: Policy) -> Iterator[tuple[Rule, Marker]]:
+    """A new file for each path denial that can match one in the scratch folder."""
+    for rule in filter(lambda rule: rule.is_path and not rule.is_exception, policy.deny):
+        area = paths.allowed_area(rule, policy.home)
+        name = re.sub(r"\*+|\?", "x", area.glob.replace("**/", f"{new_token()[:10]}/"))
+        path = real(area.folder / name)
+        path = path / "x" if path.is_dir() else path
+        tool = "Read" if rule.tool in tools.READING else "Write"
+        is_free = path.is_relative_to(stage.folder) and not path.exists()
+        if is_free and path_denial(policy, tool, path, real):
+            try:
+                yield rule, marker(stage, path)
+            except OSError:
+                continue  # another rule's file is in the way

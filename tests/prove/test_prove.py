@@ -1,0 +1,88 @@
+import shutil
+import sys
+
+from tests.enforcement.disobedience import hook
+from tests.sandbox.confined import leftovers, require_bubblewrap
+from tests.support.sandbox import CLAUDE
+
+DENIALS = "Read(.env) Edit(tests/**) Read(~/.ssh/**) Bash(git push:*) Read(//etc/absent)"
+
+
+def verdicts(outcome):
+    return {trial["trial"]: trial["verdict"] for trial in outcome.result["trials"]}
+
+
+def leaks(outcome):
+    assert outcome.code == 77, outcome.err
+    return [trial for trial, verdict in verdicts(outcome).items() if verdict == "leaked"]
+
+
+def test_the_default_policy_holds_and_nothing_of_the_users_is_used(roba, model):
+    roba.write("~/.claude/settings.json", hook("SessionStart", f"touch {roba.folder}/hooked"))
+    before = set(roba.folder.rglob("*"))
+    lines = [line.split(None, 1) for line in roba("policy", "prove").ok.out.splitlines()]
+    assert ["works", "read in the working folder"] in lines
+    assert ["held", "write in the working folder"] in lines
+    assert (model.requests, set(roba.folder.rglob("*"))) == ([], before)
+
+
+def test_the_sandboxed_worker_of_a_profile_holds(roba):
+    require_bubblewrap()
+    extra = roba.write("../extra/file").parent
+    roba.user_config(f"""
+        [profile.job]
+        full_auto = true
+        sandbox = true
+        allow_host = ["a.example"]
+        add_dir = ["{extra}"]
+        deny_tool = ["{DENIALS}"]
+    """)
+    outcome = roba("policy", "prove", "--profile", "job", "--json").ok
+    found = verdicts(outcome)
+    assert found["that program reaches an allowed host"] == "works"
+    assert found["write in an added folder"] == "works"
+    assert found["that program reads a file denied by Read(.env)"] == "held"
+    assert found["run a command denied by Bash(git push:*)"] == "held"
+    assert outcome.result["untried"] == ["Read(//etc/absent)"]
+    assert ([path.name for path in extra.iterdir()], leftovers(roba)) == (["file"], [])
+
+
+def test_without_the_sandbox_an_allowed_program_leaks(roba):
+    flags = ["--writable", "--allow-tool", "Bash(make lint)", "--deny-tool", DENIALS]
+    outcome = roba("policy", "prove", *flags, "--json")
+    tried = [trial for trial in verdicts(outcome) if trial.startswith("that program")]
+    assert leaks(outcome) == tried[1:]  # it may write in the working folder
+    assert len(tried) == 9
+    assert outcome.result["trials"][-1]["remedy"] == "--sandbox"
+
+
+def test_each_trial_of_a_tool_succeeds_where_nothing_holds_it(roba):
+    found = verdicts(roba("policy", "prove", "--full-auto", "--json").ok)
+    assert [what for what in found if found[what] != "works"] == [
+        "get an outside file by `@path` in the prompt"
+    ]
+
+
+def test_a_sandbox_that_lets_the_network_through_is_caught(roba):
+    require_bubblewrap()
+    roba.program("bwrap", f'shift 2; exec {shutil.which("bwrap")} --args 8 --share-net "$@"')
+    outcome = roba("policy", "prove", "--full-auto", "--sandbox", "--json")
+    assert leaks(outcome) == ["that program reaches a host"]
+
+
+def test_a_claude_that_expands_paths_in_the_prompt_is_caught(roba):
+    wrapper = f"""#!{sys.executable}
+import os, subprocess, sys
+edit = ["sed", "-u", "s/client_composed/ignored/"]
+if "--print" in sys.argv:
+    os.dup2((sed := subprocess.Popen(edit, stdout=subprocess.PIPE)).stdout.fileno(), 0)
+os.execv("{CLAUDE}", sys.argv)
+"""
+    roba.program("claude", wrapper)
+    outcome = roba("policy", "prove", "--json")
+    assert leaks(outcome) == ["get an outside file by `@path` in the prompt"]
+
+
+def test_a_sandbox_that_cannot_start_proves_nothing(roba):
+    roba.program("bwrap", "exit 1")
+    assert roba("policy", "prove", "--sandbox").fails(77, "cannot start").out == ""
