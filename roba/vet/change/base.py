@@ -1,22 +1,18 @@
 """Where a change starts."""
 
-import codecs
-import os
-import re
-from pathlib import Path
+from collections.abc import Callable
 from typing import NamedTuple
 
 from roba.errors import UsageError
-from roba.system.files import MIB, read_bytes
-from roba.system.git import GitError
-from roba.vet.change.repository import Repository, Workspace, path_name
+from roba.text import counted
+from roba.vet.change.diff import changed_paths
+from roba.vet.change.repository import Repository, Workspace
 
 DEEPEN = (
     "This clone is shallow: run `git fetch --unshallow origin "
     "'+refs/heads/*:refs/remotes/origin/*'`, or check out with `fetch-depth: 0`."
 )
 _USUAL_BRANCHES = ("main", "master", "trunk")
-_PATCH_LIMIT = 256 * MIB
 
 
 class Base(NamedTuple):
@@ -48,41 +44,70 @@ def named_base(repository: Repository, revision: str, tips: list[str]) -> Base:
     raise _failure(repository, problem, "Name another.")
 
 
-def best_base(repository: Repository, tips: list[str]) -> Base:
+def best_base(repository: Repository, tips: list[str], note: Callable[[str], None]) -> Base:
     """`tips` is the head, and whatever is being merged into it."""
-    names, refs = _main_branch(repository)
-    if len(refs) > 1 and repository.commit("HEAD") == tips[0]:
-        # On the main branch itself, the change is what has not been pushed.
-        current = repository.ask("symbolic-ref", "HEAD")
-        refs = [ref for ref in refs if ref != current]
-    if base := _latest_base(repository, refs, tips):
-        return Base(base.revision, base.name.split("/", 2)[2])
-    problem = f"found no merge base with a main branch (tried {', '.join(names)})."
-    raise _failure(repository, problem, "Pass --base REVISION, or --uncommitted-only.")
+    names, refs = _main_branches(repository)
+    local = [ref for ref in refs if ref.startswith("refs/heads/")]
+    pushed = _latest_base(repository, [ref for ref in refs if ref not in local], tips)
+    if pushed:
+        # If the local main branch holds the head, the change is what has not been pushed.
+        refs = [
+            r for r in refs if r not in local or repository.ask("merge-base", r, *tips) != tips[0]
+        ]
+    if not (base := _latest_base(repository, refs, tips)):
+        problem = f"found no merge base with a main branch (tried {', '.join(names)})."
+        raise _failure(repository, problem, "Pass --base REVISION, or --uncommitted-only.")
+    if pushed and (count := _commits_between(repository, pushed.revision, [base.revision])):
+        note(
+            f"{counted(count, 'unpushed commit')} of {_short(base.name)} went unread; "
+            f"--base {_short(pushed.name)} takes in all that is not pushed"
+        )
+    return Base(base.revision, _short(base.name))
+
+
+def require_history(workspace: Workspace, base: Base, head: str | None, tree: str) -> None:
+    """A clone of one commit takes whatever it checked out for the main branch."""
+    is_blind = base.revision == head and not workspace.commit(f"{head}^")
+    if is_blind and is_shallow(workspace) and not changed_paths(workspace, base.revision, tree, []):
+        raise UsageError(f"there is no history to compare the head with. {DEEPEN}")
 
 
 def _latest_base(repository: Repository, refs: list[str], tips: list[str]) -> Base | None:
-    """Either the local or the remote branch can lag, and would drag in other people's commits."""
+    """Any of the branches can lag, and would drag in other people's commits."""
     bases = {base: ref for ref in refs if (base := repository.ask("merge-base", ref, *tips))}
-    if not bases:
-        return None
-    latest = repository.text("merge-base", "--independent", *bases).split()[0]
+    if len(bases) < 2:
+        return next((Base(*each) for each in bases.items()), None)
+    latest = min(bases, key=lambda base: _commits_between(repository, base, tips))
     return Base(latest, bases[latest])
 
 
-def _main_branch(repository: Repository) -> tuple[list[str], list[str]]:
-    """The names that were tried, and the refs of the first that exists."""
+def _commits_between(repository: Repository, start: str, tips: list[str]) -> int:
+    return int(repository.text("rev-list", "--count", *tips, f"^{start}", "--"))
+
+
+def _main_branches(repository: Repository) -> tuple[list[str], list[str]]:
+    """The names that were tried, and the refs that may be the main branch.
+
+    A fetch does not move the remote's `HEAD`, so it may name a branch that another has replaced.
+    """
     defaults = [
         (repository.ask("symbolic-ref", f"{remote}HEAD") or "").removeprefix(remote)
         for remote in _remotes(repository)
     ]
     configured = repository.ask("config", "init.defaultBranch")
     names = [name for name in dict.fromkeys([*defaults, *_USUAL_BRANCHES, configured]) if name]
+    current, refs = repository.ask("symbolic-ref", "HEAD"), list[str]()
     for name in names:
-        local = filter(repository.has_ref, [f"refs/heads/{name}"])
-        if refs := [*local, *_remote_branches(repository, name)]:
-            return names, refs
-    return names, []
+        local, remote = f"refs/heads/{name}", _remote_branches(repository, name)
+        # Work on a branch with a usual name is not its own base, unless that replaced `master`.
+        is_rival = remote and name in _USUAL_BRANCHES and (local != current or "master" in defaults)
+        if not refs or is_rival:
+            refs += [*filter(repository.has_ref, [local]), *remote]
+    return names, refs
+
+
+def _short(ref: str) -> str:
+    return ref.split("/", 2)[2]
 
 
 def _remotes(repository: Repository) -> list[str]:
@@ -94,31 +119,6 @@ def _remotes(repository: Repository) -> list[str]:
 
 def _remote_branches(repository: Repository, name: str) -> list[str]:
     return list(filter(repository.has_ref, (remote + name for remote in _remotes(repository))))
-
-
-def base_before_patch(workspace: Workspace, patch: Path, head: str) -> tuple[Base, list[str]]:
-    """The head with the patch undone, and the binary files, of which a patch holds too little."""
-    diff = read_bytes(patch, _PATCH_LIMIT, UsageError).removeprefix(codecs.BOM_UTF8)
-    if diff.partition(b"\n")[0].endswith(b"\r"):
-        diff = diff.replace(b"\r\n", b"\n")
-
-    def binaries(*flags: str) -> list[bytes]:
-        counts = workspace.run("apply", "--numstat", "-z", *flags, stdin=diff).split(b"\0")
-        return [line[4:] for line in counts if line.startswith(b"-\t-\t")]
-
-    workspace.run("read-tree", head)
-    skipped: list[bytes] = []
-    try:
-        if diff.strip():
-            skipped = binaries()
-            # Undone, a binary file that was renamed goes by its other name.
-            names = map(os.fsdecode, skipped + binaries("-R"))
-            skips = ("--exclude=" + re.sub(r"[][*?\\]", r"\\\g<0>", name) for name in names)
-            workspace.run("apply", "--cached", "-R", *skips, stdin=diff)
-    except GitError as problem:
-        raise UsageError(f"{patch} is not the diff that led to the head: {problem}") from None
-    base = Base(workspace.index_as_tree(), f"the start of {patch.name}")
-    return base, list(map(path_name, skipped))
 
 
 def _failure(repository: Repository, problem: str, remedy: str) -> UsageError:

@@ -1,27 +1,32 @@
-"""The index and the worktree as trees, made in a copy of the index."""
+"""The index and the worktree as trees, made in a copy of the index.
+
+What no model will read is not copied: a tracked file then stays as the index has it.
+"""
 
 import os
 import re
 import shutil
 import stat
+from pathlib import Path
 from typing import NamedTuple
 
+from roba.system.files import MIB, real
 from roba.system.git import GitError, run_git
+from roba.vet.change import kinds
+from roba.vet.change.content import SAMPLE_BYTES, encoding_of, no_text
+from roba.vet.change.generated import has_generated_name
 from roba.vet.change.repository import FILE_LIMIT, Workspace, path_name
 from roba.vet.change.snapshot import ABSENT_MODE, SUBMODULE_MODE
 from roba.vet.result.coverage import Gap
 
-_SECRET = re.compile(
-    r"(^|/)(\.env[^/]*|[^/]*\.(env|pem|key|p8|p12|pfx|jks|keystore|ppk|kdbx|tfstate|tfvars)"
-    r"|id_(rsa|dsa|ecdsa|ed25519)[^/]*|[._]netrc|\.(npmrc|pypirc|pgpass|htpasswd|git-credentials)"
-    r"|\.?(credentials|secrets?)(\.(json|ya?ml|toml|ini|txt))?|kubeconfig|\.docker/config\.json"
-    r"|(service[-_]account|client_secret)[^/]*\.json|\.(ssh|aws|gnupg|kube)/.*)"
-    r"(\.(bak|backup|old|orig|local)|~)?$",
-    re.IGNORECASE | re.DOTALL,
-)
 _UNTRACKED = ("ls-files", "--others", "--exclude-standard")
 _CLOSED_FOLDER = re.compile(rb"^warning: could not open directory '(.*?)/': ", re.M | re.DOTALL)
-_TAKE = ("--add", "--remove", "--replace")
+_BULKY_BYTES = MIB
+# Claude's sandbox leaves an empty file in each place that it keeps commands from making.
+_PLACEHOLDER = re.compile(
+    rb"(.*/)?(HEAD|config|objects|refs|hooks|\.(bash_profile|bashrc|gitconfig|gitmodules|idea"
+    rb"|mcp\.json|profile|ripgreprc|vscode|zprofile|zshrc|claude(/[^/]+)?))"
+)
 
 
 class Capture(NamedTuple):
@@ -29,6 +34,14 @@ class Capture(NamedTuple):
     """None while the index has conflicts."""
     tree: str
     left_out: dict[str, Gap]
+    masked: tuple[str, ...] = ()
+    """The tracked files that a sandbox hides behind a device."""
+
+
+class Wanted(NamedTuple):
+    paths: list[str]
+    excludes: list[str]
+    diff_bytes: int
 
 
 def capture_index(workspace: Workspace) -> str | None:
@@ -38,66 +51,111 @@ def capture_index(workspace: Workspace) -> str | None:
     return None if workspace.fields("ls-files", "--unmerged") else workspace.index_as_tree()
 
 
-def capture_worktree(workspace: Workspace, excludes: list[str]) -> Capture:
+def capture_worktree(workspace: Workspace, wanted: Wanted) -> Capture:
     index_tree, left_out = capture_index(workspace), dict[str, Gap]()
-    _take_tracked(workspace, left_out)
+    edited, gone, submodules = _tracked(workspace)
+    masked = [raw for raw in edited if _place(workspace, raw).is_char_device()]
+    masked = [raw for raw in masked if not _place(workspace, raw).is_symlink()]
     untracked, closed_folders = _walk_untracked(workspace)
-    _take_untracked(workspace, untracked, excludes, left_out)
+    candidates = dict.fromkeys(set(edited).difference(masked), False) | dict.fromkeys(
+        untracked, True
+    )
+    taken = _choose(workspace, candidates, wanted, left_out)
+    # Work inside a submodule need not have moved its pointer.
+    left_out |= dict.fromkeys(map(path_name, submodules), Gap.SUBMODULE)
+    workspace.update_index(gone, "--force-remove")
+    workspace.update_index(taken, "--add", "--remove", "--replace")
+    # It passes over a name such as `.GIT` without failing.
+    for raw in set(taken).difference(workspace.fields("ls-files") if untracked else taken):
+        if os.path.lexists(_place(workspace, raw)):
+            left_out[path_name(raw)] = Gap.UNTRACKABLE
     left_out |= dict.fromkeys(_unreachable(workspace, closed_folders), Gap.UNREADABLE)
     try:
-        return Capture(index_tree, workspace.index_as_tree(), left_out)
+        tree = workspace.index_as_tree()
     except GitError as problem:
         raise GitError(f"{problem}. Resolve the conflicts, or pass --head HEAD.") from None
+    return Capture(index_tree, tree, left_out, tuple(map(path_name, masked)))
 
 
-def _take_tracked(workspace: Workspace, left_out: dict[str, Gap]) -> None:
+def _tracked(workspace: Workspace) -> tuple[list[bytes], list[bytes], list[bytes]]:
+    """The files that differ from the index, those that are gone, and the submodules that differ."""
     # Otherwise a file that was only touched would count as changed.
     workspace.run("update-index", "-q", "--unmerged", "--ignore-submodules", "--refresh")
     fields = workspace.fields("diff-files", "--raw", "--ignore-submodules=untracked")
-    gone, taken = [], []
-    for raw, facts in dict(zip(fields[1::2], fields[::2], strict=True)).items():
-        mode = facts.split()[1].decode()
-        if mode == ABSENT_MODE:
-            gone.append(raw)
-        elif gap := _gap(workspace, raw):
-            left_out[path_name(raw)] = gap
-        else:
-            taken.append(raw)
-        if mode == SUBMODULE_MODE:  # work inside it need not have moved its pointer
-            left_out[path_name(raw)] = Gap.SUBMODULE
-    _update(workspace, gone, "--force-remove")
-    _update(workspace, taken, *_TAKE)
+    modes = {
+        raw: facts.split()[1].decode() for facts, raw in zip(fields[::2], fields[1::2], strict=True)
+    }
+    return (
+        [raw for raw, mode in modes.items() if mode != ABSENT_MODE],
+        [raw for raw, mode in modes.items() if mode == ABSENT_MODE],
+        [raw for raw, mode in modes.items() if mode == SUBMODULE_MODE],
+    )
 
 
 def _walk_untracked(workspace: Workspace) -> tuple[list[bytes], list[bytes]]:
     """The files, and the folders that git passed over with a mere warning."""
     in_english = workspace.environ | {"LC_ALL": "C"}
     walk = run_git(workspace.root, *_UNTRACKED, "-z", environ=in_english)
-    return walk.stdout.split(b"\0")[:-1], _CLOSED_FOLDER.findall(walk.stderr)
+    files = [raw for raw in walk.stdout.split(b"\0")[:-1] if not _is_litter(workspace, raw)]
+    return files, _CLOSED_FOLDER.findall(walk.stderr)
 
 
-def _take_untracked(
-    workspace: Workspace, untracked: list[bytes], excludes: list[str], left_out: dict[str, Gap]
-) -> None:
-    excluded = set(workspace.fields(*_UNTRACKED, "--", *excludes) if excludes else ())
-    taken = []
-    for raw in untracked:
-        if gap := Gap.EXCLUDED if raw in excluded else _untracked_gap(workspace, raw):
-            left_out[path_name(raw).rstrip("/")] = gap
+def _is_litter(workspace: Workspace, raw: bytes) -> bool:
+    """What a sandbox left, or another worktree of this repository."""
+    place = _place(workspace, raw)
+    try:
+        if raw.endswith(b"/"):
+            with (place / ".git").open("rb") as pointer:
+                folder = os.fsdecode(pointer.read(SAMPLE_BYTES).removeprefix(b"gitdir:").strip())
+            return real(place / folder).parent == workspace.common_folder / "worktrees"
+        status = place.lstat()
+    except (OSError, ValueError):
+        return False
+    return stat.S_ISCHR(status.st_mode) or (
+        not status.st_size and bool(_PLACEHOLDER.fullmatch(raw))
+    )
+
+
+def _choose(
+    workspace: Workspace, is_new: dict[bytes, bool], wanted: Wanted, left_out: dict[str, Gap]
+) -> list[bytes]:
+    """The files to copy. The others are added to `left_out`."""
+
+    def matching(pathspecs: list[str]) -> set[bytes]:
+        return set(workspace.fields(*_UNTRACKED, "--cached", "--", *pathspecs))
+
+    excluded = matching(wanted.excludes) if wanted.excludes else set()
+    chosen = matching(wanted.paths) if wanted.paths else is_new
+    sizes = {raw: _size(_place(workspace, raw)) for raw in is_new}
+    taken, room = [], wanted.diff_bytes
+    for raw in sorted(sizes, key=lambda raw: (sizes[raw], raw)):
+        name, is_bulky = path_name(raw).rstrip("/"), sizes[raw] > _BULKY_BYTES
+        gap: Gap | None
+        if raw in excluded or (is_bulky and raw not in chosen):
+            gap = Gap.EXCLUDED
+        elif is_new[raw] and kinds.is_secret(path_name(raw)):
+            gap = Gap.SECRET
+        elif raw.endswith(b"/"):
+            gap = Gap.NESTED_REPOSITORY
+        else:
+            gap = _gap(_place(workspace, raw), name)
+        if not gap and is_bulky and is_new[raw] and not _shrinks(name):
+            gap = Gap.PAST_LIMIT if (room := room - sizes[raw]) < 0 else None
+        if gap:
+            left_out[name] = gap
         else:
             taken.append(raw)
-    if taken:
-        _update(workspace, taken, *_TAKE)
-        # It passes over a name such as `.GIT` without failing.
-        for raw in set(taken).difference(workspace.fields("ls-files")):
-            if os.path.lexists(workspace.root / os.fsdecode(raw)):
-                left_out[path_name(raw)] = Gap.UNTRACKABLE
+    return taken
+
+
+def _shrinks(path: str) -> bool:
+    return kinds.is_notebook(path) or has_generated_name(path)
 
 
 def _unreachable(workspace: Workspace, closed_folders: list[bytes]) -> list[str]:
     """The tracked files that git cannot get to, and the closed folders that hold none of them."""
     unseen = workspace.fields("ls-files", "--deleted")
-    files = [raw for raw in unseen if _gap(workspace, raw) is Gap.UNREADABLE]
+    files = [raw for raw in unseen if _gap(_place(workspace, raw), "") is Gap.UNREADABLE]
     folders = [
         folder
         for folder in closed_folders
@@ -106,27 +164,30 @@ def _unreachable(workspace: Workspace, closed_folders: list[bytes]) -> list[str]
     return list(map(path_name, files + folders))
 
 
-def _update(workspace: Workspace, paths: list[bytes], *flags: str) -> None:
-    if paths:
-        workspace.run("update-index", *flags, "-z", "--stdin", stdin=b"\0".join([*paths, b""]))
+def _place(workspace: Workspace, raw: bytes) -> Path:
+    return workspace.root / os.fsdecode(raw)
 
 
-def _untracked_gap(workspace: Workspace, raw: bytes) -> Gap | None:
-    if _SECRET.search(path_name(raw)):
-        return Gap.SECRET
-    return Gap.NESTED_REPOSITORY if raw.endswith(b"/") else _gap(workspace, raw)
-
-
-def _gap(workspace: Workspace, raw: bytes) -> Gap | None:
-    path = workspace.root / os.fsdecode(raw)
+def _size(place: Path) -> int:
     try:
-        status = path.lstat()
+        return place.lstat().st_size
+    except OSError:
+        return 0
+
+
+def _gap(place: Path, name: str) -> Gap | None:
+    try:
+        status = place.lstat()
+        if stat.S_ISLNK(status.st_mode) or stat.S_ISDIR(status.st_mode):
+            return None
+        if not stat.S_ISREG(status.st_mode):
+            return Gap.UNREADABLE
+        with place.open("rb") as file:
+            encoding = encoding_of(name, file.read(SAMPLE_BYTES))
     except (FileNotFoundError, NotADirectoryError):
         return None
     except OSError:
         return Gap.UNREADABLE
-    if stat.S_ISLNK(status.st_mode) or stat.S_ISDIR(status.st_mode):
-        return None
-    if not (stat.S_ISREG(status.st_mode) and os.access(path, os.R_OK)):
-        return Gap.UNREADABLE
-    return Gap.TOO_LARGE if status.st_size > FILE_LIMIT else None
+    if status.st_size > FILE_LIMIT:
+        return no_text(name, Gap.TOO_LARGE)
+    return encoding if isinstance(encoding, Gap) else None

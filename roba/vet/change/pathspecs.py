@@ -4,11 +4,12 @@ import os
 import re
 from pathlib import Path
 
-from roba.errors import UsageError
+from roba.errors import ConfigError, UsageError
 from roba.system.git import GitError
 from roba.vet.change.capture import Capture
 from roba.vet.change.diff import changed_paths
 from roba.vet.change.repository import Workspace, path_name
+from roba.vet.change.team_file import TEAM_FILE
 
 _NEGATION = re.compile(r"^:([!^]:?|\(exclude\))")
 
@@ -16,6 +17,20 @@ _NEGATION = re.compile(r"^:([!^]:?|\(exclude\))")
 def checked_excludes(workspace: Workspace, typed: list[str]) -> list[str]:
     """`:!vendor`, as git spells an exclusion, must not leave out everything but `vendor`."""
     pathspecs = [_NEGATION.sub("", pathspec) for pathspec in typed]
+    _require_valid(workspace, pathspecs)
+    return pathspecs
+
+
+def team_excludes(workspace: Workspace, written: list[str]) -> list[str]:
+    """A leading slash is the root, as in `.gitignore`."""
+    try:
+        return checked_excludes(workspace, [each.lstrip("/") for each in written])
+    except UsageError as problem:
+        raise ConfigError(f"{TEAM_FILE} at the base: {problem}") from None
+
+
+def from_root(workspace: Workspace, typed: list[str]) -> list[str]:
+    pathspecs = [_from_root(workspace, path) for path in typed]
     _require_valid(workspace, pathspecs)
     return pathspecs
 
@@ -35,10 +50,15 @@ class Matcher:
         start, tree = self._workspace.empty_tree, self._capture.tree
         return changed_paths(self._workspace, start, tree, pathspecs) if pathspecs else set()
 
-    def chosen(self, typed: list[str]) -> set[str]:
+    def idle_excludes(self, pathspecs: list[str]) -> list[str]:
+        idle = (each for each in pathspecs if not (self.present([each]) or self.changed([each])))
+        return [
+            f"the exclude `{each}` in {TEAM_FILE} has no effect: it matches no file"
+            for each in idle
+        ]
+
+    def chosen(self, typed: list[str], pathspecs: list[str]) -> set[str]:
         """A path that matches nothing is a slip, which must not pass for a clean review."""
-        pathspecs = [_from_root(self._workspace, path) for path in typed]
-        _require_valid(self._workspace, pathspecs)
         chosen = self.changed(pathspecs)
         known = chosen | self.present([each for each in pathspecs if each not in chosen])
         for path, each in zip(typed, pathspecs, strict=True):

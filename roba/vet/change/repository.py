@@ -3,15 +3,17 @@
 import contextlib
 import os
 import subprocess
-import tempfile
 import threading
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import IO, cast
 
+from roba.claude.wire import Lines
 from roba.errors import UsageError
 from roba.system.files import MIB
 from roba.system.git import GitError, find_root, git_argv, git_bytes
+from roba.system.process import Child, Deadline
+from roba.system.scratch import scratch_folder
 
 FILE_LIMIT = 16 * MIB
 
@@ -61,6 +63,16 @@ class Repository:
         command, *rest = arguments
         return self.run(command, "-z", *rest, stdin=b"", **variables).split(b"\0")[:-1]
 
+    def lines(self, *arguments: str, seconds: float = 0) -> Iterator[bytes]:
+        """As they come, for output that need not fit in memory. Status 1 is an answer."""
+        lines, deadline = Lines(), Deadline(seconds)
+        with Child(git_argv(*arguments), self.root, self.environ) as child:
+            for chunk in child.output():
+                yield from lines.feed(chunk)
+                deadline.enforce()
+            if child.status not in (0, 1):
+                raise GitError(child.stderr.replace(str(self.root), ".")[:500])
+
     def ask(self, *arguments: str) -> str | None:
         """For the commands that answer no by failing."""
         try:
@@ -101,6 +113,10 @@ class Workspace(Repository):
         # A partial clone would otherwise fetch files only to see that they exist.
         return self.text("write-tree", "--missing-ok")
 
+    def update_index(self, rows: list[bytes], *flags: str) -> None:
+        if rows:
+            self.run("update-index", *flags, "-z", "--stdin", stdin=b"\0".join([*rows, b""]))
+
     def blob(self, object_id: str) -> bytes | None:
         """None if it is over the limit."""
         requests, answers = cast(tuple[IO[bytes], ...], (self.reader.stdin, self.reader.stdout))
@@ -119,8 +135,8 @@ class Workspace(Repository):
 
 @contextlib.contextmanager
 def open_workspace(cwd: Path, environ: Mapping[str, str]) -> Iterator[Workspace]:
-    with tempfile.TemporaryDirectory(prefix="roba-vet-") as scratch:
-        workspace = Workspace(cwd, environ, Path(scratch))
+    with scratch_folder(environ) as scratch:
+        workspace = Workspace(cwd, environ, scratch)
         with workspace.reader:
             yield workspace
 

@@ -5,11 +5,17 @@ from dataclasses import dataclass, replace
 
 from roba.errors import UsageError
 from roba.vet.change import base as bases
+from roba.vet.change import secrets
 from roba.vet.change.base import Base
-from roba.vet.change.capture import Capture, capture_index, capture_worktree
-from roba.vet.change.diff import FileChange, changed_files, changed_paths, with_hunks
-from roba.vet.change.pathspecs import Matcher, checked_excludes
+from roba.vet.change.capture import Capture, Wanted, capture_index, capture_worktree
+from roba.vet.change.diff import FileChange, changed_files
+from roba.vet.change.generated import Generated
+from roba.vet.change.hunks import diff_limit, with_hunks
+from roba.vet.change.intent import intent_of
+from roba.vet.change.patch import base_before_patch
+from roba.vet.change.pathspecs import Matcher, checked_excludes, from_root, team_excludes
 from roba.vet.change.repository import Workspace
+from roba.vet.change.rules import Rulebook, Rules
 from roba.vet.change.snapshot import Snapshot
 from roba.vet.config.options import Options
 from roba.vet.result.coverage import Gap
@@ -23,6 +29,8 @@ class Change:
     head: str | None
     """None before the first commit."""
     index_tree: str | None
+    trusted: Snapshot
+    """The base, or in a survey the head: the revision whose word on the review counts."""
     before: Snapshot
     after: Snapshot
     files: dict[str, FileChange]
@@ -31,6 +39,10 @@ class Change:
     """The changed files that no model will see."""
     withheld: dict[str, Gap]
     """What no tool shows, changed or not: it is excluded, or `after` lacks its content."""
+    rules: Rules
+    intent: str
+    """The task and the commit messages. It is untrusted."""
+    notes: list[str]
 
     @property
     def readable(self) -> list[FileChange]:
@@ -38,61 +50,86 @@ class Change:
 
 
 def select_change(workspace: Workspace, options: Options) -> Change:
-    excludes = checked_excludes(workspace, options.excludes)
-    kind, head, capture = _capture(workspace, options, excludes)
-    if options.patch and head:
-        base, binaries = bases.base_before_patch(workspace, options.patch, head)
-        capture.left_out.update(dict.fromkeys(binaries, Gap.BINARY))
-    else:
-        base = _base(workspace, options, head, capture.tree)
-    matcher = Matcher(workspace, base.revision, capture)
-    chosen = matcher.chosen(options.paths) if options.paths else None
-    left_out = capture.left_out | dict.fromkeys(matcher.changed(excludes), Gap.EXCLUDED)
-    files = _files(changed_files(workspace, base.revision, capture.tree), left_out, chosen)
-    files = files if options.is_survey else with_hunks(workspace, files)
-    gaps = {p: left_out[p] for p in capture.left_out if chosen is None or p in chosen}
+    notes: list[str] = []
+    kind, head = _head(workspace, options)
+    base, binaries = _base(workspace, options, head, notes)
+    before = Snapshot(workspace, base.revision)
+    trusted = Snapshot(workspace, head) if head and options.is_survey else before
+    rulebook = Rulebook(trusted, options, notes)
+    teams = team_excludes(workspace, rulebook.file.excludes)
+    excludes = checked_excludes(workspace, options.excludes) + teams
+    wanted = Wanted(from_root(workspace, options.paths), excludes, diff_limit(options))
+    capture = _capture(workspace, kind, head, wanted)
+    if not (options.base or options.staged or options.uncommitted_only or options.patch):
+        bases.require_history(workspace, base, head, capture.tree)
+    after, matcher = Snapshot(workspace, capture.tree), Matcher(workspace, base.revision, capture)
+    capture.left_out.update({path: Gap.BINARY for path in binaries if path not in after.entries})
+    withheld = secrets.tracked(before, after, wanted.paths) | capture.left_out
+    withheld |= dict.fromkeys(matcher.changed(excludes) | matcher.present(excludes), Gap.EXCLUDED)
+    chosen = matcher.chosen(options.paths, wanted.paths) if options.paths else None
+    changed = list(changed_files(workspace, base.revision, capture.tree))
+    files = _files(changed, withheld, chosen)
+    gaps = {path: withheld[path] for path in capture.left_out if chosen is None or path in chosen}
+    if not options.is_survey:
+        files, gaps = _without_generated(trusted, files, gaps, wanted.paths)
+        files = with_hunks(workspace, files, wanted.diff_bytes)
+    gaps = {file.path: file.gap for file in files if file.gap} | gaps
+    unread = {path: gap for path, gap in gaps.items() if gap is Gap.PAST_LIMIT}
+    if unread and capture.index_tree:
+        after = after.with_files_of(Snapshot(workspace, capture.index_tree), unread)
+    read = [path for file in files if file.path not in gaps for path in (file.path, file.old_path)]
+    edited = set() if options.is_survey else {file.path for file in changed}
+    rules = rulebook.rules_for(read, edited, after)
+    notes += [*matcher.idle_excludes(teams), *secrets.notes(files, gaps), *_masked(capture)]
     return Change(
         kind=kind,
         base=base,
         head=head,
         index_tree=capture.index_tree,
-        before=Snapshot(workspace, base.revision),
-        after=Snapshot(workspace, capture.tree),
+        trusted=trusted,
+        before=before,
+        after=after,
         files={file.path: file for file in files},
-        gaps=gaps | {file.path: file.gap for file in files if file.gap},
-        withheld=left_out | dict.fromkeys(matcher.present(excludes), Gap.EXCLUDED),
+        gaps=gaps,
+        withheld=withheld | unread,
+        rules=rules,
+        intent=intent_of(workspace, options, base, head),
+        notes=notes,
     )
 
 
-def _capture(
-    workspace: Workspace, options: Options, excludes: list[str]
-) -> tuple[str, str | None, Capture]:
+def _head(workspace: Workspace, options: Options) -> tuple[str, str | None]:
     if options.head or options.patch:
-        head = bases.require_commit(workspace, options.head or "HEAD", "--head")
-        tree = workspace.text("rev-parse", f"{head}^{{tree}}")
-        return "commit", head, Capture(tree, tree, {})
-    if not options.staged:
-        return "worktree", workspace.commit("HEAD"), capture_worktree(workspace, excludes)
-    if not (staged := capture_index(workspace)):
-        raise UsageError("--staged: the index has conflicts; resolve them first")
-    return "staged", workspace.commit("HEAD"), Capture(staged, staged, {})
+        return "commit", bases.require_commit(workspace, options.head or "HEAD", "--head")
+    return "staged" if options.staged else "worktree", workspace.commit("HEAD")
 
 
-def _base(workspace: Workspace, options: Options, head: str | None, tree: str) -> Base:
+def _base(
+    workspace: Workspace, options: Options, head: str | None, notes: list[str]
+) -> tuple[Base, list[str]]:
+    """With the files that a patch calls binary."""
+    if options.patch and head:
+        return base_before_patch(workspace, options.patch, head)
     merging = None if options.head else workspace.commit("MERGE_HEAD")
     tips = [commit for commit in (head, merging) if commit]
     if options.base:
-        return bases.named_base(workspace, options.base, tips)
+        return bases.named_base(workspace, options.base, tips), []
     if options.is_survey or not head:
-        return Base(workspace.empty_tree, "the beginning")
+        return Base(workspace.empty_tree, "the beginning"), []
     if options.staged or options.uncommitted_only:
-        return Base(head, "HEAD")
-    base = bases.best_base(workspace, tips)
-    # Such a clone takes whatever it checked out for the main branch.
-    is_blind = base.revision == head and not workspace.commit(f"{head}^")
-    if is_blind and bases.is_shallow(workspace) and not changed_paths(workspace, head, tree, []):
-        raise UsageError(f"there is no history to compare the head with. {bases.DEEPEN}")
-    return base
+        return Base(head, "HEAD"), []
+    return bases.best_base(workspace, tips, notes.append), []
+
+
+def _capture(workspace: Workspace, kind: str, head: str | None, wanted: Wanted) -> Capture:
+    if kind == "worktree":
+        return capture_worktree(workspace, wanted)
+    if kind == "commit":
+        tree = workspace.text("rev-parse", "--verify", f"{head}^{{tree}}")
+        return Capture(tree, tree, {})
+    if not (staged := capture_index(workspace)):
+        raise UsageError("--staged: the index has conflicts; resolve them first")
+    return Capture(staged, staged, {})
 
 
 def _files(
@@ -105,3 +142,20 @@ def _files(
         for file in (changed.unpaired() if changed.old_path in left_out else [changed])
         if chosen is None or chosen & {file.path, file.old_path}
     ]
+
+
+def _without_generated(
+    trusted: Snapshot, files: list[FileChange], gaps: dict[str, Gap], named: list[str]
+) -> tuple[list[FileChange], dict[str, Gap]]:
+    """A file that the user names is read, whatever made it."""
+    generated = Generated(trusted, {*gaps, *(p for f in files for p in (f.path, f.old_path))})
+    bulk = [p for p, gap in gaps.items() if gap.is_failure and generated.is_declared(p)]
+    return (
+        [file if file.path in named else generated.summarised(file) for file in files],
+        gaps | {path: Gap.GENERATED for path in bulk if path not in named},
+    )
+
+
+def _masked(capture: Capture) -> list[str]:
+    names = ", ".join(capture.masked[:20])
+    return [f"a sandbox hides {names}, so an edit that is not staged is not seen"] if names else []

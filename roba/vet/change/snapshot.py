@@ -1,18 +1,30 @@
 """The files of one tree, as text. Nothing here touches the worktree."""
 
+from collections.abc import Generator, Iterable
 from functools import cached_property
 from typing import NamedTuple
 
+from roba.vet.change.content import no_text, text_of
 from roba.vet.change.repository import Workspace, path_name
 from roba.vet.result.coverage import Gap
 
-LINK_MODE, SUBMODULE_MODE, ABSENT_MODE = "120000", "160000", "000000"
-_LFS_POINTER = b"version https://git-lfs.github.com/spec/"
+FILE_MODE, LINK_MODE, SUBMODULE_MODE, ABSENT_MODE = "100644", "120000", "160000", "000000"
+_SEARCH_SECONDS = 20
+_PLAIN_SEARCH = ("--text", "--no-column", "--no-color", "--no-textconv", "--no-recurse-submodules")
 
 
 class Entry(NamedTuple):
     mode: str
     object_id: str
+
+
+ABSENT = Entry(ABSENT_MODE, "")
+
+
+class Match(NamedTuple):
+    path: str
+    line: int
+    text: bytes
 
 
 class Snapshot:
@@ -30,23 +42,41 @@ class Snapshot:
 
     def text(self, path: str) -> str | None:
         """None if there is no such file, or it has no text."""
-        content = read_entry(self.workspace, self.entries[path]) if path in self.entries else None
+        entry = self.entries.get(path)
+        content = read_entry(self.workspace, entry, path) if entry else None
         return None if isinstance(content, Gap) else content
 
+    def with_files_of(self, other: "Snapshot", paths: Iterable[str]) -> "Snapshot":
+        """These paths are as `other` has them, or lacks them."""
+        workspace, gone = self.workspace, Entry("0", self.workspace.empty_tree)
+        rows = "".join(f"{' '.join(other.entries.get(path, gone))}\t{path}\0" for path in paths)
+        workspace.run("read-tree", "--no-sparse-checkout", self.tree)
+        workspace.run("update-index", "-z", "--replace", "--index-info", stdin=rows.encode())
+        return Snapshot(workspace, workspace.index_as_tree())
 
-def read_entry(workspace: Workspace, entry: Entry) -> str | Gap:
-    content = read_content(workspace, entry)
-    return content if isinstance(content, Gap) else content.decode("utf-8-sig", "replace")
+    def search(self, options: list[str], pathspecs: list[str]) -> Generator[Match, None, None]:
+        """By `git grep`. One that takes too long ends in a `TimeLimitError`."""
+        arguments = ("grep", *_PLAIN_SEARCH, "-nz", *options, self.tree, "--", *pathspecs)
+        pending = b""
+        for line in self.workspace.lines(*arguments, seconds=_SEARCH_SECONDS):
+            if b"\0" not in line:  # a line break in a file's name
+                pending += line + b"\n"
+                continue
+            name, number, text = (pending + line).split(b"\0", 2)
+            pending = b""
+            yield Match(path_name(name[len(self.tree) + 1 :]), int(number), text)
 
 
-def read_content(workspace: Workspace, entry: Entry) -> bytes | Gap:
+def read_entry(workspace: Workspace, entry: Entry, path: str) -> str | Gap:
+    content = read_content(workspace, entry, path)
+    return content if isinstance(content, Gap) else text_of(path, content)
+
+
+def read_content(workspace: Workspace, entry: Entry, path: str) -> bytes | Gap:
     """A link's content is its target, which is never followed."""
     if entry.mode == ABSENT_MODE:
         return b""
     if entry.mode == SUBMODULE_MODE:
         return Gap.SUBMODULE
-    if (content := workspace.blob(entry.object_id)) is None:
-        return Gap.TOO_LARGE
-    if b"\0" in content[:8000]:
-        return Gap.BINARY
-    return Gap.LFS if content.startswith(_LFS_POINTER) and len(content) < 200 else content
+    content = workspace.blob(entry.object_id)
+    return no_text(path, Gap.TOO_LARGE) if content is None else content

@@ -1,11 +1,13 @@
 """Cutting a change into batches that each fit one prompt."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from roba.vet.change.diff import FileChange, Hunk
+from roba.vet.change.selection import Change
 from roba.vet.change.snapshot import Snapshot
+from roba.vet.config.options import Options
 from roba.vet.lines import lines_of, numbered, size_of
 
 _CUT_MARK = " [the rest of this line is cut]"
@@ -30,6 +32,9 @@ class Batch:
     def paths(self) -> list[str]:
         return list(dict.fromkeys(part.file.path for part in self.parts))
 
+    def only(self, paths: Collection[str]) -> "Batch":
+        return replace(self, parts=[part for part in self.parts if part.file.path in paths])
+
     def halved(self) -> list["Batch"]:
         """For a model that found it too long. No line is cut for this."""
         lines = (line for part in self.parts for hunk in part.file.hunks for line in hunk.lines)
@@ -47,6 +52,14 @@ class Batch:
                 shown[file.path] = page
                 room -= size_of(page)
         return shown
+
+
+def batches_of(
+    change: Change, options: Options, files: Iterable[FileChange] | None = None
+) -> list[Batch]:
+    room = options.max_prompt_bytes
+    limits = min(options.diff_bytes, room * 3 // 5), min(options.context_bytes, room // 5)
+    return plan_batches(change.readable if files is None else files, *limits)
 
 
 def plan_batches(files: Iterable[FileChange], limit: int, context_bytes: int) -> list[Batch]:

@@ -5,7 +5,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from roba.prompt.framing import joined
 from roba.prompt.jinja import Page
+from roba.vet.change.rules import RuleText
 from roba.vet.change.selection import Change
 from roba.vet.config.tables import Prompts, VetConfig
 from roba.vet.passes.batches import Batch, Part
@@ -16,6 +18,7 @@ _MANIFEST_LENGTH = 500
 _DEFAULTS = {
     "can_explore": True,
     "can_save": False,
+    "is_recheck": False,
     "is_survey": False,
     "lens": "",
     "uncovered": [],
@@ -38,11 +41,14 @@ class Prompter:
             for name in Prompts.model_fields
         }
         self._evidence = Page(_FOLDER / "evidence.md.j2")
+        self._rules = Page(_FOLDER / "rules.md.j2")
         for name in self.overrides:
             self.instructions(name)  # a fault shows before anything is spent
 
-    def instructions(self, name: str, **facts: Any) -> str:
-        return self._pages[name].render(**_DEFAULTS | facts)
+    def instructions(self, name: str, rules: Sequence[RuleText] = (), **facts: Any) -> str:
+        """The rules follow the page, so that an override cannot leave them out."""
+        own = self._pages[name].render(**_DEFAULTS | facts)
+        return joined([own, self._rules.render(rules=rules, named=_named)])
 
     def evidence(
         self,
@@ -54,12 +60,13 @@ class Prompter:
         cases: Any = None,
         is_survey: bool = False,
     ) -> str:
-        hidden = len(manifest) - _MANIFEST_LENGTH
+        if (hidden := len(manifest) - _MANIFEST_LENGTH) > 0:
+            manifest = [*manifest[:_MANIFEST_LENGTH], f"... and {hidden} more"]
         return self._evidence.render(
             intent=intent.strip(),
             parts=parts,
             files=files or {},
-            manifest=[*manifest[:_MANIFEST_LENGTH], *[f"... and {hidden} more"] * (hidden > 0)],
+            manifest=manifest,
             cases=cases and json.dumps(cases, ensure_ascii=False, indent=1),
             is_survey=is_survey,
             named=_named,

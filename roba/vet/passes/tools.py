@@ -3,14 +3,14 @@
 import contextlib
 from collections.abc import Callable, Generator, Iterable
 from fnmatch import fnmatchcase
+from functools import cache
 from typing import Annotated
 
 from pydantic import Field
 
-from roba.claude.wire import Lines
-from roba.system.git import git_argv
-from roba.system.process import Child, Deadline
-from roba.vet.change.repository import path_name
+from roba.errors import TimeLimitError
+from roba.system.git import GitError
+from roba.vet.change import kinds
 from roba.vet.change.selection import Change
 from roba.vet.change.snapshot import LINK_MODE, SUBMODULE_MODE, Entry, read_entry
 from roba.vet.field_types import Count, Positive
@@ -25,7 +25,6 @@ MATCH_BYTES, MATCHES = 2 * 1024, 200
 LISTED_PATHS = 500
 _NOTICE_BYTES = 200
 _NEARLY_FULL = RESULT_BYTES - 2 * MATCH_BYTES
-_SEARCH_SECONDS = 20
 
 _Text = Annotated[str, Field(pattern=r"^[^\x00]*$", max_length=2000)]
 
@@ -68,14 +67,16 @@ class Navigator:
     def __init__(self, change: Change) -> None:
         self._change, self._snapshot = change, change.after
         self._unread: dict[str, set[int]] = {}
-
-    def tools(self) -> list[Tool]:
-        return [
+        self._cut_lines = cache(self._outputs)
+        self._tools = [
             _tool("read_file", ReadFile, self._read),
             _tool("grep_repo", GrepRepo, self._grep),
             _tool("list_files", ListFiles, self._list),
             _tool("git_diff", GitDiff, self._diff),
         ]
+
+    def tools(self) -> list[Tool]:
+        return list(self._tools)
 
     def parts_read(self, path: str) -> list[Gap | None]:
         if path not in self._unread:
@@ -85,7 +86,7 @@ class Navigator:
     def _read(self, asked: ReadFile) -> str:
         path = _tidied(asked.path)
         entry = self._entry(path)
-        if isinstance(text := read_entry(self._snapshot.workspace, entry), Gap):
+        if isinstance(text := read_entry(self._snapshot.workspace, entry, path), Gap):
             raise _unavailable(path, text)
         lines, first = lines_of(text), asked.start_line
         wanted = lines[first - 1 : asked.end_line]
@@ -98,7 +99,7 @@ class Navigator:
         if entry.mode == LINK_MODE:
             return f"A symbolic link to {text}"
         more = f"[{len(lines)} lines in all; go on at start_line {first + len(shown)}]"
-        return "\n".join([*shown, *[more] * (len(shown) < len(wanted))]) or "[empty]"
+        return "\n".join([*shown, more] if len(shown) < len(wanted) else shown) or "[empty]"
 
     def _entry(self, path: str) -> Entry:
         self._require_outside_submodules(path)
@@ -121,29 +122,26 @@ class Navigator:
             is_cut = next(matches, None) is not None or sum(map(size_of, shown)) > _NEARLY_FULL
         if not shown and len(searched) < len(paths):
             return "No match. Submodules and excluded files were not searched."
-        return "\n".join(shown + ["[there may be more; narrow the search]"] * is_cut) or "No match."
+        if is_cut:
+            shown.append("[there may be more; narrow the search]")
+        return "\n".join(shown) or "No match."
 
     def _matches(self, asked: GrepRepo, paths: set[str]) -> Generator[str, None, None]:
-        workspace, tree = self._snapshot.workspace, self._snapshot.tree
-        plain = ("--text", "--no-column", "--no-color", "--no-textconv", "--no-recurse-submodules")
-        search = ("-Enz" + "i" * asked.ignore_case, "-e", asked.pattern, tree)
-        argv = git_argv("grep", *plain, *search, "--", f"./{_tidied(asked.path)}")
-        lines, deadline, pending = Lines(), Deadline(_SEARCH_SECONDS), b""
-        with Child(argv, workspace.root, workspace.environ) as child:
-            for chunk in child.output():
-                for line in lines.feed(chunk):
-                    if b"\0" not in line:  # a line break in a file's name
-                        pending += line + b"\n"
-                        continue
-                    name, number, text = (pending + line).split(b"\0", 2)
-                    path, pending = path_name(name[len(tree) + 1 :]), b""
-                    if path in paths and b"\0" not in text:
-                        start = text[: 2 * MATCH_BYTES].removesuffix(b"\r")
-                        yield f"{path}:{int(number)}:{start.decode('utf-8-sig', 'replace')}"
-                if deadline.passed:
-                    raise ToolError("The search took too long. Simplify the pattern.")
-            if child.status not in (0, 1):
-                raise ToolError(child.stderr.replace(str(workspace.root), ".")[:500])
+        options = ["-Ei" if asked.ignore_case else "-E", "-e", asked.pattern]
+        try:
+            for path, number, text in self._snapshot.search(options, [f"./{_tidied(asked.path)}"]):
+                if path in paths and b"\0" not in text and number not in self._cut_lines(path):
+                    start = text[: 2 * MATCH_BYTES].removesuffix(b"\r")
+                    yield f"{path}:{number}:{start.decode('utf-8-sig', 'replace')}"
+        except TimeLimitError:
+            raise ToolError("The search took too long. Simplify the pattern.") from None
+        except GitError as problem:
+            raise ToolError(str(problem)) from None
+
+    def _outputs(self, path: str) -> set[int]:
+        """The lines of a notebook that no model reads."""
+        lines = lines_of(self._snapshot.text(path) or "") if kinds.is_notebook(path) else []
+        return {number for number, line in enumerate(lines, 1) if not line}
 
     def _list(self, asked: ListFiles) -> str:
         rows = [
@@ -197,10 +195,9 @@ def _tool(name: str, shape: type[S], action: Callable[[S], str]) -> Tool:
 
 def _window(rows: list[str], offset: int, most: int) -> str:
     shown = _fitting(rows[offset:], most, LINE_BYTES)
-    end = offset + len(shown)
-    return "\n".join(
-        [*shown, *[f"[{len(rows)} in all; go on at offset {end}]"] * (end < len(rows))]
-    )
+    if (end := offset + len(shown)) < len(rows):
+        shown.append(f"[{len(rows)} in all; go on at offset {end}]")
+    return "\n".join(shown)
 
 
 def _fitting(rows: Iterable[str], most: int, row_bytes: int) -> list[str]:

@@ -12,19 +12,23 @@ class Gap(Enum):
 
     EXCLUDED = "excluded"
     SECRET = "untracked, and named like a secret"
+    TRACKED_SECRET = "named like a secret"
+    GENERATED = "a lock file or generated, so it is only summarised"
     NESTED_REPOSITORY = "an untracked repository"
     SUBMODULE = "a submodule, whose content is not in this repository"
     LFS = "a Git LFS pointer, whose content is not in this repository"
     UNTRACKABLE = "git refuses its name"
-    BINARY = "binary, or UTF-16"
+    BINARY = "binary"
     TOO_LARGE = "larger than 16 MiB"
     NOT_OPENED = "the survey did not read it"
     HURRIED = "a pass ran out of time, and gave what it had"
     UNREADABLE = "roba cannot read it"
+    OPAQUE_SOURCE = "source, but binary, in Git LFS or larger than 16 MiB"
     LONG_LINE = "a line is longer than max_diff_bytes"
-    PAST_LIMIT = "the change is larger than 64 MiB"
+    PAST_LIMIT = "the diff of the change is past its size limit"
     OVER_BUDGET = "the budget ran out"
     PASS_FAILED = "its pass failed"
+    CANCELLED = "the review was cancelled"
 
     @property
     def is_failure(self) -> bool:
@@ -32,7 +36,15 @@ class Gap(Enum):
         return self in _FAILURES
 
 
-_FAILURES = (Gap.UNREADABLE, Gap.LONG_LINE, Gap.PAST_LIMIT, Gap.OVER_BUDGET, Gap.PASS_FAILED)
+_FAILURES = (
+    Gap.UNREADABLE,
+    Gap.OPAQUE_SOURCE,
+    Gap.LONG_LINE,
+    Gap.PAST_LIMIT,
+    Gap.OVER_BUDGET,
+    Gap.PASS_FAILED,
+    Gap.CANCELLED,
+)
 
 
 class FileCoverage(BaseModel):

@@ -70,7 +70,54 @@ def test_an_unpushed_main_is_the_change_on_main_but_not_on_a_branch(roba, clone)
     roba.git("switch", "--create", "feature")
     commit_file(roba, "mine")
     assert changed(roba) == {"mine"}
+    assert (
+        select(roba)
+        .notes[0]
+        .startswith("1 unpushed commit of main went unread; --base origin/main")
+    )
     assert changed(roba, base="origin/main") == {"unpushed", "mine"}
+
+
+@pytest.mark.parametrize("how", ["--create=work", "--detach"])
+def test_a_commit_made_on_main_before_branching_is_the_change(roba, clone, how):
+    commit_file(roba, "mine")
+    roba.git("switch", how)
+    assert changed(roba) == {"mine"}
+    roba.write("more", "more\n")
+    assert changed(roba) == {"mine", "more"}
+
+
+@pytest.mark.parametrize("successor", ["main", "trunk"])
+@pytest.mark.parametrize("has_last_word", [False, True])
+def test_a_default_branch_that_was_replaced_drags_in_nothing(roba, successor, has_last_word):
+    commit_file(roba, "old")
+    roba.git("branch", "--move", "master")
+    roba.become_clone()
+    roba.git("-C", "../origin", "branch", successor)
+    if has_last_word:
+        roba.git("-C", "../origin", "commit", "--allow-empty", "--message", "we have moved")
+    roba.git("-C", "../origin", "switch", successor)
+    advance_origin(roba)
+    roba.git("switch", successor)
+    assert changed(roba) == set()
+    roba.git("switch", "--create", "work")
+    commit_file(roba, "mine")
+    change = select(roba)
+    assert (set(change.files), change.base.name) == ({"mine"}, f"origin/{successor}")
+
+
+def test_pushed_work_on_a_branch_called_master_is_not_its_own_base(roba, clone):
+    roba.git("switch", "--create", "master")
+    commit_file(roba, "mine")
+    roba.git("push", "origin", "master")
+    assert changed(roba) == {"mine"}
+
+
+def test_the_commit_messages_join_the_task_as_the_intent(roba, branch):
+    roba.git("commit", "--message", "Stage a file\n\nIt is needed.")
+    intent = select(roba, task="Tidy up").intent
+    assert intent == "Tidy up\n\nCommit: a commit\n\nCommit: Stage a file\n\nIt is needed."
+    assert select(roba, staged=True).intent == ""
 
 
 def test_what_main_gained_since_is_no_deletion(roba, clone):
@@ -181,8 +228,9 @@ def test_outside_a_repository_the_error_says_so(roba):
         lambda diff: diff,
         lambda diff: diff.replace(b"\n", b"\r\n"),
         lambda diff: codecs.BOM_UTF8 + diff,
+        lambda diff: diff.decode().encode("utf-16"),
     ],
-    ids=["plain", "crlf", "bom"],
+    ids=["plain", "crlf", "bom", "utf-16"],
 )
 def test_a_patch_stands_in_for_the_history(roba, saved):
     roba.write("edited", "before\n")
@@ -204,3 +252,20 @@ def test_a_patch_that_did_not_lead_to_the_head_is_refused(roba, text):
     commit_file(roba, "old")
     with pytest.raises(UsageError, match="is not the diff that led to the head"):
         select(roba, patch=roba.write("../change.patch", text))
+
+
+def test_a_patch_may_lack_its_last_newline_but_not_be_empty(roba):
+    commit_file(roba, "old")
+    commit_file(roba, "new")
+    patch = roba.write("../change.patch", raw_git(roba, "diff", "HEAD~").rstrip())
+    assert patches(roba, patch=patch) == {"new": ["+new"]}
+    with pytest.raises(UsageError, match="is empty"):
+        select(roba, patch=roba.write("../change.patch", " \n"))
+
+
+def test_source_that_a_patch_calls_binary_is_read_from_the_head(roba):
+    commit_file(roba, "key.ts")
+    roba.write("key.ts", b"const separator = '\0'\n")
+    roba.commit()
+    patch = roba.write("../change.patch", raw_git(roba, "diff", "HEAD~"))
+    assert patches(roba, patch=patch) == {"key.ts": ["+const separator = '\u2400'"]}

@@ -4,10 +4,9 @@ import os
 
 import pytest
 
-from roba.vet.change import diff
 from roba.vet.change.repository import FILE_LIMIT
 from roba.vet.result.coverage import Gap
-from tests.support.changes import add_submodule, finds_nothing, noting, patches, review_with, select
+from tests.support.changes import add_submodule, noting, patches, review_with, select
 
 NAMES = ["Ávila/payment.py", "a b/c d", 'q"uote', "tab\t", "line\nbreak", "-rf", ":(top)*", "b\\s"]
 POEM = "".join(f"line {number}\n" for number in range(20))
@@ -74,10 +73,10 @@ def test_what_no_hunk_shows_is_said(roba):
     }
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
-def test_an_encoding_is_read_leniently_or_as_git_is_told_to(roba, encoding):
-    if encoding == "utf-16":
-        roba.write(".gitattributes", "*.ps1 working-tree-encoding=UTF-16\n")
+@pytest.mark.parametrize(
+    "encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be", "utf-32", "cp1252"]
+)
+def test_an_encoding_is_read_leniently(roba, encoding):
     roba.write("script.ps1", "first\r\ncafé\r\n".encode(encoding))
     roba.commit()
     roba.write("script.ps1", "first\r\nthé\r\n".encode(encoding))
@@ -115,14 +114,6 @@ def test_a_large_file_counts_only_if_it_changed(roba):
     roba.commit()
     os.utime(large, (1, 1))
     assert select(roba).gaps == {}
-
-
-def test_a_change_past_the_limit_is_incomplete(roba, monkeypatch):
-    monkeypatch.setattr(diff, "CHANGE_LIMIT", len(POEM) + 10)
-    for name, text in {"a": POEM, "b": POEM, "c": "fits\n"}.items():
-        roba.write(name, text)
-    assert select(roba).gaps == {"b": Gap.PAST_LIMIT}
-    assert review_with(roba, finds_nothing).incomplete
 
 
 def test_a_link_is_never_followed(roba):
@@ -180,13 +171,26 @@ def test_untracked_secrets_are_skipped_with_a_note(roba):
     assert (result.assessment, result.files_reviewed) == ("NO_FINDINGS_IN_SAMPLED_AREAS", 3)
 
 
-def test_a_secret_is_read_only_while_git_tracks_it(roba):
+@pytest.mark.parametrize("scope", [{}, {"staged": True}])
+def test_a_staged_secret_is_withheld_with_a_word_unless_it_is_named(roba, scope):
+    for name in (".env", "deploy/tls.key", ".env.example", ".env.py", ".aws/login"):
+        roba.write(name, "#!/bin/sh\n" if "login" in name else "hunter2\n")
+    roba.git("add", "--all")
+    change = select(roba, **scope)
+    assert change.gaps == dict.fromkeys([".env", "deploy/tls.key"], Gap.TRACKED_SECRET)
+    assert "no model got them: .env, deploy/tls.key." in change.notes[0]
+    assert change.notes[1] == "sent to the model, though named like secrets: .aws/login, .env.py"
+    assert patches(roba, paths=[".env"], **scope) == {".env": ["+hunter2"]}
+
+
+def test_a_committed_secret_shows_neither_in_a_tool_nor_as_it_is_removed(roba):
     roba.write(".env", "hunter2\n")
-    roba.git("add", ".env")
-    assert patches(roba) == {".env": ["+hunter2"]}
     roba.commit()
+    assert select(roba).withheld == {".env": Gap.TRACKED_SECRET}
     roba.git("rm", "--cached", ".env")
     assert patches(roba) == {}
+    roba.git("commit", "--message", "untrack it")
+    assert patches(roba, base="HEAD~", head="HEAD") == {}
 
 
 def test_ignored_files_are_no_part_of_the_change(roba):

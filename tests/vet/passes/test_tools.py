@@ -89,7 +89,7 @@ def test_a_search_says_when_it_is_cut(roba, tools, line, count, shown):
 
 
 def test_a_search_that_never_ends_is_stopped(roba, tools, monkeypatch):
-    monkeypatch.setattr("roba.vet.passes.tools._SEARCH_SECONDS", 0.2)
+    monkeypatch.setattr("roba.vet.change.snapshot._SEARCH_SECONDS", 0.2)
     roba.write("a", "a" * 3000 + "\n")
     with pytest.raises(ToolError, match="too long"):
         tools()("grep_repo", pattern=r"(a*)*(a*)*\1\2\1$")

@@ -1,0 +1,127 @@
+"""Asking git for the hunks of the changed files, within a limit on their size."""
+
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from itertools import groupby
+from typing import NamedTuple
+
+from roba.system.files import MIB
+from roba.vet.change import kinds
+from roba.vet.change.content import text_of
+from roba.vet.change.diff import PLAIN, FileChange, Hunk, hunks_of
+from roba.vet.change.repository import Workspace
+from roba.vet.change.snapshot import ABSENT_MODE, FILE_MODE, read_content
+from roba.vet.config.options import Options
+from roba.vet.result.coverage import Gap
+
+HUNK_HEADER = re.compile(rb"@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@")
+
+_LEAST_LIMIT, _MOST_LIMIT = 16 * MIB, 64 * MIB
+_BYTES_A_TOKEN = 5
+_LEAST_LINE_BYTES = 32
+"""What a line counts for, since short lines take far more memory than bytes."""
+
+
+class Side(NamedTuple):
+    """The text of a file before or after, as a blob. A file without any has no id."""
+
+    object_id: str = ""
+    size: int = 0
+    line_ends: str | None = None
+
+
+def diff_limit(options: Options) -> int:
+    """Memory is not spent on far more than the budget can pay a model to read."""
+    affordable = _BYTES_A_TOKEN * options.max_total_tokens or _MOST_LIMIT
+    return min(max(affordable, _LEAST_LIMIT), _MOST_LIMIT)
+
+
+def with_hunks(workspace: Workspace, files: list[FileChange], limit: int) -> list[FileChange]:
+    """Small files come first, so that bulk cannot crowd out the source beside it."""
+    files, sides = list(files), dict[int, tuple[Side, Side]]()
+    for number, file in enumerate(files):
+        if isinstance(pair := file.gap or _sides(workspace, file), Gap):
+            files[number] = replace(file, gap=pair)
+            continue
+        before, after = sides[number] = pair
+        if before.line_ends and before.line_ends != after.line_ends:
+            files[number] = replace(file, new_line_ends=after.line_ends)
+    order = sorted(sides, key=lambda number: sum(side.size for side in sides[number]))
+    blobs = {f"{rank:09}": sides[number] for rank, number in enumerate(order)}
+    for name, hunks in _parse(diff_blobs(workspace, blobs, "-U3"), limit):
+        file = files[number := order[int(name)]]
+        if hunks is None:
+            files[number] = replace(file, gap=Gap.PAST_LIMIT)
+        else:
+            is_notebook = kinds.is_notebook(file.path)
+            files[number] = replace(file, hunks=_without_blanks(hunks) if is_notebook else hunks)
+    return files
+
+
+def diff_blobs(
+    workspace: Workspace, blobs: Mapping[str, tuple[Side, Side]], *flags: str
+) -> Iterator[tuple[str, bytes]]:
+    """Each line of the diffs, with its name. Names are roba's, so no attribute can hide a file."""
+
+    def tree(side: int) -> str:
+        ids = {name: pair[side].object_id for name, pair in blobs.items()}
+        rows = (f"{FILE_MODE} blob {ids[name]}\t{name}\n" for name in ids if ids[name])
+        return workspace.text("mktree", stdin="".join(rows).encode())
+
+    name = ""
+    for line in workspace.lines(
+        "diff-tree", *PLAIN, "--no-renames", "-a", *flags, tree(0), tree(1)
+    ):
+        if line.startswith(b"diff --git "):  # a line of content has a marker before it
+            name = line.rpartition(b"/")[2].decode()
+        else:
+            yield name, line
+
+
+def _sides(workspace: Workspace, file: FileChange) -> tuple[Side, Side] | Gap:
+    if isinstance(after := _side(workspace, file, is_new=True), Gap):
+        return after
+    if not isinstance(before := _side(workspace, file, is_new=False), Gap):
+        return before, after
+    if after.size:  # text that replaces something else is shown whole
+        return Side(), after
+    return Gap.BINARY if before.is_failure else before
+
+
+def _side(workspace: Workspace, file: FileChange, is_new: bool) -> Side | Gap:
+    entry, path = (file.new, file.path) if is_new else (file.old, file.old_path)
+    if entry.mode == ABSENT_MODE:
+        return Side()
+    if isinstance(content := read_content(workspace, entry, path), Gap):
+        return content
+    if isinstance(text := text_of(path, content), Gap):
+        return text
+    object_id = entry.object_id
+    if b"\0" in content or kinds.is_notebook(path):
+        object_id = workspace.text("hash-object", "-w", "--stdin", stdin=text.encode())
+    ends = "CRLF" if 2 * text.count("\r\n") > text.count("\n") else "LF"
+    return Side(object_id if text else "", len(text), ends if "\n" in text else None)
+
+
+def _parse(
+    lines: Iterator[tuple[str, bytes]], room: int
+) -> Iterator[tuple[str, list[Hunk] | None]]:
+    """None for a file whose diff does not fit in the room that is left."""
+    for name, own in groupby(lines, key=lambda pair: pair[0]):
+        hunks, left = list[Hunk](), room
+        for _, line in own:
+            if header := HUNK_HEADER.match(line):
+                hunks.append(Hunk(max(int(header[1]), 1), max(int(header[3]), 1), []))
+            elif hunks:
+                if (left := left - max(len(line) + 1, _LEAST_LINE_BYTES)) < 0:
+                    break
+                hunks[-1].lines.append(line.decode(errors="replace").removesuffix("\r"))
+        room = room if left < 0 else left
+        yield name, None if left < 0 else hunks
+
+
+def _without_blanks(hunks: list[Hunk]) -> list[Hunk]:
+    """They stand where a notebook's outputs were."""
+    rows = (row for hunk in hunks for row in hunk.rows() if row.line[1:])
+    return [hunk for hunk in hunks_of(rows) if hunk.is_edit]

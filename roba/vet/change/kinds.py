@@ -1,0 +1,70 @@
+"""What a file's name says of it."""
+
+import re
+from posixpath import basename
+
+_CODE = re.compile(
+    r"\.(py[iwx]?|ipynb|[cm]?[jt]sx?|vue|svelte|astro|go|rs|zig|nim|d|c|h|[ch](c|h|pp|xx)|cu|mm?"
+    r"|swift|java|kts?|scala|sbt|groovy|gradle|clj[cs]?|cs|cshtml|razor|fsx?|vb[as]?|aspx?|jsp"
+    r"|rb|rake|erb|gemspec|php|phtml|inc|p[lm]|lua|r|jl|dart|exs?|[eh]rl|hs|mli?|elm|el|lisp|scm"
+    r"|tcl|pas|f(90|95|03|or)?|ad[abs]|cob|cbl|s|asm|s?v|vhdl|sol|(ba|z|k|fi)?sh|envrc|awk"
+    r"|ps[dm]?1|bat|cmd|tf|hcl|nix|bzl|cmake|mk|proto|graphql|html?|s?css|less|j2|jinja)$"
+    r"|^((gnu)?make|docker|container|rake|gem|jenkins|vagrant|just)file$|^dockerfile\.",
+    re.IGNORECASE,
+)
+_PROSE = re.compile(r"\.(md|markdown|mdx|rst|adoc|org|tex)$", re.IGNORECASE)
+_DATA = re.compile(
+    r"\.(json[cl5]?|ya?ml|toml|ini|cfg|conf|config|properties|xml|svg|\w+proj|resx|rc|reg|strings"
+    r"|sql|[ct]sv|txt|log|pot?|lock|mod|sum)$",
+    re.IGNORECASE,
+)
+_MEDIA = re.compile(
+    r"\.(png|jpe?g|gif|webp|ico|bmp|pdf|mp[34]|mov|wav|woff2?|[ot]tf|zip|t?gz|tar)$", re.IGNORECASE
+)
+_TEST = re.compile(
+    r"(^|/)(tests?|specs?|__tests__|testdata|e2e)/|(^|/)(conftest|test_[^/]*|tests?)\.\w+$"
+    r"|([._-](test|spec)|[a-z](Tests?|Spec))\.\w+$"
+)
+_SECRET = re.compile(
+    r"(^|/)(\.env[^/]*|[^/]*\.(env|pem|key|p8|p12|pfx|jks|keystore|ppk|kdbx|tfstate|tfvars)"
+    r"|id_(rsa|dsa|ecdsa|ed25519)[^/]*|[._]netrc|\.(npmrc|pypirc|pgpass|htpasswd|git-credentials)"
+    r"|\.?(credentials|secrets?)(\.(json|ya?ml|toml|ini|txt))?|kubeconfig|\.docker/config\.json"
+    r"|(service[-_]account|client_secret)[^/]*\.json|\.(ssh|aws|gnupg|kube)/.*)"
+    r"(\.(bak|backup|old|orig|local)|~)?$",
+    re.IGNORECASE | re.DOTALL,
+)
+_TEMPLATE = re.compile(r"(^|[._-])(example|sample|template|dist|defaults|pub)($|\.)", re.IGNORECASE)
+
+
+def is_code(path: str) -> bool:
+    return bool(_CODE.search(basename(path)))
+
+
+def is_prose(path: str) -> bool:
+    return bool(_PROSE.search(path))
+
+
+def is_data(path: str) -> bool:
+    """Settings count as data."""
+    return bool(_DATA.search(path))
+
+
+def is_media(path: str) -> bool:
+    return bool(_MEDIA.search(path))
+
+
+def is_notebook(path: str) -> bool:
+    return path.lower().endswith(".ipynb")
+
+
+def is_test(path: str) -> bool:
+    return bool(_TEST.search(path))
+
+
+def is_secret(path: str) -> bool:
+    return bool(_SECRET.search(path))
+
+
+def is_template(path: str) -> bool:
+    """Such as `.env.example`, which is there to be shared."""
+    return bool(_TEMPLATE.search(basename(path)))

@@ -1,0 +1,168 @@
+"""The team's rules. They come from the base revision, so a change cannot rewrite its own judge."""
+
+import posixpath
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from roba.errors import ConfigError, UsageError
+from roba.system.files import MIB, read_text
+from roba.vet.change import kinds
+from roba.vet.change.snapshot import LINK_MODE, Snapshot
+from roba.vet.change.team_file import TEAM_FILE, TeamFile, parse_team_file
+from roba.vet.config.options import Options
+from roba.vet.result.severity import Severity
+
+RULES_BYTES = 128 * 1024
+
+_DOCUMENT = re.compile(
+    r"(?P<folder>(?:[^/]+/)*?)(?:AGENTS\.md|(?:\.claude/)?CLAUDE\.md"
+    r"|\.agents/REVIEW\.md|(?P<check>\.agents/checks/.+\.(?:md|txt)))"
+)
+_IMPORT = re.compile(r"(?<!\S)@([\w./-]*\w)")
+_FRONT_MATTER = re.compile(r"---\r?\n(.*?)\n---\s", re.DOTALL)
+_RUNNER_KEY = re.compile(r"^(model|provider|tools|command|turn-limit|base_url|endpoint):", re.M)
+_MOST_LINKS = 8
+
+
+class RuleText(NamedTuple):
+    source: str
+    scope: str
+    """The files that it is about. Empty is all."""
+    text: str
+
+
+@dataclass(frozen=True)
+class Rules:
+    texts: list[RuleText] = field(default_factory=list)
+    max_severity: Severity | None = None
+    applied: list[str] = field(default_factory=list)
+
+    def settled(self, options: Options) -> Options:
+        return options.model_copy(
+            update={"max_severity": options.max_severity or self.max_severity}
+        )
+
+
+class Rulebook:
+    """All that the base holds. Its excludes shape the change, which then decides what applies."""
+
+    def __init__(self, trusted: Snapshot, options: Options, notes: list[str]) -> None:
+        self._trusted, self._options, self._notes = trusted, options, notes
+        self._fault: ConfigError | None = None
+        self.file, ignored = TeamFile(), list[str]()
+        try:
+            self.file, ignored = _team_file(trusted, f"{TEAM_FILE} at the base")
+        except ConfigError as fault:
+            self._fault = fault
+        notes += [
+            f"`{key}` in {TEAM_FILE} has no effect: that file takes only excludes, max_severity "
+            "and [[rule]] tables of paths and text"
+            for key in ignored
+        ]
+
+    def rules_for(self, paths: list[str], changed: set[str], after: Snapshot) -> Rules:
+        """`paths` are the files that models will read."""
+        self._mind_edits(changed, after)
+        found = [*self._given(), *self._path_rules(paths, after), *self._documents(paths)]
+        texts = self._fitting(found) if paths else []
+        applied = [f"{t.source} ({t.scope})" if t.scope else t.source for t in texts]
+        ours, given = self.file.max_severity, self._options.max_severity
+        if ours and given and ours != given:
+            self._notes.append(f"max_severity in {TEAM_FILE} has no effect beside --max-severity")
+        elif ours:
+            applied.append(f"{TEAM_FILE}: max_severity {ours}")
+        if self.file.excludes:
+            applied.append(f"{TEAM_FILE}: excludes {', '.join(self.file.excludes)}")
+        return Rules(texts, ours, applied)
+
+    def _mind_edits(self, changed: set[str], after: Snapshot) -> None:
+        edited = sorted(p for p in changed if p == TEAM_FILE or _DOCUMENT.fullmatch(p))
+        if edited:
+            names = ", ".join(edited[:20])
+            self._notes.append(f"the change to {names} has no effect until it is in the base")
+        if self._fault and TEAM_FILE not in edited:
+            raise self._fault
+        if TEAM_FILE in edited:
+            try:
+                _team_file(after, TEAM_FILE)
+            except ConfigError as fault:
+                if self._fault:
+                    raise
+                self._notes.append(f"once this change is merged, reviews will fail: {fault}")
+        if self._fault:  # the change that mends the file must be able to pass
+            self._notes.append(f"this has no effect, and the change mends it: {self._fault}")
+
+    def _given(self) -> Iterator[RuleText]:
+        for path in self._options.instructions:
+            text = read_text(path.expanduser(), MIB, UsageError)
+            if len(text.encode()) > RULES_BYTES:
+                raise UsageError(f"--instructions: {path} is over {RULES_BYTES // 1024} KiB")
+            if not text.strip():
+                self._notes.append(f"--instructions has no effect: {path} is empty")
+            yield RuleText(str(path), "", text)
+
+    def _path_rules(self, paths: list[str], after: Snapshot) -> Iterator[RuleText]:
+        for number, rule in enumerate(self.file.rule, 1):
+            source = f"{TEAM_FILE}: rule {number}"
+            if rule.is_about(paths):
+                yield RuleText(source, ", ".join(rule.paths), rule.text)
+            elif not rule.is_about([*self._trusted.entries, *after.entries]):
+                self._notes.append(f"{source} has no effect: no file is {', '.join(rule.paths)}")
+
+    def _documents(self, paths: list[str]) -> Iterator[RuleText]:
+        """A folder's documents are about the files beneath it. Those for reviewers come first."""
+        matches = filter(None, map(_DOCUMENT.fullmatch, self._trusted.entries))
+        for match in sorted(matches, key=lambda m: (".agents/" not in m[0], m[0].count("/"))):
+            path, folder = match[0], match["folder"]
+            if not any(each.startswith(folder) for each in paths):
+                continue
+            if (text := _followed(self._trusted, path)) is None:
+                self._notes.append(f"{path} has no effect: it is not text in this repository")
+                continue
+            if match["check"] and (front := _FRONT_MATTER.match(text)):
+                for key in _RUNNER_KEY.findall(front[1]):
+                    self._notes.append(f"`{key}` in {path} has no effect: a check is only text")
+            yield RuleText(path, folder, text)
+            for name in _IMPORT.findall(text) if path.endswith("CLAUDE.md") else ():
+                imported = _beside(path, name)
+                yield RuleText(imported, folder, _followed(self._trusted, imported) or "")
+
+    def _fitting(self, found: list[RuleText]) -> list[RuleText]:
+        """Each text goes once, though `CLAUDE.md` is often a link to `AGENTS.md`."""
+        kept, room = dict[tuple[str, str], RuleText](), RULES_BYTES
+        for rule in found:
+            if not (data := rule.text.strip().encode()) or (rule.scope, rule.text) in kept:
+                continue
+            if len(data) > room:
+                fate = "was cut short" if room else "has no effect"
+                self._notes.append(
+                    f"{rule.source} {fate}: rules may take {RULES_BYTES // 1024} KiB"
+                )
+            if room:
+                text = data[:room].decode(errors="ignore").replace("\r\n", "\n")
+                kept[rule.scope, rule.text] = rule._replace(text=text)
+            room = max(room - len(data), 0)
+        return list(kept.values())
+
+
+def _team_file(snapshot: Snapshot, origin: str) -> tuple[TeamFile, list[str]]:
+    text = _followed(snapshot, TEAM_FILE) if TEAM_FILE in snapshot.entries else ""
+    if text is None or len(text) > MIB:
+        raise ConfigError(f"{origin} is not a text file of up to 1 MiB; mend it, or remove it")
+    return parse_team_file(text, origin)
+
+
+def _followed(snapshot: Snapshot, path: str) -> str | None:
+    """A link is followed within the snapshot, but to no secret."""
+    for _ in range(_MOST_LINKS):
+        text = None if kinds.is_secret(path) else snapshot.text(path)
+        if text is None or snapshot.entries[path].mode != LINK_MODE:
+            return text
+        path = _beside(path, text)
+    return None
+
+
+def _beside(path: str, name: str) -> str:
+    return posixpath.normpath(posixpath.join(posixpath.dirname(path), name))
