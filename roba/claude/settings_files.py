@@ -1,63 +1,133 @@
-"""What claude's own settings files say about permissions."""
+"""Claude's own settings files, and which of them count in a run."""
 
 import contextlib
 import json
+import os
 from collections.abc import Iterator, Mapping
+from enum import Enum, auto
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from roba.config.pool import Pool, folders_down_to, home_folder
-from roba.config.source import Source
-from roba.errors import ConfigError
+from roba.config.pool import folders_down_to, home_folder
+from roba.config.resolve import Config
+from roba.config.settings import Settings
+from roba.config.source import Entry, Source
+from roba.config.trust import checkout_of
+from roba.errors import ConfigError, RobaError
 from roba.policy.rules import Rule, parse_rules
 from roba.system.files import MIB, read_text
+from roba.system.json_data import at, table
+
+SETTINGS_LIMIT = 4 * MIB
+_SHARED, _LOCAL = ".claude/settings.json", ".claude/settings.local.json"
 
 
-class Permissions(NamedTuple):
+class Route(Enum):
+    """How a file's settings reach claude."""
+
+    LOADED = auto()
+    PASSED_ON = auto()
+    """By roba, without what would widen the policy."""
+    WITHHELD = auto()
+    """An untrusted clone's. Only what restricts is passed on."""
+    ELSEWHERE = auto()
+    """Claude reads it only when it starts in that folder. Its denials bind the gate here too."""
+
+
+class SettingsFile(NamedTuple):
     source: Source
-    table: dict[str, Any]
+    document: dict[str, Any]
+    route: Route
 
-    def strings(self, key: str) -> list[str]:
-        items = self.table.get(key)
+    @property
+    def applies(self) -> bool:
+        return self.route in (Route.LOADED, Route.PASSED_ON)
+
+    def strings(self, *path: str) -> list[str]:
+        items = at(self.document, *path)
         return [item for item in items if isinstance(item, str)] if isinstance(items, list) else []
 
     def rules(self, key: str, cwd: Path) -> Iterator[Rule]:
-        for text in self.strings(key):
-            with contextlib.suppress(ValueError):  # left to claude, where it loads the file
-                yield from parse_rules(text, self.source, self.source.base or cwd)
+        """`key` is `allow`, `deny` or `ask`."""
+        for text in self.strings("permissions", key):
+            with contextlib.suppress(ValueError):  # see `unreadable`
+                yield from parse_rules(text, self.source.at(key), self.source.base or cwd)
 
-    def problems(self, key: str) -> Iterator[str]:
-        """Why `rules` leaves some out."""
-        for text in self.strings(key):
+    def unreadable(self, key: str) -> Iterator[tuple[str, str]]:
+        """Each text that `rules` leaves out, and why."""
+        for text in self.strings("permissions", key):
             try:
                 parse_rules(text, self.source, Path())
             except ValueError as problem:
-                yield str(problem).partition(" Valid:")[0]
+                yield text, str(problem).partition(" Valid:")[0]
 
 
 def config_folder(environ: Mapping[str, str]) -> Path:
     return Path(environ.get("CLAUDE_CONFIG_DIR") or home_folder(environ) / ".claude")
 
 
-def read_permissions(pool: Pool, environ: Mapping[str, str]) -> list[Permissions]:
-    own = config_folder(environ) / "settings.json"
-    files: dict[Path, Path | None] = {own: None}
-    for folder in folders_down_to(pool.cwd, pool.root or pool.cwd):
-        for name in ("settings.json", "settings.local.json"):
-            files.setdefault(folder / ".claude" / name, folder)
-    return [
-        Permissions(Source("claude", path, base), _permissions_in(path))
-        for path, base in files.items()
+def settings_files(config: Config) -> list[SettingsFile]:
+    """Lowest first: the user's, the project's, and that of `--settings`."""
+    own = config_folder(config.environ) / "settings.json"
+    others = [(path, base) for path, base in _project_paths(config).items() if path != own]
+    files = [
+        SettingsFile(Source("claude", path, base), read_document(path), _route(path, base, config))
+        for path, base in [(own, None), *others]
         if path.is_file()
     ]
+    return [*files, *_given(config)]
 
 
-def _permissions_in(path: Path) -> dict[str, Any]:
-    text = read_text(path, 4 * MIB)
+def claude_setting(config: Config, *path: str) -> Entry | None:
+    """The value that claude will go by, such as that of ("worktree", "baseRef")."""
+    files = (file for file in reversed(settings_files(config)) if file.applies)
+    entries = (Entry(at(file.document, *path), file.source) for file in files)
+    return next((entry for entry in entries if entry.value is not None), None)
+
+
+def _project_paths(config: Config) -> dict[Path, Path]:
+    """Each file that may exist, and the folder that it speaks for."""
+    root = config.trust.project
+    folders = folders_down_to(config.pool.cwd, root)
+    shared = {folder / _SHARED: folder for folder in folders}
+    return shared | {folder / _LOCAL: folder for folder in (checkout_of(root), *folders)}
+
+
+def _route(path: Path, base: Path | None, config: Config) -> Route:
+    trust, is_local = config.trust, path.match(_LOCAL)
+    if base is None:
+        return Route.LOADED
+    if base != config.pool.cwd and not (is_local and base == checkout_of(trust.project)):
+        return Route.ELSEWHERE
+    if not trust.untrusted:
+        return Route.LOADED
+    # Claude's source `local` would also load a tracked file that a worktree or a branch brings.
+    return Route.PASSED_ON if is_local and trust.owns(path, config.environ) else Route.WITHHELD
+
+
+def _given(config: Config) -> Iterator[SettingsFile]:
+    settings, option = config.settings, Settings.settings
+    path, source = settings.path(option), settings.source(option)
+    if not path or config.trust.distrusts(source):
+        return
+    if is_inline := settings.settings.startswith("{"):
+        document = _parsed(settings.settings, settings.locate(option), source.error)
+    elif os.path.isfile(path):  # a pipe could be read only once
+        document = _parsed(read_text(path, SETTINGS_LIMIT, source.error), path, source.error)
+    else:
+        raise settings.error(option, f": there is no regular file {path}")
+    if not isinstance(document, dict):
+        raise settings.error(option, f": {path} must hold a JSON object")
+    yield SettingsFile(Source("claude", None if is_inline else path), document, Route.PASSED_ON)
+
+
+def read_document(path: Path) -> dict[str, Any]:
+    return table(_parsed(read_text(path, SETTINGS_LIMIT), path, ConfigError))
+
+
+def _parsed(text: str, origin: object, error: type[RobaError]) -> Any:
     try:
-        document = json.loads(text.strip() or "{}")
+        return json.loads(text.strip() or "{}")
     except (ValueError, RecursionError) as cause:
         # Claude skips such a file in silence, and its deny rules with it.
-        raise ConfigError(f"{path} is not valid JSON, so its rules cannot hold: {cause}") from None
-    table = document.get("permissions") if isinstance(document, dict) else None
-    return table if isinstance(table, dict) else {}
+        raise error(f"{origin} is not valid JSON, so its rules cannot hold: {cause}") from None

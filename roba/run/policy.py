@@ -1,45 +1,76 @@
-"""The policy of a run, from roba's settings and claude's, and what is odd about it."""
+"""The policy of a run, from roba's settings and claude's."""
 
+import os
 from collections.abc import Iterator
 
-from roba.claude.settings_files import Permissions, config_folder, read_permissions
-from roba.config.option import Clone, Use
-from roba.config.options import OPTIONS, options_for
-from roba.config.pool import SETS, home_folder
+from roba.claude.settings_files import Route, SettingsFile, config_folder, settings_files
+from roba.config.option import Clone
+from roba.config.options import OPTIONS
+from roba.config.pool import home_folder
 from roba.config.resolve import Config
 from roba.config.settings import Settings
-from roba.config.source import Entry
 from roba.config.widening import Widening
 from roba.errors import PolicyError
 from roba.policy import tools
 from roba.policy.file_gate import path_denial
 from roba.policy.policy import Policy, build_policy
+from roba.policy.rules import Rule
+from roba.run.policy_warnings import policy_warnings as policy_warnings
 from roba.system.files import matching_files, real
+from roba.system.json_data import at
+
+_MODE_BANS = {"bypassPermissions": "disableBypassPermissionsMode", "auto": "disableAutoMode"}
 
 
 def policy_of(config: Config) -> Policy:
     pool, settings, environ = config.pool, config.settings, config.environ
-    claudes = read_permissions(pool, environ)
+    claudes = settings_files(config)
+    named = (Settings.mcp_config, Settings.agents, Settings.plugin_dir)
     protected = [
         pool.user_file,
         *pool.project_files(),
         config_folder(environ),
         *(file.source.file for file in claudes if file.source.file),
-        *(path for path, _ in settings.paths(Settings.mcp_config)),
+        *(path for option in named for path, _ in settings.paths(option) if os.path.exists(path)),
     ]
     policy = build_policy(settings, home_folder(environ), protected)
-    denials = [rule for file in claudes for rule in file.rules("deny", pool.cwd)]
+    denials = [rule for file in claudes for rule in _refusals(file, policy)]
     return policy._replace(deny=[*policy.deny, *denials])
 
 
+def _refusals(file: SettingsFile, policy: Policy) -> Iterator[Rule]:
+    yield from file.rules("deny", policy.cwd)
+    # In the other modes, claude asks the user's hooks about the rules that it has loaded.
+    if policy.mode == "dontAsk" or file.route is not Route.LOADED:
+        yield from file.rules("ask", policy.cwd)
+
+
 def require_enforceable(config: Config, policy: Policy) -> None:
+    if ban := _MODE_BANS.get(policy.mode):
+        _require_no_ban(ban, config, policy)
+    if config.settings.bare:
+        _require_no_need_of_gate(config, policy)
+
+
+def _require_no_ban(ban: str, config: Config, policy: Policy) -> None:
+    for file in settings_files(config):
+        values = at(file.document, "permissions", ban), file.document.get(ban)
+        if "disable" in values and file.route is not Route.ELSEWHERE:
+            option = Settings.full_auto if policy.full_auto else Settings.permission_mode
+            raise PolicyError(
+                f"{config.settings.locate(option)} needs claude's mode {policy.mode}, which "
+                f"`{ban}` in {file.source.file or '--settings'} forbids. Allow what the task "
+                "needs instead."
+            )
+
+
+def _require_no_need_of_gate(config: Config, policy: Policy) -> None:
     """Claude's bare mode never asks the gate."""
-    if not config.settings.bare:
-        return
     reason = "this policy needs it" if policy.needs_gate else None
-    for file in [] if policy.full_auto else read_permissions(config.pool, config.environ):
+    for file in [] if policy.full_auto else settings_files(config):
         reads = any(rule.tool in tools.READING for rule in file.rules("allow", policy.cwd))
-        if _is_loaded(file, config) and (reads or file.strings("additionalDirectories")):
+        opens = reads or file.strings("permissions", "additionalDirectories")
+        if opens and file.route is Route.LOADED:
             reason = f"{file.source.file} would let it read outside the working folders"
     if reason:
         raise PolicyError(
@@ -58,48 +89,3 @@ def require_no_denied_input(config: Config, policy: Policy) -> None:
                 for path in matching_files(pattern, source.base or settings.cwd)
             ):
                 config.require_trust(Widening(option.key, source))
-
-
-def _is_loaded(file: Permissions, config: Config) -> bool:
-    """By claude itself."""
-    return file.source.base is None or not config.trust.untrusted
-
-
-def policy_warnings(config: Config, policy: Policy) -> Iterator[str]:
-    settings = config.settings
-    if widenings := [each for each in config.unasked if Use.POWER in OPTIONS[each.key].use]:
-        links = [
-            (link.file, link.key or key)
-            for key, source in widenings
-            for link in source.chain
-            if link.file in config.pool.project_files()
-        ]
-        files = " and ".join(dict.fromkeys(str(file) for file, _ in links))
-        keys = ", ".join(dict.fromkeys(key for _, key in links))
-        yield f"{files} widens the policy ({keys}); see --show-permissions"
-    yield from dropped_items(settings)
-    for file in read_permissions(config.pool, config.environ) if config.trust.untrusted else []:
-        if not _is_loaded(file, config) and (problem := next(file.problems("deny"), None)):
-            yield f"{file.source.file}: a deny rule is left out: {problem}"
-    if policy.full_auto and settings.entries(Settings.permission_mode):
-        yield f"{settings.locate(Settings.permission_mode)} has no effect under full-auto"
-    if settings.mcp_config and not policy.allows_mcp:
-        yield "no MCP tool is allowed; allow a server's with --allow-tool mcp__SERVER"
-
-
-def dropped_items(settings: Settings) -> Iterator[str]:
-    """What a flag or a variable took out of the policy by starting a list afresh."""
-    for option in options_for(Use.POWER):
-        if dropped := settings.dropped(option):
-            items = ", ".join(dict.fromkeys(_label(each.entry) for each in dropped))
-            adding = (each.flag for each in OPTIONS.values() if each.adds_to == option.key)
-            remedy = next((f"to keep them, use {flag}" for flag in adding), "repeat what you need")
-            place = dropped[0].by.locate(option.key)
-            yield f"{place} starts the list afresh, and drops {items}; {remedy}"
-
-
-def _label(entry: Entry) -> str:
-    sets = [link.layer for link in entry.source.chain if link.layer.startswith(f"{SETS}.")]
-    if sets:
-        return f"what the set `{sets[-1].partition('.')[2]}` allows"
-    return f"`{entry.value}` [{entry.source.layer}]"

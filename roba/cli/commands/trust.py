@@ -11,7 +11,7 @@ from roba.cli.config_tools.lint import risks_in
 from roba.config.editing import pattern_for, rewrite, with_trust, without_trust
 from roba.config.pool import read_file, user_file
 from roba.config.settings import Settings
-from roba.config.trust import covers
+from roba.config.trust import trusts
 from roba.errors import UsageError, conflict
 from roba.system.files import real
 from roba.system.git import find_root
@@ -40,7 +40,7 @@ def command(app: App, path: str, lists: bool, revoke: bool) -> None:
         before = _trusted(own)
         if before:
             rewrite(own, lambda text: without_trust(text, pattern))
-        for wider in (entry for entry in _trusted(own) if covers(entry, target)):
+        for wider in (entry for entry in _trusted(own) if trusts(entry, target)):
             raise UsageError(f"`{wider}` in {own} still trusts {target}; revoke that pattern")
         news = "no longer trusted" if _trusted(own) != before else "not listed"
     else:

@@ -1,0 +1,76 @@
+"""What claude would have loaded from a project, if it were trusted."""
+
+import contextlib
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+from roba.claude.settings_files import Route, read_document, settings_files
+from roba.config.pool import folders_down_to, home_folder
+from roba.config.resolve import Config
+from roba.config.trust import checkout_of
+from roba.errors import ConfigError
+from roba.system.json_data import table
+from roba.text import one_line
+
+_NAMES_SHOWN = 5
+_ACCOUNTED_FOR = {"$schema", "permissions", "hooks"}
+
+
+def left_out(config: Config) -> str | None:
+    """One line, unless nothing was left out."""
+    if not config.trust.untrusted:
+        return None
+    kinds = [f"{kind} ({_listed(names)})" for kind, names in _features(config).items() if names]
+    if not kinds:
+        return None
+    return (
+        f"{config.trust.project} is not trusted, so these are left out: {', '.join(kinds)}; "
+        "read them, then run `roba trust`"
+    )
+
+
+def _features(config: Config) -> dict[str, list[str]]:
+    root = config.trust.project
+    folders = folders_down_to(config.pool.cwd, root)
+
+    def found(pattern: str) -> list[Path]:
+        return [path for folder in folders for path in sorted(folder.glob(pattern))]
+
+    withheld = {
+        str(path.relative_to(root) if path.is_relative_to(root) else path): file.document
+        for file in settings_files(config)
+        if file.route is Route.WITHHELD and (path := file.source.file)
+    }
+    agents = (path.stem for path in found(".claude/agents/*.md"))
+    return {
+        "hooks": [name for name, document in withheld.items() if document.get("hooks")],
+        "settings": [
+            name for name, document in withheld.items() if document.keys() - _ACCOUNTED_FOR
+        ],
+        "skills": [path.parent.name for path in found(".claude/skills/*/SKILL.md")],
+        "commands": [path.stem for path in found(".claude/commands/*.md")],
+        "agents": [name for name in agents if name != config.settings.agent],
+        "MCP servers": list(_servers(config, found(".mcp.json"))),
+    }
+
+
+def _servers(config: Config, files: Iterable[Path]) -> Iterator[str]:
+    for path in files:
+        yield from table(_readable(path), "mcpServers")
+    # `claude mcp add` keeps a project's servers here, and claude loads them with the project's.
+    folder = Path(config.environ.get("CLAUDE_CONFIG_DIR") or home_folder(config.environ))
+    project = str(checkout_of(config.trust.project))
+    yield from table(_readable(folder / ".claude.json"), "projects", project, "mcpServers")
+
+
+def _readable(path: Path) -> dict[str, Any]:
+    with contextlib.suppress(ConfigError):  # a file that is not used must not stop the run
+        if path.is_file():
+            return read_document(path)
+    return {}
+
+
+def _listed(names: list[str]) -> str:
+    shown = ", ".join(one_line(name, 60) for name in names[:_NAMES_SHOWN])
+    return shown if len(names) <= _NAMES_SHOWN else f"{shown} and {len(names) - _NAMES_SHOWN} more"
