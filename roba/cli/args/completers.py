@@ -15,7 +15,7 @@ from roba.config.option import Option
 from roba.config.options import Options
 from roba.config.pool import SETS, Pool, load_pool
 from roba.errors import RobaError
-from roba.sessions.store import LogStore, slug_of
+from roba.sessions.store import LogStore
 from roba.text import one_line
 
 _RECENT_SESSIONS = 10
@@ -48,7 +48,7 @@ def _recent_sessions(context: click.Context) -> dict[str, str]:
     from roba.sessions.summary import summaries
 
     with contextlib.suppress(RobaError):
-        logs = LogStore(context.obj.environ).logs(slug_of(pool_of(context).cwd))
+        logs = LogStore(context.obj.environ).sessions_of(pool_of(context).cwd)
         return {log.id[:8]: each.label for log, each in islice(summaries(logs), _RECENT_SESSIONS)}
     return {}
 
