@@ -42,12 +42,12 @@ class Conversation:
         self._lines = wire.Lines()
         self._linger = Deadline(0)
 
-    def run(self, prompt: Prompt, deadline: Deadline) -> None:
+    def run(self, prompt: Prompt, deadline: Deadline, booting: Child | None = None) -> None:
         """Raises unless claude gave a result that is no error. The transcript holds either."""
         launch, self._unsent_prompt = self._launch, prompt
         if not launch.may_move:
             self._arrive(launch.policy.cwd)
-        with Child(launch.argv(), launch.settings.cwd, launch.environment()) as child:
+        with booting or launch.start() as child:
             self._child = child
             try:
                 self._converse(deadline)

@@ -11,6 +11,7 @@ from roba.config.options import options_for
 from roba.config.settings import Settings
 from roba.policy.policy import Policy
 from roba.policy.tools import SHELLS
+from roba.system.process import Child
 
 # These tie a process to the Claude Code session that started it.
 _PARENT_SESSION_VARIABLES = {
@@ -84,6 +85,9 @@ class Launch(NamedTuple):
     def is_verbatim(self) -> bool:
         """Whether `/command` and `@path` in the prompt stay text."""
         return self.is_feedback or not self.settings.slash_commands
+
+    def start(self) -> Child:
+        return Child(self.argv(), self.settings.cwd, self.environment())
 
     def argv(self) -> list[str]:
         """No prompt goes here, where every user of the machine could read it."""

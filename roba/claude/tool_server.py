@@ -12,7 +12,6 @@ from roba.claude.wire import Event
 from roba.pricing.tokens import Tokens, Usage
 from roba.prompt.message import Prompt
 from roba.system.json_data import table
-from roba.system.process import Child
 from roba.version import __version__
 
 SERVER = "roba"
@@ -63,8 +62,7 @@ class Dialogue(Conversation):
 
     @contextlib.contextmanager
     def opened(self) -> Iterator[None]:
-        launch = self._launch
-        with Child(launch.argv(), launch.settings.cwd, launch.environment()) as self._child:
+        with self._launch.start() as self._child:
             self._stream = self._events()
             try:
                 yield

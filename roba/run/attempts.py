@@ -27,7 +27,7 @@ from roba.run.answer import Answer
 from roba.run.checks import CheckRun, run_check
 from roba.run.plan import Plan
 from roba.run.workspace import Workspace
-from roba.system.process import Deadline, Tick
+from roba.system.process import Child, Deadline, Tick
 
 _TITLE_LENGTH = 40
 _LAST_LOOK_SECONDS = 4
@@ -52,10 +52,13 @@ class Attempts:
         self._checks: list[CheckRun] = []
         self._attempt_count = 0
         self._is_measured = False
+        self._booting: Child | None = None
         self.answer: Answer | None = None
         """Set once the model's work is done, even if a check or a denial then fails the run."""
 
-    def execute(self, prompt: Prompt) -> Answer:
+    def execute(self, prompt: Prompt, booting: Child | None = None) -> Answer:
+        """`booting` is a claude that was started from the plan's launch."""
+        self._booting = booting
         try:
             return self._execute(prompt)
         except (RobaError, Signalled) as failure:
@@ -118,8 +121,9 @@ class Attempts:
             self._deadline.enforce()
             conversation = Conversation(launch, self._observer, judge, self._supervisors)
             self._conversations.append(conversation)
+            booting, self._booting = self._booting, None
             try:
-                conversation.run(prompt, self._deadline)
+                conversation.run(prompt, self._deadline, booting)
                 return conversation.transcript
             except UnavailableError as outage:
                 with self._deadline.suspended():

@@ -1,14 +1,11 @@
 """All that can be settled before the prompt is composed, and so before anything is spent."""
 
-import os
-import re
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from roba.claude.binary import find_claude
 from roba.claude.launch import Launch, Session
-from roba.config.option import Option
 from roba.config.resolve import Config
 from roba.config.settings import Settings
 from roba.config.topics.sandbox import SandboxOptions
@@ -18,8 +15,8 @@ from roba.policy.briefing import briefing
 from roba.policy.file_gate import path_denial
 from roba.policy.policy import Policy
 from roba.run.policy import policy_of, policy_warnings, require_enforceable, require_no_denied_input
-from roba.run.workspace import can_write
-from roba.system.files import real, require_writable
+from roba.run.preflight import require_sound
+from roba.system.files import real
 
 if TYPE_CHECKING:
     from roba.run.schema import AnswerSchema
@@ -51,8 +48,7 @@ def make_plan(config: Config, session: Session, warn: Warn) -> Plan:
         policy = policy._replace(checkout=config.pool.root)
     require_enforceable(config, policy)
     require_no_denied_input(config, policy)
-    _require_sound_settings(config)
-    _require_sound_worker(settings, policy, session)
+    require_sound(config, policy, session)
     schema = _load_schema(settings.path(Settings.json_schema))
     for warning in policy_warnings(config, policy):
         warn(warning)
@@ -110,39 +106,6 @@ def _load_schema(path: Path | None) -> "AnswerSchema | None":
     return AnswerSchema.load(path)
 
 
-def _require_sound_settings(config: Config) -> None:
-    settings = config.settings
-    for option in (Settings.add_dir, Settings.mcp_config, Settings.plugin_dir):
-        exists = os.path.isdir if option.names == "folder" else os.path.exists
-        for path, source in settings.paths(option):
-            if not exists(path):
-                place = source.locate(option.key)
-                raise source.error(f"{place}: there is no {option.names} {path}")
-    if settings.worktree and not config.pool.root:
-        need = f"a git repository, and {settings.cwd} is in none"
-        raise settings.error(Settings.worktree, f" needs {need}")
-    if settings.check_retries and settings.check and settings.no_session_persistence:
-        need = "a session to go back to; pass --session-persistence"
-        raise settings.error(Settings.check_retries, f" needs {need}")
-    if (name := settings.text(Settings.worktree)) and not re.fullmatch(
-        r"\w[\w.-]*(/\w[\w.-]*)*", name, re.ASCII
-    ):
-        problem = f"`{name}` is no worktree name; use letters, digits, `.`, `_` and `-`"
-        raise settings.error(Settings.worktree, f": {problem}")
-
-
-def _require_sound_worker(settings: Settings, policy: Policy, session: Session) -> None:
-    options: list[Option[Any]] = [Settings.require_changes, Settings.patch_out]
-    for option in options:
-        if settings.value(option) and not can_write(policy):
-            raise settings.error(option, " needs a run that can write; pass --writable")
-    if patch_file := settings.path(Settings.patch_out):
-        require_writable(patch_file, settings.source(Settings.patch_out).error)
-    if settings.bare and settings.setup and (settings.worktree or session.in_worktree):
-        problem = "claude's bare mode would not wait for the setup of a worktree"
-        raise settings.error(Settings.bare, f": {problem}; use --safe-mode in its place")
-
-
 def _system_prompt(config: Config, policy: Policy, warn: Warn) -> Iterator[str]:
     settings = config.settings
     if config.trust.untrusted and not (settings.safe_mode or settings.bare):
@@ -152,8 +115,8 @@ def _system_prompt(config: Config, policy: Policy, warn: Warn) -> Iterator[str]:
             return not path_denial(policy, "Read", path, real)
 
         yield project_instructions(settings.cwd, config.trust.project, may_read, warn)
-    yield settings.append_system_prompt
     yield briefing(policy)
+    yield settings.append_system_prompt
     if not settings.no_agent_notice:
         notice = settings.value(Settings.agent_notice)
         yield UNATTENDED_NOTICE if notice is None else notice

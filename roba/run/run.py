@@ -1,20 +1,22 @@
 """A run, whoever asks for it: the command, the Python API or a draft."""
 
 import contextlib
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
-from roba.claude.observer import Observer
-from roba.claude.supervisor import Supervisor
 from roba.config.resolve import Config
 from roba.config.settings import Settings
-from roba.prompt.compose import Composer, Words
-from roba.prompt.message import Prompt
-from roba.run.answer import Answer
-from roba.run.attempts import Attempts
 from roba.run.plan import Warn, make_plan
 from roba.run.session import choose_session
-from roba.run.workspace import Workspace
 from roba.sessions.store import Log
-from roba.system.process import Deadline, Tick
+from roba.system.process import Child, Deadline, Tick
+
+if TYPE_CHECKING:  # these load while claude boots
+    from roba.claude.observer import Observer
+    from roba.claude.supervisor import Supervisor
+    from roba.prompt.compose import Words
+    from roba.prompt.message import Prompt
+    from roba.run.answer import Answer
 
 
 class Run:
@@ -25,20 +27,38 @@ class Run:
         self._config, self._warn = config, warn
         self.plan = make_plan(config, choose_session(config, warn, picked), warn)
         self.deadline = Deadline(config.settings.timeout)
+        self._booting: Child | None = None
         self.answer: Answer | None = None
         """Set once the model's work is done, even if a check or a denial then fails the run."""
 
-    def compose(self, asked: Words, tick: Tick = lambda: None) -> Prompt:
+    @contextlib.contextmanager
+    def head_start(self) -> Iterator[None]:
+        """Claude boots while the caller goes on to `execute`, unless something must come first."""
+        launch, settings = self.plan.launch, self._config.settings
+        # The session to resume may be the one that the pipe's first command is still adding to.
+        needs_preparing = launch.worktree or launch.session.resume or settings.setup
+        if needs_preparing or settings.settings or self.plan.sandbox:
+            yield
+            return
+        with launch.start() as self._booting:
+            yield
+
+    def compose(self, asked: "Words", tick: Tick = lambda: None) -> "Prompt":
         """Its text is empty if no source gave anything."""
+        from roba.prompt.compose import Composer
+
         prompt = Composer(self._config, self._on_time(tick), self._warn).compose(asked)
         if asked.edit:  # the time limit is not on the user's writing
             self.deadline = Deadline(self._config.settings.timeout)
         return prompt
 
-    def execute(self, prompt: Prompt, observer: Observer) -> Answer:
+    def execute(self, prompt: "Prompt", observer: "Observer") -> "Answer":
         """Opens and closes all that the run needs."""
-        plan, supervisors = self.plan, list[Supervisor]()
-        tick = self._on_time(observer.tick)
+        from roba.run.attempts import Attempts
+        from roba.run.workspace import Workspace
+
+        supervisors: list[Supervisor] = []
+        plan, tick = self.plan, self._on_time(observer.tick)
         with contextlib.ExitStack() as opened:
             opened.enter_context(observer.tracing(self._config.settings.path(Settings.trace)))
             workspace = Workspace(self._config, observer, tick, opened)
@@ -50,7 +70,7 @@ class Run:
                 supervisors.append(sandbox)
             attempts = Attempts(plan, observer, self.deadline, workspace, supervisors)
             try:
-                return attempts.execute(prompt)
+                return attempts.execute(prompt, self._booting)
             finally:
                 self.answer = attempts.answer
 

@@ -10,19 +10,15 @@ from roba.claude.supervisor import Supervisor
 from roba.config.resolve import Config
 from roba.config.settings import Settings
 from roba.errors import RobaError
-from roba.policy import tools
 from roba.policy.policy import Policy
 from roba.run.checks import run_check
+from roba.run.preflight import can_write
 from roba.system.files import write_bytes
 from roba.system.git import GitError
 from roba.system.process import Tick
 
 if TYPE_CHECKING:
     from roba.worktrees.changes import Baseline, Changes
-
-
-def can_write(policy: Policy) -> bool:
-    return policy.allows_mcp or any(map(policy.offers, (*tools.WRITING, *tools.SHELLS)))
 
 
 class Workspace(Supervisor):

@@ -156,6 +156,8 @@ class Child:
         return self
 
     def __exit__(self, *exception: object) -> None:
+        if self._reaper.returncode is not None and self._stdout.closed:
+            return
         try:
             for stage in (signal.SIGTERM, signal.SIGKILL):
                 if self.status is None:

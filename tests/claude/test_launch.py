@@ -37,7 +37,8 @@ def test_the_fallback_model_takes_over_and_the_change_is_reported(roba, model):
 def test_the_system_prompt_is_replaced_and_added_to(roba, model):
     flags = ["--system-prompt", "Be brief.", "--append-system-prompt", "Cite lines."]
     assert roba(*flags, "--agent-notice", "No one is here.", "hi").code == 0
-    assert model.first.system.endswith("Be brief.\n\nCite lines.\n\nNo one is here.")
+    assert "Be brief.\n\nYour permissions" in model.first.system
+    assert model.first.system.endswith("\n\nCite lines.\n\nNo one is here.")
 
 
 def test_a_system_prompt_may_be_longer_than_any_argument(roba, model):

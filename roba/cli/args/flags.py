@@ -6,16 +6,14 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from roba.cli.app import TYPED
-from roba.config.kinds import FLAG, FLAG_OR_TEXT, TABLE
-from roba.config.option import Option, Reach
-from roba.config.options import OPTIONS, Options, require_no_conflict
-from roba.errors import UsageError, conflict
+from roba.cli.args.values import BARE as BARE
+from roba.cli.args.values import is_repeatable, typed_values
+from roba.config.kinds import FLAG
+from roba.config.option import Option
+from roba.config.options import OPTIONS
 
 if TYPE_CHECKING:
     from click.shell_completion import CompletionItem
-
-BARE = "\0"
-"""The value of a flag that stands alone. No argument can hold a NUL."""
 
 
 def params(options: Iterable[Option[Any]]) -> Iterator[click.Option]:
@@ -29,7 +27,7 @@ def params(options: Iterable[Option[Any]]) -> Iterator[click.Option]:
         bare: dict[str, Any] = {"is_flag": False, "flag_value": BARE} if option.bare else {}
         yield click.Option(
             [*names, option.flag],
-            multiple=option.kind.is_list or option.kind is TABLE,
+            multiple=is_repeatable(option),
             metavar=f"[{option.metavar}]" if option.bare else option.metavar,
             shell_complete=_complete,
             **shared | bare,
@@ -52,33 +50,4 @@ def _complete(context: click.Context, param: click.Parameter, start: str) -> "li
 
 
 def typed(context: click.Context) -> dict[str, Any]:
-    given = dict(context.meta.get(TYPED, {}))
-    if given.pop("no_worktree", False) and given.setdefault("worktree", False):
-        raise conflict("--worktree", "--no-worktree")
-    values = {key: _parsed(OPTIONS[key], text) for key, text in given.items()}
-    require_no_conflict(values)
-    return values
-
-
-def _parsed(option: Option[Any], given: Any) -> Any:
-    if isinstance(given, bool):
-        return given
-    if given == BARE:
-        return option.bare
-    if option.kind.is_list:
-        return list(given)
-    if option.kind is TABLE:
-        return {name: value for pair in given for name, value in _read(option, pair).items()}
-    # An empty value clears a configured one. Where there is none to clear, it comes from an unset
-    # shell variable, which must not turn `-c "$id"` into the latest session.
-    may_be_empty = option is Options.prompt or (option.reach is Reach.FILE and not option.bare)
-    if not (given.strip() or may_be_empty):
-        raise UsageError(f"{option.flag} was given an empty {option.metavar}")
-    return given.strip() if option.kind is FLAG_OR_TEXT else _read(option, given)
-
-
-def _read(option: Option[Any], text: str) -> Any:
-    try:
-        return option.kind.parse(text)
-    except ValueError:
-        raise UsageError(f"{option.flag} must be {option.kind.expected}; found {text!r}") from None
+    return typed_values(context.meta.get(TYPED, {}))

@@ -5,8 +5,6 @@ import signal
 from collections.abc import Mapping
 from pathlib import Path
 
-import click
-
 from roba.config.settings import Settings
 from roba.errors import UsageError
 from roba.output.console import Console
@@ -61,7 +59,7 @@ def detach(console: Console, settings: Settings, environ: Mapping[str, str]) -> 
         os.kill(child, signal.SIGTERM)
         raise
     status = 0 if has_started else os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
-    raise click.exceptions.Exit(status if status >= 0 else 128 - status)
+    raise SystemExit(status if status >= 0 else 128 - status)
 
 
 def _require_log(settings: Settings, logs: Path) -> None:

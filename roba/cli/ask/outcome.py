@@ -4,28 +4,20 @@ import contextlib
 
 from roba.claude.observer import require_no_warning
 from roba.config.settings import Settings
-from roba.errors import RobaError, Signalled, UsageError
+from roba.errors import RobaError, Signalled
 from roba.output import envelope
 from roba.output.answer import body, footer
 from roba.output.console import Console
 from roba.output.progress import Progress
 from roba.run.answer import Answer
-from roba.system.files import require_writable, write_text
+from roba.system.files import write_text
 
 
 class Delivery:
     def __init__(self, console: Console, settings: Settings) -> None:
-        """Raises now, before anything is spent, if it could not deliver."""
         self._console, self._settings = console, settings
         self._file = settings.path(Settings.out)
         self._is_envelope = console.json or settings.out.lower().endswith(".json")
-        files = {}
-        for option in (Settings.out, Settings.trace, Settings.patch_out):
-            if path := settings.path(option):
-                require_writable(path, settings.source(option).error)
-                files[option.flag] = path
-        if len(set(files.values())) < len(files):
-            raise UsageError(f"two of {', '.join(files)} name one file; give each its own")
         self._rates = None
         if settings.rates_file and console.is_watched:
             from roba.pricing.rates import load_rates

@@ -1,90 +1,35 @@
-"""The main job: compose the prompt, run it, deliver the answer."""
+"""The first step of a run: claude is started, and the rest of roba loads while it boots."""
 
-import shlex
-from functools import partial
+import contextlib
 
-from roba.claude.launch import Launch
-from roba.claude.observer import require_no_warning
 from roba.cli.app import App
-from roba.cli.ask.outcome import Delivery
-from roba.cli.ask.watchdog import watchdog
 from roba.config.pool import Alias
 from roba.config.resolve import Config
 from roba.config.settings import Settings
-from roba.errors import RobaError, Signalled, UsageError, error_of
-from roba.output.console import Console
-from roba.output.progress import LiveLine, Progress
-from roba.prompt.compose import PROMPT_LIMIT, Words, names_stdin
-from roba.prompt.message import Prompt
-from roba.prompt.stdin import read_stdin
 from roba.run.run import Run
 from roba.sessions.store import Log
-from roba.system.process import Deadline
 
 
 def ask(app: App, config: Config, words: list[str], alias: Alias | None) -> None:
-    console, settings = app.console, config.settings
-    delivery = Delivery(console, settings)
-    run = Run(config, console.warn, _picked_session(console, config))
-    with watchdog(Deadline(0) if settings.editor else run.deadline):
-        prompt = _compose(console, config, run, Words(words, alias))
-        require_no_warning(settings, console.warnings)
-        if settings.dry_run:
-            _show_dry_run(app, run.plan.launch, prompt)
-            return
-        if settings.echo and not console.quiet:
-            console.note(f"{prompt.text}\n\n---\n")
-    if settings.detach:
-        from roba.cli.ask.detach import detach
+    run = Run(config, app.console.warn, _picked_session(app, config))
+    has_words = bool(words or config.settings.prompt) and not (alias and alias.template)
+    is_sure = has_words and _is_sure_to_run(config.settings)
+    with run.head_start() if is_sure else contextlib.nullcontext():
+        from roba.cli.ask.carry_out import carry_out
 
-        progress: Progress = detach(console, settings, app.environ)
-    else:
-        progress = Progress(console, settings)
-    with watchdog(run.deadline):  # anew, since a fork has no timer
-        try:
-            answer = run.execute(prompt, progress)
-        except (RobaError, Signalled) as failure:
-            delivery.failure(error_of(failure), run.answer, progress)
-            raise
-        delivery.success(answer, progress)
+        carry_out(app, run, words, alias)
 
 
-def _picked_session(console: Console, config: Config) -> Log | None:
+def _is_sure_to_run(settings: Settings) -> bool:
+    """In this process, and with no file left to read that could be a config error."""
+    files = settings.prepend or settings.append or settings.attach or settings.rates_file
+    git = settings.git_diff or settings.git_log or settings.git_status
+    return not (files or git or settings.dry_run or settings.detach)
+
+
+def _picked_session(app: App, config: Config) -> Log | None:
     if not config.settings.pick:
         return None
     from roba.cli.ask.pick import pick_session
 
-    return pick_session(console, config.environ)
-
-
-def _compose(console: Console, config: Config, run: Run, asked: Words) -> Prompt:
-    settings = config.settings
-    prompt = run.compose(_with_input(console, config, asked), LiveLine(console).tick)
-    if not prompt.text:
-        name = f"roba {asked.alias.name}" if asked.alias else "roba"
-        how = " -c -p" if settings.text(Settings.continue_) else ""
-        raise UsageError(f'there is no prompt; give one, as in: {name}{how} "explain this"')
-    return prompt
-
-
-def _with_input(console: Console, config: Config, asked: Words) -> Words:
-    settings = config.settings
-    if settings.editor:
-        from roba.cli.ask.editor import editor_for
-
-        return asked._replace(edit=editor_for(console, config))
-    if names_stdin(settings, asked) or not (console.has_keyboard or settings.no_stdin):
-        read = partial(read_stdin, PROMPT_LIMIT, settings.stdin_timeout, notify=console.note)
-        return asked._replace(read_stdin=read)
-    return asked
-
-
-def _show_dry_run(app: App, launch: Launch, prompt: Prompt) -> None:
-    result = {
-        "prompt": prompt.text,
-        "argv": launch.argv(),
-        "cwd": str(launch.settings.cwd),
-        "system_prompt": launch.settings.system_prompt or None,
-        "append_system_prompt": launch.appended_system_prompt or None,
-    }
-    app.report(result, lambda: f"{prompt.text}\n\n---\n{shlex.join(launch.argv())}")
+    return pick_session(app.console, config.environ)
