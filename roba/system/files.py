@@ -2,30 +2,69 @@
 
 import contextlib
 import os
+import select
 import stat
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from roba.errors import ConfigError, RobaError
 
 MIB = 1024 * 1024
 DRAFT_PREFIX = ".draft-"
+_CHUNK_BYTES = 1 << 16
+_POLL_MILLISECONDS = 100
 
 
-def read_bytes(path: Path, limit: int, error: type[RobaError] = ConfigError) -> bytes:
+def read_bytes(
+    path: Path,
+    limit: int,
+    error: type[RobaError] = ConfigError,
+    tick: Callable[[], None] = lambda: None,
+) -> bytes:
+    """`tick` can end the wait for a pipe."""
+    data = bytearray()
     try:
-        with path.open("rb") as file:
-            data = file.read(limit + 1)
+        with open(path, "rb", 0, opener=_open_without_waiting) as file:
+            for chunk in _chunks_of(file.fileno()):
+                tick()
+                data += chunk
+                if len(data) > limit:
+                    size = f"the limit of {limit // MIB} MiB"
+                    raise error(f"{path} is larger than {size}; use a smaller file")
     except OSError as cause:
         raise error(f"cannot read {path}: {cause.strerror}") from None
-    if len(data) > limit:
-        raise error(f"{path} is larger than the limit of {limit // MIB} MiB; use a smaller file")
-    return data
+    return bytes(data)
 
 
-def read_text(path: Path, limit: int, error: type[RobaError] = ConfigError) -> str:
+def _open_without_waiting(path: str, flags: int) -> int:
+    return os.open(path, flags | os.O_NONBLOCK)
+
+
+def _chunks_of(descriptor: int) -> Iterator[bytes]:
+    """To the end. An empty chunk during silence lets the caller mind the time."""
+    poller = select.poll()
+    poller.register(descriptor, select.POLLIN)
+    while True:
+        if not poller.poll(_POLL_MILLISECONDS):
+            yield b""
+        elif chunk := os.read(descriptor, _CHUNK_BYTES):
+            yield chunk
+        else:
+            return
+
+
+def read_text(
+    path: Path,
+    limit: int,
+    error: type[RobaError] = ConfigError,
+    tick: Callable[[], None] = lambda: None,
+) -> str:
+    return text_in(read_bytes(path, limit, error, tick), path, error)
+
+
+def text_in(data: bytes, path: Path, error: type[RobaError]) -> str:
     try:
-        text = read_bytes(path, limit, error).decode("utf-8-sig")
+        text = data.decode("utf-8-sig")
     except UnicodeDecodeError:
         text = None
     if text is None or "\0" in text:
