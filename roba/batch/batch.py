@@ -35,11 +35,12 @@ class Batch:
     def __init__(
         self, task: Task, inputs: Iterable[Input], out: Path | None, limits: Limits, warn: Warn
     ) -> None:
-        self._task, self._limits, self._warn = task, limits, warn
+        self._task, self.limits, self._warn = task, limits, warn
         self._check_the_config()
         self.budget = Budget(limits.max_total_usd, task.config.settings.max_budget_usd)
         self.pause = Pause()
-        self.running: dict[Future[Result], Job] = {}
+        self._running: dict[Future[Result], Job] = {}
+        self._newest: Job | None = None
         self._outages = 0
         with contextlib.ExitStack() as opened:
             self._backlog = opened.enter_context(contextlib.closing(Backlog()))
@@ -56,13 +57,17 @@ class Batch:
         config = self._task.config
         require_many_can_run(config.settings)
         launch = Run(named_for(config, "any"), lambda _: None).plan.launch
+        needs_changes = config.settings.require_changes or config.settings.patch_out
+        if needs_changes and self.limits.jobs > 1 and not config.settings.worktree:
+            self.limits = self.limits._replace(jobs=1)
+            self._warn("runs go one at a time, to tell their changes apart; pass -w to run several")
         if launch.session.resume and config.settings.continue_:  # each fork would be the latest
             self._task.config = with_setting(config, Settings.continue_, launch.session.resume)
 
     def _load(self, inputs: Iterable[Input]) -> None:
         for given in inputs:
             self._task.notice(given)
-            if self._limits.shard.holds(given.key):
+            if self.limits.shard.holds(given.key):
                 self._backlog.add(given)
         self._task.require_fit()
         if self._backlog.repeats:
@@ -91,38 +96,39 @@ class Batch:
         """As runs end. It raises if the batch cannot go on; then `halt` ends those in flight."""
         pending = self.pending()
         waiting = next(pending, None)
-        while waiting or self.running:
+        while waiting or self._running:
             while waiting and self._start(waiting):
                 waiting = next(pending, None)
             tick()
-            if self.running:
-                wait(self.running, POLL_SECONDS, FIRST_COMPLETED)
+            if self._running:
+                wait(self._running, POLL_SECONDS, FIRST_COMPLETED)
             elif self.budget.is_used_up:
                 raise self._out_of_budget()
             else:
                 time.sleep(POLL_SECONDS)
-            for future in [future for future in self.running if future.done()]:
+            for future in [future for future in self._running if future.done()]:
                 job, result = self._collect(future)
                 yield result
                 self._require_hope(job, result)
 
     def halt(self, cause: Signalled | None = None) -> list[Result]:
         """Ends the runs in flight. What they spent and made is kept, as for any failure."""
-        for job in self.running.values():
+        # A signal can come between the start of a thread and its being noted.
+        for job in filter(None, {*self._running.values(), self._newest}):
             job.stop(cause)
-        ended = wait(self.running).done
+        ended = wait(self._running).done
         results = [self._collect(future)[1] for future in ended if not future.exception()]
-        self.running.clear()
+        self._running.clear()
         return results
 
     def _start(self, given: Input) -> bool:
-        idle = self._limits.jobs - len(self.running)
+        idle = self.limits.jobs - len(self._running)
         if not idle or self.pause.seconds_left or self.budget.is_used_up:
             return False
-        if (share := self.budget.reserve(min(idle, self.tally.left - len(self.running)))) is None:
+        if (share := self.budget.reserve(min(idle, self.tally.left - len(self._running)))) is None:
             return False
-        job = Job(self._task, given, self.pause, share)
-        self.running[self._threads.submit(self._execute, job)] = job
+        self._newest = job = Job(self._task, given, self.pause, share)
+        self._running[self._threads.submit(self._execute, job)] = job
         return True
 
     def _execute(self, job: Job) -> Result:
@@ -136,7 +142,7 @@ class Batch:
         return result
 
     def _collect(self, future: Future[Result]) -> tuple[Job, Result]:
-        job, result = self.running.pop(future), future.result()
+        job, result = self._running.pop(future), future.result()
         self.budget.release(job.share)
         self.budget.count(result.cost_usd, result.ok)
         self.tally.add(result)

@@ -62,7 +62,7 @@ def named_for(config: Config, key: str) -> Config:
         if path := settings.value(option):
             config = with_setting(config, option, _OWN_NAME.sub(name, path))
     if settings.worktree:
-        worktree = _worktree(settings.text(Settings.worktree), name)
+        worktree = _worktree(settings.text(Settings.worktree), key)
         config = with_setting(config, Settings.worktree, worktree)
     return config
 
@@ -84,17 +84,21 @@ def _attachment(config: Config, entry: Entry, given: Input) -> Entry:
     return Entry(pattern, COMMAND_LINE)
 
 
-def _worktree(asked: str, name: str) -> str:
+def _worktree(asked: str, key: str) -> str:
     """As for a single run, a named worktree is used again, and any other is new."""
     if not asked:
-        return f"{name}-{os.urandom(3).hex()}"
+        return f"{_stem(key)}-{os.urandom(4).hex()}"
+    name = _file_name(key)
     return _OWN_NAME.sub(name, asked) if _OWN_NAME.search(asked) else f"{asked}-{name}"
 
 
 def _file_name(key: str) -> str:
     """Fit for a branch too. A key that has to change gets a hash, so that it stays unique."""
-    name = "-".join(re.findall(r"\w+", key[-1000:], re.ASCII))[-_NAME_LENGTH:].lstrip("-")
-    return name if name == key else f"{name or 'key'}-{digest(key).hex()[:8]}"
+    return key if _stem(key) == key else f"{_stem(key)}-{digest(key).hex()[:8]}"
+
+
+def _stem(key: str) -> str:
+    return "-".join(re.findall(r"\w+", key[:1000], re.ASCII))[:_NAME_LENGTH].rstrip("-") or "key"
 
 
 def _fits_a_variable(text: str) -> bool:

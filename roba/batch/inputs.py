@@ -12,8 +12,9 @@ from roba.errors import UsageError
 from roba.system.files import MIB, matching_files, real
 
 LINE_LIMIT = 10 * MIB
-_JSON_SUFFIXES = (".jsonl", ".ndjson")
+_JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
 _OBJECT_START = re.compile(r'\{\s*"')
+_JSON_DOCUMENT = re.compile(r'[\[{]$|\[\s*\{\s*("|$)')
 _UNDECODED = re.compile("[\udc80-\udcff]")
 
 
@@ -69,18 +70,27 @@ def read_lines(path: Path | None) -> Iterator[Input]:
         ) as file:
             for number, raw in enumerate(iter(lambda: file.readline(LINE_LIMIT + 1), ""), 1):
                 place = f"line {number} of {name}"
-                if "\0" in raw:
-                    raise UsageError(f"{place} is binary or not UTF-8; save it as UTF-8 text")
-                if len(raw) > LINE_LIMIT:
-                    raise UsageError(
-                        f"{place} is longer than the limit of {LINE_LIMIT // MIB} MiB; "
-                        "put that text in a file, and list the file"
-                    )
+                _require_a_list(raw, number, place)
                 if line := raw.lstrip("\ufeff").strip():  # `cat` leaves a BOM between files
                     found = _of_line(line, is_json)
                     yield found._replace(problem=found.problem and f"{place}: {found.problem}")
     except OSError as cause:
         raise UsageError(f"cannot read {name}: {cause.strerror}") from None
+
+
+def _require_a_list(raw: str, number: int, place: str) -> None:
+    if "\0" in raw:
+        raise UsageError(f"{place} is binary or not UTF-8; save it as UTF-8 text")
+    if len(raw) > LINE_LIMIT:
+        raise UsageError(
+            f"{place} is longer than the limit of {LINE_LIMIT // MIB} MiB; "
+            "put that text in a file, and list the file"
+        )
+    if number == 1 and _JSON_DOCUMENT.match(raw.strip()):
+        raise UsageError(
+            f"{place} begins a JSON document, but each input must be one line; "
+            "pipe it through `jq -c '.[]'` if it is a list, or else `jq -c .`"
+        )
 
 
 def _of_line(line: str, is_json: bool) -> Input:

@@ -75,6 +75,8 @@ class Job(Tracer):
             return not error.cost_usd and not (self._run and self._run.answer)
         if isinstance(error, ConfigError):
             return self._has_started or not self._run
+        if isinstance(error, UsageError):
+            return self._has_started
         return isinstance(error, AuthError) or self._is_account_at_fault
 
     def stop(self, cause: Signalled | None) -> None:

@@ -1,6 +1,5 @@
-"""What a worktree holds that the main checkout lacks, and how to take it or drop it."""
+"""What a worktree holds that the main checkout lacks."""
 
-import shlex
 from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
@@ -18,12 +17,10 @@ _WITHOUT_WORKTREES = ":(exclude).claude/worktrees"
 
 
 class Status(NamedTuple):
-    """A count is None if it cannot be known, and a command if there is nothing for it to do."""
+    """A count is None if it cannot be known."""
 
     commits_ahead: int | None
     uncommitted_files: int | None
-    merge_command: str | None
-    remove_command: str | None
 
 
 def status_of(worktree: Worktree, main: Worktree, environ: Mapping[str, str]) -> Status:
@@ -35,10 +32,7 @@ def status_of(worktree: Worktree, main: Worktree, environ: Mapping[str, str]) ->
         uncommitted = _uncommitted_files(worktree, environ)
     except (RobaError, OSError):
         uncommitted = None
-    if worktree.is_main:
-        return Status(ahead, uncommitted, None, None)
-    merge = _merging(worktree, main, bool(uncommitted)) if ahead or uncommitted else None
-    return Status(ahead, uncommitted, merge, _removing(worktree, main))
+    return Status(ahead, uncommitted)
 
 
 def _commits_ahead(worktree: Worktree, main: Worktree, environ: Mapping[str, str]) -> int | None:
@@ -56,32 +50,3 @@ def _uncommitted_files(worktree: Worktree, environ: Mapping[str, str]) -> int | 
         shadow = Shadow(checkout, scratch)
         shadow.renew(checkout.head())
         return len(shadow.fields("status", *_STATUS, "--", ".", _WITHOUT_WORKTREES))
-
-
-def _merging(worktree: Worktree, main: Worktree, has_uncommitted: bool) -> str:
-    steps = []
-    if has_uncommitted:
-        message = f"Work from {Path(worktree.path).name}"
-        steps += [_git(worktree, "add", "-A"), _git(worktree, "commit", "-m", message)]
-    if branch := _branch(worktree):
-        return " && ".join([*steps, _git(main, "merge", branch)])
-    head = _git(worktree, "rev-parse", "HEAD")
-    return " && ".join([*steps, f'{_git(main, "merge")} "$({head})"'])
-
-
-def _removing(worktree: Worktree, main: Worktree) -> str:
-    """Nothing is forced, so git refuses to drop uncommitted files or an unmerged branch."""
-    steps = [("worktree", "unlock", worktree.path)] if worktree.is_locked else []
-    steps.append(("worktree", "remove", worktree.path))
-    if branch := _branch(worktree):
-        steps.append(("branch", "-d", branch))
-    return " && ".join(_git(main, *step) for step in steps)
-
-
-def _branch(worktree: Worktree) -> str | None:
-    """A model can name one so that git would take it for a flag."""
-    return None if (worktree.branch or "-").startswith("-") else worktree.branch
-
-
-def _git(place: Worktree, *arguments: str) -> str:
-    return shlex.join(["git", "-C", place.path, *arguments])

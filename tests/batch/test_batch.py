@@ -161,11 +161,28 @@ def test_closing_the_iterator_ends_the_runs_and_keeps_their_lines(roba, model):
         return by_item(b=stall())(request)
 
     model.script(answer)
-    many = ask_many(roba, FIX, [{"key": 1, "item": "a"}, "b", "c"], jobs=2, out="results.jsonl")
+    many = ask_many(
+        roba, FIX, [{"key": 1, "item": "a"}, "b", "c"], jobs=2, out="results.jsonl", writable=True
+    )
     first = next(many)
     many.close()
     assert (first.key, first.answer.text, roba.processes()) == ("1", "fixed a", [])
     assert outcomes(results(roba)) == [("1", "ok"), ("b", "cancelled")]
+    assert lines_of(results(roba))[1]["error"]["changes"]["files"] == []
+
+
+def test_an_agent_that_claude_does_not_know_stops_the_batch(roba):
+    seen = []
+    with pytest.raises(api.RobaError, match="nobody"):
+        seen.extend(ask_many(roba, FIX, ["a", "b"], jobs=1, agent="nobody"))
+    assert len(seen) == 1
+
+
+def test_every_fork_starts_from_the_same_session(roba, model):
+    assert roba("the background").ok
+    assert roba("batch", "-j1", "-c", "--fork", FIX, stdin="a\nb").ok
+    assert "the background" in model.last
+    assert "Fix <a>" not in model.last
 
 
 @pytest.mark.parametrize(

@@ -33,7 +33,7 @@ def batch_of(roba, content, *words, shard="1/1", name="todo.txt", **typed):
     alias = pool.alias(words[0]) if words else None
     task = Task(resolve(pool, roba.env, typed), words[1:] if alias else words, alias)
     given = inputs.read_lines(roba.write(name, content)) if isinstance(content, bytes) else content
-    return Batch(task, given, None, Limits(1, None, Shard.parse(shard)), print), task
+    return Batch(task, given, None, Limits(4, None, Shard.parse(shard)), print), task
 
 
 def prompts(roba, content, *words, **details):
@@ -100,8 +100,13 @@ def test_a_bad_line_fails_alone(roba, line, problem):
 
 @pytest.mark.parametrize(
     ("content", "problem"),
-    [("a\n".encode("utf-16"), "save it as UTF-8"), (b"x" * (11 << 20), "limit of 10 MiB")],
-    ids=["utf-16", "long"],
+    [
+        ("a\n".encode("utf-16"), "save it as UTF-8"),
+        (b"x" * (11 << 20), "limit of 10 MiB"),
+        (b'{\n  "key": "a"\n}', "jq -c"),
+        (b'[{"key": "a"}]', "jq -c"),
+    ],
+    ids=["utf-16", "long", "indented", "array"],
 )
 def test_a_file_that_is_no_list_is_refused(roba, content, problem):
     with pytest.raises(UsageError, match=problem):
@@ -169,6 +174,14 @@ def test_an_input_cannot_lead_a_clones_attachment_outside(roba):
 def test_what_would_spoil_every_run_is_refused_first(roba, prompt, typed, problem):
     with pytest.raises(UsageError, match=problem):
         batch_of(roba, b"a\nb", prompt, **typed)
+
+
+def test_runs_whose_changes_matter_never_share_a_folder_at_once(roba):
+    roba.commit()
+    needed = {"writable": True, "require_changes": True}
+    for worktree, jobs in ((False, 1), (True, 4)):
+        with batch_of(roba, b"a", "Fix", worktree=worktree, **needed)[0] as batch:
+            assert batch.limits.jobs == jobs
 
 
 def test_a_clone_cannot_widen_a_batch(roba):

@@ -26,11 +26,12 @@ def test_a_workers_result_is_shown_merged_and_removed(roba, model):
     assert [task[name] for name in facts] == ["worktree-task", 1, 2, session, False]
     assert [main[name] for name in facts] == ["main", 0, 0, None, False]
     shown = roba("worktree", "list").ok.out
-    assert task["merge_command"] in shown
     assert session[:8] in shown
     assert roba.shell(task["remove_command"]).code, "it would drop uncommitted work"
-    assert roba.shell(task["merge_command"]).ok
-    assert roba.shell(listed(roba)["task"]["remove_command"]).ok
+    for label in ("merge:", "remove:"):
+        command = roba("worktree", "list").ok.out.partition(label)[2].splitlines()[0]
+        assert str(roba.project) not in command
+        assert roba.shell(command).ok
     assert roba.has("b.txt")
     assert roba.has("c.txt")
     assert (list(listed(roba)), roba.git("branch")) == (["project"], "* main")

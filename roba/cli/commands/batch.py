@@ -1,5 +1,6 @@
 """`roba batch`."""
 
+import gc
 import signal
 from collections.abc import Iterator
 from pathlib import Path
@@ -23,6 +24,8 @@ from roba.config.options import OPTIONS
 from roba.config.settings import Settings
 from roba.errors import RobaError, Signalled, UsageError, error_of
 
+_OBJECTS_BETWEEN_COLLECTIONS = 2000
+"""A single run hardly collects its garbage, which a thousand runs would pile up."""
 _TAKEN = "roba.taken"
 _NOT_OFFERED: list[Option[Any]] = [
     *FOR_ONE_RUN,
@@ -159,6 +162,7 @@ def _inputs(
 
 
 def _run(batch: Batch, report: BatchReport) -> None:
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     try:
         for result in batch.results(report.tick):
             report.show(result)

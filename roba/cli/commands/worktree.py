@@ -9,7 +9,8 @@ from roba.cli.app import App
 from roba.cli.args.command import Group
 from roba.config.settings import Settings
 from roba.sessions.store import LogStore
-from roba.text import table
+from roba.text import one_line, table
+from roba.worktrees.commands import Commands
 from roba.worktrees.listing import Worktree, list_worktrees
 from roba.worktrees.live import live_paths
 from roba.worktrees.status import Status, status_of
@@ -25,8 +26,13 @@ class _Entry(NamedTuple):
     last_session: str | None
     is_live: bool
 
-    def as_json(self) -> dict[str, object]:
-        own = {"last_session": self.last_session, "is_live": self.is_live}
+    def as_json(self, commands: Commands) -> dict[str, object]:
+        own = {
+            "last_session": self.last_session,
+            "is_live": self.is_live,
+            "merge_command": commands.merge(self.worktree, self.status),
+            "remove_command": commands.remove(self.worktree),
+        }
         return self.worktree._asdict() | self.status._asdict() | own
 
 
@@ -46,12 +52,16 @@ def list_(app: App) -> None:
         )
         for each in worktrees
     ]
-    app.report([entry.as_json() for entry in entries], lambda: _text(entries))
+    shell_folder = None if "cwd" in app.typed else app.cwd
+    app.report(
+        [entry.as_json(Commands(worktrees[0])) for entry in entries],
+        lambda: _text(entries, Commands(worktrees[0], shell_folder)),
+    )
 
 
-def _text(entries: list[_Entry]) -> str:
+def _text(entries: list[_Entry], commands: Commands) -> str:
     listing = table([_HEADINGS, *map(_row, entries)], right=(3, 4))
-    return "\n\n".join([listing, *filter(None, map(_commands, entries))])
+    return "\n\n".join([listing, *(_advice(entry, commands) for entry in entries[1:])])
 
 
 def _row(entry: _Entry) -> tuple[object, ...]:
@@ -68,10 +78,9 @@ def _row(entry: _Entry) -> tuple[object, ...]:
     )
 
 
-def _commands(entry: _Entry) -> str:
-    name, status = Path(entry.worktree.path).name, entry.status
-    if not status.remove_command:
-        return ""
-    commands = {"merge:": status.merge_command, "remove:": status.remove_command}
-    rows = [(f"  {label}", line) for label, line in commands.items() if line]
-    return f"{name}{', once its run has ended' if entry.is_live else ''}\n{table(rows)}"
+def _advice(entry: _Entry, commands: Commands) -> str:
+    worktree = entry.worktree
+    merge, remove = commands.merge(worktree, entry.status), commands.remove(worktree)
+    rows = [row for row in (("  merge:", merge), ("  remove:", remove)) if row[1]]
+    when = ", once its run has ended" if entry.is_live else ""
+    return f"{one_line(Path(worktree.path).name)}{when}\n{table(rows)}"
