@@ -144,4 +144,6 @@ def _reason(stderr: bytes) -> str:
 
 def head_commit(folder: Path) -> str | None:
     """None in a repository that has no commit yet."""
-    return git(folder, "rev-list", "--ignore-missing", "--max-count=1", "HEAD").strip() or None
+    return (
+        git(folder, "rev-list", "--ignore-missing", "--max-count=1", "HEAD", "--").strip() or None
+    )
