@@ -1,5 +1,6 @@
-"""Claude's agent files."""
+"""Claude's agents, as its files and `--agents` define them."""
 
+import json
 import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -8,8 +9,10 @@ from typing import Any, NamedTuple
 from roba.claude.project_instructions import is_projects_own
 from roba.claude.settings_files import config_folder
 from roba.config.pool import Pool, folders_down_to
+from roba.config.settings import Settings
 from roba.errors import ConfigError
 from roba.system.files import MIB, read_text
+from roba.system.json_data import at
 
 BUILT_IN_AGENTS = ("claude", "general-purpose", "Explore", "Plan", "statusline-setup")
 _FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(.*?)^---[ \t]*$", re.DOTALL | re.MULTILINE)
@@ -40,6 +43,25 @@ class Agent(NamedTuple):
             "disallowedTools": self.names("disallowedTools"),
         }
         return {key: value for key, value in fields.items() if value is not None}
+
+
+def given_agents(settings: Settings) -> dict[str, Any]:
+    """Those of `--agents`, by name."""
+    option, text = Settings.agents, settings.agents
+    if not text.startswith("{") and (path := settings.path(option)):
+        text = read_text(path, MIB, settings.source(option).error)
+    try:
+        agents = json.loads(text)
+    except (ValueError, RecursionError) as cause:
+        raise settings.error(option, f" is not valid JSON: {cause}") from None
+    if not isinstance(agents, dict) or not all(map(_is_definition, agents.values())):
+        example = '{"NAME": {"description": "...", "prompt": "..."}}'
+        raise settings.error(option, f" must have the form {example}")
+    return agents
+
+
+def _is_definition(agent: object) -> bool:
+    return all(isinstance(at(agent, key), str) for key in ("description", "prompt"))
 
 
 def find_agent(name: str, pool: Pool, environ: Mapping[str, str]) -> Agent | None:

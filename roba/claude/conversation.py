@@ -120,11 +120,20 @@ class Conversation:
             self._server_wait.note(response)
         elif request == wire.INITIALIZE and self._unsent_prompt is not None:
             verification.verify_handshake(launch, response, self._unsent_prompt.text)
-            if launch.awaits_servers:
-                self._server_wait = ServerWait(launch.policy)
-                self._child.send(wire.ask_for_servers())
+            if launch.settings_file:
+                self._child.send(wire.question(wire.SETTINGS))
             else:
-                self._send_prompt()
+                self._verified()
+        elif request == wire.SETTINGS:
+            verification.verify_settings(launch, response)
+            self._verified()
+
+    def _verified(self) -> None:
+        if self._launch.awaits_servers:
+            self._server_wait = ServerWait(self._launch.policy)
+            self._child.send(wire.question(wire.MCP_STATUS))
+        else:
+            self._send_prompt()
 
     def _await_servers(self, wait: ServerWait) -> None:
         if wait.is_over:
@@ -133,7 +142,7 @@ class Conversation:
             self._send_prompt()
         elif wait.should_ask_again():
             self._observer.status(f"waiting for the MCP server {wait.pending[0]}")
-            self._child.send(wire.ask_for_servers())
+            self._child.send(wire.question(wire.MCP_STATUS))
 
     def _send_prompt(self) -> None:
         if self._unsent_prompt is not None:

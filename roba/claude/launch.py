@@ -70,6 +70,10 @@ class Launch(NamedTuple):
     """These beat the environment, and the `env` of the user's settings."""
     pinned: Mapping[str, Any] = {}
     """Keys of claude's settings, which beat those of the user's files."""
+    passed: Mapping[str, Any] = {}
+    """Settings of the user's that claude would not load itself. They may hold a secret."""
+    settings_file: Path | None = None
+    """Where both are written, if any are passed."""
 
     @property
     def may_move(self) -> bool:
@@ -131,13 +135,17 @@ class Launch(NamedTuple):
             pinned["CDPATH"] = ""  # the gate follows a `cd`, and this would send it elsewhere
         return pinned | (_NO_RETRY if self.settings.no_retry else {})
 
-    def _isolation_flags(self) -> Iterator[str]:
+    def pinned_settings(self) -> dict[str, Any]:
         # The `env` of the user's settings beats the environment, and this beats both.
         pinned: dict[str, Any] = {**self.pinned, "env": self._pinned_variables()}
         rules = (*self.policy.allow, *self.policy.deny)
         if any(rule.pattern and rule.tool in SHELLS for rule in rules):
             pinned["disableSkillShellExecution"] = True  # those commands never reach the gate
-        yield "--settings=" + json.dumps(pinned, separators=(",", ":"))
+        return pinned
+
+    def _isolation_flags(self) -> Iterator[str]:
+        pinned = json.dumps(self.pinned_settings(), separators=(",", ":"))
+        yield f"--settings={self.settings_file or pinned}"
         if not self.loads_project:
             yield "--setting-sources=user"
         if self.settings.strict_mcp_config or not self.policy.allows_mcp:

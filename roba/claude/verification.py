@@ -14,6 +14,7 @@ from roba.policy.rules import Rule
 from roba.suggest import did_you_mean, unknown_name
 from roba.system.json_data import table
 
+_FLAG = "flagSettings"
 _SLASH_COMMAND = re.compile(r"\s*/([\w.:-]+)(\s|$)")
 # Claude knows the mode that asks for approval by two names.
 _SAME_MODE = {"manual": "default"}
@@ -28,14 +29,37 @@ def verify_handshake(launch: Launch, response: Event, prompt: str) -> None:
     if facts.get("hooks_applied") is False and launch.policy.needs_gate:
         raise PolicyError("claude did not accept roba's gate; check its managed settings for hooks")
     _verify_mode(launch, facts.get("current_permission_mode"))
-    agent = launch.settings.agent
-    if agent and isinstance(facts.get("agents"), list):
-        names = [str(table(known).get("name")) for known in facts["agents"]]
-        if agent not in names:
-            problem = unknown_name("agent", agent, names)
-            raise ConfigError(f"{launch.settings.locate(Settings.agent)}: {problem}")
+    if isinstance(facts.get("agents"), list):
+        _verify_agents(launch, [str(table(known).get("name")) for known in facts["agents"]])
     if not launch.is_verbatim and isinstance(facts.get("commands"), list):
         _verify_command(prompt, list(map(table, facts["commands"])))
+
+
+def verify_settings(launch: Launch, response: Event) -> None:
+    """One bad value has claude drop the whole document, and roba's own keys with it."""
+    facts = table(response, "response")
+    loaded = [
+        each for each in map(table, facts.get("sources") or []) if each.get("source") == _FLAG
+    ]
+    if not any(table(each, "settings", "env") for each in loaded):
+        origin = launch.settings.settings and launch.settings.locate(Settings.settings)
+        problems = "; ".join(
+            f"{each.get('path')}: {each.get('message')}"
+            for each in map(table, facts.get("errors") or [])
+        )
+        raise ConfigError(
+            f"claude does not accept the settings of {origin or '.claude/settings.local.json'}: "
+            f"{problems or 'a value is not valid'}. Fix it, or leave it out."
+        )
+
+
+def _verify_agents(launch: Launch, known: list[str]) -> None:
+    settings = launch.settings
+    if settings.agent and settings.agent not in known:
+        problem = unknown_name("agent", settings.agent, known)
+        raise ConfigError(f"{settings.locate(Settings.agent)}: {problem}")
+    if settings.agents and (dropped := sorted(launch.agents.keys() - known)):
+        raise settings.error(Settings.agents, f": claude does not accept `{dropped[0]}`; fix it")
 
 
 def _verify_command(prompt: str, commands: list[Event]) -> None:

@@ -12,6 +12,7 @@ Event = dict[str, Any]
 
 INITIALIZE = "initialize"
 MCP_STATUS = "mcp_status"
+SETTINGS = "get_settings"
 AUDIT = "audit"
 """The callback that follows a call, with the input that it really had."""
 ARRIVAL = "arrival"
@@ -82,8 +83,8 @@ def initialize(setup: Mapping[str, Any], awaits_arrival: bool = False) -> bytes:
     return _request(INITIALIZE, hooks=hooks, **setup)
 
 
-def ask_for_servers() -> bytes:
-    return _request(MCP_STATUS)
+def question(subtype: str) -> bytes:
+    return _request(subtype)
 
 
 def interrupt() -> bytes:

@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from roba.claude.binary import find_claude
 from roba.claude.launch import Launch, Session
+from roba.claude.passed_settings import passed_settings
+from roba.claude.settings_files import claude_setting
 from roba.config.resolve import Config
 from roba.config.settings import Settings
 from roba.config.topics.sandbox import SandboxOptions
@@ -14,7 +16,8 @@ from roba.policy import tools
 from roba.policy.briefing import briefing
 from roba.policy.file_gate import path_denial
 from roba.policy.policy import Policy
-from roba.run.policy import policy_of, policy_warnings, require_enforceable, require_no_denied_input
+from roba.run.policy import policy_of, require_enforceable, require_no_denied_input
+from roba.run.policy_warnings import policy_warnings
 from roba.run.preflight import require_sound
 from roba.system.files import real
 
@@ -62,11 +65,13 @@ def make_plan(config: Config, session: Session, warn: Warn) -> Plan:
         session=session,
         loads_project=not config.trust.untrusted,
         appended_system_prompt="\n\n".join(filter(None, told)),
-        agents=_pinned_agent(config, policy, warn),
+        agents=_pinned_agent(config, policy, warn) | _given_agents(settings),
         schema=schema.for_claude if schema else None,
         worktree=_worktree(config, session),
         max_turns=settings.max_turns,
         max_budget_usd=settings.value(Settings.max_budget_usd),
+        pinned=_worktree_base(config),
+        passed=passed_settings(config),
     )
     return Plan(config, launch, schema, sandbox)
 
@@ -96,6 +101,21 @@ def _worktree(config: Config, session: Session) -> bool | str:
     """A resumed session goes back into its own worktree, so it needs no new one."""
     name = config.settings.text(Settings.worktree)
     return name or (bool(config.settings.worktree) and not session.in_worktree)
+
+
+def _worktree_base(config: Config) -> dict[str, Any]:
+    """Claude's own default is the remote's main branch, which lacks the user's commits."""
+    if not config.settings.worktree or claude_setting(config, "worktree", "baseRef"):
+        return {}
+    return {"worktree": {"baseRef": "head"}}
+
+
+def _given_agents(settings: Settings) -> dict[str, Any]:
+    if not settings.agents:
+        return {}
+    from roba.claude.agents import given_agents
+
+    return given_agents(settings)
 
 
 def _load_schema(path: Path | None) -> "AnswerSchema | None":

@@ -37,7 +37,7 @@ class Run:
         launch, settings = self.plan.launch, self._config.settings
         # The session to resume may be the one that the pipe's first command is still adding to.
         needs_preparing = launch.worktree or launch.session.resume or settings.setup
-        if needs_preparing or settings.settings or self.plan.sandbox:
+        if needs_preparing or launch.passed or self.plan.sandbox:
             yield
             return
         with launch.start() as self._booting:
@@ -68,6 +68,10 @@ class Run:
                 sandbox = opened.enter_context(sandboxed(plan.launch, plan.sandbox, observer))
                 plan = plan._replace(launch=sandbox.launch)
                 supervisors.append(sandbox)
+            if plan.launch.passed:
+                from roba.run.settings_file import with_settings_file
+
+                plan = plan._replace(launch=opened.enter_context(with_settings_file(plan.launch)))
             attempts = Attempts(plan, observer, self.deadline, workspace, supervisors)
             try:
                 return attempts.execute(prompt, self._booting)

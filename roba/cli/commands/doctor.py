@@ -6,6 +6,7 @@ from datetime import date
 import click
 
 from roba.claude.binary import MINIMUM_VERSION, ask_claude, find_claude, require_version, version_of
+from roba.claude.left_out import left_out
 from roba.cli.app import App
 from roba.cli.args.command import Command
 from roba.cli.config_tools.lint import problems_in
@@ -91,6 +92,8 @@ def _trust(app: App) -> HealthCheck:
     message = f"{trust.state} ({trust.reason})"
     if trust.untrusted_files:
         return HealthCheck("warn", message, "Read its roba.toml, then run `roba trust`.")
+    if withheld := left_out(app.config()):
+        return HealthCheck("warn", message, withheld)
     return HealthCheck("ok", message)
 
 

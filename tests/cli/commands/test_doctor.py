@@ -16,7 +16,7 @@ def test_a_sound_set_up_passes_and_the_key_is_named_but_not_shown(roba, model):
     report = roba("doctor", "--json").ok
     assert report.result["overall"] == "ok"
     found = checks(report)
-    assert list(found) == ["claude", "auth", "config", "rates", "git", "trust"]
+    assert list(found) == ["claude", "auth", "config", "rates", "git", "trust", "sandbox"]
     assert str(roba.bin / "claude") in found["claude"]["message"]
     assert "ANTHROPIC_API_KEY" in found["auth"]["message"]
     assert roba.env["ANTHROPIC_API_KEY"] not in report.out + report.err
@@ -26,7 +26,7 @@ def test_a_sound_set_up_passes_and_the_key_is_named_but_not_shown(roba, model):
 def test_a_token_is_named_by_its_variable(roba):
     token = {"ANTHROPIC_API_KEY": None, "ANTHROPIC_AUTH_TOKEN": "scripted-token"}
     report = roba("doctor", env=token).ok.out
-    assert "[ok]   auth    signs in with ANTHROPIC_AUTH_TOKEN\n" in report
+    assert "[ok]   auth     signs in with ANTHROPIC_AUTH_TOKEN\n" in report
 
 
 def test_each_warning_has_its_remedy_and_none_fails_the_command(roba):
@@ -52,7 +52,7 @@ def test_an_old_claude_and_a_broken_config_fail_with_the_report_on_stdout(roba):
     roba.write("roba.toml", "ful_auto = true")
     report = roba("doctor")
     assert (report.code, report.err) == (1, "")
-    assert "[fail] claude  claude 2.1.150" in report.out
+    assert "[fail] claude   claude 2.1.150" in report.out
     assert "2.1.248" in report.out
     assert report.out.count("`ful_auto`") == 1
     assert "[warn] rates   not checked" in report.out
