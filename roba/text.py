@@ -82,3 +82,8 @@ def dollars(usd: float | None, partial: bool = False) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"1 {noun}" if count == 1 else f"{count} {noun}s"
+
+
+def listing(names: Sequence[str], most: int = 5, separator: str = ", ") -> str:
+    rest = [f"and {len(names) - most} more"] if len(names) > most else []
+    return separator.join([*names[:most], *rest])

@@ -1,26 +1,18 @@
 """An answer in the form that was asked for, and its footer."""
 
+from collections.abc import Callable
+
 from roba.config.settings import Settings
 from roba.output import envelope
+from roba.output.code_blocks import code_blocks
 from roba.run.answer import Answer
 from roba.text import dollars, duration, short_count
 
 
-def body(answer: Answer, settings: Settings) -> str:
+def body(answer: Answer, settings: Settings, warn: Callable[[str], None] = lambda _: None) -> str:
     if settings.code:
-        return code_blocks(answer.text, settings.text(Settings.code))
+        return code_blocks(answer.text, settings.text(Settings.code), warn)
     return envelope.dumps(answer.structured) if settings.json_schema else answer.text
-
-
-def code_blocks(text: str, language: str) -> str:
-    from markdown_it import MarkdownIt
-
-    fences = (token for token in MarkdownIt().parse(text) if token.type == "fence")
-    return "\n\n".join(
-        fence.content.removesuffix("\n")
-        for fence in fences
-        if not language or fence.info.lower().split()[:1] == [language.lower()]
-    )
 
 
 def footer(answer: Answer, settings: Settings, cost_usd: float | None, seconds: float) -> str:

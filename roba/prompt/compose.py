@@ -13,15 +13,17 @@ from roba.config.settings import Settings
 from roba.config.source import Source
 from roba.config.widening import Widening
 from roba.errors import RobaError, UsageError
-from roba.prompt import git_context
-from roba.prompt.framing import fenced, joined
-from roba.prompt.message import Prompt
+from roba.prompt.framing import UNTRACKED, fenced, joined
+from roba.prompt.limits import FILE_LIMIT, PROMPT_LIMIT, Room, output_of, require_room, size_of
+from roba.prompt.message import Image, Prompt
 from roba.prompt.variables import Variables
-from roba.system.files import MIB, matching_files, read_text, real
+from roba.system.files import read_text
 from roba.system.process import Tick, shell
+from roba.text import listing
 
-FILE_LIMIT = 10 * MIB
-PROMPT_LIMIT = 32 * MIB
+__all__ = ["FILE_LIMIT", "PROMPT_LIMIT", "Composer", "Words", "names_stdin"]
+
+_LISTED_FILES = 200
 _STDIN = "-"
 
 
@@ -43,8 +45,8 @@ class Composer:
     def __init__(self, config: Config, tick: Tick, warn: Callable[[str], None]) -> None:
         self._config, self._settings = config, config.settings
         self._tick, self._warn = tick, warn
-        self._variables = Variables(config.settings.vars, self._counted)
-        self._gathered = 0
+        self._room = Room()
+        self._variables = Variables(config.settings.vars, self._room.counted)
 
     def compose(self, asked: Words) -> Prompt:
         """Its text is empty if no source gave anything."""
@@ -56,22 +58,20 @@ class Composer:
         piped = asked.read_stdin(self._tick) if asked.read_stdin else ""
         if names_stdin(self._settings, asked) and not piped.strip():
             raise UsageError("the prompt is `-`, but stdin is empty; pipe the prompt in")
-        context = [*self._attachments(), *self._git()]
+        attached, images = self._attachments()
+        context = [*attached, *self._git()]
         if asked.edit:
             main = joined([main, self._variables.fill(asked.edit())])
         if not main.strip():
             main, piped = piped, ""
         prompt = joined([*before, piped, *context, main, *after])
-        _require_room(len(prompt))
+        require_room(size_of(prompt) + sum(image.size for image in images))
         if names := sorted(self._variables.unfilled)[:10]:
-            listing = ", ".join(f"{{{{{name}}}}}" for name in names)
-            self._warn(f"no value for {listing}; set one with --var {names[0]}=VALUE")
-        return Prompt(_decoded(prompt), asked=_decoded(main))
-
-    def _counted(self, text: str) -> str:
-        self._gathered += len(text)
-        _require_room(self._gathered)
-        return text
+            unfilled = ", ".join(f"{{{{{name}}}}}" for name in names)
+            self._warn(f"no value for {unfilled}; set one with --var {names[0]}=VALUE")
+        if asked.alias and asked.are_arguments:
+            main = " ".join([asked.alias.name, *asked.words])
+        return Prompt(_decoded(prompt), images, _decoded(main))
 
     def _main(self, asked: Words) -> str:
         fill = self._variables.fill
@@ -89,7 +89,7 @@ class Composer:
         path, error = self._settings.path(Settings.file), self._settings.source(Settings.file).error
         if not path or self._settings.file == _STDIN:
             return ""
-        if not (text := read_text(path, FILE_LIMIT, error)).strip():
+        if not (text := read_text(path, FILE_LIMIT, error, self._tick)).strip():
             raise error(f"{path} is empty; write the prompt in it")
         return text
 
@@ -101,58 +101,60 @@ class Composer:
 
     def _read(self, key: str, path: Path, source: Source) -> str:
         try:
-            text = read_text(path, FILE_LIMIT, source.error)
+            text = read_text(path, FILE_LIMIT, source.error, self._tick)
         except source.error as problem:
             raise source.error(f"{source.locate(key)}: {problem}") from None
-        return self._counted(text)
+        return self._room.counted(text)
 
-    def _attachments(self) -> Iterator[str]:
-        cwd, seen = self._settings.cwd, set[Path]()
-        for pattern, source in self._settings.entries(Settings.attach):
-            paths = matching_files(pattern, source.base or cwd)
-            if not paths:
-                is_folder = os.path.isdir(source.path(pattern, cwd))
-                hint = f"; for a folder's files, write '{Path(pattern, '**')}'" if is_folder else ""
-                self._warn(f"{source.locate('attach')}: no file matches {pattern}{hint}")
-            for path in paths:
-                self._tick()
-                if real(path) in seen:
-                    continue
-                seen.add(real(path))
-                text = self._read("attach", path, source)
-                is_near = path.is_relative_to(self._config.pool.root or cwd)
-                yield fenced(f"File: {os.path.relpath(path, cwd) if is_near else path}", text)
+    def _attachments(self) -> tuple[list[str], list[Image]]:
+        if not self._settings.attach:
+            return [], []
+        from roba.prompt.attachments import Attachments
+
+        attachments = Attachments(self._config, self._room, self._tick, self._warn)
+        attachments.gather()
+        return attachments.parts, attachments.images
 
     def _git(self) -> Iterator[str]:
         settings, cwd, environ = self._settings, self._settings.cwd, self._config.environ
         readers: list[Option[Any]] = [Settings.git_diff, Settings.git_log, Settings.git_status]
-        for option in readers:
-            if settings.value(option) and not self._config.pool.root:
-                raise settings.error(option, f" needs a git repository, and {cwd} is in none")
+        if not (wanted := [option for option in readers if settings.value(option)]):
+            return
+        if not (root := self._config.pool.root):
+            raise settings.error(wanted[0], f" needs a git repository, and {cwd} is in none")
+        from roba.prompt.git_context import Git
+
+        here, whole = Git(cwd, environ, self._tick), Git(root, environ, self._tick)
         if settings.git_diff:
-            if diff := git_context.uncommitted_diff(cwd, environ):
-                yield fenced("git diff:", diff, "diff")
-            else:
-                self._warn("the git diff is empty: no tracked file differs from the last commit")
-        count = settings.git_log
-        if count and (log := git_context.recent_commits(cwd, environ, count)):
-            yield fenced(f"git log -n {count}:", log)
-        if settings.git_status and (status := git_context.short_status(cwd, environ)):
+            yield from self._changes(whole.uncommitted_diff(), whole.untracked_files())
+        if settings.git_log and (log := here.recent_commits(settings.git_log)):
+            yield fenced(f"git log -n {settings.git_log}:", log)
+        if settings.git_status and (status := here.short_status()):
             yield fenced("git status:", status)
 
+    def _changes(self, diff: str, untracked: list[Path]) -> Iterator[str]:
+        """An untracked file may be a secret, so it is only named. The policy says who reads it."""
+        if diff:
+            yield fenced("git diff:", diff, "diff")
+        else:
+            self._warn("the git diff is empty: no tracked file differs from the last commit")
+        if names := [os.path.relpath(path, self._settings.cwd) for path in untracked]:
+            yield fenced(UNTRACKED, listing(names, _LISTED_FILES, "\n"))
+            self._warn(
+                f"the git diff leaves out what is untracked: {listing(names)}; "
+                "include a file with `git add -N` or --attach"
+            )
+
     def _run(self, script: str, arguments: Sequence[str], label: str) -> str:
-        output, label = bytearray(), re.sub(r"(?s)^(.{60}).{4,}", r"\1...", " ".join(label.split()))
+        label = re.sub(r"(?s)^(.{60}).{4,}", r"\1...", " ".join(label.split()))
         with shell(script, arguments, self._settings.cwd, self._config.environ) as child:
-            for chunk in child.output():
-                self._tick()
-                output += chunk
-                _require_room(len(output))
+            output = output_of(child, self._tick, f"the output of `{label}`")
             if child.status:
                 reason = f": {child.stderr[-2000:]}" if child.stderr else ""
                 raise RobaError(
                     f"the template's `{label}` ended with status {child.status}{reason}"
                 )
-        return self._counted(output.decode(errors="replace"))
+        return self._room.counted(output.decode(errors="replace"))
 
 
 def names_stdin(settings: Settings, asked: Words) -> bool:
@@ -171,10 +173,3 @@ def _decoded(text: str) -> str:
         lambda run: run[0].encode(errors="surrogateescape").decode(errors="replace"),
         text,
     )
-
-
-def _require_room(size: int) -> None:
-    if size > PROMPT_LIMIT:
-        raise UsageError(
-            f"the prompt is longer than the limit of {PROMPT_LIMIT // MIB} MiB; send less"
-        )

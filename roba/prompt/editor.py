@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from roba.errors import RobaError, UsageError
-from roba.prompt.compose import FILE_LIMIT
+from roba.prompt.limits import FILE_LIMIT
 from roba.system.files import read_text
 
 CUT_LINE = "------------------------ >8 ------------------------"

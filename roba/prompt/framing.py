@@ -3,7 +3,8 @@
 import re
 from collections.abc import Iterable
 
-_LABEL = r"(?:File: .+|Image: .+|git (?:diff|log -n \d+|status):)"
+UNTRACKED = "Untracked files, which the diff leaves out:"
+_LABEL = rf"(?:File: .+|Image: .+|git (?:diff|log -n \d+|status):|{UNTRACKED})"
 _PART = re.compile(rf"^(?:Image: .+|{_LABEL}\n(`{{3,}})\w*\n(?s:.*?)\n\1)$", re.MULTILINE)
 
 

@@ -1,9 +1,16 @@
 """What git says of the working folder, whatever the user's git settings."""
 
+import contextlib
+import os
+import stat
 from collections.abc import Mapping
 from pathlib import Path
 
-from roba.system.git import git, head_commit
+from roba.errors import UsageError
+from roba.prompt.limits import STATED_LIMIT, output_of
+from roba.system.files import real
+from roba.system.git import GitError, git_argv
+from roba.system.process import Child, Tick, find_program
 
 PLAIN_DIFF = (
     "--no-ext-diff",
@@ -15,20 +22,85 @@ PLAIN_DIFF = (
     "--unified=3",
     "--submodule=short",
 )
+_REASON_LENGTH = 500
 
 
-def uncommitted_diff(cwd: Path, environ: Mapping[str, str]) -> str:
-    base = head_commit(cwd) or git(cwd, "hash-object", "-t", "tree", "--stdin").strip()
-    return git(cwd, "diff", *PLAIN_DIFF, base, "--", environ=environ)
+class Git:
+    """In one folder. A filter that git starts ends with it, when `tick` raises."""
+
+    def __init__(self, folder: Path, environ: Mapping[str, str], tick: Tick) -> None:
+        self._folder, self._tick = folder, tick
+        self._environ = {**environ, "GIT_LITERAL_PATHSPECS": "0"}
+
+    def uncommitted_diff(self) -> str:
+        """At the root. For a file that a sandbox has masked with a device, the index serves."""
+        base = self._head() or self._text("hash-object", "-t", "tree", "--stdin").strip()
+        changed = self._paths("diff-files", "--name-only", "--ignore-submodules")
+        masked = [name for name in changed if _is_device(self._folder / name)]
+        others = (f":(exclude,literal){name}" for name in masked)
+        diff = self._text("diff", *PLAIN_DIFF, base, "--", *others)
+        if masked:
+            names = (f":(literal){name}" for name in masked)
+            diff += self._text("diff", "--cached", *PLAIN_DIFF, base, "--", *names)
+        return diff
+
+    def untracked_files(self) -> list[Path]:
+        """Without the empty ones, such as a sandbox's placeholders."""
+        names = self._paths("ls-files", "--others", "--exclude-standard")
+        return [path for name in names if _has_content(path := self._folder / name)]
+
+    def ignores_folder(self) -> bool:
+        return bool(
+            self._output("check-ignore", "--no-index", str(real(self._folder)), may_deny=True)
+        )
+
+    def ignored_paths(self) -> set[Path]:
+        """A folder stands for all that is in it."""
+        names = self._paths(
+            "ls-files", "--others", "--ignored", "--exclude-standard", "--directory"
+        )
+        return {self._folder / name for name in names}
+
+    def recent_commits(self, count: int) -> str:
+        if not self._head():
+            return ""
+        options = ("--no-show-signature", "--encoding=UTF-8", "--format=%h %s")
+        return self._text("log", *options, f"--max-count={min(count, 2**31 - 1)}", "--")
+
+    def short_status(self) -> str:
+        options = ("--short", "--no-branch", "--untracked-files=normal")
+        return self._text("-c", "color.status=false", "status", *options)
+
+    def _head(self) -> str:
+        return self._text("rev-list", "--ignore-missing", "--max-count=1", "HEAD", "--").strip()
+
+    def _paths(self, command: str, *options: str) -> list[str]:
+        return os.fsdecode(bytes(self._output(command, "-z", *options))).split("\0")[:-1]
+
+    def _text(self, *arguments: str) -> str:
+        return self._output(*arguments).decode(errors="replace")
+
+    def _output(self, *arguments: str, may_deny: bool = False) -> bytearray:
+        """With `may_deny`, status 1 is an answer."""
+        if not find_program("git", self._environ):
+            raise GitError("git is not on PATH; install it")
+        name = f"`git {arguments[2] if arguments[0] == '-c' else arguments[0]}`"
+        with Child(git_argv(*arguments), self._folder, self._environ) as child:
+            child.close_input()
+            output = output_of(child, self._tick, f"the output of {name}")
+            if child.status and "out of memory" in child.stderr.lower():
+                raise UsageError(f"{name} ran out of memory; send less, within {STATED_LIMIT}")
+            if child.status and not (may_deny and child.status == 1):
+                reason = " ".join(child.stderr.split())[-_REASON_LENGTH:]
+                raise GitError(f"{name} failed in {self._folder}: {reason}")
+        return output
 
 
-def recent_commits(cwd: Path, environ: Mapping[str, str], count: int) -> str:
-    if not head_commit(cwd):
-        return ""
-    options = ("--no-show-signature", "--encoding=UTF-8", "--format=%h %s")
-    return git(cwd, "log", *options, f"--max-count={min(count, 2**31 - 1)}", environ=environ)
+def _is_device(path: Path) -> bool:
+    with contextlib.suppress(OSError):
+        return stat.S_IFMT(path.lstat().st_mode) not in (stat.S_IFREG, stat.S_IFLNK, stat.S_IFDIR)
+    return False
 
 
-def short_status(cwd: Path, environ: Mapping[str, str]) -> str:
-    options = ("--short", "--no-branch", "--untracked-files=normal")
-    return git(cwd, "-c", "color.status=false", "status", *options, environ=environ)
+def _has_content(path: Path) -> bool:
+    return os.path.isfile(path) and os.path.getsize(path) > 0

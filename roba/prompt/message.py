@@ -11,6 +11,11 @@ class Image(NamedTuple):
     media_type: str
     data: bytes
 
+    @property
+    def size(self) -> int:
+        """As it is sent, in base64."""
+        return len(self.data) * 4 // 3
+
 
 class Prompt(NamedTuple):
     """What the model is sent."""
@@ -18,4 +23,4 @@ class Prompt(NamedTuple):
     text: str
     images: Sequence[Image] = ()
     asked: str = ""
-    """The user's own words in the text, which name the session."""
+    """The user's own words, which name the session."""

@@ -11,7 +11,7 @@ from roba.system.process import POLL_SECONDS, Deadline, Tick
 _NOTICE_SECONDS = 3
 
 
-def read_stdin(limit: int, timeout: int, tick: Tick, notify: Callable[[str], None]) -> str:
+def read_stdin(limit: int, timeout: float, tick: Tick, notify: Callable[[str], None]) -> str:
     data = bytearray()
     notice, deadline = Deadline(_NOTICE_SECONDS), Deadline(timeout)
     while True:
@@ -28,7 +28,7 @@ def read_stdin(limit: int, timeout: int, tick: Tick, notify: Callable[[str], Non
             notice = Deadline(0)
         if deadline.passed:
             raise TimeLimitError(
-                f"nothing came on stdin in {timeout} s; pass --no-stdin, or raise --stdin-timeout"
+                f"nothing came on stdin in {timeout:g} s; pass --no-stdin, or raise --stdin-timeout"
             )
     if b"\0" in data:
         raise UsageError("stdin is binary or not UTF-8; pipe in UTF-8 text, or pass --no-stdin")

@@ -1,3 +1,5 @@
+import os
+
 import pytest
 
 from roba.errors import ConfigError, RobaError, UsageError
@@ -110,6 +112,38 @@ def test_git_parts_work_before_the_first_commit(roba):
     roba.write("new", "first line\n")
     roba.git("add", "new")
     assert "+first line" in prompt_of(roba, "q", "--git-diff")
+
+
+def test_untracked_files_are_named_to_the_model_and_the_user(roba):
+    roba.write(".gitignore", "*.log"), roba.write("sub/app.py"), roba.commit()
+    roba.write("sub/app.py", "import billing"), roba.write("billing.py", "a secret")
+    roba.write("run.log", "ignored")
+    prompt = prompt_of(roba, "--git-diff", cwd="sub", warnings=(warnings := []))
+    assert prompt.endswith("which the diff leaves out:\n```\n../billing.py\n```")
+    assert "untracked: ../billing.py; include" in warnings[0]
+
+
+def test_a_sandboxs_placeholders_are_no_changes(roba):
+    roba.write("app.py"), roba.write(".env.example", "one\n"), roba.commit()
+    masked = roba.write(".env.example", "staged\n")
+    roba.git("add", masked)
+    masked.unlink()
+    os.mkfifo(masked)  # git takes it as it takes a device, which only root could make
+    for name in ("HEAD", "config", "objects", "refs"):
+        roba.write(name)
+    roba.write("app.py", "the edit\n")
+    prompt = prompt_of(roba, "--git-diff", "--git-log", warnings=(warnings := []))
+    assert ("+the edit" in prompt, "+staged" in prompt, "deleted" in prompt) == (True, True, False)
+    assert warnings == []
+
+
+def test_the_limit_is_in_bytes_and_stops_git_too(roba):
+    roba.write("big"), roba.commit()
+    roba.write("big", ("語" * 1023 + "\n").encode() * 11 * 1024)
+    with pytest.raises(UsageError, match=r"`git diff` is longer .* \(33,554,432 bytes\)"):
+        prompt_of(roba, "--git-diff")
+    with pytest.raises(UsageError, match="limit of 32 MiB"):
+        prompt_of(roba, "q", piped="語" * 11 * MIB)
 
 
 def test_a_missing_file_is_the_fault_of_the_place_that_names_it(roba):

@@ -1,6 +1,6 @@
 """What goes into the prompt."""
 
-from roba.config.kinds import COUNT, FLAG, LIST, TABLE, TEXT
+from roba.config.kinds import COUNT, DURATION, FLAG, LIST, TABLE, TEXT
 from roba.config.option import Clone, Option, Reach, Topic, Use
 
 
@@ -45,7 +45,7 @@ class PromptOptions(Topic):
         names="file",
     )
     attach = Option(
-        LIST, "Include each matching file under its name.", "GLOB", clone=Clone.NAME_OWN_FILES
+        LIST, "Include each matching text file or image.", "GLOB", clone=Clone.NAME_OWN_FILES
     )
     git_diff = Option(FLAG, "Include the staged and unstaged changes.", clone=Clone.ANYTHING)
     git_log = Option(
@@ -61,10 +61,10 @@ class PromptOptions(Topic):
     )
     no_stdin = Option(FLAG, "Leave piped input unread.")
     stdin_timeout = Option(
-        COUNT,
+        DURATION,
         "Fail if piped input has not begun by then. 0 is no limit.",
         "SECS",
-        default=300,
+        default=300.0,
         clone=Clone.LOWER,
     )
     slash_commands = Option(

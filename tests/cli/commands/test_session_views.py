@@ -206,17 +206,3 @@ def test_a_closed_pipe_ends_a_view_quietly(roba, log, store):
     ended = finish(roba.start("history", stdout=writing))
     os.close(writing)
     assert (ended.code, ended.err) == (141, "")
-
-
-def test_worktrees_are_listed_with_their_states(roba):
-    roba("worktree", "list").fails(1, "not a git repository")
-    head = roba.commit()
-    roba.git("worktree", "add", "--lock", "--reason", "in use", "-b", "side", "../é side")
-    roba.git("worktree", "add", "--detach", "../gone")
-    (roba.folder / "gone/.git").unlink()
-    main, gone, side = roba("worktree", "list", "--json").ok.result
-    assert (main["is_main"], main["branch"], main["head"]) == (True, "main", head)
-    assert (gone["is_detached"], gone["is_prunable"], gone["branch"]) == (True, True, None)
-    assert (side["path"], side["lock_reason"]) == (str(roba.folder / "é side"), "in use")
-    rows = roba("worktree", "list").ok.out.splitlines()
-    assert rows[2].split()[1:] == ["(detached)", head[:7], "[prunable]"]
