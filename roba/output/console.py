@@ -74,14 +74,17 @@ class Console:
         self.warnings.append(message)
         self.note(self.wrapped(f"warning: {message}"), "yellow")
 
-    def wrapped(self, text: str, stream: int = ERR) -> str:
+    def wrapped(self, text: str, stream: int = ERR, indent: int = 2) -> str:
         """At spaces, where a terminal would wrap in the middle of a word."""
         if not os.isatty(stream):
             return text
         from textwrap import TextWrapper
 
         wrapper = TextWrapper(
-            _columns(stream), subsequent_indent="  ", break_long_words=False, break_on_hyphens=False
+            _columns(stream),
+            subsequent_indent=" " * indent,
+            break_long_words=False,
+            break_on_hyphens=False,
         )
         return "\n".join(map(wrapper.fill, text.splitlines()))
 

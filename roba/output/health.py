@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from roba.output.console import Console
+from roba.output.console import OUT, Console
 
 _STYLES = {"ok": "green", "warn": "yellow", "fail": "red"}
 
@@ -22,8 +22,10 @@ def report_checks(console: Console, checks: Mapping[str, HealthCheck], **facts: 
         console.print_json({"checks": rows, "overall": overall, **facts})
     else:
         width = max(map(len, checks))
+        indent = len("[warn] ") + width + 2
         for name, (status, message, remedy) in checks.items():
-            console.print(f"{f'[{status}]':6} {name:{width}}  {message}", _STYLES[status])
+            line = f"{f'[{status}]':6} {name:{width}}  {message}"
+            console.print(console.wrapped(line, OUT, indent), _STYLES[status])
             if remedy:
-                console.print(" " * (width + 9) + remedy)
+                console.print(console.wrapped(" " * indent + remedy, OUT, indent))
     return int(overall == "fail")

@@ -15,7 +15,7 @@ WORDS = """
 
 
 def with_click(argv):
-    context = parser.run_command().make_context("roba", parser.scan(argv).argv)
+    context = flags.run_command().make_context("roba", parser.scan(argv).argv)
     return flags.typed(context), list(context.params["words"]), context.params["request"]
 
 

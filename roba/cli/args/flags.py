@@ -1,6 +1,7 @@
 """The option table as click options, and what was typed as a layer's values."""
 
 from collections.abc import Iterable, Iterator
+from functools import cache
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -36,6 +37,19 @@ def params(options: Iterable[Option[Any]]) -> Iterator[click.Option]:
             off = [f"no_{option.key}", option.off_flag]
             shared["help"] = f"Undo a configured {option.flag}."
             yield click.Option(off, is_flag=True, default=None, **shared)
+
+
+@cache
+def run_command() -> click.Command:
+    """A run as click sees it, for completion."""
+    requests = [
+        click.Option(["request", "-h"], flag_value="-h", help="Show the short help."),
+        click.Option(["request", "--help"], flag_value="--help", help="Show every flag."),
+        click.Option(["request", "-V", "--version"], flag_value="--version", help="Show it."),
+    ]
+    words = click.Argument(["words"], nargs=-1)
+    every = [*params(OPTIONS.values()), *requests, words]
+    return click.Command("roba", params=every, add_help_option=False)
 
 
 def _collect(context: click.Context, param: click.Parameter, value: Any) -> None:

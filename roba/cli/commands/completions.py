@@ -4,7 +4,7 @@ import click
 from click.shell_completion import BashComplete, CompletionItem, FishComplete, ZshComplete
 
 from roba.cli.app import App
-from roba.cli.args import parser
+from roba.cli.args import flags
 from roba.cli.args.command import Command
 from roba.cli.args.completers import items, pool_of
 from roba.cli.verbs import COMPLETION_VARIABLE, VERBS, YIELDING_VERBS, load_verb
@@ -38,11 +38,11 @@ class _Root(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         """After an alias or a prompt come the flags of a run."""
         is_alias = cmd_name in YIELDING_VERBS and pool_of(ctx).alias(cmd_name)
-        return load_verb(cmd_name) if cmd_name in VERBS and not is_alias else parser.run_command()
+        return load_verb(cmd_name) if cmd_name in VERBS and not is_alias else flags.run_command()
 
 
 def complete(app: App, instruction: str) -> int:
-    options = [param for param in parser.run_command().params if isinstance(param, click.Option)]
+    options = [param for param in flags.run_command().params if isinstance(param, click.Option)]
     root = _Root("roba", params=list(options), add_help_option=False)
     shell = instruction.removesuffix("_complete")
     if shell not in _SHELLS or "COMP_WORDS" not in app.environ:

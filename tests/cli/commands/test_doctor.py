@@ -55,7 +55,7 @@ def test_an_old_claude_and_a_broken_config_fail_with_the_report_on_stdout(roba):
     assert "[fail] claude   claude 2.1.150" in report.out
     assert "2.1.248" in report.out
     assert report.out.count("`ful_auto`") == 1
-    assert "[warn] rates   not checked" in report.out
+    assert "[warn] rates    not checked" in report.out
 
 
 def test_a_missing_claude_fails(roba):
