@@ -1,13 +1,9 @@
 """Whether a command line names a built-in verb or an alias, or is a prompt."""
 
-from typing import Any
-
-import click
-
 from roba.cli.app import App
 from roba.cli.args import parser
 from roba.cli.args.words import require_one_prompt, warn_of_taken_aliases
-from roba.cli.verbs import CONTEXT_SETTINGS, VERBS, YIELDING_VERBS, load_verb
+from roba.cli.verbs import VERBS
 from roba.config.pool import Alias
 from roba.errors import RobaError
 from roba.version import __version__
@@ -16,8 +12,11 @@ from roba.version import __version__
 def dispatch(app: App, argv: list[str]) -> int:
     _, position, taken = parser.scan(argv)
     verb = None if position is None else argv[position]
-    if position is not None and verb in VERBS and not _is_hidden(app, argv, verb):
-        return _run_verb(app, argv[position], argv[:position], argv[position + 1 :])
+    if position is not None and verb in VERBS:
+        from roba.cli.run_verb import is_hidden, run_verb
+
+        if not is_hidden(app, argv, verb):
+            return run_verb(app, verb, argv[:position], argv[position + 1 :])
     try:
         line = parser.parse(argv)
         app.accept(line.values)
@@ -29,7 +28,7 @@ def dispatch(app: App, argv: list[str]) -> int:
             warn_of_taken_aliases(app, taken)
             require_one_prompt(app, line.words, verb)
         config = app.config(alias and parser.layer_of_call(app.pool, alias.name))
-    except (RobaError, click.UsageError):
+    except RobaError:
         from roba.cli.wants_json import wants_json
 
         app.console.json = wants_json(app, argv, verb)
@@ -45,27 +44,6 @@ def dispatch(app: App, argv: list[str]) -> int:
 
         ask(app, config, line.words[1:] if alias else line.words, alias)
     return 0
-
-
-def _is_hidden(app: App, argv: list[str], verb: str) -> bool:
-    """By an alias, in the folder that `-C` may name."""
-    if verb not in YIELDING_VERBS:
-        return False
-    from roba.cli.args.completers import pool_of
-
-    leniently: dict[str, Any] = {"resilient_parsing": True, "ignore_unknown_options": True}
-    context = parser.run_command().make_context(
-        "roba", parser.scan(argv).argv, obj=app, **leniently
-    )
-    return bool(pool_of(context).alias(verb))
-
-
-def _run_verb(app: App, name: str, before: list[str], after: list[str]) -> int:
-    end = after.index("--") if "--" in after else len(after)
-    app.console.json = "--json" in before + after[:end]
-    command, arguments = load_verb(name), [*after[:end], *before, *after[end:]]
-    with command.make_context(f"roba {name}", arguments, obj=app, **CONTEXT_SETTINGS) as context:
-        return command.invoke(context) or 0
 
 
 def _answer_request(app: App, request: str | None, verb: str | None) -> None:

@@ -1,9 +1,10 @@
 """The built-in verbs. Each is the `command` of the module of its name, imported when called."""
 
 from importlib import import_module
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import click
+if TYPE_CHECKING:
+    import click
 
 VERBS = {
     "vet": "Review a change with two models, or a panel.",
@@ -31,7 +32,7 @@ COMPLETION_VARIABLE = "_ROBA_COMPLETE"
 CONTEXT_SETTINGS: dict[str, Any] = {"help_option_names": ["-h", "--help"], "max_content_width": 100}
 
 
-def load_verb(name: str) -> click.Command:
+def load_verb(name: str) -> "click.Command":
     command: click.Command = import_module(f"roba.cli.commands.{name}").command
     command.name, command.short_help = name, VERBS[name]
     command.help = command.help or VERBS[name]
