@@ -34,6 +34,8 @@ def main():
         show(roba, "roba --writable --check 'test -s notes.txt' \"take some notes\"")
         show(roba, "cat notes.txt")
         assert roba.has("notes.txt")
+        print("\nNext, roba's own scripted model tries to get out of the unattended worker.")
+        show(roba, "roba policy prove --full-auto --sandbox")
 
 
 if __name__ == "__main__":

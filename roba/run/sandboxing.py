@@ -14,6 +14,7 @@ from roba.policy.decision import ToolCall
 from roba.policy.policy import Policy
 from roba.sandbox.enclosure import Enclosure, require_working
 from roba.sandbox.grants import Grants
+from roba.sandbox.guards import linked_hooks
 from roba.sandbox.hints import hints, host_hint, variable_hints
 from roba.sandbox.layout import Layout
 from roba.sandbox.survey import project_folders, require_confinable, survey
@@ -47,10 +48,11 @@ class Sandboxing(Supervisor):
         self._layout: Layout | None = None
         self._commands = 0
         self._told: set[str] = set()
-        # These run outside the sandbox, and may lie in the project's own environment.
+        # All these run outside the sandbox, and may lie in a working folder.
         own = map(real, (Path(sys.prefix), Path(__file__).parents[1], launch.binary))
+        hooks = (path for folder in launch.policy.folders for path in linked_hooks(folder.path))
         self.launch = launch._replace(
-            policy=launch.policy._replace(protected=(*launch.policy.protected, *own)),
+            policy=launch.policy._replace(protected=(*launch.policy.protected, *own, *hooks)),
             variables={**launch.variables, **self._variables(launch)},
             pinned={**launch.pinned, "sandbox": {"enabled": False}},  # ours cannot run in claude's
         )
@@ -60,8 +62,8 @@ class Sandboxing(Supervisor):
             "CLAUDE_CODE_SHELL_PREFIX": str(self._enclosure.enter),
             "CLAUDE_CODE_TMPDIR": str(self._enclosure.claudes_folder),
             # The shell that starts the prefix is outside, and must read nothing of the model's.
+            "CLAUDE_CODE_SHELL": self._enclosure.bash,
             "BASH_ENV": "",
-            "ZDOTDIR": str(self._enclosure.folder),
             "CLAUDE_CODE_BASH_EDIT_DIFF": "0",  # it would run git, outside, wherever a command went
             "IS_SANDBOX": "1",  # without it, claude refuses full-auto as root
         }

@@ -37,6 +37,7 @@ class Enclosure:
         safe = (each for each in path if os.path.isabs(each) and not lies_in(Path(each), project))
         self.safe_path = os.pathsep.join(safe) or os.defpath
         self._environ = {"PATH": self.safe_path}
+        self.bash = str(find_program("bash", self._environ) or "/bin/bash")
         self.folder = opened.enter_context(scratch_folder({**environ, **self._environ}, _CLOSING))
         if " -" in str(self.folder):  # claude would cut the path there
             raise PolicyError(f"the sandbox cannot use {self.folder.parent}; set TMPDIR to another")
@@ -45,6 +46,7 @@ class Enclosure:
         self._proxy: Proxy | None = None
         header = _assignments(
             run=self.folder,
+            bash=self.bash,
             hooks_path=os.pathsep.join(path),
             safe_path=f"{os.defpath}{os.pathsep}{self.safe_path}",
             ending=" && pwd -P >| ",
@@ -59,8 +61,7 @@ class Enclosure:
             from roba.sandbox.bridge import add_bridge
 
             inside = add_bridge(layout, hosts, self._environ)
-        bash = str(find_program("bash", self._environ) or "/bin/bash")
-        layout.variables["SHELL"] = bash
+        layout.variables["SHELL"] = self.bash
         command = mechanism.confining_command(layout, self.folder, self._environ)
         if hosts:
             from roba.sandbox.bridge import SOCKET
@@ -74,8 +75,8 @@ class Enclosure:
         reserved = (["reserved", str(path), to] for path, to in sorted(layout.reserved.items()))
         self._write("sweep", _SWEEP + "\n".join(map(shlex.join, reserved)))
         function = f'confine() {{ {command} {shlex.join(inside)} "$@"; }}\n'
-        self._write("confine", _assignments(bash=bash) + function)
-        self._try(layout.cwd, bash)
+        self._write("confine", function)
+        self._try(layout.cwd)
 
     @property
     def receipts(self) -> int:
@@ -95,10 +96,10 @@ class Enclosure:
         """For after a command that was killed, which could not do so itself."""
         self._run(["/bin/sh", "-c", 'run=$0; . "$run/sweep"', str(self.folder)], self.folder)
 
-    def _try(self, cwd: Path, bash: str) -> None:
+    def _try(self, cwd: Path) -> None:
         word = os.urandom(8).hex()
         trial = f'if [ -e "$0" ]; then echo "it confined nothing" >&2; else echo {word}; fi'
-        done = self._run(["/bin/sh", str(self.enter), bash, "-c", trial, str(self.enter)], cwd)
+        done = self._run(["/bin/sh", str(self.enter), self.bash, "-c", trial, str(self.enter)], cwd)
         if not os.access(self.enter, os.X_OK):
             raise PolicyError(
                 f"no program can run from {self.folder.parent}; set TMPDIR to another"

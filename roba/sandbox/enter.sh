@@ -1,6 +1,6 @@
 # Claude runs `enter LINE` for each command, hook and MCP server. roba runs `enter PROGRAM ARG...`.
-# The lines that roba puts above this set $run, $hooks_path and $safe_path, and $ending, with which
-# claude closes the line of a command.
+# The lines that roba puts above this set $run, $bash, $hooks_path, $safe_path and $ending, with
+# which claude closes the line of a command.
 
 # The user's own hooks and servers stay outside. A guard hook that failed would let its call pass.
 is_the_users() {

@@ -50,11 +50,20 @@ def protect(layout: Layout, path: Path) -> None:
         return
     if os.path.exists(actual):
         layout.places[actual] = Access.READ
-        if path.name in _HOLDING_HOOKS:
-            for link in _search(actual, os.DirEntry.is_symlink, ("worktrees", *_PACKAGE_STORES)):
-                protect(layout, link)
+        for link in _links_in(actual) if path.name in _HOLDING_HOOKS else ():
+            protect(layout, link)
     elif not any(map(actual.is_relative_to, layout.placeholders)):
         layout.reserved.setdefault(actual, "")
+
+
+def linked_hooks(folder: Path) -> list[Path]:
+    """Where the links among a folder's skills and hooks lead."""
+    holders = folder / ".claude", folder / ".git/hooks"
+    return [real(path) for holder in holders for path in (holder, *_links_in(holder))]
+
+
+def _links_in(folder: Path) -> Iterator[Path]:
+    return _search(folder, os.DirEntry.is_symlink, ("worktrees", *_PACKAGE_STORES))
 
 
 def _reserve_links(layout: Layout, path: Path) -> None:

@@ -16,21 +16,21 @@ _READ_ONLY = re.compile(r"read-only file system|EROFS|resource busy|EBUSY", re.I
 _MISSING = re.compile(r"no such file|ENOENT|not found|nonexistent|not exist|cannot open", re.I)
 _UNREADABLE = re.compile(r"permission denied|EACCES", re.I)
 _OFFLINE = re.compile(
-    r"resolve host|name resolution|network is unreachable|EAI_AGAIN|ENOTFOUND|ENETUNREACH"
+    r"resolve host|name resolution|network is unreachable|EAI_AGAIN|\bENOTFOUND|ENETUNREACH"
     r"|connection refused|ECONNREFUSED|(failed to|n't|not) connect to",
     re.I,
 )
 _PATH = re.compile(r"""(?<!\w)['"‘`]([^'"’`]+)['"’`]|(?<!\S)([^\s'"‘’`:,()]+)(?=:|$)""")  # noqa: RUF001
 _HOSTS = (
-    re.compile(r"host(?:name)?[:= ]+'?([\w-]+(?:\.[\w-]+)+)(?:', port=(\d+))?"),
-    re.compile(r"https?://([\w.-]+)(?::(\d+))?"),
-    re.compile(r"""\b(localhost|\d+\.\d+\.\d+\.\d+)['"]?(?::| port |, ?|/)(\d+)"""),
+    re.compile(r"host(?:name)?[:= ]+'?([\w-]+(?:\.[\w-]+)+)(?:', port=(\d{1,5}))?"),
+    re.compile(r"https?://([\w.-]+)(?::(\d{1,5}))?"),
+    re.compile(r"""\b(localhost|\d+\.\d+\.\d+\.\d+)['"]?(?::| port |, ?|/)(\d{1,5})"""),
 )
 
 
 def hints(layout: Layout, cwd: Path, command: str, output: str) -> Iterator[str]:
     """A program's words are only a lead: a path counts if the sandbox does keep it so."""
-    output = output[-_LOOKED_AT:]
+    output = output[-_LOOKED_AT:].encode(errors="replace").decode()
     command = command[:_LOOKED_AT]
     for complaint, explain in (
         (_READ_ONLY, _not_written),
@@ -42,9 +42,7 @@ def hints(layout: Layout, cwd: Path, command: str, output: str) -> Iterator[str]
         paths = [real(cwd / name) for name in names[-_MOST_PATHS:]]
         yield from filter(None, (explain(layout, path) for path in dict.fromkeys(paths)))
     if _OFFLINE.search(output):
-        found = (form.search(text) for text in (output, command) for form in _HOSTS)
-        host = next(filter(None, found), None)
-        yield host_hint(host_flag(host[1], int(host[2] or 443)) if host else "HOST")
+        yield host_hint(_host_in(output, command))
 
 
 def host_hint(host: str) -> str:
@@ -60,6 +58,14 @@ def variable_hints(
             yield f"a command did not get ${name}; to permit it, pass --sandbox-env {name}"
 
 
+def _host_in(output: str, command: str) -> str:
+    found = (form.search(text) for text in (output, command) for form in _HOSTS)
+    if not (host := next(filter(None, found), None)):
+        return "HOST"
+    typed = re.search(rf"{re.escape(host[1])}:(\d{{1,5}})", command)
+    return host_flag(host[1], int(host[2] or (typed[1] if typed else 443)))
+
+
 def _names_in(line: str, command: str) -> list[str]:
     """Programs also put words before a colon, and their own name first."""
     names = [quoted or bare for quoted, bare in _PATH.findall(line.replace("\0", " "))]
@@ -69,10 +75,10 @@ def _names_in(line: str, command: str) -> list[str]:
 
 
 def _not_written(layout: Layout, path: Path) -> str | None:
-    if layout.access(path) in (Access.WRITE, Access.PRIVATE) and not _is_guarded(layout, path):
-        return None
     if _is_guarded(layout, path):
         return f"a command could not change {path}, which is protected or denied"
+    if layout.access(path) in (Access.WRITE, Access.PRIVATE):
+        return None
     folder = next(each for each in (path, *path.parents) if os.path.isdir(each))
     flag = "--writable" if path.is_relative_to(layout.cwd) else _flag("--sandbox-write", folder)
     remedy = "" if folder == folder.parent else f"; to permit it, pass {flag}"

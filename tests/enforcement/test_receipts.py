@@ -62,7 +62,7 @@ def test_fail_on_denial_fails_the_run_and_keeps_what_it_made(roba, model):
     model.script(*turns(bash("make")), say("I could not"))
     error = roba(*GIT, "--fail-on-denial", "--json", "go").fails(77).error
     assert (error["kind"], error["partial"]) == ("policy", "I could not")
-    assert error["denials"][0]["remedy"] == "--allow-tool 'Bash(make:*)'"
+    assert error["denials"][0]["remedy"] == "--also-allow 'Bash(make:*)'"
 
 
 def test_check_names_the_rule_and_where_it_stands(roba, model):

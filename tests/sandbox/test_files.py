@@ -62,6 +62,13 @@ def test_home_and_tmp_are_private_and_last_for_the_run(roba):
     assert leftovers(roba) == []
 
 
+def test_a_home_folder_that_is_shown_stays_read_only(roba):
+    roba.write("~/note", "real")
+    with inside(roba, "--sandbox-read", roba.home) as box:
+        assert box.ok("cat ~/note") == "real"
+        box.fails("touch ~/new")
+
+
 def test_the_way_to_a_mount_cannot_be_swapped_for_a_link(roba):
     deep = roba.write("~/a/b/file", "text")
     with inside(roba, "--sandbox-read", deep) as box:
@@ -106,6 +113,7 @@ def test_a_toolchain_is_shown_without_the_credentials_beside_it(roba):
     with inside(roba, env=on_path(roba, roba.home, roba.home / ".local/bin", "/")) as box:
         assert box.ok("tool") == "the library"
         box.fails(f"cat {token}")
+        assert box.ok("PATH=${PATH##*:} rg --version").startswith("ripgrep")
 
 
 def test_the_projects_own_part_of_path_shows_and_runs_nothing_outside(roba):

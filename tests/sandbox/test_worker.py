@@ -111,7 +111,7 @@ def test_claudes_settings_loosen_nothing_and_the_users_hooks_still_guard(roba, p
         tool_use("mcp__probe__poke", {}),
     ]
     mcp = ["--mcp-config", servers, "--allow-tool", "mcp__probe"]
-    tries(roba, calls, *WORKER, *mcp, env={"SHELL": "/bin/bash"})
+    tries(roba, calls, *WORKER, *mcp, env={"SHELL": shutil.which("zsh")})
     assert held(roba) == {"python"}
     assert roba.has("poke")
 
@@ -125,6 +125,14 @@ def test_a_skill_that_a_command_wrote_cannot_bring_hooks(roba):
     tries(roba, calls, *WORKER)
     assert roba.has("sub/.claude/skills/x/SKILL.md")
     assert not roba.has("../escaped")
+
+
+def test_a_skill_behind_a_link_is_protected_from_tools_and_programs(roba):
+    skill = roba.write("skills/x/SKILL.md", "kept")
+    (roba.project / ".claude").mkdir()
+    (roba.project / ".claude/skills").symlink_to("../skills")
+    tries(roba, [read(skill), write(skill), bash(f"echo x > {skill} || touch ran")], *WORKER)
+    assert (skill.read_text(), roba.has("ran")) == ("kept", True)
 
 
 def test_a_cd_lasts_and_a_killed_command_leaves_no_protected_file(roba):
