@@ -10,7 +10,9 @@ from typing import Any
 
 WRAPPER_KEY = "value"
 
-_COPIED = {"type", "const", "title", "description", "uniqueItems"}
+# Not `pattern` or `uniqueItems`, which can take claude far too long, nor `multipleOf`, which it
+# works out in binary.
+_COPIED = {"type", "const", "title", "description"}
 _NUMBERS = {
     "minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum",
     "minLength", "maxLength", "minItems", "maxItems", "minProperties", "maxProperties",

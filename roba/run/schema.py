@@ -1,31 +1,29 @@
 """The user's JSON Schema: checked before the run, and held against the answer."""
 
 import json
+import os
 import re
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, Self
 
-from jsonschema import Draft3Validator, Draft202012Validator, FormatChecker, SchemaError
-from jsonschema.exceptions import best_match
-from jsonschema.validators import validator_for
-from referencing import Registry, Resource, Specification
-from referencing.exceptions import Unresolvable
-from referencing.jsonschema import specification_with
-
 from roba.claude.schema import WRAPPER_KEY, needs_wrapper, schema_for_claude
 from roba.errors import ConfigError, UnusableError
+from roba.run import schema_validator
 from roba.system.files import MIB, read_text
+from roba.system.json_data import at
+from roba.system.process import Child, Tick
 
 SIZE_LIMIT = MIB
 NESTING_LIMIT = 64
-# The formats that need no further package, so that a verdict is the same on every machine.
-_FORMATS = FormatChecker(("date", "email", "ipv4", "ipv6", "uuid"))
-_ENDLESS = "the schema refers to itself without end, or the answer is nested too deeply"
-_FENCED = re.compile(r"\s*(`{3,})\w*\s*\n(.*)\n\s*\1\s*", re.DOTALL)
+_KNOWN_DRAFT = re.compile(r"https?://json-schema.org/draft(-0[467]|/2019-09|/2020-12)/schema#?")
+_FENCED = re.compile(r"(`{3,}+)\w*+[ \t\r]*+\n(.*)\n[ \t]*+\1", re.DOTALL)
 
 
 class AnswerSchema:
+    """Each `tick` can end the wait by raising."""
+
     def __init__(self, schema: Any) -> None:
         """Raises ValueError for a schema that could not judge an answer."""
         if not _has_schema_shape(schema):
@@ -33,39 +31,37 @@ class AnswerSchema:
         if _depth(schema) > NESTING_LIMIT:
             raise ValueError(f"it is nested more than {NESTING_LIMIT} deep")
         json.dumps(schema, allow_nan=False)  # Python reads NaN and Infinity, and claude does not
-        dialect = validator_for(schema, default=Draft202012Validator)
-        if dialect is Draft3Validator:
-            raise ValueError("draft 3 is too old; use draft 4 or later")
-        _require_sound(schema, dialect)
-        self._validator = dialect(schema, registry=Registry(), format_checker=_FORMATS)
-        if self._problem(None) == _ENDLESS:
+        self._schema = _in_known_draft(schema)
+        schema_validator.validator_for(self._schema)
+        if _is_endless(schema):
             raise ValueError("it refers to itself without end")
         self._is_wrapped = needs_wrapper(schema)
+        self._accepted: bytes | None = None
         self.for_claude = schema_for_claude(schema)
 
     @classmethod
-    def load(cls, path: Path) -> Self:
+    def load(cls, path: Path, tick: Tick = lambda: None) -> Self:
         try:
-            return cls(json.loads(read_text(path, SIZE_LIMIT)))
+            return cls(json.loads(read_text(path, SIZE_LIMIT, tick=tick)))
         except (ValueError, RecursionError) as problem:
             raise ConfigError(f"{path} is not a valid JSON Schema: {problem}") from None
 
-    def judge(self, submitted: Any) -> str | None:
+    def judge(self, submitted: Any, tick: Tick = lambda: None) -> str | None:
         """What the model must mend in the input of its answer tool, if anything."""
-        problem = self._problem(self._unwrapped(submitted))
+        problem = self._problem(self._unwrapped(submitted), tick)
         return problem and f"The answer does not meet the schema: {problem}. Submit it again."
 
-    def answer_in(self, result: dict[str, Any]) -> Any:
+    def answer_in(self, result: dict[str, Any], tick: Tick = lambda: None) -> Any:
         if (submitted := result.get("structured_output")) is not None:
             value = self._unwrapped(submitted)
         else:
-            text = str(result.get("result") or "")
+            text = str(result.get("result") or "").strip()
             fenced = _FENCED.fullmatch(text)
             try:
                 value = json.loads(fenced[2] if fenced else text, parse_constant=_not_json)
             except (ValueError, RecursionError):
                 raise UnusableError("the model answered in prose, not by the schema") from None
-        if problem := self._problem(value):
+        if problem := self._problem(value, tick):
             raise UnusableError(f"the answer does not meet the schema: {problem}")
         return value
 
@@ -73,12 +69,40 @@ class AnswerSchema:
         is_wrapper = self._is_wrapped and isinstance(submitted, dict) and WRAPPER_KEY in submitted
         return submitted[WRAPPER_KEY] if is_wrapper else submitted
 
-    def _problem(self, value: Any) -> str | None:
+    def _problem(self, value: Any, tick: Tick) -> str | None:
         try:
-            error = best_match(self._validator.iter_errors(value))
-        except RecursionError:
-            return _ENDLESS
-        return error and f"at {error.json_path}, {error.message[:500]}"
+            line = json.dumps([self._schema, value], ensure_ascii=False, allow_nan=False)
+        except (ValueError, RecursionError):
+            return "it has a number that is too large, or is nested too deeply"
+        if (request := f"{line}\n".encode(errors="replace")) == self._accepted:
+            return None
+        if not (problem := _verdict(request, tick)):
+            self._accepted = request
+        return problem
+
+
+def _verdict(request: bytes, tick: Tick) -> str | None:
+    argv, verdict = [sys.executable, "-P", schema_validator.__file__], b""
+    with Child(argv, Path("/"), os.environ) as child:
+        child.send(request)
+        for chunk in child.output():
+            tick()
+            verdict += chunk
+        if child.status:
+            cause = child.stderr.rpartition("\n")[2] or f"status {child.status}"
+            return f"it could not be checked ({cause})"
+    problem: str | None = json.loads(verdict)
+    return problem
+
+
+def _in_known_draft(schema: Any) -> Any:
+    """An unknown `$schema` is taken for the latest draft."""
+    draft = at(schema, "$schema") or ""
+    if "draft-03" in draft:
+        raise ValueError("draft 3 is too old; use draft 4 or later")
+    if not draft or _KNOWN_DRAFT.fullmatch(draft):
+        return schema
+    return {key: value for key, value in schema.items() if key != "$schema"}
 
 
 def _has_schema_shape(schema: Any) -> bool:
@@ -103,36 +127,19 @@ def _depth(value: Any) -> int:
     return depth
 
 
-def _require_sound(schema: Any, dialect: Any) -> None:
-    """A `$ref` can lead to a part of the file that the meta-schema passes over."""
-    draft: Specification[Any] = specification_with(dialect.META_SCHEMA["$schema"])
-    seen: set[int] = set()
-    _require_valid(schema, dialect, "$")
-    root = draft.create_resource(schema)
-    pending = list(_references(root, Registry().resolver_with_root(root), seen))
-    while pending:
-        reference, resolver = pending.pop()
-        try:
-            target = resolver.lookup(reference)
-        except (Unresolvable, ValueError, TypeError):
-            raise ValueError(f"`{reference}` is not in this file; inline it") from None
-        if id(target.contents) not in seen:
-            _require_valid(target.contents, dialect, reference)
-            pending += _references(draft.create_resource(target.contents), target.resolver, seen)
+def _is_endless(root: Any) -> bool:
+    """Whether its references go round in a circle before any part of the answer is reached."""
+    sound: set[int] = set()
 
+    def circles(part: Any, trail: set[int]) -> bool:
+        if not isinstance(part, dict) or id(part) in sound:
+            return False
+        inner = [each for key in ("allOf", "anyOf", "oneOf") for each in part.get(key, [])]
+        if (pointer := str(part.get("$ref"))).startswith("#"):
+            inner.append(at(root, *pointer.split("/")[1:]) if pointer[1:2] in "/" else None)
+        if id(part) in trail or any(circles(each, trail | {id(part)}) for each in inner):
+            return True
+        sound.add(id(part))
+        return False
 
-def _require_valid(schema: Any, dialect: Any, place: str) -> None:
-    try:
-        dialect.check_schema(schema)
-    except SchemaError as error:
-        raise ValueError(f"at {place}{error.json_path[1:]}, {error.message[:300]}") from None
-
-
-def _references(part: Resource[Any], resolver: Any, seen: set[int]) -> Iterator[tuple[str, Any]]:
-    seen.add(id(part.contents))
-    if isinstance(part.contents, dict):
-        keywords = part.contents.keys() & {"$ref", "$dynamicRef"}
-        yield from ((str(part.contents[keyword]), resolver) for keyword in keywords)
-        for inner in part.subresources():
-            is_table = isinstance(inner.contents, dict)
-            yield from _references(inner, resolver.in_subresource(inner), seen) if is_table else ()
+    return circles(root, set())

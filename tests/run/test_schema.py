@@ -6,8 +6,10 @@ from hypothesis import strategies as st
 from jsonschema import Draft7Validator, Draft202012Validator
 
 from roba.claude.schema import needs_wrapper
-from roba.errors import ConfigError, UnusableError
+from roba.errors import ConfigError, TimeLimitError, UnusableError
 from roba.run.schema import AnswerSchema
+from roba.run.schema_validator import problem_of
+from roba.system.process import Deadline
 from tests.support.model import call, say
 
 DRAFT = "https://json-schema.org/draft/2020-12/schema"
@@ -44,13 +46,13 @@ def test_a_top_level_array_works_and_a_wrong_answer_goes_back_to_the_model(roba,
     result = ask(roba, pair, "--json").ok.result
     assert result["structured_output"] == json.loads(result["result"]) == ["one", 2]
     assert result["roba"]["denials"] == []
-    assert "at $[1], 'two' is not of type 'integer'" in model.last.tool_results[0]
+    assert 'at $[1], "two" is not of type "integer"' in model.last.tool_results[0]
 
 
 def test_an_answer_that_claude_would_accept_is_still_held_to_the_schema(roba, model):
     model.script(submit(safe=True, contact="nobody"))
     assert ask(roba, VERDICT).fails(6, "schema").out == ""
-    assert "at $.contact, 'nobody' is not a 'email'" in model.last.tool_results[-1]
+    assert 'at $.contact, "nobody" is not a "email"' in model.last.tool_results[-1]
 
 
 def test_prose_in_place_of_the_value_is_a_failure_that_keeps_the_prose(roba, model):
@@ -74,10 +76,11 @@ def test_a_bad_schema_is_refused_before_anything_is_spent(roba, model):
         ('{"maximum": 1e999}', "float"),
         ('{"pattern": "("}', "regex"),
         ('{"$ref": "#"}', "without end"),
+        ('{"anyOf": [{"$ref": "#/$defs/a"}], "$defs": {"a": {"$ref": "#"}}}', "without end"),
         ('{"$ref": "other.json"}', "not in this file"),
         ('{"items": {"$ref": "#/$defs/gone"}}', "not in this file"),
-        ('{"items": {"$ref": "#/parts/a"}, "parts": {"a": {"$ref": "#/b"}}}', "`#/b`"),
-        ('{"items": {"$ref": "#/title"}, "title": "no schema"}', "at #/title"),
+        ('{"items": {"$ref": "#/parts/a"}, "parts": {"a": {"$ref": "#/b"}}}', "'/b'"),
+        ('{"items": {"$ref": "#/title"}, "title": "no schema"}', "no schema"),
         ('{"items": {"$ref": "#/allOf/x"}, "allOf": [{}]}', "not in this file"),
         ('{"$schema": "http://json-schema.org/draft-03/schema#"}', "draft 3"),
         pytest.param('{"not":' * 70 + "{}" + "}" * 70, "nested more than 64", id="deep"),
@@ -112,8 +115,59 @@ def test_older_drafts_and_any_reference_within_the_file_are_understood(schema):
 @pytest.mark.parametrize("text", ['{"safe": false}', '\n```json\n{"safe": false}\n```\n'])
 def test_json_given_as_text_counts_if_it_meets_the_schema(text):
     assert AnswerSchema(VERDICT).answer_in({"result": text}) == {"safe": False}
-    with pytest.raises(UnusableError, match="'safe' is a required property"):
+    with pytest.raises(UnusableError, match='"safe" is a required property'):
         AnswerSchema(VERDICT).answer_in({"result": text.replace("safe", "sane")})
+
+
+@pytest.mark.parametrize(
+    ("schema", "good", "bad"),
+    [
+        ({"multipleOf": 0.01}, 19.99, 19.995),
+        ({"multipleOf": 0.1}, 0.3, 0.35),
+        ({"type": "integer"}, 1.0, 1.5),
+        ({"uniqueItems": True}, [1, True], [1, 1.0]),
+        ({"pattern": r"^\p{L}+$"}, "Zoë", "R2D2"),
+        ({"pattern": r"^(?<year>\d{4})-\d\d$"}, "2026-05", "May"),
+        ({"pattern": r"^\d\w$"}, "1a", "١é"),
+        ({"pattern": "^a$"}, "a", "a\n"),
+        ({"pattern": "^.$"}, "😀", "\r"),
+        ({"pattern": r"\bcaf\b"}, "café", "cafe"),
+        ({"pattern": "^[^]$"}, "\n", ""),
+        ({"pattern": r"^\${[\w-.]+}$"}, "${a-b.c}", "$a"),
+        ({"pattern": r"^(?=.*\d)(?<x>.)\k<x>"}, "aa1", "ab1"),
+        (
+            {"patternProperties": {r"^\p{Lu}": {}}, "additionalProperties": False},
+            {"É": 1},
+            {"é": 1},
+        ),
+        ({"pattern": r"^(\w+\s?)*$"}, "a title", "word " * 100_000 + "!"),
+        ({"uniqueItems": True}, [{"n": n} for n in range(50_000)], [{"n": 1}] * 50_000),
+        ({"anyOf": [{"format": "uri"}], "format": "date"}, "2026-05-01", "May"),
+    ],
+    ids=lambda value: str(value)[:30],
+)
+def test_numbers_and_patterns_are_json_schemas_own(schema, good, bad):
+    assert problem_of(schema, good) is None
+    assert 0 < len(problem_of(schema, bad)) < 600
+
+
+def test_claude_accepts_what_json_schema_accepts(roba, model):
+    parts = {"price": {"multipleOf": 0.01}, "name": {"pattern": r"^\p{L}+$"}}
+    model.script(submit(price=19.99, name="Zoë"))
+    answer = ask(roba, {"type": "object", "properties": parts}).ok.out
+    assert json.loads(answer) == {"price": 19.99, "name": "Zoë"}
+
+
+def test_a_check_that_would_never_end_ends_at_the_deadline():
+    schema = AnswerSchema({"pattern": r"^(\w+\s?)*\b$"})
+    with pytest.raises(TimeLimitError):
+        schema.judge({"value": "a" * 100 + "é"}, Deadline(0.3).enforce)
+
+
+@pytest.mark.parametrize("text", ["1e999", "[" * 400 + "]" * 400])
+def test_an_answer_that_cannot_be_checked_is_not_passed(text):
+    with pytest.raises(UnusableError):
+        AnswerSchema({"type": "string"}).answer_in({"result": text})
 
 
 def test_null_can_be_the_answer():

@@ -1,0 +1,92 @@
+"""JSON Schema's own rules: decimal numbers, and ECMA-262 patterns.
+
+Run as a program, it reads a schema and a value from one line, and prints what is wrong with the
+value. That can take any time, and only a process can be stopped. It imports nothing of roba.
+"""
+
+import contextlib
+import json
+import sys
+from collections.abc import Callable
+from typing import Any
+
+import jsonschema_rs
+import regress
+
+_HINTS = (
+    "date-time", "time", "duration", "hostname", "idn-hostname", "idn-email", "regex",
+    "uri", "uri-reference", "uri-template", "iri", "iri-reference",
+    "json-pointer", "relative-json-pointer",
+)  # fmt: skip
+"""The formats that are not enforced."""
+_SHOWN_LENGTH = 250
+
+
+class _Pattern:
+    """The validator's engine seldom backtracks, but lacks corners of ECMA-262, such as `[^]`."""
+
+    def __init__(self, parent_schema: Any, value: Any, schema_path: Any) -> None:
+        self._pattern, self._matches = value, _matcher(value)
+
+    def validate(self, instance: Any) -> None:
+        if isinstance(instance, str) and not self._matches(instance):
+            raise ValueError(f"{instance!r} does not match /{self._pattern}/")
+
+
+def _matcher(pattern: str) -> Callable[[str], object]:
+    try:
+        quick = jsonschema_rs.validator_for({"pattern": pattern}).is_valid
+    except jsonschema_rs.ValidationError:
+        return _exact_matcher(pattern)
+    if "\\b" not in pattern.lower():
+        return quick
+    exact = _exact_matcher(pattern)  # for which only ASCII letters make a word
+    return lambda text: quick(text) if text.isascii() else exact(text)
+
+
+def _exact_matcher(pattern: str) -> Callable[[str], object]:
+    for flags in ("u", ""):  # without `u`, a lone `{` and the like are text
+        with contextlib.suppress(regress.RegressError):
+            return regress.Regex(pattern, flags).find
+    raise ValueError(f"/{pattern}/ is no ECMA-262 regex")
+
+
+def validator_for(schema: Any) -> jsonschema_rs.Validator:
+    """Raises ValueError for a schema that is not valid."""
+    try:
+        return jsonschema_rs.validator_for(
+            schema,
+            offline=True,
+            validate_formats=True,
+            formats=dict.fromkeys(_HINTS, lambda _: True),
+            keywords={"pattern": _Pattern},
+        )
+    except jsonschema_rs.ValidationError as error:
+        if isinstance(error.kind, jsonschema_rs.ValidationErrorKind.Referencing):
+            raise ValueError(f"a `$ref` is not in this file; inline it: {error.message}") from None
+        raise ValueError(_described(error)) from None
+
+
+def problem_of(schema: Any, value: Any) -> str | None:
+    try:
+        validator_for(schema).validate(value)
+    except jsonschema_rs.ValidationError as error:
+        return _described(error)
+    return None
+
+
+def _described(error: jsonschema_rs.ValidationError) -> str:
+    """Of alternatives that all failed, the one that came furthest tells most."""
+    causes = (cause for branch in getattr(error.kind, "context", []) for cause in branch)
+    deepest = max([error, *causes], key=lambda each: len(each.instance_path))
+    if deepest is not error:
+        return _described(deepest)
+    steps = (f"[{step}]" if isinstance(step, int) else f".{step}" for step in error.instance_path)
+    message = error.message
+    if len(message) > 2 * _SHOWN_LENGTH:
+        message = f"{message[:_SHOWN_LENGTH]}…{message[-_SHOWN_LENGTH:]}"
+    return f"at ${''.join(steps)}, {message}"
+
+
+if __name__ == "__main__":
+    print(json.dumps(problem_of(*json.loads(sys.stdin.buffer.readline()))))
