@@ -1,10 +1,10 @@
-"""Writes the man pages from their templates, the option table and the verbs. Run `make man`."""
+"""Writes the man pages and the reference from the option table and the verbs. Run `make man`."""
 
 import inspect
 import re
 from collections.abc import Iterator
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import click
 import jinja2
@@ -13,6 +13,7 @@ from roba import errors
 from roba.cli.commands import help as help_text
 from roba.cli.verbs import VERBS, load_verb
 from roba.config import document
+from roba.config.option import Clone, Option, Reach
 from roba.config.options import OPTIONS, TOPICS
 from roba.config.pool import FILE_LIMIT
 from roba.prompt import template
@@ -21,6 +22,17 @@ from roba.version import __version__
 
 FOLDER = Path(__file__).parent
 PAGES = ("roba.1", "roba.toml.5", "roba-template.7")
+REFERENCE = "../docs/reference.md"
+
+_CLONE_MAY = {
+    Clone.TURN_OFF: "",
+    Clone.TURN_ON: "turn on",
+    Clone.ANYTHING: "anything",
+    Clone.ADD: "add",
+    Clone.LOWER: "lower",
+    Clone.NAME_OWN_FILES: "name its own files",
+    Clone.TIGHTEN_MODE: "tighten",
+}
 
 _ESCAPES = str.maketrans(
     {"\\": r"\e", "-": r"\-", "'": r"\(aq", '"': r"\(dq", "~": r"\(ti", "^": r"\(ha", "`": r"\(ga"}
@@ -39,6 +51,20 @@ def roff(value: object) -> str:
     text = "".join(rf"\fB\%{piece}\fR" if n % 2 else piece for n, piece in enumerate(pieces))
     text = re.sub(r"[^\x00-\x7f]", lambda match: rf"\[u{ord(match[0]):04X}]", text)
     return re.sub(r"(?m)^\.", r"\\&.", text)
+
+
+def cell(value: object) -> str:
+    """Any text as part of a Markdown table."""
+    return str(value).replace("|", r"\|")
+
+
+def other_form(option: Option[Any]) -> str:
+    forms = {Reach.FILE: f"`{option.key}`", Reach.VARIABLE: f"only `{option.variable}`"}
+    return forms.get(option.reach, "")
+
+
+def clone_may(option: Option[Any]) -> str:
+    return _CLONE_MAY[option.clone] if option.reach is Reach.FILE else ""
 
 
 def verbs_under(command: click.Command, path: str) -> Iterator[Verb]:
@@ -70,11 +96,11 @@ def render(page: str) -> str:
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(FOLDER / "templates"),
         undefined=jinja2.StrictUndefined,
-        finalize=roff,
+        finalize=cell if page == REFERENCE else roff,
         trim_blocks=True,
         keep_trailing_newline=True,
     )
-    return environment.get_template(f"{page}.j2").render(
+    return environment.get_template(f"{Path(page).name}.j2").render(
         version=__version__,
         help=help_text,
         topics=TOPICS,
@@ -84,9 +110,11 @@ def render(page: str) -> str:
         document=document,
         file_limit_mib=FILE_LIMIT // MIB,
         template=template,
+        other_form=other_form,
+        clone_may=clone_may,
     )
 
 
 if __name__ == "__main__":
-    for name in PAGES:
+    for name in (*PAGES, REFERENCE):
         (FOLDER / name).write_text(render(name), "ascii")

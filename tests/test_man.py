@@ -6,7 +6,7 @@ import tomllib
 import click
 import pytest
 
-from man.generate import FOLDER, PAGES, render, roff, verbs_under
+from man.generate import FOLDER, PAGES, REFERENCE, render, roff, verbs_under
 from roba.cli.verbs import VERBS
 from roba.config import document
 from roba.config.options import FILE_OPTIONS, OPTIONS
@@ -22,7 +22,7 @@ def as_read(page):
     return done.stdout
 
 
-@pytest.mark.parametrize("page", PAGES)
+@pytest.mark.parametrize("page", [*PAGES, REFERENCE])
 def test_the_page_is_what_the_source_generates(page):
     assert (FOLDER / page).read_text() == render(page), "run `make man`"
 
