@@ -6,8 +6,6 @@ import signal
 import time
 from types import FrameType
 
-import click
-
 from roba.cli.app import App
 from roba.cli.dispatch import dispatch
 from roba.errors import RobaError, Signalled, UsageError
@@ -21,8 +19,6 @@ def run(app: App, argv: list[str]) -> int:
         _on_ending_signals(_Cancellation())
         status = dispatch(app, argv)
         app.console.finish()
-    except click.exceptions.Exit as ending:
-        return ending.exit_code
     except (Exception, Signalled) as failure:
         _on_ending_signals(signal.SIG_IGN)
         error = _as_error(failure)
@@ -47,11 +43,6 @@ def _as_error(failure: BaseException) -> RobaError:
         case BrokenPipeError():
             os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # or Python would flush again at exit
             return Signalled(signal.SIGPIPE).error
-        case click.exceptions.NoArgsIsHelpError():
-            return UsageError(f"name a command\n\n{failure.format_message()}")
-        case click.UsageError():
-            path = failure.ctx.command_path if failure.ctx else "roba"
-            return UsageError(f"{failure.format_message()} See `{path} --help`.")
         case UnicodeEncodeError(encoding="ascii"):
             return UsageError("the locale cannot spell a name or a path; set PYTHONUTF8=1")
         case OSError():

@@ -2,8 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from functools import cache
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from roba.cli.args.values import BARE, is_repeatable, typed_values
 from roba.config.kinds import FLAG
@@ -13,9 +12,6 @@ from roba.config.pool import Alias, Pool
 from roba.config.source import Layer
 from roba.errors import ConfigError, UsageError
 from roba.suggest import did_you_mean
-
-if TYPE_CHECKING:
-    import click
 
 _TAKING_A_VALUE = {
     name: option
@@ -54,22 +50,6 @@ class CommandLine(NamedTuple):
     words: list[str]
     request: str | None
     """`-h`, `--help` or `--version`."""
-
-
-@cache
-def run_command() -> "click.Command":
-    import click
-
-    from roba.cli.args import flags
-
-    requests = [
-        click.Option(["request", "-h"], flag_value="-h", help="Show the short help."),
-        click.Option(["request", "--help"], flag_value="--help", help="Show every flag."),
-        click.Option(["request", "-V", "--version"], flag_value="--version", help="Show it."),
-    ]
-    words = click.Argument(["words"], nargs=-1)
-    params = [*flags.params(OPTIONS.values()), *requests, words]
-    return click.Command("roba", params=params, add_help_option=False)
 
 
 def scan(argv: list[str]) -> Scan:
