@@ -3,6 +3,7 @@
 import contextlib
 import json
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 from roba.claude import failures
@@ -96,7 +97,7 @@ class Attempts:
         schema, transcript = self._plan.schema, self._converse(launch, prompt)
         result = dict(transcript.result or {})
         if schema:
-            result["structured_output"] = schema.answer_in(result)
+            result["structured_output"] = schema.answer_in(result, self._deadline.enforce)
             result["result"] = json.dumps(result["structured_output"], ensure_ascii=False)
         else:
             result["result"] = self._whole_text(transcript.answer, str(result.get("result") or ""))
@@ -116,7 +117,8 @@ class Attempts:
         )
 
     def _converse(self, launch: Launch, prompt: Prompt) -> Transcript:
-        judge = self._plan.schema.judge if self._plan.schema else None
+        schema = self._plan.schema
+        judge = partial(schema.judge, tick=self._tick) if schema else None
         while True:
             self._deadline.enforce()
             conversation = Conversation(launch, self._observer, judge, self._supervisors)

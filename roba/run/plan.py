@@ -20,6 +20,7 @@ from roba.run.policy import policy_of, require_enforceable, require_no_denied_in
 from roba.run.policy_warnings import policy_warnings
 from roba.run.preflight import require_sound
 from roba.system.files import real
+from roba.system.process import Tick
 
 if TYPE_CHECKING:
     from roba.run.schema import AnswerSchema
@@ -43,7 +44,7 @@ class Plan(NamedTuple):
     sandbox: "Grants | None"
 
 
-def make_plan(config: Config, session: Session, warn: Warn) -> Plan:
+def make_plan(config: Config, session: Session, warn: Warn, tick: Tick = lambda: None) -> Plan:
     settings = config.settings
     config.require_trust()
     policy = policy_of(config)
@@ -52,7 +53,7 @@ def make_plan(config: Config, session: Session, warn: Warn) -> Plan:
     require_enforceable(config, policy)
     require_no_denied_input(config, policy)
     require_sound(config, policy, session)
-    schema = _load_schema(settings.path(Settings.json_schema))
+    schema = _load_schema(settings.path(Settings.json_schema), tick)
     for warning in policy_warnings(config, policy):
         warn(warning)
     sandbox = _sandbox(config, policy, warn)
@@ -118,12 +119,12 @@ def _given_agents(settings: Settings) -> dict[str, Any]:
     return given_agents(settings)
 
 
-def _load_schema(path: Path | None) -> "AnswerSchema | None":
+def _load_schema(path: Path | None, tick: Tick) -> "AnswerSchema | None":
     if not path:
         return None
     from roba.run.schema import AnswerSchema
 
-    return AnswerSchema.load(path)
+    return AnswerSchema.load(path, tick)
 
 
 def _system_prompt(config: Config, policy: Policy, warn: Warn) -> Iterator[str]:

@@ -25,8 +25,9 @@ class Run:
     def __init__(self, config: Config, warn: Warn, picked: Log | None = None) -> None:
         """`picked` is the session that the user chose from a list."""
         self._config, self._warn = config, warn
-        self.plan = make_plan(config, choose_session(config, warn, picked), warn)
         self.deadline = Deadline(config.settings.timeout)
+        session = choose_session(config, warn, picked)
+        self.plan = make_plan(config, session, warn, self.deadline.enforce)
         self._booting: Child | None = None
         self.answer: Answer | None = None
         """Set once the model's work is done, even if a check or a denial then fails the run."""

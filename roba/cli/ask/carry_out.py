@@ -72,6 +72,10 @@ def _with_input(console: Console, config: Config, asked: Words) -> Words:
 def _show_dry_run(app: App, launch: Launch, prompt: Prompt) -> None:
     result = {
         "prompt": prompt.text,
+        "images": [
+            {"name": image.name, "media_type": image.media_type, "bytes": len(image.data)}
+            for image in prompt.images
+        ],
         "argv": launch.argv(),
         "cwd": str(launch.settings.cwd),
         "system_prompt": launch.settings.system_prompt or None,

@@ -73,7 +73,7 @@ class Delivery:
     def _text(self, answer: Answer) -> str:
         if self._is_envelope:
             return envelope.dumps(envelope.of_answer(answer))
-        text = body(answer, self._settings)
+        text = body(answer, self._settings, self._console.warn)
         if not text:
             self._console.warn("the answer has no such code block; `roba last` shows all of it")
         return text

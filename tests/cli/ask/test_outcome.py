@@ -6,7 +6,7 @@ import threading
 
 import pytest
 
-from roba.output.answer import code_blocks
+from roba.output.code_blocks import code_blocks
 from tests.support.model import Failure, Reply, call, say, tool_use
 from tests.support.sandbox import PATIENCE, finish, wait_until
 
