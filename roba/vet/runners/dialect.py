@@ -15,7 +15,7 @@ class Dialect:
     """Amends each request of one conversation, by what its server has said so far."""
 
     def __init__(self, seat: Seat) -> None:
-        self._protocol = seat.protocol
+        self.protocol = seat.protocol
         self.cap = seat.max_output_tokens
         """On output tokens."""
         # OpenAI refuses the older name. Ollama knows no other, and says nothing.
@@ -26,14 +26,14 @@ class Dialect:
         self._reasoning: dict[str, list[dict[str, Any]]] = {}
 
     def amend(self, request: dict[str, Any]) -> None:
-        if self._protocol == "chat":
+        if self.protocol == "chat":
             del request["max_completion_tokens"]
             request |= dict.fromkeys(self._cap_names, self.cap)
             for message in request["messages"]:
                 for call in message.get("tool_calls", [])[:1]:
                     if details := self._reasoning.get(call["id"]):
                         message["reasoning_details"] = details
-        elif self._protocol == "responses":
+        elif self.protocol == "responses":
             request["max_output_tokens"] = self.cap
             for item in request["input"]:
                 item.setdefault("type", "message")

@@ -15,14 +15,14 @@ from roba.vet.runners.endpoint import api_url
 _NOT_SENT = "replaced-by-the-client"
 
 
-def model_for(seat: Seat, client: httpx.AsyncClient) -> tuple[Model, ModelSettings]:
+def model_for(seat: Seat, protocol: str, client: httpx.AsyncClient) -> tuple[Model, ModelSettings]:
     """Each library takes about a second to import, so only the one in use is."""
     # A server's novel event or odd usage would put the library's warning on stderr.
     warnings.filterwarnings("ignore", module=r"pydantic_ai\.")
     shared: dict[str, Any] = {"api_key": _NOT_SENT, "http_client": client, "max_retries": 0}
     settings: dict[str, Any] = {"max_tokens": seat.max_output_tokens}
     model: Model
-    if seat.protocol == "anthropic":
+    if protocol == "anthropic":
         from anthropic import AsyncAnthropic
         from pydantic_ai.models.anthropic import AnthropicModel
         from pydantic_ai.providers.anthropic import AnthropicProvider
@@ -41,7 +41,7 @@ def model_for(seat: Seat, client: httpx.AsyncClient) -> tuple[Model, ModelSettin
         from pydantic_ai.providers.openai import OpenAIProvider
 
         provider = OpenAIProvider(openai_client=AsyncOpenAI(base_url=api_url(seat), **shared))
-        kind = OpenAIChatModel if seat.protocol == "chat" else OpenAIResponsesModel
+        kind = OpenAIChatModel if protocol == "chat" else OpenAIResponsesModel
         profile = OpenAIModelProfile(
             openai_chat_streaming_requires_finish_reason=True,
             openai_chat_streaming_repeats_usage_totals=True,  # or gives them once
@@ -52,6 +52,6 @@ def model_for(seat: Seat, client: httpx.AsyncClient) -> tuple[Model, ModelSettin
         )
         model = kind(seat.model, provider=provider, profile=profile)
         settings["openai_reasoning_effort"] = seat.effort
-        if seat.protocol == "responses":
+        if protocol == "responses":
             settings["openai_store"] = False
     return model, cast(ModelSettings, {k: v for k, v in settings.items() if v is not None})

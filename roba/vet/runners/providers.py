@@ -51,8 +51,7 @@ class _Chat:
         self._dialect = Dialect(self._seat)
         self._recorder = Recorder(host, self._dialect)
         self.client = httpx.AsyncClient(timeout=None, transport=self._recorder)
-        with _IMPORTING:
-            self._model, self._settings = model_for(self._seat, self.client)
+        self._speak(self._seat.protocol)
         tools = [
             ToolDefinition(
                 name=tool.name,
@@ -64,6 +63,11 @@ class _Chat:
         ]
         self._parameters = ModelRequestParameters(function_tools=tools)
         self._history: list[ai.ModelMessage] = []
+
+    def _speak(self, protocol: str) -> None:
+        self._dialect.protocol = protocol
+        with _IMPORTING:
+            self._model, self._settings = model_for(self._seat, protocol, self.client)
 
     async def say(self, message: str) -> None:
         self._add([ai.UserPromptPart(message)])
@@ -77,6 +81,8 @@ class _Chat:
 
     async def dictate(self, message: str) -> None:
         """Asks for the result as the reply itself, in a format that the server may enforce."""
+        if (last := self._recorder.last) and last.headers.get("server") == "llama.cpp":
+            self._speak("chat")  # in its other protocols it ignores a format
         output = OutputObjectDefinition(self._task.schema, name=SUBMIT)
         self._parameters = ModelRequestParameters(output_mode="native", output_object=output)
         self._add([ai.UserPromptPart(message)])
@@ -106,8 +112,11 @@ class _Chat:
             raise UnusableError("the provider refused to answer")
         if ending == "context_full" or (ending == "output_cap" and is_lowered):
             raise TooLongError.told("its reply was cut off for want of room")
-        self._host.was_cut = ending == "output_cap"
-        return reply if reply.parts and not self._host.was_cut else None
+        # Over Responses, llama.cpp calls a cut reply complete.
+        self._host.was_cut = (
+            ending == "output_cap" or reply.usage.output_tokens == self._dialect.cap
+        )
+        return reply if reply.parts and ending == "whole" else None
 
     def _add(self, parts: list[ai.ModelRequestPart]) -> None:
         self._history.append(ai.ModelRequest(parts, instructions=self._task.instructions))
