@@ -17,7 +17,7 @@ from pydantic import (
 )
 
 from roba.config.duration import parse_seconds
-from roba.errors import RobaError
+from roba.errors import ConfigError, RobaError
 from roba.suggest import unknown_name
 
 _RESERVED_HEADER = re.compile(
@@ -93,6 +93,15 @@ def _variable(name: str) -> str:
     if is_like_a_key or not re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII):
         raise ValueError("give the name of a variable, not its value")
     return name
+
+
+def usable_key(source: str, key: str, destination: str) -> str:
+    """A key or a token, from `source`, as it is to be sent."""
+    if not (key := key.strip()):
+        raise ConfigError(f"{source} is empty or unset; put the key for {destination} there")
+    if not (key.isascii() and key.isprintable()):
+        raise ConfigError(f"{source} has characters that no key has; copy the key again")
+    return key
 
 
 FOLDED = BeforeValidator(_folded)

@@ -8,6 +8,7 @@ from roba.errors import AuthError, ConfigError
 from roba.system.urls import is_loopback
 from roba.vet.config.options import Role
 from roba.vet.config.tables import Profile, from_variables
+from roba.vet.field_types import usable_key
 
 
 class Provider(NamedTuple):
@@ -108,8 +109,4 @@ def _from_variable(url: str | None, name: str, environ: Mapping[str, str]) -> Ac
 
 
 def _with_key(url: str | None, source: str, key: str) -> Access:
-    if not (key := key.strip()):
-        raise ConfigError(f"{source} is empty or unset; put the key for {url or 'goose'} there")
-    if not (key.isascii() and key.isprintable()):
-        raise ConfigError(f"{source} has characters that no key has; copy the key again")
-    return Access(url, source, key)
+    return Access(url, source, usable_key(source, key, url or "goose"))

@@ -6,9 +6,8 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field, SecretStr
 
-from roba.errors import ConfigError
 from roba.system.urls import is_exposed
-from roba.vet.field_types import FOLDED, Seconds, Table, Url, Variable
+from roba.vet.field_types import FOLDED, Seconds, Table, Url, Variable, usable_key
 
 
 def matching(pattern: str, remedy: str) -> AfterValidator:
@@ -110,14 +109,9 @@ class Upload(Storage):
 
     def credentials(self, environ: Mapping[str, str]) -> list[str]:
         """In the order of `variables`."""
-        found = [(name, environ.get(name, "").strip()) for name in self.variables]
+        found = [(name, environ.get(name, "")) for name in self.variables]
         found = found or [("`vet.upload.token`", self._literal_token)]
-        for source, value in found:
-            if not value:
-                raise ConfigError(f"{source} is empty or unset; uploads to {self.url} need it")
-            if not (value.isascii() and value.isprintable()):
-                raise ConfigError(f"{source} has characters that no key has; copy it again")
-        return [value for _, value in found]
+        return [usable_key(source, key, self.url) for source, key in found]
 
     def secrets(self, environ: Mapping[str, str]) -> set[str]:
         """Of both backends, whether or not they are in use."""

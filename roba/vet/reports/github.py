@@ -17,14 +17,15 @@ def _commands(review: Review) -> Iterator[str]:
     """GitHub shows ten of each level a step, so what matters most comes first."""
     if review.failure:
         yield _command("error", review.failure.message, title="roba vet is incomplete")
-    if degradation := wording.degradation(review):
-        yield _command("warning", degradation, title="roba vet is degraded")
+    for caution in wording.cautions(review):
+        title = "roba vet is degraded" if caution == wording.degradation(review) else "roba vet"
+        yield _command("warning", caution, title=title)
     unread = "".join(f"\n{file.path}: {file.reason}" for file in review.coverage if file.reason)
     yield _command("notice", wording.headline(review) + unread, title="roba vet")
     for finding in review.findings:
         level = wording.level(finding)
         yield _command(
-            "notice" if finding.baselined or level == "note" else level,
+            "notice" if finding.is_excused or level == "note" else level,
             f"{finding.description}\n({', '.join(wording.remarks(finding))})",
             file=finding.file,
             line=finding.start_line,

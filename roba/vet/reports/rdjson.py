@@ -1,8 +1,12 @@
-"""reviewdog's format, which it turns into comments on a pull request."""
+"""reviewdog's format, which it turns into comments on a pull request.
+
+Its default filter drops whatever is not on an added line, so it needs `-filter-mode=nofilter`.
+"""
 
 from typing import Any
 
 from roba.vet.reports import wording
+from roba.vet.reports.prose import prose
 from roba.vet.result.finding import Finding
 from roba.vet.result.review import Review
 
@@ -18,8 +22,7 @@ def rdjson(review: Review) -> dict[str, Any]:
     ]
     if review.failure:
         diagnostics.append(_notice("ERROR", f"The review is incomplete: {review.failure.message}"))
-    if degradation := wording.degradation(review):
-        diagnostics.append(_notice("WARNING", degradation))
+    diagnostics += [_notice("WARNING", caution) for caution in wording.cautions(review)]
     return {"source": {"name": "roba vet"}, "diagnostics": diagnostics}
 
 
@@ -30,12 +33,12 @@ def _notice(severity: str, message: str, path: str = "") -> dict[str, Any]:
 def _diagnostic(finding: Finding) -> dict[str, Any]:
     # With no columns, a range means whole lines.
     lines = {"start": {"line": finding.start_line}, "end": {"line": finding.end_line}}
-    title, known = wording.inert(finding.title), " (known from the baseline)" * finding.baselined
-    description = wording.inert(finding.description)
+    excuse = "known from the baseline" if finding.baselined else "dismissed"
+    label = f"{finding.severity} ({excuse})" if finding.is_excused else finding.severity
     diagnostic = {
-        "message": f"**{finding.severity}{known}:** {title}\n\n{description}",
+        "message": f"**{label}:** {wording.inert(finding.title)}\n\n{prose(finding.description)}",
         "location": {"path": finding.file, "range": lines},
-        "severity": "INFO" if finding.baselined else _SEVERITIES[wording.level(finding)],
+        "severity": "INFO" if finding.is_excused else _SEVERITIES[wording.level(finding)],
         "code": {"value": finding.alias},
     }
     fix = {"suggestions": [{"range": lines, "text": finding.suggestion}]}

@@ -1,5 +1,6 @@
 """SARIF 2.1.0, for code scanning."""
 
+from collections.abc import Sequence
 from typing import Any
 from urllib.parse import quote
 
@@ -7,12 +8,20 @@ from roba.version import __version__
 from roba.vet.reports import wording
 from roba.vet.result.finding import Finding
 from roba.vet.result.review import Review
+from roba.vet.result.severity import Severity
 
 _SCHEMA = "https://json.schemastore.org/sarif-2.1.0.json"
+_ADVICE = (
+    "The alert says what triggers the defect. Check that against the code, and fix it or record "
+    "why it is false with `roba vet dismiss`."
+)
+# Each is inside the band that code scanning gives its name. It has none for INFO.
+_SCORES = dict(zip(Severity, ("9.5", "8.0", "5.5", "2.0", "0.1"), strict=True))
 
 
 def sarif(review: Review) -> dict[str, Any]:
-    rules = sorted({_rule(finding) for finding in review.findings})
+    findings = review.findings
+    rules = {_rule_id(each, findings): each for each in findings}
     notices = [
         {"level": "warning", "message": _text(f"{file.path}: {file.status}, {file.reason}")}
         for file in review.coverage
@@ -20,14 +29,13 @@ def sarif(review: Review) -> dict[str, Any]:
     ]
     if review.failure:
         notices.insert(0, {"level": "error", "message": _text(review.failure.message)})
-    if degradation := wording.degradation(review):
-        notices.insert(0, {"level": "warning", "message": _text(degradation)})
+    notices[:0] = [{"level": "warning", "message": _text(c)} for c in wording.cautions(review)]
     run = {
         "tool": {
             "driver": {
                 "name": "roba vet",
                 "version": __version__,
-                "rules": [{"id": rule, "shortDescription": {"text": rule}} for rule in rules],
+                "rules": [_rule(name, rules[name]) for name in sorted(rules)],
             }
         },
         "invocations": [
@@ -37,26 +45,31 @@ def sarif(review: Review) -> dict[str, Any]:
             {"location": _artifact(file.path), "properties": {"coverage": file.status}}
             for file in review.coverage
         ],
-        "results": [_result(finding) for finding in review.findings],
+        "results": [_result(finding, findings) for finding in findings],
         "properties": review.model_dump(include={"assessment", "usage", "cost_usd", "run_id"}),
     }
     return {"$schema": _SCHEMA, "version": "2.1.0", "runs": [run]}
 
 
-def _result(finding: Finding) -> dict[str, Any]:
+def _result(finding: Finding, findings: Sequence[Finding]) -> dict[str, Any]:
     """A known finding is marked and not left out, or its alert would close and open again."""
     artifact = _artifact(finding.file)
     region = {"startLine": finding.start_line, "endLine": finding.end_line}
-    result = {
-        "ruleId": _rule(finding),
+    result: dict[str, Any] = {
+        "ruleId": _rule_id(finding, findings),
         "level": wording.level(finding),
-        "message": _text(wording.message(finding)),
+        "message": _text(f"{finding.severity}: {wording.message(finding)}"),
         "locations": [{"physicalLocation": {"artifactLocation": artifact, "region": region}}],
-        "partialFingerprints": {"roba/v1": finding.fingerprint},
-        "baselineState": "unchanged" if finding.baselined else "new",
+        "partialFingerprints": {
+            "primaryLocationLineHash": _line_hash(finding, findings),
+            "roba/v1": finding.fingerprint,
+        },
+        "baselineState": "unchanged" if finding.is_excused or finding.status == "open" else "new",
         "properties": finding.model_dump(mode="json", include={"severity", "confidence"})
         | {"remarks": wording.remarks(finding)},
     }
+    if finding.dismissed is not None:
+        result["suppressions"] = [{"kind": "external", "justification": finding.dismissed}]
     if finding.suggestion is None:
         return result
     replacement = {"deletedRegion": region, "insertedContent": {"text": finding.suggestion}}
@@ -64,8 +77,41 @@ def _result(finding: Finding) -> dict[str, Any]:
     return result | {"fixes": [{"artifactChanges": [change]}]}
 
 
-def _rule(finding: Finding) -> str:
-    return finding.cwe or "defect"
+def _line_hash(finding: Finding, findings: Sequence[Finding]) -> str:
+    """The one fingerprint that code scanning reads. Findings that share it become one alert."""
+    twins = (each for each in findings if each.fingerprint == finding.fingerprint)
+    ordered = [each.id for each in sorted(twins, key=lambda each: (each.start_line, each.rank))]
+    return f"{finding.fingerprint}:{ordered.index(finding.id) + 1}"
+
+
+def _rule_id(finding: Finding, findings: Sequence[Finding]) -> str:
+    """A security alert has the severity of its rule, so a weakness may need several rules."""
+    if not finding.cwe:
+        return "defect"
+    has_worse = any(f.cwe == finding.cwe and f.priority < finding.priority for f in findings)
+    return f"{finding.cwe}/{finding.severity.lower()}" if has_worse else finding.cwe
+
+
+def _rule(name: str, example: Finding) -> dict[str, Any]:
+    what, advice = "A defect", _ADVICE
+    properties: dict[str, Any] = {"tags": ["correctness"]}
+    if example.cwe:
+        number = example.cwe.removeprefix("CWE-")
+        what = f"A security defect ({example.cwe})"
+        advice += f" The weakness: https://cwe.mitre.org/data/definitions/{number}.html"
+        properties = {
+            "tags": ["security", f"external/cwe/cwe-{number:0>3}"],
+            "security-severity": _SCORES[example.severity],
+        }
+    return {
+        "id": name,
+        "shortDescription": {"text": f"{what} found in review"},
+        "fullDescription": {
+            "text": f"{what} that a model reported, in code that roba has located."
+        },
+        "help": {"text": advice, "markdown": advice},
+        "properties": properties,
+    }
 
 
 def _artifact(path: str) -> dict[str, str]:

@@ -1,11 +1,13 @@
 """Whether a run is uploaded, as two small files in its record tell."""
 
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, get_args
 
 from pydantic import AwareDatetime, BaseModel, ValidationError
 
 from roba.system.files import replace_whole
+from roba.vet.config.upload import Upload
 from roba.vet.records.store import Record
 
 # Apart, so that a failure in one process cannot undo a success in another.
@@ -41,6 +43,16 @@ def standing_of(record: Record) -> Standing:
         return Standing(run_id, "pending", error=error)
     except OSError:
         return Standing(run_id, "pending" if record.run.uploads_were_on else "local")
+
+
+def tally(runs: Sequence[Standing]) -> dict[str, int]:
+    return {state: sum(run.state == state for run in runs) for state in get_args(State)}
+
+
+def describe(upload: Upload, runs: Sequence[Standing]) -> str:
+    counts = ", ".join(f"{count} {state}" for state, count in tally(runs).items())
+    place = f" for {upload.destination}" if upload.endpoint else ""
+    return f"automatic uploads are {'on' if upload.enabled else 'off'}{place}; {counts}"
 
 
 def note_success(record: Record, receipt: Receipt) -> None:

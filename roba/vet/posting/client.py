@@ -1,0 +1,128 @@
+"""Requests to a forge's REST API: pages, rate limits, and what a refusal means."""
+
+import json
+import time
+from collections.abc import Callable, Iterator
+from itertools import count
+from time import sleep
+from typing import Any, TypeVar
+
+from pydantic import TypeAdapter, ValidationError
+
+from roba.claude.wire import decode
+from roba.errors import ConfigError, RobaError, UnavailableError
+from roba.system import http
+from roba.system.files import MIB
+from roba.system.json_data import at
+from roba.vet.config.credentials import Access
+
+T = TypeVar("T")
+
+ATTEMPTS = 4
+_SECONDS = 60
+_RESPONSE_LIMIT = 64 * MIB
+_MOST_PAGES = 200
+_UNNAMED_WAIT = 60
+"""What GitHub asks for after a secondary rate limit that names no time."""
+
+
+class UncertainError(UnavailableError):
+    """A comment may or may not have been made, so the request cannot just be sent again."""
+
+
+class Client:
+    def __init__(self, access: Access, scheme: str, warn: Callable[[str], None]) -> None:
+        self._access, self._url, self._warn = access, access.url or "", warn
+        self._headers = {
+            "authorization": f"{scheme} {access.key}",
+            "accept": "application/json",
+            "content-type": "application/json",
+        }
+
+    def ask(self, shape: type[T], method: str, path: str, content: Any = None) -> T:
+        return self._parsed(shape, self.send(method, path, content))
+
+    def pages(self, shape: type[T], path: str, size: str) -> Iterator[T]:
+        """By number. The links themselves could lead the token elsewhere."""
+        seen = 0
+        for page in range(1, _MOST_PAGES + 1):
+            answer = self.send("GET", f"{path}?{size}&page={page}")
+            items = self._parsed(list[shape], answer)  # type: ignore[valid-type]
+            yield from items
+            seen, total = seen + len(items), answer.headers.get("x-total-count", "")
+            has_more = 'rel="next"' in answer.headers.get("link", "")
+            if not (items and (has_more or (total.isdecimal() and seen < int(total)))):
+                return
+        raise RobaError(f"{self._url}{path} has more than {_MOST_PAGES} pages")
+
+    def send(self, method: str, path: str, content: Any = None) -> http.Response:
+        """A refusal has its status in `details`."""
+        for attempt in count():
+            answer = None
+            try:
+                if (answer := self._exchange(method, path, content)).is_success:
+                    return answer
+                raise self._refusal(answer)
+            except UnavailableError as failure:
+                if method == "POST" and not (answer and _is_throttled(answer)):
+                    raise UncertainError(str(failure)) from None
+                if attempt + 1 == ATTEMPTS:
+                    raise
+                self.pause(failure, attempt, _asked_wait(answer) if answer else None)
+        raise AssertionError
+
+    def pause(self, failure: UnavailableError, attempt: int, asked: float | None = None) -> None:
+        if (seconds := http.pause_after(failure, attempt, asked)) > 5:
+            self._warn(f"{failure}; waiting {seconds:.0f} s")
+        sleep(seconds)
+
+    def _exchange(self, method: str, path: str, content: Any) -> http.Response:
+        url, body = self._url + path, None if content is None else json.dumps(content).encode()
+        return http.within(
+            _SECONDS,
+            lambda: http.exchange(method, url, _RESPONSE_LIMIT, self._headers, body),
+            UnavailableError(f"{self._url} took more than {_SECONDS} s; try later"),
+        )
+
+    def _parsed(self, shape: type[T], answer: http.Response) -> T:
+        try:
+            return TypeAdapter(shape).validate_json(answer.body)
+        except ValidationError:
+            raise ConfigError(
+                f"{self._url} does not answer as a forge's API does; check --api-url and --forge"
+            ) from None
+
+    def _refusal(self, answer: http.Response) -> RobaError:
+        body = decode(answer.body)
+        words = [str(said) for key in ("message", "errors") if (said := at(body, key))]
+        said = self._access.quoted(" ".join(words) or answer.body.decode(errors="replace"))
+        error: RobaError
+        if answer.location:
+            error = ConfigError(
+                f"{self._url} redirects, as for a renamed repository; check --repo and --api-url"
+            )
+        elif _is_throttled(answer):
+            error = http.refusal(self._url, 429, said)
+        else:
+            token = f"{self._access.source}, which must be able to write to pull requests"
+            error = http.refusal(self._url, answer.status, said, token)
+        error.details["status"] = answer.status
+        return error
+
+
+def _is_throttled(answer: http.Response) -> bool:
+    """GitHub says so with 403 as well."""
+    is_told = _asked_by_headers(answer) is not None or b"rate limit" in answer.body.lower()
+    return answer.status == 429 or (answer.status == 403 and is_told)
+
+
+def _asked_wait(answer: http.Response) -> float | None:
+    asked = _asked_by_headers(answer)
+    return _UNNAMED_WAIT if asked is None and answer.status == 403 else asked
+
+
+def _asked_by_headers(answer: http.Response) -> float | None:
+    reset, asked = answer.headers.get("x-ratelimit-reset", ""), http.asked_wait(answer.headers)
+    if asked is None and answer.headers.get("x-ratelimit-remaining") == "0" and reset.isdecimal():
+        return max(int(reset) - time.time(), 0) + 1
+    return asked

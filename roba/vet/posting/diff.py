@@ -1,0 +1,51 @@
+"""The lines that a pull request's diff shows, which are those that can take a comment."""
+
+import codecs
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from roba.vet.lines import lines_of
+from roba.vet.result.finding import Finding
+
+_HEADER = re.compile(r"@@ -\d+(?:,\d+)? \+(\d+)(?:,\d+)? @@")
+
+Shown = dict[int, str]
+"""One hunk's lines in the new file, by number."""
+
+
+class Span(NamedTuple):
+    start: int
+    end: int
+
+
+def hunks_of(patch: str) -> list[Shown]:
+    hunks: list[Shown] = []
+    number = 0
+    for line in lines_of(patch):
+        if header := _HEADER.match(line):
+            number = int(header[1])
+            hunks.append({})
+        elif hunks and not line.startswith(("-", "\\")):
+            hunks[-1][number] = line[1:]
+            number += 1
+    return hunks
+
+
+def patches_in(diff: bytes) -> Iterator[tuple[str, str]]:
+    """Each file's new path and its hunks, from the whole of `git diff`."""
+    for section in re.split(rb"(?m)^diff --git ", diff):
+        if named := re.search(rb'(?m)^\+\+\+ ("?)b/(.*?)\1\t?$', section):
+            path = codecs.escape_decode(named[2])[0] if named[1] else named[2]
+            yield path.decode(errors="replace"), section[named.end() :].decode(errors="replace")
+
+
+def span_for(finding: Finding, hunks: list[Shown], is_same_commit: bool) -> Span | None:
+    """As much of its lines as one hunk shows. In any other commit they must be the quoted ones."""
+    quoted = "".join(finding.code_quote.split())
+    for hunk in hunks:
+        if numbers := [n for n in hunk if finding.start_line <= n <= finding.end_line]:
+            code = "".join("".join(hunk[number] for number in numbers).split())
+            is_quoted = bool(code) and (code in quoted or quoted in code)
+            return Span(numbers[0], numbers[-1]) if is_same_commit or is_quoted else None
+    return None

@@ -1,0 +1,116 @@
+"""A pull request on a forge, and what GitHub's and Gitea's APIs have in common."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, NamedTuple
+
+from pydantic import BaseModel
+
+from roba.errors import RobaError, UnavailableError, UsageError
+from roba.vet.posting.client import Client
+from roba.vet.posting.diff import Span
+from roba.vet.posting.target import Target
+
+
+class User(BaseModel):
+    login: str
+
+
+class Comment(BaseModel):
+    id: int
+    body: str | None = None
+    user: User | None = None
+    """None if the account is gone."""
+    html_url: str = ""
+
+    @property
+    def author(self) -> str:
+        return self.user.login.lower() if self.user else ""
+
+
+class _Commit(BaseModel):
+    sha: str
+
+
+class Pull(BaseModel):
+    head: _Commit
+    merge_commit_sha: str | None = None
+    """What GitHub Actions checks out by default."""
+
+
+class Remark(NamedTuple):
+    """An inline comment that is still to be made."""
+
+    path: str
+    span: Span
+    body: str
+
+
+class Forge(ABC):
+    scheme: str
+    """Of the authorization header."""
+    page_size: str
+    ci_account: str
+    """Whom the token of a CI job posts as."""
+    comments_on_spans: bool
+
+    def __init__(self, target: Target, warn: Callable[[str], None]) -> None:
+        self.target, self.client = target, Client(target.access, self.scheme, warn)
+        self._issues = f"/repos/{target.repo}/issues"
+        self._pull = f"/repos/{target.repo}/pulls/{target.number}"
+
+    def pull(self) -> Pull:
+        try:
+            return self.client.ask(Pull, "GET", self._pull)
+        except RobaError as error:
+            if error.details.get("status") != 404:
+                raise
+        access = self.target.access
+        raise UsageError(
+            f"{access.url} has no pull request {self.target} that {access.source} may see"
+        )
+
+    def login(self) -> str | None:
+        """None if the token may not ask."""
+        try:
+            return self.client.ask(User, "GET", "/user").login
+        except RobaError as error:
+            if isinstance(error, UnavailableError) or "status" not in error.details:
+                raise
+        return None
+
+    def comments(self) -> list[Comment]:
+        path = f"{self._issues}/{self.target.number}/comments"
+        return list(self.client.pages(Comment, path, self.page_size))
+
+    def add_comment(self, body: str) -> Comment:
+        path = f"{self._issues}/{self.target.number}/comments"
+        return self.client.ask(Comment, "POST", path, {"body": body})
+
+    def edit_comment(self, comment: Comment, body: str) -> None:
+        self.client.send("PATCH", f"{self._issues}/comments/{comment.id}", {"body": body})
+
+    def delete_comment(self, comment: Comment) -> None:
+        self.client.send("DELETE", f"{self._issues}/comments/{comment.id}")
+
+    def add_review(self, commit: str, body: str, remarks: Sequence[Remark]) -> None:
+        """It neither approves nor asks for changes, and people are notified once."""
+        comments = [{"path": r.path, "body": r.body} | self.position(r.span) for r in remarks]
+        review = {"commit_id": commit, "event": "COMMENT", "body": body, "comments": comments}
+        self.client.send("POST", f"{self._pull}/reviews", review)
+
+    @abstractmethod
+    def may_be_nameless(self, author: str) -> bool:
+        """Whether a token of this account could be refused its own login."""
+
+    @abstractmethod
+    def patches(self) -> Iterable[tuple[str, str]]:
+        """Each changed file's path and hunks."""
+
+    @abstractmethod
+    def inline_comments(self, author: str) -> Iterable[Comment]:
+        """That account's, the outdated and the resolved too."""
+
+    @abstractmethod
+    def position(self, span: Span) -> dict[str, Any]:
+        """The fields that place an inline comment."""

@@ -1,0 +1,103 @@
+"""Which pull request, on which forge and with which token: from flags, else from CI's variables."""
+
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Literal, NamedTuple
+
+from pydantic import Field
+
+from roba.claude.wire import decode
+from roba.errors import AuthError, UsageError
+from roba.system.files import MIB, read_bytes
+from roba.system.json_data import at
+from roba.vet.config.credentials import Access
+from roba.vet.config.tables import from_variables
+from roba.vet.config.upload import matching
+from roba.vet.field_types import FOLDED, Name, Positive, Table, Url, usable_key
+
+_GITHUB = "https://api.github.com"
+_GITEA_PATH = "/api/v1"
+# Gitea's and Forgejo's runners set GitHub's variables too.
+_GITEAS = ("FORGEJO", "GITEA")
+_PREFIXES = (*_GITEAS, "GITHUB")
+
+
+class Wanted(Table):
+    """What the user said of the pull request."""
+
+    pr: Annotated[Positive, Field(lt=2**63)] | None = None
+    """The pull request's number (the one that started the CI job)."""
+    repo: Annotated[str, matching(r"(?!\.+/)[\w.-]+/(?!\.+$)[\w.-]+", "use OWNER/NAME")] | None = (
+        None
+    )
+    """The repository, as OWNER/NAME (GITHUB_REPOSITORY)."""
+    forge: Annotated[Literal["github", "gitea", "forgejo"], FOLDED] | None = None
+    """github, gitea or forgejo (by the API's URL)."""
+    api_url: Url | None = None
+    """The forge's API (GITHUB_API_URL, else GitHub's own)."""
+    author: Name | None = None
+    """The account that the token posts as, if the forge will not say."""
+
+
+class Target(NamedTuple):
+    is_gitea: bool
+    access: Access
+    repo: str
+    number: int
+    author: str | None = None
+
+    def __str__(self) -> str:
+        return f"{self.repo}#{self.number}"
+
+
+def find_target(wanted: Wanted, environ: Mapping[str, str]) -> Target:
+    environ = {name: value for name, value in environ.items() if value.strip()}
+    url, is_gitea, is_cis = _api(wanted, environ)
+    variable = _first(environ, "REPOSITORY")
+    if not (repo := wanted.repo or from_variables(Wanted, {"repo": variable}, environ).repo):
+        raise UsageError("name the repository with --repo OWNER/NAME, or set GITHUB_REPOSITORY")
+    if not (number := wanted.pr or _number(environ)):
+        raise UsageError("name the pull request with --pr N")
+    # A token for GitHub goes to no Gitea, but for the one whose runner gave it that name.
+    names = [f"{prefix}_TOKEN" for prefix in _GITEAS] if is_gitea else []
+    names += ["GITHUB_TOKEN", "GH_TOKEN"] if is_cis or not is_gitea else []
+    if not (source := next((name for name in names if name in environ), None)):
+        raise AuthError(f"there is no token for {url}; set {' or '.join(names)}")
+    access = Access(url, source, usable_key(source, environ[source], url))
+    return Target(is_gitea, access, repo, number, wanted.author)
+
+
+def _api(wanted: Wanted, environ: Mapping[str, str]) -> tuple[str, bool, bool]:
+    """Its URL, whether it is Gitea's, and whether it is the one that CI names."""
+    variable = _first(environ, "API_URL") or _first(environ, "SERVER_URL") or _first(environ, "URL")
+    named = from_variables(Wanted, {"api_url": variable}, environ).api_url
+    url = wanted.api_url or named
+    is_hinted = variable.startswith(_GITEAS) or any(f"{n}_ACTIONS" in environ for n in _GITEAS)
+    if wanted.forge:
+        is_gitea = wanted.forge != "github"
+    else:
+        is_gitea = (url or "").endswith(_GITEA_PATH) or (is_hinted and url == named)
+    if is_gitea:
+        if not url or url in (_GITHUB, "https://github.com"):
+            raise UsageError("name the server with --api-url, or set GITEA_API_URL")
+        url, named = (f"{(u or '').removesuffix(_GITEA_PATH)}{_GITEA_PATH}" for u in (url, named))
+    elif not url or url == "https://github.com":
+        url = _GITHUB
+    elif not (wanted.api_url or variable.endswith("API_URL")):
+        url += "/api/v3"  # an Enterprise Server
+    is_cis = url == named and (variable.startswith("GITHUB") or "GITHUB_ACTIONS" in environ)
+    return url, is_gitea, is_cis
+
+
+def _first(environ: Mapping[str, str], suffix: str) -> str:
+    return next((name for prefix in _PREFIXES if (name := f"{prefix}_{suffix}") in environ), "")
+
+
+def _number(environ: Mapping[str, str]) -> int | None:
+    if found := re.match(r"refs/pull/(\d{1,18})/", environ.get(_first(environ, "REF"), "")):
+        return int(found[1])
+    if not (path := environ.get(_first(environ, "EVENT_PATH"))):
+        return None
+    number = at(decode(read_bytes(Path(path), 32 * MIB)), "pull_request", "number")
+    return number if isinstance(number, int) else None

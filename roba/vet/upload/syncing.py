@@ -1,0 +1,69 @@
+"""Which records are due for upload, and sending them together."""
+
+import subprocess
+import sys
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from roba.errors import RobaError
+from roba.vet.config.tables import VetConfig
+from roba.vet.records.store import Record, RecordStore
+from roba.vet.upload.sending import require_ready, send
+from roba.vet.upload.state import Standing, standing_of
+
+
+class Synced(NamedTuple):
+    sent: list[Standing]
+    considered: list[Standing]
+
+
+def sync(
+    store: RecordStore,
+    names: Sequence[str],
+    includes_local: bool,
+    config: VetConfig,
+    environ: Mapping[str, str],
+) -> Synced:
+    """The named runs, else the pending ones, oldest first."""
+    require_ready(config, environ)
+    named = {record.folder: record for record in map(store.find, names)}
+    records = list(named.values()) or store.records()[::-1]
+    wanted = ("pending", "local") if names or includes_local else ("pending",)
+    due = [record for record in records if standing_of(record).state in wanted]
+    _send_all(due, config, environ)
+    return Synced(list(map(standing_of, due)), list(map(standing_of, records)))
+
+
+def _send_all(records: Sequence[Record], config: VetConfig, environ: Mapping[str, str]) -> None:
+    failures: list[RobaError] = []
+    for record in records:
+        try:
+            send(record, config, environ)
+        except RobaError as error:
+            failures.append(error)
+            if type(error) is not RobaError:
+                break  # the key or the network would fail the others too
+    if failures:
+        runs = [standing_of(record) for record in records]
+        left = sum(run.state != "uploaded" for run in runs)
+        failure = type(failures[-1])(f"{left} of {len(runs)} not uploaded: {failures[-1]}")
+        failure.details["runs"] = [run._asdict() for run in runs]
+        raise failure
+
+
+def upload_run(run_id: str, config: VetConfig, environ: Mapping[str, str], waits: bool) -> None:
+    """Unless it `waits`, by a process that holds none of the caller's streams."""
+    store = RecordStore(environ, lambda _: None)  # recording has warned already
+    if waits:
+        send(store.find(run_id), config, environ)
+        return
+    arguments = ["vet", "runs", "sync", f"--config={config.path.absolute()}", run_id]
+    subprocess.Popen(
+        [sys.executable, "-P", "-m", "roba", *arguments],  # it imports nothing from a checkout
+        cwd="/",
+        env={**environ, "ROBA_RECORD_DIR": str(store.folder.parent)},
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        start_new_session=True,
+    )
