@@ -9,6 +9,7 @@ if TYPE_CHECKING:
         Finding,
         Options,
         PassReport,
+        Plan,
         Review,
         Role,
         Runner,
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
         Tool,
         ToolError,
         Verdict,
+        plan,
         review,
     )
 
@@ -26,6 +28,7 @@ __all__ = [
     "Finding",
     "Options",
     "PassReport",
+    "Plan",
     "Review",
     "Role",
     "Runner",
@@ -35,6 +38,7 @@ __all__ = [
     "Tool",
     "ToolError",
     "Verdict",
+    "plan",
     "review",
 ]
 

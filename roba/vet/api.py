@@ -2,8 +2,9 @@
 
 from roba.pricing.tokens import Tokens
 from roba.vet.config.options import Options, Role
-from roba.vet.pipeline import review
+from roba.vet.pipeline import plan, review
 from roba.vet.result.finding import Dropped, Finding, Verdict
+from roba.vet.result.plan import Plan
 from roba.vet.result.review import PassReport, Review
 from roba.vet.result.severity import Severity
 from roba.vet.runners.task import Runner, Task, Tool, ToolError
@@ -13,6 +14,7 @@ __all__ = [
     "Finding",
     "Options",
     "PassReport",
+    "Plan",
     "Review",
     "Role",
     "Runner",
@@ -22,5 +24,6 @@ __all__ = [
     "Tool",
     "ToolError",
     "Verdict",
+    "plan",
     "review",
 ]

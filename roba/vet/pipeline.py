@@ -6,22 +6,27 @@ from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 
 from roba.errors import UsageError
-from roba.pricing.rates import load_rates
-from roba.vet.change.repository import open_workspace
+from roba.vet.change.repository import Workspace, open_workspace
 from roba.vet.change.selection import select_change
+from roba.vet.config.idle import idle_options
 from roba.vet.config.options import Options
 from roba.vet.config.roles import RoleResolver
 from roba.vet.config.tables import load_config, settle
 from roba.vet.passes.prompting import Prompter
 from roba.vet.passes.scheduler import Hooks, Passes
-from roba.vet.result.coverage import Gap
+from roba.vet.records.dismissals import dismissals_for
+from roba.vet.records.history import History
+from roba.vet.records.report_file import load_baseline
+from roba.vet.result.plan import Plan
 from roba.vet.result.review import PassReport, Review
 from roba.vet.runners import built_in
 from roba.vet.runners.task import Runner
-from roba.vet.stages.build_review import Reviewed, conclude, report_of
-from roba.vet.stages.filters import load_baseline
+from roba.vet.stages.build_review import conclude, report_of
+from roba.vet.stages.estimate import estimate
 from roba.vet.stages.finder import find
+from roba.vet.stages.memory import Memory
 from roba.vet.stages.panel import convene
+from roba.vet.stages.recheck import recheck
 from roba.vet.stages.state import ReviewState
 from roba.vet.stages.verifier import verify
 
@@ -42,45 +47,91 @@ def review(
     What is wrong before any pass starts raises a `RobaError`. A pass that fails makes the review
     incomplete: see `Review.raise_for_status`. `runner` replaces the built-in protocols.
     """
-    if not (folder := Path(cwd).resolve()).is_dir():
-        raise UsageError(f"roba.vet.review: there is no folder {folder}")
-    environ = dict(os.environ if environ is None else environ)
-    with reviewing(options or Options(), folder, environ, runner, on_pass) as reviewed:
-        return reviewed.review
+    with prepared(options or Options(), cwd, environ, runner, on_pass) as work:
+        if not runner:
+            require_ready(work)
+        return carry_out(work)
+
+
+def plan(
+    options: Options | None = None,
+    *,
+    cwd: str | os.PathLike[str] = ".",
+    environ: Mapping[str, str] | None = None,
+) -> Plan:
+    """What `review` would send, as `roba vet --dry-run` says. It makes no request."""
+    with prepared(options or Options(), cwd, environ) as work:
+        return estimate(work)
 
 
 @contextlib.contextmanager
-def reviewing(
+def prepared(
     given: Options,
-    cwd: Path,
-    environ: Mapping[str, str],
+    cwd: str | os.PathLike[str],
+    environ: Mapping[str, str] | None,
     runner: Runner | None = None,
     on_pass: Callable[[PassReport], None] = _ignore,
     on_progress: Callable[[str], None] = _ignore,
-) -> Iterator[Reviewed]:
-    """The snapshot lasts until the block ends."""
+) -> Iterator[ReviewState]:
+    """A review on which nothing is spent yet. Its snapshot lasts until the block ends."""
+    if not (folder := Path(cwd).resolve()).is_dir():
+        raise UsageError(f"roba.vet.review: there is no folder {folder}")
+    environ = dict(os.environ if environ is None else environ)
     config = load_config(given.config, environ)
     options, notes = settle(given, config, environ), list[str]()
     seats = RoleResolver(options, config, environ, notes.append).seats()
-    prompter, baseline, rates = Prompter(config), load_baseline(options.baseline), load_rates(None)
-    hooks = Hooks(lambda finished: on_pass(report_of(finished, rates)), on_progress)
-    passes = Passes(options, runner or built_in.built_in(options), environ, hooks)
-    with open_workspace(cwd, environ) as workspace:
+    notes += idle_options(given, options, seats)
+    prompter, baseline = Prompter(config), load_baseline(options.baseline)
+    hooks = Hooks(lambda finished: on_pass(report_of(finished, passes.budget.rates)), on_progress)
+    passes: Passes = Passes(options, runner or built_in.built_in(options), environ, hooks)
+    with open_workspace(folder, environ) as workspace:
+        earlier = _earlier(options, workspace, environ, notes.append)
         change = select_change(workspace, options)
-        if secrets := [path for path, gap in change.gaps.items() if gap is Gap.SECRET]:
-            notes.append(f"skipped as untracked secrets: {', '.join(secrets[:20])}")
-        work = ReviewState(options, change, seats, prompter, passes, notes)
-        if change.readable:
-            for seat in () if runner else (seat for some in seats.values() for seat in some):
-                built_in.require_ready(seat, environ)
-            _run_passes(work)
-        yield Reviewed(conclude(work, baseline, rates), work, config)
+        options = change.rules.settled(options)
+        notes += change.notes
+        memory = Memory(change, baseline, dismissals_for(change, notes.append), earlier)
+        yield ReviewState(options, config, change, memory, seats, prompter, passes, notes)
 
 
-def _run_passes(work: ReviewState) -> None:
-    if work.options.panel:
-        convene(work)
+def require_ready(work: ReviewState) -> None:
+    """That the built-in protocols can run each seat, and keep it to the cap."""
+    if not (work.memory.unread or (work.memory.open and work.options.verifies)):
         return
-    find(work)
-    if work.options.verifies:
-        verify(work)
+    budget = work.passes.budget
+    for seat in (seat for some in work.seats.values() for seat in some):
+        built_in.require_ready(seat, work.passes.environ)
+        if budget.most.usd and seat.protocol != "claude" and not budget.rate_of(seat.model):
+            raise UsageError(
+                f"--max-budget-usd: the price of the {seat.role}'s model, "
+                f"{seat.model or 'which goose chooses'}, is not known; give it with --rates-file, "
+                "or cap the review with --max-tokens-total and --max-budget-usd 0"
+            )
+
+
+def carry_out(work: ReviewState) -> Review:
+    if work.memory.unread and work.options.panel:
+        convene(work)
+    elif work.memory.unread:
+        find(work)
+        if work.options.verifies:
+            verify(work)
+    if work.memory.earlier:
+        recheck(work)
+    return conclude(work)
+
+
+def _earlier(
+    options: Options, workspace: Workspace, environ: Mapping[str, str], note: Callable[[str], None]
+) -> Review | None:
+    if not options.since:
+        return None
+    history = History(workspace, environ)
+    if options.since.lower() == "last":
+        earlier = history.last(options.staged)
+    else:
+        earlier = history.named(options.since)
+    if not earlier:
+        note("--since last: no earlier review of this branch is recorded, so all is read")
+    elif earlier.tree is None:
+        note("--since: that report does not say what it read, so all is read")
+    return earlier

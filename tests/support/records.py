@@ -6,8 +6,8 @@ import tarfile
 import zstandard
 
 from roba.vet import Options
-from roba.vet.pipeline import reviewing
-from roba.vet.records.recording import record_review
+from roba.vet.integrations.recorded import carry_out_and_record
+from roba.vet.pipeline import prepared
 from roba.vet.records.store import RecordStore
 from tests.support.reviews import claim, found
 
@@ -33,9 +33,11 @@ class Recorder:
 
     def __call__(self, runner=finds_one, snapshot=True, cwd=".", argv=("roba", "vet"), **options):
         """The review and its record."""
-        env, given = self.roba.env, Options(no_verify=True, **options)
-        with reviewing(given, self.roba.project / cwd, env, runner) as reviewed:
-            return record_review(reviewed, argv, env, snapshot, self.warnings.append)
+        env = self.roba.env | {"ROBA_SNAPSHOT": str(int(snapshot))}
+        given = Options(**{"no_verify": True} | options)
+        with prepared(given, self.roba.project / cwd, env, runner) as work:
+            review = carry_out_and_record(work, argv, self.warnings.append)
+        return review, review.run_id and store_of(self.roba, lambda _: None).find(review.run_id)
 
 
 def unpacked(bundle):

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Literal, Self, get_args
 
-from pydantic import model_validator
+from pydantic import Field, model_validator
 
 from roba.errors import RobaError, conflict
 from roba.vet.field_types import (
@@ -33,10 +33,12 @@ _CONFLICTS = {
     "patch": ("base",),
     "panel": ("quick", "no_verify", "interactive"),
 }
-_NOT_FOR_A_SURVEY = ("quick", "panel", "base", "uncommitted_only", "patch")
+_NOT_FOR_A_SURVEY = ("quick", "panel", "base", "uncommitted_only", "patch", "since")
 
 
 class Role(Table):
+    """Which model fills a role, and how it is reached."""
+
     profile: Names | None = None
     """The [inference.NAME] to use. A lens may have several."""
     model: Names | None = None
@@ -63,7 +65,7 @@ class Tuning(Table):
     min_confidence: Share = 0.8
     """The confidence that the panel delivers (0.8)."""
     min_severity: AnySeverity = Severity.MEDIUM
-    """The lowest severity that the panel delivers (MEDIUM, or P2)."""
+    """The lowest severity that is delivered (any; for the panel MEDIUM, or P2)."""
     author_model: Name | None = None
     """The model that wrote the change, so that another finds its defects."""
     jobs: Positive = 4
@@ -79,7 +81,11 @@ class Tuning(Table):
     max_turns: Positive | None = None
     """Turns for a pass to explore (16, a survey or the panel 40)."""
     max_total_tokens: Count = 3_000_000
-    """Tokens for the whole review (3000000). 0 is no limit."""
+    """Tokens for the whole review, cache reads by their cost (3000000). 0 is no limit."""
+    max_budget_usd: Annotated[float, Field(ge=0)] = 0
+    """Dollars for the whole review. Exit 7 if they run out. 0 is no limit."""
+    rates_file: Path | None = None
+    """Price tokens from this file, as `roba cost` can."""
     max_verified: Count = 25
     """Findings sent to the verifier (25). 0 is no limit."""
     max_diff_bytes: Positive | None = None
@@ -128,11 +134,13 @@ class Options(Tuning):
     panel: bool = False
     """Three lenses, a coordinator and a judge."""
     all: bool = False
-    """Deliver all that the panel kept, however small or unsure."""
+    """Deliver all that was kept, however small or unsure."""
     shared_goose_home: bool = False
     """Run goose in your own home, not a fresh one."""
     baseline: Path | None = None
-    """An earlier --json report. Its findings are marked, and do not gate."""
+    """An earlier --json report. Its findings are marked, and fail no review."""
+    since: Name | None = None
+    """Read only what is new since `last`, a run or a --json report, and recheck its findings."""
     max_severity: AnySeverity | None = None
     """Exit 3 on a finding of this severity or worse."""
     config: Path | None = None
@@ -155,6 +163,10 @@ class Options(Tuning):
     @property
     def verifies(self) -> bool:
         return not (self.quick or self.no_verify)
+
+    @property
+    def has_min_severity(self) -> bool:
+        return self.panel or "min_severity" in self.model_fields_set
 
     @property
     def floor(self) -> float:

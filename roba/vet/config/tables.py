@@ -24,11 +24,16 @@ from roba.vet.field_types import (
     checked,
 )
 
-# ROBA_MAX_TURNS caps a plain run, where a turn means something else.
-TUNING_VARIABLES = {key: f"ROBA_{key.upper()}" for key in Tuning.model_fields if key != "max_turns"}
+# The variables of these names cap a plain run, which is much smaller than a review.
+_WITHOUT_VARIABLE = ("max_turns", "max_budget_usd")
+TUNING_VARIABLES = {
+    key: f"ROBA_{key.upper()}" for key in Tuning.model_fields if key not in _WITHOUT_VARIABLE
+}
 
 
 class Profile(Table):
+    """An `[inference.NAME]` table."""
+
     model: Name | None = None
     protocol: Protocol = "claude"
     endpoint: Url | None = None
@@ -72,6 +77,8 @@ class Section(Tuning):
 
 
 class Tables(Table):
+    """The part of a config file that is the reviewer's."""
+
     inference: dict[str, Profile] = {}
     vet: Section = Section()
 

@@ -1,4 +1,4 @@
-"""The commit gate's hook, and each repository's answer to it."""
+"""The commit hook, and each repository's answer to it."""
 
 import os
 import re
@@ -29,6 +29,8 @@ class HookStatus(NamedTuple):
 
 
 class CommitHook:
+    """The `pre-commit` script that reviews each commit, beside any that was there."""
+
     def __init__(self, cwd: Path, environ: Mapping[str, str]) -> None:
         self._repository = repository = Repository(cwd, environ)
         # Not through the repository, which turns hooks off for roba's own commands.

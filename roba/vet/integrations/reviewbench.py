@@ -43,6 +43,8 @@ _Commit = Annotated[str, AfterValidator(_commit)]
 
 
 class Inputs(Table):
+    """The `RB_*` variables."""
+
     nwo: Name
     pr_number: Positive
     base: _Commit
@@ -56,6 +58,8 @@ class Inputs(Table):
 
 
 class Settings(Table):
+    """The `RB_CONFIG_*` variables."""
+
     provider: Name = "openai"
     protocol: Protocol | None = None
     model: Name = "gpt-5.6-sol"
@@ -68,6 +72,8 @@ class Settings(Table):
 
 
 class Assignment(NamedTuple):
+    """One pull request to review, as ReviewBench sets it."""
+
     inputs: Inputs
     settings: Settings
 

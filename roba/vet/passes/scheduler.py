@@ -6,10 +6,12 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, Generic, NamedTuple
 
 from roba.errors import AuthError, BudgetError, RobaError, UnusableError
 from roba.system.process import POLL_SECONDS
+from roba.vet.config.budget import Budget, Spend, total
 from roba.vet.config.options import Options
 from roba.vet.config.roles import Seat
 from roba.vet.result.coverage import Gap
@@ -25,11 +27,11 @@ from roba.vet.runners.task import (
     parse_said,
 )
 
-_BYTES_A_TOKEN = 4
-
 
 @dataclass(frozen=True)
 class Job(Generic[S]):
+    """What one model is asked."""
+
     seat: Seat
     instructions: str
     prompt: str
@@ -37,14 +39,22 @@ class Job(Generic[S]):
     tools: Sequence[Tool] = ()
     objection: Callable[[S], str | None] = lambda _: None
 
+    @cached_property
+    def size(self) -> int:
+        """Of its first request, in bytes."""
+        return len((self.instructions + self.prompt).encode(errors="replace"))
+
 
 @dataclass
 class Pass(Generic[S]):
+    """A job, and what became of it."""
+
     job: Job[S]
     meter: Meter = field(default_factory=Meter)
     output: S | None = None
     error: RobaError | None = None
     seconds: float = 0
+    was_sent: bool = False
     is_superseded: bool = False
     """It failed on a batch that was then halved, so smaller passes took its place."""
     is_dispensable: bool = False
@@ -57,12 +67,19 @@ class Pass(Generic[S]):
         return Gap.HURRIED if self.meter.stop_reason == "deadline" else None
 
 
-class Timing(NamedTuple):
+class Allowance(NamedTuple):
+    """What the passes of one stage may use."""
+
     work: float
     """Seconds to explore. Zero is no limit."""
     grace: float
     """Further seconds in which to submit."""
     stage_ends_at: float
+    share_of_budget: float = 1
+    """They stop exploring once the review has spent this much of it."""
+
+
+Timing = Allowance
 
 
 class Hooks(NamedTuple):
@@ -74,13 +91,16 @@ class Hooks(NamedTuple):
 
 
 class Passes:
+    """Runs the jobs of a review, and keeps each pass."""
+
     def __init__(
         self, options: Options, runner: Runner, environ: Mapping[str, str], hooks: Hooks
     ) -> None:
-        self._options, self._runner, self._environ, self._hooks = options, runner, environ, hooks
+        self._options, self._runner, self.environ, self._hooks = options, runner, environ, hooks
+        self.budget = Budget(options)
         self._ends_at = time.monotonic() + (options.time_budget or math.inf)
-        self._cancelled, self._lock = threading.Event(), threading.Lock()
-        self._reserved: dict[int, int] = {}
+        self._cancelled, self._admission = threading.Event(), threading.Lock()
+        self._reserved: dict[int, Spend] = {}
         self.all: list[Pass[Any]] = []
 
     def share_of_time_left(self, share: float) -> float:
@@ -88,12 +108,16 @@ class Passes:
         now = time.monotonic()
         return now + (self._ends_at - now) * share
 
-    def run(self, jobs: Sequence[Job[S]], timing: Timing, at_once: int = 0) -> list[Pass[S]]:
+    def spent(self) -> Spend:
+        """A pass that is under way counts for its prompt at the least."""
+        return total(map(self._spent_by, self.all))
+
+    def run(self, jobs: Sequence[Job[S]], allowance: Allowance, at_once: int = 0) -> list[Pass[S]]:
         passes = [Pass(job) for job in jobs]
         self.all += passes
         with ThreadPoolExecutor(max(at_once, self._options.jobs)) as threads:
             try:
-                pending = {threads.submit(self._attempt, each, timing) for each in passes}
+                pending = {threads.submit(self._attempt, each, allowance) for each in passes}
                 while pending:
                     self._hooks.on_progress(_activity(passes))
                     done, pending = wait(pending, POLL_SECONDS, FIRST_COMPLETED)
@@ -104,9 +128,9 @@ class Passes:
                 raise
         return passes
 
-    def _attempt(self, this: Pass[S], timing: Timing) -> Pass[S]:
+    def _attempt(self, this: Pass[S], allowance: Allowance) -> Pass[S]:
         job, start = this.job, time.monotonic()
-        limits = self._limits(job, timing, start)
+        limits = self._limits(job, allowance, start)
         task = Task(
             job.seat,
             job.instructions,
@@ -116,11 +140,11 @@ class Passes:
             job.objection,
             limits,
             this.meter,
-            self._environ,
+            self.environ,
         )
         try:
             limits.enforce()
-            self._admit(this)
+            self._admit(this, limits)
             this.output = parse_said(job.output, self._runner(task))
         except ToolError as problem:
             this.error = UnusableError(f"its output does not meet the schema: {problem}")
@@ -131,11 +155,11 @@ class Passes:
             this.seconds = time.monotonic() - start
         return this
 
-    def _limits(self, job: Job[S], timing: Timing, start: float) -> Limits:
+    def _limits(self, job: Job[S], allowance: Allowance, start: float) -> Limits:
         options = self._options
-        work = timing.work if timing.work and job.tools else math.inf
-        ends_at = min(start + work + timing.grace, timing.stage_ends_at)
-        last_call = ends_at - min(timing.grace, (ends_at - start) / 3) if job.tools else math.inf
+        work = allowance.work if allowance.work and job.tools else math.inf
+        ends_at = min(start + work + allowance.grace, allowance.stage_ends_at)
+        last_call = ends_at - min(allowance.grace, (ends_at - start) / 3) if job.tools else math.inf
         return Limits(
             turns=options.turns,
             attempts=options.max_attempts,
@@ -143,29 +167,38 @@ class Passes:
             request_seconds=options.request_timeout,
             wrap_up_at=min(start + work, last_call),
             ends_at=ends_at,
-            is_over_budget=lambda: self._exceeds_budget(0),
+            is_over_budget=lambda: bool(
+                self.budget.refusal(self.spent(), allowance.share_of_budget)
+            ),
             cancelled=self._cancelled,
         )
 
-    def _admit(self, this: Pass[S]) -> None:
-        options, job = self._options, this.job
-        size = len((job.instructions + job.prompt).encode(errors="replace"))
-        if size > options.max_prompt_bytes:
-            raise TooLongError(f"its prompt of {size} bytes is over ROBA_MAX_PROMPT_BYTES")
-        with self._lock:
+    def _admit(self, this: Pass[S], limits: Limits) -> None:
+        job = this.job
+        if job.size > self._options.max_prompt_bytes:
+            raise TooLongError(f"its prompt of {job.size} bytes is over ROBA_MAX_PROMPT_BYTES")
+        prompt = self.budget.of_prompt(job.seat.model, job.size)
+        with self._admission:
+            while self._could_pass_the_cap():
+                time.sleep(POLL_SECONDS)
+                limits.enforce()
             for other in self.all:
                 if isinstance(other.error, AuthError) and other.job.seat == job.seat:
                     raise other.error
-            if self._exceeds_budget(size // _BYTES_A_TOKEN):
-                raise BudgetError(
-                    f"the budget of {options.max_total_tokens} tokens has no room for it; "
-                    "raise --max-tokens-total, or review less"
-                )
-            self._reserved[id(this)] = size // _BYTES_A_TOKEN
+            if refusal := self.budget.refusal(total([self.spent(), prompt])):
+                raise refusal
+            self._reserved[id(this)], this.was_sent = prompt, True
 
-    def _exceeds_budget(self, more: int) -> bool:
-        spent = sum(max(p.meter.usage.tokens.total, self._reserved.get(id(p), 0)) for p in self.all)
-        return 0 < self._options.max_total_tokens < spent + more
+    def _could_pass_the_cap(self) -> bool:
+        """Near the cap in dollars a pass waits for those under way, so that one overshoots."""
+        if not (self.budget.most.usd and self._reserved):
+            return False
+        dearest = max(self._spent_by(each).usd for each in self.all)
+        return self.spent().usd + dearest * (len(self._reserved) + 1) > self.budget.most.usd
+
+    def _spent_by(self, this: Pass[Any]) -> Spend:
+        used = self.budget.weigh(this.meter.usage, this.meter.cost_usd)
+        return Spend(*map(max, used, self._reserved.get(id(this), used)))
 
 
 def _activity(passes: Sequence[Pass[Any]]) -> str:

@@ -1,7 +1,7 @@
 """Snapshots as refs: a commit of the files that were read, whose parent holds the index."""
 
 import contextlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from datetime import datetime
 from pathlib import Path
 
@@ -66,6 +66,11 @@ def _holder(run: RunInfo, ref: str, cwd: Path, environ: Mapping[str, str]) -> Re
     if Path(run.git_folder).is_dir():
         raise UsageError(f"the snapshot of run {run.run_id} has been pruned")
     raise UsageError(f"{run.repository} is gone; if it has moved, run this command there")
+
+
+def remove_snapshots(repository: Repository, refs: Iterable[str]) -> None:
+    deletions = "".join(f"delete {ref}\n" for ref in refs)
+    repository.run("update-ref", "--stdin", stdin=deletions.encode())
 
 
 def snapshots_before(repository: Repository, moment: datetime) -> Iterator[str]:

@@ -15,6 +15,7 @@ from pydantic import AwareDatetime, BaseModel, ValidationError
 
 from roba.errors import RobaError, UsageError
 from roba.system.files import DRAFT_PREFIX, drafting, write_new
+from roba.vet.change.repository import path_name
 from roba.vet.records.bundle import BUNDLE, sealed
 from roba.vet.result.review import Review
 
@@ -32,6 +33,7 @@ class RunInfo(BaseModel):
     repository: str
     git_folder: str
     """The one that its worktrees share."""
+    branch: str | None = None
     snapshot: str | None
     """The ref."""
     argv: list[str]
@@ -44,6 +46,8 @@ class RunInfo(BaseModel):
 
 
 class Record(NamedTuple):
+    """One review's folder."""
+
     folder: Path
     run: RunInfo
 
@@ -51,11 +55,20 @@ class Record(NamedTuple):
     def bundle(self) -> Path:
         return self.folder / BUNDLE
 
+    def listing(self) -> dict[str, Any]:
+        facts = self.run.model_dump(mode="json", exclude={"fingerprints", "limits"})
+        return facts | {"findings": len(self.run.fingerprints), "folder": str(self.folder)}
+
     def review(self) -> Review:
         try:
             return Review.model_validate_json((self.folder / RESULT).read_bytes())
         except (OSError, ValidationError):
             raise RobaError(f"{self.folder / RESULT} is damaged; {BUNDLE} has a copy") from None
+
+
+def text_of(name: str | Path) -> str:
+    """A path or an argument, whatever its bytes."""
+    return path_name(os.fsencode(name))
 
 
 def new_run_id(now: datetime) -> str:

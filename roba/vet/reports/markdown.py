@@ -5,6 +5,7 @@ from pathlib import Path
 from roba.prompt.jinja import Page
 from roba.text import dollars, printable, short_count
 from roba.vet.reports import wording
+from roba.vet.reports.prose import prose
 from roba.vet.result.review import Review
 
 _CUT_NOTICE = "\n\nThe report is cut here; `--json` has all of it."
@@ -13,22 +14,34 @@ _BREAK = "\0"
 
 def markdown(review: Review, most_characters: int = 0) -> str:
     """A cut falls between findings, and the worst come first."""
-    text = Page(Path(__file__).with_name("report.md.j2")).render(
+    text = _rendered(review, "report.md.j2")
+    whole = text.replace(_BREAK, "")
+    if not most_characters or len(whole) <= most_characters:
+        return whole
+    kept = text[: most_characters - len(_CUT_NOTICE)].rpartition(_BREAK)[0]
+    return kept.replace(_BREAK, "").rstrip() + _CUT_NOTICE
+
+
+def for_screen(review: Review) -> str:
+    """A terminal shows the end, so the findings and their count come last."""
+    return _rendered(review, "screen.md.j2").replace(_BREAK, "")
+
+
+def _rendered(review: Review, name: str) -> str:
+    folder = Path(__file__).parent
+    return Page(folder / name, folder).render(
         review=review,
         headline=wording.headline(review),
         remarks=wording.remarks,
+        standing=wording.standing,
         inert=wording.inert,
+        prose=prose,
         code=wording.code_span,
         diff_lines=_diff_lines,
         tokens=short_count(review.usage["total"]),
         cost=dollars(review.cost_usd, review.cost_is_partial),
         may_cut=_BREAK,
     )
-    whole = text.replace(_BREAK, "")
-    if not most_characters or len(whole) <= most_characters:
-        return whole
-    kept = text[: most_characters - len(_CUT_NOTICE)].rpartition(_BREAK)[0]
-    return kept.replace(_BREAK, "").rstrip() + _CUT_NOTICE
 
 
 def _diff_lines(marker: str, code: str) -> str:

@@ -20,16 +20,31 @@ def level(finding: Finding) -> Literal["error", "warning", "note"]:
 
 def headline(review: Review) -> str:
     read = f"{review.files_reviewed} of {counted(len(review.coverage), 'file')}"
-    found = counted(len(review.findings), "finding")
+    found, kinds = counted(len(review.findings), "finding"), _kinds(review)
     if review.failure:
-        return f"Incomplete: {found} so far, {read} read"
+        return f"Incomplete: {found} so far{kinds}, {read} read"
+    if review.findings:
+        return f"{found}{kinds}, {read} read"
     if not review.coverage:
-        return f"Nothing to review since {review.base_name}"
-    if not review.findings and all(file.status == "skipped" for file in review.coverage):
-        return f"Nothing was reviewed: {read} read"
+        return f"Nothing to review since {review.base_name}{kinds}"
+    if all(file.status == "skipped" for file in review.coverage):
+        return f"Nothing was reviewed{kinds}: {read} read"
     if review.assessment == "NO_FINDINGS_IN_SAMPLED_AREAS":
-        return f"No findings in what was read: {read} in full"
-    return f"{found if review.findings else 'No findings'}, {read} read"
+        return f"No findings in what was read{kinds}: {read} in full"
+    return f"No findings{kinds}, {read} read"
+
+
+def _kinds(review: Review) -> str:
+    still_open = sum(finding.status == "open" for finding in review.findings)
+    since = [f"{len(review.findings) - still_open} new", f"{still_open} open"]
+    kinds = [*since, f"{len(review.fixed_findings)} fixed"] if review.since else []
+    others = {
+        "known": sum(finding.baselined for finding in review.findings),
+        "dismissed": sum(finding.dismissed is not None for finding in review.findings),
+        "held back": len(review.held_back),
+    }
+    kinds += [f"{count} {kind}" for kind, count in others.items() if count]
+    return f" ({', '.join(kinds)})" if kinds else ""
 
 
 def degradation(review: Review) -> str | None:
@@ -51,10 +66,18 @@ def remarks(finding: Finding) -> list[str]:
         "confirmed": verdict and not verdict.undecided,
         "restored by the judge": finding.stage == "judge",
         "quotes removed code": finding.removed,
+        **dict.fromkeys(standing(finding), True),
+        f"seen in run {finding.prior_sighting}": finding.prior_sighting,
+    }
+    return [fact for fact, holds in facts.items() if holds]
+
+
+def standing(finding: Finding) -> list[str]:
+    """What earlier reviews make of it."""
+    facts = {
         "still open": finding.status == "open",
         "known from the baseline": finding.baselined,
         "dismissed": finding.dismissed is not None,
-        f"seen in run {finding.prior_sighting}": finding.prior_sighting,
     }
     return [fact for fact, holds in facts.items() if holds]
 

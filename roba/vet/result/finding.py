@@ -154,8 +154,13 @@ class Finding(BaseModel):
         return self.priority, -self.confidence, self.file, self.start_line
 
     @property
+    def topic(self) -> str:
+        """The words of the title."""
+        return " ".join(re.findall(r"\w+", self.title.casefold()))
+
+    @property
     def identity(self) -> tuple[str, int, str]:
-        return self.file, self.start_line, " ".join(re.findall(r"\w+", self.title.casefold()))
+        return self.file, self.start_line, self.topic
 
     def but(self, **changes: Any) -> "Finding":
         return self.model_copy(update=changes)
@@ -180,8 +185,12 @@ class Dropped(BaseModel):
 
     @property
     def is_malformed(self) -> bool:
-        """Nobody has ruled on such a claim, so it may well be a defect."""
         return self.drop_reason in ("malformed", "invalid_severity", "missing_code_quote")
+
+    @property
+    def is_unchecked(self) -> bool:
+        """Nobody has ruled on such a claim, so it may well be a defect."""
+        return self.is_malformed or self.drop_reason == "ungrounded_code_quote"
 
 
 def dropped(finding: Finding, reason: str, explanation: str, stage: str, **more: Any) -> Dropped:
@@ -195,6 +204,10 @@ def dropped(finding: Finding, reason: str, explanation: str, stage: str, **more:
         finding=finding,
         **more,
     )
+
+
+def alias_of(fingerprint: str) -> str:
+    return f"R-{fingerprint[:8]}"
 
 
 def fingerprint(path: str, quote: str) -> str:

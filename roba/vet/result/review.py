@@ -5,7 +5,7 @@ from typing import Any, Literal
 from pydantic import BaseModel, computed_field
 
 from roba import errors
-from roba.errors import FindingsError, RobaError, UnusableError
+from roba.errors import BudgetError, FindingsError, RobaError, UnusableError
 from roba.text import counted
 from roba.vet.result.coverage import FileCoverage
 from roba.vet.result.finding import Dropped, Finding
@@ -79,6 +79,8 @@ class Review(BaseModel):
     prompt_packs: list[str]
     budgets: dict[str, Any]
     max_severity: Severity | None
+    rules: list[str] = []
+    """The team's rules that applied."""
     held_back: list[str] = []
     """A line for each serious claim that is not delivered, though no code disproved it."""
     since: Since | None = None
@@ -118,14 +120,17 @@ class Review(BaseModel):
 
     def raise_for_status(self) -> None:
         """Raises the error that `roba vet` would exit with, if any."""
-        error: RobaError
         if self.blocking:
             count = counted(len(self.blocking), "finding")
-            error = FindingsError(f"{count} of severity {self.max_severity} or worse")
-        elif self.failure:
-            kind = next((k for k in _TELLING if k.kind == self.failure.kind), UnusableError)
-            error = kind(f"the review is incomplete: {self.failure.message}")
-        else:
-            return
+            self._raise(FindingsError(f"{count} of severity {self.max_severity} or worse"))
+        self.raise_if_incomplete()
+
+    def raise_if_incomplete(self) -> None:
+        if self.failure:
+            telling = (*_TELLING, BudgetError) if self.stop_reason == "cost_budget" else _TELLING
+            kind = next((k for k in telling if k.kind == self.failure.kind), UnusableError)
+            self._raise(kind(f"the review is incomplete: {self.failure.message}"))
+
+    def _raise(self, error: RobaError) -> None:
         error.cost_usd, error.details["run_id"] = self.cost_usd, self.run_id
         raise error

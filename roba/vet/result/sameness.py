@@ -9,7 +9,7 @@ from typing import Self, TypeVar
 from pydantic import BaseModel
 
 from roba.vet.lines import lines_of
-from roba.vet.result.finding import Finding
+from roba.vet.result.finding import Finding, fingerprint
 from roba.vet.result.severity import AnySeverity
 
 _TRAILING_COMMENT = re.compile(r"(?<=\S)\s+(#|//)\s.*")
@@ -29,6 +29,12 @@ class Sighting(BaseModel):
     @classmethod
     def of(cls, finding: Finding) -> Self:
         return cls.model_validate(finding, from_attributes=True)
+
+
+class Dismissal(Sighting):
+    """A finding that somebody has called false."""
+
+    reason: str
 
 
 Known = TypeVar("Known", bound=Sighting | Finding)
@@ -69,7 +75,8 @@ def is_same(finding: Finding, known: Sighting | Finding) -> bool:
     if finding.anchors and known.anchors:
         return finding.file == known.file and not set(finding.anchors).isdisjoint(known.anchors)
     # Reports from before there were anchors have the quote alone.
-    if finding.fingerprint == known.fingerprint.strip().lower():
+    mark = known.fingerprint.strip().lower() or fingerprint(known.file, known.code_quote)
+    if finding.fingerprint == mark:
         return True
     ours, theirs = finding.code_quote, known.code_quote
     return finding.file == known.file and (_has_line_of(ours, theirs) or _has_line_of(theirs, ours))

@@ -1,42 +1,32 @@
 """From the finished work to the review."""
 
-from collections import Counter
-from typing import Any, NamedTuple
+from collections.abc import Iterator
+from typing import Any
 
 from roba.pricing.rates import Rates
 from roba.pricing.tokens import Usage
-from roba.text import counted
+from roba.text import counted, dollars
+from roba.vet.config.budget import CostCapError
 from roba.vet.config.options import Options, Tuning
-from roba.vet.config.tables import VetConfig
 from roba.vet.passes.scheduler import Pass
 from roba.vet.result.coverage import Gap, coverage_of
 from roba.vet.result.finding import Finding
 from roba.vet.result.review import Failure, PassReport, Review, ReviewKind
-from roba.vet.stages import filters
+from roba.vet.stages import filters, losses, pieces
 from roba.vet.stages.state import ReviewState
 
-
-class Reviewed(NamedTuple):
-    """A review, with what its record is made from."""
-
-    review: Review
-    work: ReviewState
-    config: VetConfig
+_Parts = dict[str, list[Gap | None]]
 
 
-def conclude(work: ReviewState, baseline: Counter[str], rates: Rates) -> Review:
-    options, change = work.options, work.change
-    findings, duplicates = filters.without_duplicates(work.findings, options)
-    gated = [finding for finding in findings if filters.is_deliverable(finding, options)]
-    parts: dict[str, list[Gap | None]] = work.parts_read | {p: [g] for p, g in change.gaps.items()}
-    reports = [report_of(each, rates) for each in work.passes.all]
-    passes = [each for each in work.passes.all if not each.is_superseded]
+def conclude(work: ReviewState, cut_short: Failure | None = None) -> Review:
+    options, change, memory = work.options, work.change, work.memory
+    findings, duplicates = filters.without_duplicates(memory.open + work.findings, options)
+    delivered = [finding for finding in findings if filters.is_deliverable(finding, options)]
+    ungated = [finding for finding in findings if not filters.is_deliverable(finding, options)]
+    reports = [report_of(each, work.passes.budget.rates) for each in work.passes.all]
+    passes, parts = [each for each in work.passes.all if not each.is_superseded], _parts(work)
     costs = [report.cost_usd for report in reports if report.usage["total"] or report.cost_usd]
-    failure = _failure(passes, parts)
-    notes = [*work.notes, *filter(None, map(_note, passes))]
-    if malformed := sum(drop.is_malformed for drop in work.dropped):
-        notes.append(f"{counted(malformed, 'malformed finding')} had to be dropped unchecked")
-    stops = (_stop_reason(each) for each in passes)
+    is_lossy = losses.unchecked(work) or any(drop.is_malformed for drop in work.dropped)
     return Review(
         review_kind=_kind(options),
         source=change.kind,
@@ -44,16 +34,16 @@ def conclude(work: ReviewState, baseline: Counter[str], rates: Rates) -> Review:
         base_name=change.base.name,
         head=change.head,
         quick=options.quick,
-        verified=options.verifies and all(map(_was_ruled_on, gated)),
+        verified=options.verifies and all(map(_was_ruled_on, delivered)),
         summary=" ".join(filter(None, map(str.strip, work.summaries))),
-        findings=list(filters.with_baseline(gated, baseline)),
-        ungated_findings=[f for f in findings if not filters.is_deliverable(f, options)],
+        findings=memory.excused(delivered),
+        ungated_findings=ungated,
         dropped_findings=work.dropped + duplicates,
         coverage=[coverage_of(path, parts[path]) for path in sorted(parts)],
-        failure=failure,
-        degraded=bool(malformed) or any(each.gap for each in passes),
-        stop_reason=next(filter(None, stops), None),
-        notes=list(dict.fromkeys(notes)),
+        failure=cut_short or _failure(passes, parts) or losses.failure_by_loss(work),
+        degraded=bool(is_lossy) or any(each.gap for each in passes),
+        stop_reason=_stop_reason(passes),
+        notes=list(dict.fromkeys(_notes(work, passes))),
         passes=reports,
         usage=_counts(Usage.sum(each.meter.usage for each in work.passes.all)),
         cost_usd=round(sum(filter(None, costs)), 9) if not costs or any(costs) else None,
@@ -61,6 +51,12 @@ def conclude(work: ReviewState, baseline: Counter[str], rates: Rates) -> Review:
         prompt_packs=[str(work.prompter.overrides.get(name, name)) for name in work.prompts_used],
         budgets=budgets_of(options),
         max_severity=options.max_severity,
+        rules=change.rules.applied,
+        held_back=list(dict.fromkeys(losses.held_back(work, ungated))),
+        since=memory.since,
+        fixed_findings=memory.fixed,
+        tree=change.after.tree,
+        pieces_read=_pieces_read(work, parts),
     )
 
 
@@ -91,6 +87,32 @@ def budgets_of(options: Options) -> dict[str, Any]:
     }
 
 
+def _parts(work: ReviewState) -> _Parts:
+    parts: _Parts = {file.path: [Gap.CANCELLED] for file in work.memory.unread}
+    parts |= {path: [None] for path in work.memory.unchanged}
+    return parts | work.parts_read | {path: [gap] for path, gap in work.change.gaps.items()}
+
+
+def _pieces_read(work: ReviewState, parts: _Parts) -> dict[str, list[str]]:
+    """A file in which a serious claim went unchecked is to be read again."""
+    doubtful = {drop.file for drop in losses.unchecked(work)}
+    if work.options.is_survey or not doubtful <= work.change.files.keys():
+        return {}
+    whole = (file for file in work.change.readable if not any(parts[file.path]))
+    return {file.path: pieces.names_of(file) for file in whole if file.path not in doubtful}
+
+
+def _notes(work: ReviewState, passes: list[Pass[Any]]) -> Iterator[str]:
+    yield from work.notes
+    yield from filter(None, map(_note, passes))
+    if malformed := sum(drop.is_malformed for drop in work.dropped):
+        yield f"{counted(malformed, 'malformed finding')} had to be dropped unchecked"
+    if unplaced := sum(not drop.is_malformed for drop in losses.unchecked(work)):
+        yield f"{counted(unplaced, 'serious finding')} quoted code that is not there"
+    if 0 < (cap := work.options.max_budget_usd) < (spent := work.passes.spent().usd):
+        yield f"the review cost {dollars(spent)}, past its cap of {dollars(cap)}"
+
+
 def _kind(options: Options) -> ReviewKind:
     if options.panel:
         return "panel"
@@ -101,7 +123,7 @@ def _was_ruled_on(finding: Finding) -> bool:
     return finding.verdict is not None and finding.verdict.verifier is not None
 
 
-def _failure(passes: list[Pass[Any]], parts: dict[str, list[Gap | None]]) -> Failure | None:
+def _failure(passes: list[Pass[Any]], parts: _Parts) -> Failure | None:
     for each in passes:
         if each.error and not each.is_dispensable:
             return Failure(kind=each.error.kind, message=_note(each))
@@ -113,8 +135,11 @@ def _failure(passes: list[Pass[Any]], parts: dict[str, list[Gap | None]]) -> Fai
     return None
 
 
-def _stop_reason(this: Pass[Any]) -> str | None:
-    return "token_budget" if this.gap is Gap.OVER_BUDGET else this.meter.stop_reason
+def _stop_reason(passes: list[Pass[Any]]) -> str | None:
+    if any(isinstance(each.error, CostCapError) for each in passes):
+        return "cost_budget"
+    stops = ("token_budget" if p.gap is Gap.OVER_BUDGET else p.meter.stop_reason for p in passes)
+    return next(filter(None, stops), None)
 
 
 def _note(this: Pass[Any]) -> str:
@@ -122,7 +147,7 @@ def _note(this: Pass[Any]) -> str:
     who = f"the {seat.role} ({seat.model or seat.protocol})"
     if this.error:
         return f"{who} failed: {this.error}"
-    limits = {"deadline": "time", "token_budget": "tokens", "budget_exhausted": "turns or room"}
+    limits = {"deadline": "time", "token_budget": "budget", "budget_exhausted": "turns or room"}
     limit = limits.get(this.meter.stop_reason or "")
     return f"{who} ran out of {limit}, and gave what it had" if limit else ""
 

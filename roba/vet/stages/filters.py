@@ -1,22 +1,16 @@
-"""Which findings are delivered, and which of them are known already."""
+"""Which findings are delivered."""
 
-import json
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from pathlib import Path
 
-from roba.errors import UsageError
-from roba.system.files import MIB, read_text
 from roba.vet.config.options import Options
-from roba.vet.result.finding import Dropped, Finding, dropped
-
-_BASELINE_LIMIT = 64 * MIB
+from roba.vet.result.finding import Dropped, Finding, alias_of, dropped
 
 
 def without_duplicates(
     findings: Iterable[Finding], options: Options
 ) -> tuple[list[Finding], list[Dropped]]:
-    """The worst come first, but none that passes the gate yields to one that does not."""
+    """The worst come first, but none that is deliverable yields to one that is not."""
     kept: dict[tuple[str, int, str], Finding] = {}
     duplicates = []
     for finding in sorted(
@@ -27,32 +21,22 @@ def without_duplicates(
             duplicates.append(dropped(finding, "duplicate", why, "delivery", merged_into=first.id))
             finding = first.but(personas=sorted({*first.personas, *finding.personas}))
         kept[finding.identity] = finding
-    return list(kept.values()), duplicates
+    return list(_with_own_aliases(kept.values())), duplicates
 
 
 def is_deliverable(finding: Finding, options: Options) -> bool:
-    if options.all or not options.panel:
+    """`min_severity` never hides what would fail the review."""
+    if options.all:
         return True
-    is_sure = finding.confidence >= options.min_confidence
-    return is_sure and finding.severity.reaches(options.min_severity)
+    if options.panel and finding.confidence < options.min_confidence:
+        return False
+    limits = filter(None, (options.min_severity, options.max_severity))
+    return not options.has_min_severity or any(map(finding.severity.reaches, limits))
 
 
-def load_baseline(path: Path | None) -> Counter[str]:
-    if not path:
-        return Counter()
-    try:
-        report = json.loads(read_text(path, _BASELINE_LIMIT, UsageError))
-        findings = report.get("result", report)["findings"]
-        return Counter(finding["fingerprint"].strip().lower() for finding in findings)
-    except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
-        raise UsageError(
-            f"--baseline: {path} is not a report; make one with `roba vet --json`"
-        ) from None
-
-
-def with_baseline(findings: Iterable[Finding], baseline: Counter[str]) -> Iterator[Finding]:
-    """An entry excuses one finding, so a second copy of a known defect is new."""
-    left = baseline.copy()
+def _with_own_aliases(findings: Iterable[Finding]) -> Iterator[Finding]:
+    """Two findings on the same code share a fingerprint, but can be dismissed apart."""
+    seen = Counter[str]()
     for finding in findings:
-        left[finding.fingerprint] -= 1
-        yield finding.but(baselined=left[finding.fingerprint] >= 0)
+        seen[alias := alias_of(finding.fingerprint)] += 1
+        yield finding.but(alias=alias if seen[alias] == 1 else f"{alias}-{seen[alias]}")

@@ -3,7 +3,7 @@
 import re
 import reprlib
 import uuid
-from collections.abc import Iterable
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from pydantic import ValidationError
@@ -11,8 +11,9 @@ from pydantic import ValidationError
 from roba.vet.change.selection import Change
 from roba.vet.lines import lines_of
 from roba.vet.result.coverage import Gap
-from roba.vet.result.finding import Claim, Dropped, Evidence, Finding, Quote, fingerprint
+from roba.vet.result.finding import Claim, Dropped, Evidence, Finding, Quote, alias_of, fingerprint
 from roba.vet.result.sameness import anchors_of
+from roba.vet.result.severity import Severity, parse_severity
 from roba.vet.stages import quotes
 
 _FAULTS = {"severity": "invalid_severity", "code_quote": "missing_code_quote"}
@@ -21,18 +22,12 @@ _WORDS = re.compile(r"[A-Za-z0-9_]+|\w")  # some languages put no space between 
 
 
 class Place(NamedTuple):
+    """Where a quote is. If `is_removed`, `text` is the file as it was before the change."""
+
     path: str
     text: str
     span: quotes.Span
     is_removed: bool
-
-
-def ground_all(
-    change: Change, claims: Iterable[Any], stage: str
-) -> tuple[list[Finding], list[Dropped]]:
-    results = [_ground(change, claim, stage) for claim in claims]
-    findings = [result for result in results if isinstance(result, Finding)]
-    return findings, [result for result in results if isinstance(result, Dropped)]
 
 
 def evidence_in(change: Change, offered: Any) -> Evidence | None:
@@ -41,7 +36,7 @@ def evidence_in(change: Change, offered: Any) -> Evidence | None:
         quote = Quote.model_validate(offered)
     except ValidationError:
         return None
-    place = _find(change, quote.file, quote.code_quote, 0)
+    place = next(_places(change, _path(change, quote.file), quote.code_quote, 0), None)
     if not place or place.is_removed or not re.search(r"\w\w", quote.code_quote):
         return None
     start, end, text, _ = place.span
@@ -52,7 +47,7 @@ def evidence_in(change: Change, offered: Any) -> Evidence | None:
     return Evidence(file=place.path, start_line=start, end_line=end, code_quote=text)
 
 
-def _ground(change: Change, raw: Any, stage: str) -> Finding | Dropped:
+def ground(change: Change, raw: Any, stage: str) -> Finding | Dropped:
     def rejected(reason: str, explanation: str) -> Dropped:
         said = raw if isinstance(raw, dict) else {}
         return Dropped(
@@ -61,6 +56,7 @@ def _ground(change: Change, raw: Any, stage: str) -> Finding | Dropped:
             stage=stage,
             title=_title(str(said.get("title") or said.get("description") or "(untitled)")),
             file=str(said.get("file") or ""),
+            severity=_severity(said.get("severity")),
             claim=_shallow(raw),
         )
 
@@ -79,18 +75,52 @@ def _ground(change: Change, raw: Any, stage: str) -> Finding | Dropped:
     return _finding(change, claim, place, stage)
 
 
+def placed_again(change: Change, finding: Finding) -> Finding | None:
+    """An earlier review's finding on today's lines, if its code is still as it was."""
+    is_gone = finding.file not in change.after.entries
+    for path in [finding.file, *_readable(change)] if is_gone else [finding.file]:
+        for place in _places(change, path, finding.code_quote, finding.start_line):
+            lines = anchors_of(place.text, place.span.start, place.span.end)
+            is_intact = not any(set(finding.anchors).isdisjoint(line) for line in lines)
+            if place.is_removed == finding.removed and (is_intact or not finding.anchors):
+                return finding.but(**_position(change, place, finding.fixed_code))
+    return None
+
+
+def moved_to(change: Change, finding: Finding, evidence: Evidence) -> Finding:
+    """Its fix was for the old code."""
+    place = next(_places(change, evidence.file, evidence.code_quote, evidence.start_line))
+    return finding.but(fixed_code=None, **_position(change, place, None))
+
+
 def _find(change: Change, written: str, quote: str, near: int) -> Place | None:
-    path = _path(change, written.strip())
+    """To the letter, else with slips of punctuation, else in the one other file that has it."""
+    path = _path(change, written)
+    for loosely in (False, True):
+        if place := next(_places(change, path, quote, near, loosely), None):
+            return place
+    firsts = (next(_places(change, other, quote, near), None) for other in _readable(change))
+    elsewhere = [place for place in firsts if place and place.span.is_unique]
+    return elsewhere[0] if len(elsewhere) == 1 and len(_WORDS.findall(quote)) > 2 else None
+
+
+def _places(
+    change: Change, path: str, quote: str, near: int, loosely: bool = False
+) -> Iterator[Place]:
     sides = [(change.after.text(path), False)]
     if (file := change.files.get(path)) and file.hunks:
         sides.append((change.before.text(file.old_path), True))
     for text, is_removed in sides:
-        if text and (span := quotes.locate(text, quote, near)):
-            return Place(path, text, span, is_removed)
-    return None
+        for span in quotes.occurrences(text, quote, near, loosely) if text else ():
+            yield Place(path, text or "", span, is_removed)
+
+
+def _readable(change: Change) -> list[str]:
+    return [file.path for file in change.readable if file.hunks]
 
 
 def _path(change: Change, written: str) -> str:
+    written = written.strip()
     for path in (written, re.sub(r"^(\./|/|[ab]/)", "", written)):
         if path in change.files or path in change.after.entries:
             return path
@@ -101,35 +131,49 @@ def _path(change: Change, written: str) -> str:
 
 
 def _finding(change: Change, claim: Claim, place: Place, stage: str) -> Finding:
-    start, end, quote, _ = place.span
-    file, suggestion = change.files.get(place.path), None
-    if place.is_removed and file:
-        last = len(lines_of(change.after.text(place.path) or ""))
-        start = end = max(min(file.position_after(start), last), 1)
-    elif claim.fixed_code:
-        suggestion = quotes.replacement(place.text, place.span, claim.fixed_code)
-    mark = fingerprint(place.path, quote)
     return Finding(
         id=str(uuid.uuid4()),
-        alias=f"R-{mark[:8]}",
-        fingerprint=mark,
         title=_title(claim.title.strip() or claim.description),
         description=claim.description.strip(),
         reasoning=claim.reasoning,
         severity=claim.severity,
         confidence=claim.confidence,
         cwe=f"CWE-{number[0]}" if (number := re.search(r"\d+", str(claim.cwe))) else None,
-        file=place.path,
-        start_line=start,
-        end_line=end,
-        code_quote=quote,
         fixed_code=claim.fixed_code,
-        suggestion=suggestion,
-        removed=place.is_removed,
-        in_diff=bool(file and file.shows(start, end)),
         stage=stage,
-        anchors=[name for line in anchors_of(place.text, *place.span[:2]) for name in line],
+        **_position(change, place, claim.fixed_code),
     )
+
+
+def _position(change: Change, place: Place, fix: str | None) -> dict[str, Any]:
+    """The fields of a finding that follow from where it is."""
+    start, end, quote, _ = place.span
+    anchors = [name for line in anchors_of(place.text, start, end) for name in line]
+    file, suggestion = change.files.get(place.path), None
+    if place.is_removed and file:
+        last = len(lines_of(change.after.text(place.path) or ""))
+        start = end = max(min(file.position_after(start), last), 1)
+    elif fix:
+        suggestion = quotes.replacement(place.text, place.span, fix)
+    return {
+        "fingerprint": (mark := fingerprint(place.path, quote)),
+        "alias": alias_of(mark),
+        "anchors": anchors,
+        "file": place.path,
+        "start_line": start,
+        "end_line": end,
+        "code_quote": quote,
+        "suggestion": suggestion,
+        "removed": place.is_removed,
+        "in_diff": bool(file and file.shows(start, end)),
+    }
+
+
+def _severity(name: Any) -> Severity | None:
+    try:
+        return parse_severity(_shallow(name))
+    except ValueError:
+        return None
 
 
 def _shallow(value: Any, levels: int = 4) -> Any:

@@ -2,12 +2,14 @@
 
 from dataclasses import dataclass, field
 from functools import partial
+from typing import NamedTuple
 
 from roba.vet.config.options import LENSES
 from roba.vet.passes.batches import Batch
 from roba.vet.passes.prompting import case_of
-from roba.vet.passes.scheduler import Job, Pass, Timing
+from roba.vet.passes.scheduler import Allowance, Job, Pass
 from roba.vet.result.finding import Dropped, Finding
+from roba.vet.stages.claims import Claims
 from roba.vet.stages.grounding import evidence_in
 from roba.vet.stages.panel_rulings import (
     Appeal,
@@ -20,8 +22,17 @@ from roba.vet.stages.panel_rulings import (
 from roba.vet.stages.state import Proposal, ReviewState, Search
 
 _WRAP_UP_SECONDS = 120
-# Each stage's own timeout in minutes, and its share of what is left of an overall budget.
-_PANEL, _COORDINATOR, _JUDGE = (15, 1 / 2), (10, 2 / 3), (5, 1)
+
+
+class _Stage(NamedTuple):
+    minutes: int
+    share_of_time: float
+    """Of what is left of an overall limit."""
+    share_of_budget: float
+    """How much of the whole may be spent when it stops. The rest is the later stages' reserve."""
+
+
+_PANEL, _COORDINATOR, _JUDGE = _Stage(15, 1 / 2, 0.6), _Stage(10, 2 / 3, 0.85), _Stage(5, 1, 1)
 
 
 @dataclass
@@ -31,6 +42,8 @@ class _Hearing:
     batch: Batch
     searches: list[Search]
     candidates: dict[str, Finding]
+    own: Claims
+    """The coordinator's."""
     drops: dict[str, Dropped] = field(default_factory=dict)
 
     @property
@@ -40,29 +53,36 @@ class _Hearing:
 
 
 def convene(work: ReviewState) -> None:
-    done = work.search_batches(partial(_panelists, work), _timing(work, *_PANEL))
-    hearings = [_Hearing(batch, some, _candidates(work, some)) for batch, some in done.items()]
+    done = work.search_batches(partial(panelists, work), _allowance(work, _PANEL))
+    hearings = [
+        _Hearing(batch, some, _candidates(work, some), Claims(work.change))
+        for batch, some in done.items()
+    ]
+    work.findings = [each for hearing in hearings for each in hearing.candidates.values()]
     open_ = [hearing for hearing in hearings if hearing.candidates or hearing.uncovered]
     jobs = [_coordinator(work, hearing) for hearing in open_]
-    outcomes = work.passes.run(jobs, _timing(work, *_COORDINATOR))
+    outcomes = work.passes.run(jobs, _allowance(work, _COORDINATOR))
     coordinators = {hearing.batch: each for hearing, each in zip(open_, outcomes, strict=True)}
+    work.findings = []  # until now, what a cancelled review would have recorded
     for hearing in hearings:
         _settle(work, hearing, coordinators.get(hearing.batch))
     appealed = [hearing for hearing in hearings if hearing.drops]
-    judged = work.passes.run([_judge(work, each) for each in appealed], _timing(work, *_JUDGE))
+    work.dropped += [drop for hearing in appealed for drop in hearing.drops.values()]
+    judged = work.passes.run([_judge(work, each) for each in appealed], _allowance(work, _JUDGE))
     for hearing, outcome in zip(appealed, judged, strict=True):
         _restore(work, hearing, outcome)
 
 
-def _timing(work: ReviewState, minutes: int, share: float) -> Timing:
-    seconds = work.options.work_seconds(minutes * 60 - _WRAP_UP_SECONDS)
-    return Timing(seconds, _WRAP_UP_SECONDS, work.passes.share_of_time_left(share))
+def _allowance(work: ReviewState, stage: _Stage) -> Allowance:
+    seconds = work.options.work_seconds(stage.minutes * 60 - _WRAP_UP_SECONDS)
+    ends_at = work.passes.share_of_time_left(stage.share_of_time)
+    return Allowance(seconds, _WRAP_UP_SECONDS, ends_at, stage.share_of_budget)
 
 
-def _panelists(work: ReviewState, batch: Batch) -> list[Search]:
-    told = work.prompter.batch(work.change, batch, work.options.task)
+def panelists(work: ReviewState, batch: Batch) -> list[Search]:
+    told = work.prompter.batch(work.change, batch, work.change.intent)
     # A plausible story is how a hostile change gets through.
-    untold = work.prompter.batch(work.change, batch, "") if work.options.task else told
+    untold = work.prompter.batch(work.change, batch, "") if work.change.intent else told
     return [
         work.search(
             seat, "panelist", untold if lens == "security_contracts" else told, True, lens=lens
@@ -84,13 +104,14 @@ def _candidates(work: ReviewState, searches: list[Search]) -> dict[str, Finding]
 def _coordinator(work: ReviewState, hearing: _Hearing) -> Job[Coordination]:
     def objection(said: Coordination) -> str | None:
         faults = _settlement(work, hearing, said).faults.items()
-        return " ".join(f"The decision on {name} {fault}." for name, fault in faults) or None
+        complaints = [f"The decision on {name} {fault}." for name, fault in faults]
+        return " ".join(filter(None, [*complaints, hearing.own.take(said.findings)])) or None
 
     cases = [
         {"id": name, **case_of(f), "reasoning": f.reasoning, "confidence": f.confidence}
         for name, f in hearing.candidates.items()
     ]
-    prompt = work.prompter.batch(work.change, hearing.batch, work.options.task, cases)
+    prompt = work.prompter.batch(work.change, hearing.batch, work.change.intent, cases)
     instructions = work.instructions("coordinator", uncovered=hearing.uncovered)
     seat, tools = work.seats["coordinator"][0], work.navigator.tools()
     return Job(seat, instructions, prompt, Coordination, tools, objection)
@@ -103,7 +124,8 @@ def _settlement(work: ReviewState, hearing: _Hearing, said: Coordination) -> Set
 def _settle(work: ReviewState, hearing: _Hearing, coordinator: Pass[Coordination] | None) -> None:
     if coordinator and (said := coordinator.output):
         settlement, model = _settlement(work, hearing, said), coordinator.job.seat.model
-        work.findings += [*settlement.kept(model), *work.ground(said.findings, "coordinator")]
+        own = work.ground(hearing.own.standing(said.findings), "coordinator")
+        work.findings += [*settlement.kept(model), *own]
         work.dropped += settlement.merged()
         work.summaries.append(said.summary)
         hearing.drops = settlement.drops()
@@ -132,10 +154,8 @@ def _judge(work: ReviewState, hearing: _Hearing) -> Job[Judgement]:
         {"id": name, **case_of(hearing.candidates[name]), "dropped": drop.model_dump(include=shown)}
         for name, drop in hearing.drops.items()
     ]
-    files = {drop.file for drop in hearing.drops.values()}
-    parts = [part for part in hearing.batch.parts if part.file.path in files]
-    batch = Batch(parts, hearing.batch.context_bytes)
-    prompt = work.prompter.batch(work.change, batch, work.options.task, cases)
+    batch = hearing.batch.only({drop.file for drop in hearing.drops.values()})
+    prompt = work.prompter.batch(work.change, batch, work.change.intent, cases)
     seat, tools = work.seats["judge"][0], work.navigator.tools()
     return Job(seat, work.instructions("judge"), prompt, Judgement, tools, objection)
 
@@ -148,5 +168,4 @@ def _restore(work: ReviewState, hearing: _Hearing, judge: Pass[Judgement]) -> No
             work.findings.append(
                 upheld(drop.finding, appeal, judge.job.seat.model).but(stage="judge")
             )
-        else:
-            work.dropped.append(drop)
+            work.dropped.remove(drop)

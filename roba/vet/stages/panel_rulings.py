@@ -134,7 +134,7 @@ class Settlement:
         return None
 
     def _with_duplicates(self, name: str) -> Finding:
-        """It ranks with the worst of them, or a merge could take a defect below the gate."""
+        """It ranks with the worst of them, or a merge could keep a defect from delivery."""
         group = [f for other, f in self._candidates.items() if name in (other, self._target(other))]
         return self._candidates[name].but(
             personas=sorted({persona for finding in group for persona in finding.personas}),

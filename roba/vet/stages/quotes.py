@@ -1,6 +1,7 @@
 """Finding a quote in a file, though a model gets spaces and line numbers wrong."""
 
 import bisect
+import heapq
 import re
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -9,6 +10,9 @@ from roba.vet.lines import lines_of
 
 # Not `\w`: some languages put no space between words.
 _WORD = "[A-Za-z0-9_]"
+# What a model adds, drops or swaps when it writes code as it would have formatted it.
+_SLIPS = r"""[\s,;'"`\\()]"""
+_MOST = 20
 
 
 class Span(NamedTuple):
@@ -19,30 +23,33 @@ class Span(NamedTuple):
     is_unique: bool
 
 
-def locate(text: str, quote: str, near: int) -> Span | None:
-    """The occurrence that is nearest to the line that the model named."""
+def occurrences(text: str, quote: str, near: int, loosely: bool = False) -> list[Span]:
+    """The nearest comes first. One that is found loosely takes the file's own lines."""
     for reading in _readings(quote):
-        if not reading.strip():
-            continue
-        pattern = _pattern_of(reading)
-        if matches := list(pattern.finditer(text)):
+        pattern = _pattern_of(reading, _SLIPS if loosely else r"\s")
+        if pattern and (matches := list(pattern.finditer(text))):
             starts = [0, *(line_end.end() for line_end in re.finditer("\n", text))]
-            spans = (
+            lines = [
                 (bisect.bisect(starts, match.start()), bisect.bisect(starts, match.end() - 1))
                 for match in matches
-            )
-            start, end = min(spans, key=lambda span: abs(span[0] - near))
+            ]
+            nearest = heapq.nsmallest(_MOST, lines, key=lambda span: abs(span[0] - near))
+            if loosely:
+                whole = lines_of(text)
+                return [Span(a, b, "\n".join(whole[a - 1 : b]), False) for a, b in nearest]
             is_unique = not pattern.search(text, matches[0].start() + 1)  # overlaps count too
-            return Span(start, end, reading, is_unique)
-    return None
+            return [Span(start, end, reading, is_unique) for start, end in nearest]
+    return []
 
 
-def _pattern_of(quote: str) -> re.Pattern[str]:
-    """With any spacing, but in whole words: `x = 1` is not in `max = 10`."""
-    characters = "".join(quote.split())
+def _pattern_of(quote: str, skipped: str) -> re.Pattern[str] | None:
+    """With any of the skipped characters, but in whole words: `x = 1` is not in `max = 10`."""
+    characters = re.sub(skipped, "", quote)
+    if not characters or (skipped == _SLIPS and len(re.findall(r"\w+", quote)) < 2):
+        return None
     before = f"(?<!{_WORD})" if re.match(_WORD, characters[0]) else ""
     after = f"(?!{_WORD})" if re.match(_WORD, characters[-1]) else ""
-    return re.compile(before + r"\s*+".join(map(re.escape, characters)) + after)
+    return re.compile(before + f"{skipped}*+".join(map(re.escape, characters)) + after)
 
 
 def _readings(quote: str) -> Iterator[str]:

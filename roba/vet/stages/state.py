@@ -5,17 +5,21 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from roba.vet.change.diff import FileChange
 from roba.vet.change.selection import Change
 from roba.vet.config.options import Options
 from roba.vet.config.roles import Seat, Seats
-from roba.vet.passes.batches import Batch, plan_batches
+from roba.vet.config.tables import VetConfig
+from roba.vet.passes.batches import Batch, batches_of
 from roba.vet.passes.prompting import Prompter
-from roba.vet.passes.scheduler import Job, Pass, Passes, Timing
+from roba.vet.passes.scheduler import Allowance, Job, Pass, Passes
 from roba.vet.passes.tools import Navigator
 from roba.vet.result.coverage import Gap
 from roba.vet.result.finding import Claim, Dropped, Finding, ModelOutput, RawClaim
-from roba.vet.runners.task import Tool, ToolError, TooLongError, parse_said, schema_of
-from roba.vet.stages.grounding import ground_all
+from roba.vet.runners.task import Tool, ToolError, TooLongError, schema_of
+from roba.vet.stages.claims import Claims
+from roba.vet.stages.grounding import ground
+from roba.vet.stages.memory import Memory
 
 _HALVINGS = 4
 
@@ -31,23 +35,25 @@ class Search:
     """One model looking for defects. What it reports on the way outlives a failure."""
 
     job: Job[Proposal]
-    saved: list[Any]
+    said: Claims
     outcome: Pass[Proposal] = field(init=False)
 
     @property
     def claims(self) -> list[Any]:
-        submitted = self.outcome.output.findings if self.outcome.output else []
-        return [claim for claim in self.saved if claim not in submitted] + submitted
+        return self.said.standing(self.outcome.output.findings if self.outcome.output else [])
 
 
 @dataclass
 class ReviewState:
     options: Options
+    config: VetConfig
     change: Change
+    memory: Memory
     seats: Seats
     prompter: Prompter
     passes: Passes
     notes: list[str]
+    searches: dict[Batch, list[Search]] = field(default_factory=dict)
     findings: list[Finding] = field(default_factory=list)
     dropped: list[Dropped] = field(default_factory=list)
     summaries: list[str] = field(default_factory=list)
@@ -59,47 +65,54 @@ class ReviewState:
 
     def instructions(self, name: str, **facts: Any) -> str:
         self.prompts_used[name] = None
-        return self.prompter.instructions(name, **facts)
+        return self.prompter.instructions(name, self.change.rules.texts, **facts)
+
+    def batches(self) -> list[Batch]:
+        return batches_of(self.change, self.options, self.memory.unread)
+
+    @property
+    def parts_sent(self) -> list[FileChange]:
+        """The pieces of the diff that were in a request."""
+        jobs = {
+            id(each.job) for each in self.passes.all if each.was_sent and not each.is_superseded
+        }
+        sent = (b for b, some in self.searches.items() if any(id(s.job) in jobs for s in some))
+        return [part.file for batch in sent for part in batch.parts]
 
     def search(self, seat: Seat, name: str, prompt: str, explores: bool, **facts: Any) -> Search:
-        saved: list[Any] = []
+        said = Claims(self.change, wants_fix=not self.options.panel)
 
         def save(claim: Any) -> str:
-            parse_said(Claim, claim)
-            saved.append(claim)
+            if complaint := said.take([claim]):
+                raise ToolError(f"{complaint} Report it again.")
             return "Saved."
 
         def objection(proposal: Proposal) -> str | None:
-            faults = []
-            for number, claim in enumerate(proposal.findings, 1):
-                try:
-                    save(claim)  # the next submission may have only the mended ones
-                except ToolError as problem:
-                    faults.append(f"Finding {number} does not meet the schema: {problem}.")
-            return " ".join(faults) or None
+            return said.take(proposal.findings)
 
         about = "Save one finding now, so that it is kept even if you are cut short."
         tools = [*self.navigator.tools(), Tool("report_finding", about, schema_of(Claim), save)]
         instructions = self.instructions(name, can_explore=explores, can_save=explores, **facts)
         job = Job(seat, instructions, prompt, Proposal, tools if explores else (), objection)
-        return Search(job, saved)
+        return Search(job, said)
 
-    def run_searches(self, searches: Sequence[Search], timing: Timing, at_once: int = 0) -> None:
-        outcomes = self.passes.run([search.job for search in searches], timing, at_once)
+    def run_searches(
+        self, searches: Sequence[Search], allowance: Allowance, at_once: int = 0
+    ) -> None:
+        outcomes = self.passes.run([search.job for search in searches], allowance, at_once)
         for search, outcome in zip(searches, outcomes, strict=True):
             search.outcome = outcome
 
     def search_batches(
-        self, searches_of: Callable[[Batch], list[Search]], timing: Timing
+        self, searches_of: Callable[[Batch], list[Search]], allowance: Allowance
     ) -> dict[Batch, list[Search]]:
         """A batch that is too long for a model is halved, and tried again."""
-        options, room = self.options, self.options.max_prompt_bytes
-        limits = min(options.diff_bytes, room * 3 // 5), min(options.context_bytes, room // 5)
-        batches, done = plan_batches(self.change.readable, *limits), {}
+        batches, done = self.batches(), {}
         for halvings_left in range(_HALVINGS, -1, -1):
             planned = {batch: searches_of(batch) for batch in batches}
-            at_once = max(map(len, planned.values()), default=0)
-            self.run_searches([each for some in planned.values() for each in some], timing, at_once)
+            self.searches |= planned
+            everyone = [search for some in planned.values() for search in some]
+            self.run_searches(everyone, allowance, max(map(len, planned.values()), default=0))
             batches = []
             for batch, searches in planned.items():
                 failed = [search.outcome for search in searches if search.outcome.error]
@@ -121,7 +134,11 @@ class ReviewState:
             )
 
     def ground(self, claims: Iterable[Any], stage: str) -> list[Finding]:
-        """A claim that is made again, as when a saved one is submitted, counts once."""
-        findings, rejected = ground_all(self.change, claims, stage)
-        self.dropped += rejected
-        return list({finding.identity: finding for finding in findings}.values())
+        """A claim that is made again counts once, at its worst."""
+        results = [ground(self.change, claim, stage) for claim in claims]
+        self.dropped += [result for result in results if isinstance(result, Dropped)]
+        kept: dict[tuple[str, int, str], Finding] = {}
+        for finding in (result for result in results if isinstance(result, Finding)):
+            if finding.rank <= kept.get(finding.identity, finding).rank:
+                kept[finding.identity] = finding
+        return list(kept.values())

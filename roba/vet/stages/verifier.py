@@ -1,5 +1,6 @@
 """The first shape's second half: another model confirms or refutes each finding."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Annotated, Any, Literal
 
@@ -8,15 +9,14 @@ from roba.vet.field_types import FOLDED, Share
 from roba.vet.lines import lines_of, numbered
 from roba.vet.passes.batches import plan_batches
 from roba.vet.passes.prompting import case_of
-from roba.vet.passes.scheduler import Job, Pass, Timing
-from roba.vet.result.finding import Finding, ModelOutput, Quote, Verdict, dropped, inline
+from roba.vet.passes.scheduler import Allowance, Job, Pass
+from roba.vet.result.finding import Dropped, Finding, ModelOutput, Quote, Verdict, dropped, inline
 from roba.vet.result.severity import AnySeverity
 from roba.vet.stages.finder import GRACE_SECONDS, WORK_SECONDS
 from roba.vet.stages.grounding import evidence_in
 from roba.vet.stages.state import ReviewState
 
-_LINES_AROUND = 150
-_EXCERPT_BYTES = 60_000
+_UNASKED = Verdict(status="insufficient_context", reasoning="It is past --max-verified.")
 
 
 class Ruling(ModelOutput):
@@ -31,60 +31,82 @@ class Ruling(ModelOutput):
 
 
 def verify(work: ReviewState) -> None:
-    ranked, work.findings = sorted(work.findings, key=lambda finding: finding.rank), []
+    judged, work.findings = ruled_on(work, work.findings), []
+    for finding in judged:
+        if finding.verdict and finding.verdict.status == "refuted":
+            work.dropped.append(refuted(finding, finding.verdict))
+        else:
+            work.findings.append(finding)
+
+
+def ruled_on(work: ReviewState, findings: Sequence[Finding]) -> list[Finding]:
+    """Each with its verdict. The worst are asked about first."""
+    ranked = sorted(findings, key=lambda finding: finding.rank)
     most = work.options.max_verified or len(ranked)
     ends_at = work.passes.share_of_time_left(1)
-    timing = Timing(work.options.work_seconds(WORK_SECONDS), GRACE_SECONDS, ends_at)
-    outcomes = work.passes.run([_job(work, finding) for finding in ranked[:most]], timing)
-    for finding, outcome in zip(ranked, outcomes, strict=False):
-        verdict = _verdict(work.change, finding, outcome)
-        severity = verdict.recalibrated_severity or finding.severity
-        judged = finding.but(verdict=verdict, severity=severity)
-        if verdict.status == "refuted":
-            reason, evidence = "refuted_by_verifier", verdict.grounding
-            work.dropped.append(
-                dropped(judged, reason, verdict.reasoning, "verifier", counter_evidence=evidence)
-            )
-        else:
-            work.findings.append(judged)
+    allowance = Allowance(work.options.work_seconds(WORK_SECONDS), GRACE_SECONDS, ends_at)
+    outcomes = work.passes.run([job_for(work, finding) for finding in ranked[:most]], allowance)
+    verdicts = [_verdict(work, *pair) for pair in zip(ranked, outcomes, strict=False)]
     if rest := ranked[most:]:
-        unasked = Verdict(status="insufficient_context", reasoning="It is past --max-verified.")
-        work.findings += [finding.but(verdict=unasked) for finding in rest]
         work.notes.append(f"{len(rest)} of the findings went unverified; raise --max-verified")
+    return [
+        finding.but(verdict=verdict, severity=verdict.recalibrated_severity or finding.severity)
+        for finding, verdict in zip(ranked, verdicts + [_UNASKED] * len(rest), strict=True)
+    ]
 
 
-def _job(work: ReviewState, finding: Finding) -> Job[Ruling]:
-    def objection(ruling: Ruling) -> str | None:
-        if ruling.status == "refuted" and not evidence_in(work.change, ruling.evidence):
-            return "A refutation needs `evidence`: code that is in that file, copied exactly."
-        return None
+def refuted(finding: Finding, verdict: Verdict) -> Dropped:
+    reason, evidence = "refuted_by_verifier", verdict.grounding
+    return dropped(finding, reason, verdict.reasoning, "verifier", counter_evidence=evidence)
 
-    first, last = max(finding.start_line - _LINES_AROUND, 1), finding.end_line + _LINES_AROUND
+
+def job_for(work: ReviewState, finding: Finding) -> Job[Ruling]:
+    is_edited = finding.id in work.memory.edited
+    seat = (work.seats.get("verifier") or work.seats["judge"])[0]
+    instructions = work.instructions("verifier", is_recheck=finding.status == "open")
+    prompt = _prompt(work, finding)
+    if is_edited:
+        instructions += (
+            "\n\nThe code that this claim quotes has been edited since. If the defect is still "
+            "there, confirm it, and quote in `evidence` the lines that now have it."
+        )
+    objection = _wanting_evidence(work.change, "confirmed" if is_edited else "refuted")
+    return Job(seat, instructions, prompt, Ruling, work.navigator.tools(), objection)
+
+
+def _prompt(work: ReviewState, finding: Finding) -> str:
+    first, last = max(finding.start_line - 150, 1), finding.end_line + 150
     lines = lines_of(work.change.after.text(finding.file) or "")[first - 1 : last]
     excerpt, parts = numbered(lines, first), []
     if (file := work.change.files.get(finding.file)) and file.hunks:
         near = [h for h in file.hunks if replace(file, hunks=[h]).shows(first - 1, last)]
-        batches = plan_batches([replace(file, hunks=near or file.hunks)], _EXCERPT_BYTES, 0)
+        batches = plan_batches([replace(file, hunks=near or file.hunks)], 60_000, 0)
         pieces = [part for batch in batches for part in batch.parts]
         parts = [p for p in pieces if p.file.shows(finding.start_line, finding.end_line)] or pieces
-    prompt = work.prompter.evidence(
-        work.options.task,
+    return work.prompter.evidence(
+        work.change.intent,
         cases=case_of(finding),
         parts=parts[:1],
-        files={finding.file: excerpt} if 0 < len(excerpt) <= _EXCERPT_BYTES else {},
+        files={finding.file: excerpt} if 0 < len(excerpt) <= 60_000 else {},
     )
-    seat, tools = work.seats["verifier"][0], work.navigator.tools()
-    return Job(seat, work.instructions("verifier"), prompt, Ruling, tools, objection)
 
 
-def _verdict(change: Change, finding: Finding, outcome: Pass[Ruling]) -> Verdict:
-    model = outcome.job.seat.model
+def _wanting_evidence(change: Change, status: str) -> Callable[[Ruling], str | None]:
+    def objection(ruling: Ruling) -> str | None:
+        if ruling.status == status and not evidence_in(change, ruling.evidence):
+            return f"`{status}` needs `evidence`: code that is in that file, copied exactly."
+        return None
+
+    return objection
+
+
+def _verdict(work: ReviewState, finding: Finding, outcome: Pass[Ruling]) -> Verdict:
     if not (ruling := outcome.output):
         why = f"The verifier failed: {outcome.error}"
         return Verdict(status="insufficient_context", reasoning=why)
     status, reasoning = ruling.status, ruling.reasoning
-    evidence = evidence_in(change, ruling.evidence)
-    if status == "refuted" and not evidence:
+    evidence = evidence_in(work.change, ruling.evidence)
+    if status == "refuted" and not (evidence or finding.id in work.memory.edited):
         status, reasoning = "insufficient_context", f"Disputed, but with no code cited: {reasoning}"
     lower = ruling.recalibrated_severity
     falls = status == "confirmed" and lower and not lower.reaches(finding.severity)
@@ -94,5 +116,5 @@ def _verdict(change: Change, finding: Finding, outcome: Pass[Ruling]) -> Verdict
         confidence=ruling.confidence,
         grounding=evidence,
         recalibrated_severity=lower if falls else None,
-        verifier=model,
+        verifier=outcome.job.seat.model,
     )

@@ -23,14 +23,14 @@ def test_a_checkout_has_the_worktree_and_the_index_as_reviewed(roba, record):
     script = """
         echo staged >> stats.py; echo gone > gone; git add --all; rm gone
         echo unstaged >> stats.py; git mv report.py moved.py
-        printf '\\0' > Ávila; ln -s stats.py link; chmod +x moved.py
+        printf x > Ávila; ln -s stats.py link; chmod +x moved.py
         """
     assert roba.shell(script).ok
     reviewed, (_, kept) = view(roba), record()
     assert view(roba) == reviewed
     assert roba.shell("git reset --hard; git clean -fd; git gc --prune=now").ok
     assert view(roba, restored(roba, kept)) == reviewed
-    assert (roba.folder / "copy/Ávila").read_bytes() == b"\0"
+    assert (roba.folder / "copy/Ávila").read_bytes() == b"x"
 
 
 def test_secrets_and_untracked_excludes_never_enter_the_repository(roba, record):

@@ -32,7 +32,8 @@ def review(roles, roba):
         code_quote="x = '```'",
         fixed_code="```\n::error::forged\n<img src=x>",
     )
-    claims = found(hostile, claim(cwe="cwe 369"), claim(title=HOSTILE, code_quote="nowhere"))
+    invented = claim(title=HOSTILE, code_quote="nowhere", severity="LOW")
+    claims = found(hostile, claim(cwe="cwe 369"), invented)
     script = {"finder": claims | {"summary": HOSTILE}, "verifier": ruled(reasoning=HOSTILE)}
     return roles.review(script)
 

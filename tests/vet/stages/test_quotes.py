@@ -2,9 +2,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from roba.vet.stages.quotes import locate, replacement
+from roba.vet.stages.quotes import occurrences, replacement
 
 TEXT = "def f(x):\n\n    if x:\n        go()\n    stop()\n    go()\n"
+
+
+def locate(text, quote, near, loosely=False):
+    return next(iter(occurrences(text, quote, near, loosely)), None)
 
 
 @pytest.mark.parametrize(

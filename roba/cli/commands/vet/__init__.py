@@ -3,7 +3,7 @@
 import click
 
 from roba.cli.args.command import Group
-from roba.cli.commands.vet import broker, doctor, gate, review, reviewbench, runs, uploads
+from roba.cli.commands.vet import broker, dismiss, doctor, gate, review, reviewbench, runs, uploads
 
 
 class _ReviewByDefault(Group):
@@ -23,6 +23,7 @@ runs.command.add_command(uploads.sync)
 command = _ReviewByDefault(
     commands={
         "review": review.command,
+        "dismiss": dismiss.command,
         "doctor": doctor.command,
         "runs": runs.command,
         "gate": gate.command,

@@ -13,7 +13,9 @@ from roba.vet.field_types import checked
 _ALIASES = {"task": ["--intent"], "max_total_tokens": ["--max-total-tokens"]}
 _METAVARS = {
     "REVISION": ("base", "head"),
-    "FILE": ("patch", "baseline", "config", "instructions"),
+    "FILE": ("patch", "baseline", "config", "instructions", "rates_file"),
+    "last|REPORT": ("since",),
+    "USD": ("max_budget_usd",),
     "PATHSPEC": ("excludes",),
     "TEXT": ("task",),
     "TIME": ("request_timeout", "deadline", "time_budget"),
@@ -27,7 +29,7 @@ _ROLE_LISTS = ("model", "effort", "provider", "profile")
 _TOPICS = {
     "The change": "base head staged uncommitted_only patch excludes scope task instructions",
     "The passes": "quick no_verify interactive mode panel all shared_goose_home",
-    "The verdict": "max_severity baseline",
+    "The verdict": "max_severity min_severity baseline since",
     "Models": "config author_model",
 }
 _LISTED = [key for keys in _TOPICS.values() for key in keys.split()]

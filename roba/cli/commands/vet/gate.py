@@ -1,6 +1,5 @@
 """`roba vet gate`."""
 
-import re
 import signal
 from types import FrameType
 
@@ -13,15 +12,12 @@ from roba.cli.commands.vet.review import run_review
 from roba.cli.commands.vet.uploads import upload_review
 from roba.config.settings import Settings
 from roba.errors import FindingsError, TimeLimitError
-from roba.vet.config.options import Options
-from roba.vet.config.tables import from_variables
+from roba.text import counted
 from roba.vet.integrations.commit_hook import CommitHook, HookStatus
-from roba.vet.reports.markdown import markdown
-from roba.vet.reports.wording import degradation, headline
+from roba.vet.integrations.commit_review import commit_options, seconds_allowed, stopping
+from roba.vet.reports.markdown import for_screen
+from roba.vet.reports.wording import cautions, headline
 from roba.vet.result.review import Review
-from roba.vet.result.severity import Severity
-
-_DEFAULT_SECONDS = 180
 
 
 @click.group(cls=Group, params=list(flags.params([Settings.json])))
@@ -33,16 +29,16 @@ def command() -> None:
 @click.pass_obj
 def enable(app: App) -> None:
     """Install the pre-commit hook, and opt this repository in. An existing hook keeps running."""
-    (gate := CommitHook(app.cwd, app.environ)).enable()
-    _report(app, gate.status())
+    (hook := CommitHook(app.cwd, app.environ)).enable()
+    _report(app, hook.status())
 
 
 @command.command(settings=[Settings.json])
 @click.pass_obj
 def disable(app: App) -> None:
     """Opt this repository out, and put back the hook that was there."""
-    (gate := CommitHook(app.cwd, app.environ)).disable()
-    _report(app, gate.status())
+    (hook := CommitHook(app.cwd, app.environ)).disable()
+    _report(app, hook.status())
 
 
 @command.command(settings=[Settings.json])
@@ -61,28 +57,31 @@ def run(app: App) -> None:
     report = "roba vet: no verdict"
     try:
         review = _review_in_time(app)
-        has_news = review.findings or degradation(review)
-        report = markdown(review) if has_news else f"roba vet: {headline(review)}"
-        review.raise_for_status()
-    except FindingsError as blocked:
-        raise FindingsError(f"{blocked}. Mend it, or commit with ROBA_SKIP=1.") from None
+        has_news = review.findings or cautions(review)
+        report = for_screen(review) if has_news else f"roba vet: {headline(review)}"
+        if not (findings := stopping(review)):
+            review.raise_if_incomplete()
     except Exception as problem:  # only a finding may stop a commit
         app.console.warn(f"the commit goes ahead unreviewed: {problem}")
+        return
     finally:
         app.console.print(report)  # the hook takes silence for a failure
+    if findings:
+        raise FindingsError(
+            f"{counted(len(findings), 'finding')} of severity {review.max_severity} or worse. "
+            f"Mend it, run `roba vet dismiss {findings[0].alias} --reason TEXT` if it is false, "
+            "or commit with ROBA_SKIP=1."
+        )
+    if review.blocking:
+        app.console.warn("the commit goes ahead, as it touches no file with a serious finding")
 
 
 def _review_in_time(app: App) -> Review:
-    limit = app.environ.get("ROBA_GATE_TIMEOUT", "").strip()
-    seconds = (
-        min(float(limit), 1e8) if re.fullmatch(r"[0-9]+(\.[0-9]+)?", limit) else _DEFAULT_SECONDS
-    )
+    options, seconds = commit_options(app.environ), seconds_allowed(app.environ)
 
     def give_up(_number: int, _frame: FrameType | None) -> None:
         raise TimeLimitError(f"{seconds:g} s passed; raise ROBA_GATE_TIMEOUT")
 
-    named = from_variables(Options, {"max_severity": "ROBA_GATE_SEVERITY"}, app.environ)
-    options = Options(staged=True, quick=True, max_severity=named.max_severity or Severity.HIGH)
     signal.signal(signal.SIGALRM, give_up)
     signal.setitimer(signal.ITIMER_REAL, seconds)
     try:
@@ -99,8 +98,10 @@ def describe(status: HookStatus) -> str:
         return f"on, through {status.hook}{earlier}"
     if status.opted_in:
         return f"off: {status.hook} is no longer roba's; run `roba vet gate enable`"
-    return "off" + f" here; the shared {status.hook} stays" * (status.shared and status.installed)
+    if status.shared and status.installed:
+        return f"off here; the shared {status.hook} stays"
+    return "off"
 
 
 def _report(app: App, status: HookStatus) -> None:
-    app.report(status._asdict(), lambda: f"the gate is {describe(status)}")
+    app.report(status._asdict(), lambda: f"the commit hook is {describe(status)}")

@@ -11,8 +11,6 @@ import click
 from roba.cli.app import App
 from roba.cli.commands.vet import flags
 from roba.cli.commands.vet.uploads import upload_review
-from roba.config.environment import read_variable
-from roba.config.kinds import FLAG
 from roba.config.settings import Settings
 from roba.errors import RobaError, UsageError, conflict
 from roba.output.progress import LiveLine
@@ -20,10 +18,11 @@ from roba.system.files import require_writable, write_text
 from roba.text import duration
 from roba.vet.config.options import Options
 from roba.vet.integrations.commit_hook import CommitHook
-from roba.vet.pipeline import reviewing
-from roba.vet.records.recording import record_review
+from roba.vet.integrations.recorded import carry_out_and_record
+from roba.vet.pipeline import plan, prepared, require_ready
 from roba.vet.reports import FORMATS
-from roba.vet.reports.markdown import markdown
+from roba.vet.reports.markdown import for_screen, markdown
+from roba.vet.reports.plan import describe_plan
 from roba.vet.result.review import PassReport, Review
 
 format_option = click.option(
@@ -43,9 +42,16 @@ format_option = click.option(
 @format_option
 @click.option("--max-chars", type=click.IntRange(1000), metavar="N", help="Cut a Markdown report.")
 @click.option("-o", "--out", type=click.Path(path_type=Path), help="Write the report here too.")
+@click.option("--dry-run", is_flag=True, help="List files, batches, tokens and cost. Ask no model.")
 @click.pass_obj
 def command(
-    app: App, /, form: str | None, max_chars: int | None, out: Path | None, **typed: Any
+    app: App,
+    /,
+    form: str | None,
+    max_chars: int | None,
+    out: Path | None,
+    dry_run: bool,
+    **typed: Any,
 ) -> None:
     """Review the current branch, with uncommitted and untracked work.
 
@@ -54,17 +60,25 @@ def command(
     """
     form = chosen_format(app, form)
     options = flags.options_from(typed)
+    if dry_run:
+        _show_plan(app, options, form, out)
+        return
+    if max_chars and form != "markdown":
+        app.console.warn(f"--max-chars has no effect on the format {form}")
     if out:
         require_writable(out, UsageError)
     review = run_review(app, options)
     report = markdown(review, max_chars or 0) if form == "markdown" else FORMATS[form](review)
-    if out:
-        write_text(out, report + "\n")
-    print_report(app, form, report)
+    unwritten = _write(out, report) if out else None
+    print_report(app, form, review, report)
     if form != "markdown" or not os.isatty(1):
         _warn_of_notes(app, review)
     upload_review(app, options, review)
-    _offer_gate(app, review)
+    if unwritten and (review.blocking or review.failure):  # the verdict keeps its exit code
+        app.console.warn(str(unwritten))
+    elif unwritten:
+        raise unwritten
+    _offer_hook(app, review)
     review.raise_for_status()
 
 
@@ -75,8 +89,11 @@ def chosen_format(app: App, form: str | None) -> str:
     return "json" if app.console.json else form or "markdown"
 
 
-def print_report(app: App, form: str, report: str) -> None:
-    (app.console.print_markdown if form == "markdown" else app.console.print)(report)
+def print_report(app: App, form: str, review: Review, report: str) -> None:
+    if form == "markdown" and os.isatty(1):
+        app.console.print_markdown(for_screen(review))
+    else:
+        app.console.print(report)
 
 
 def progress(app: App) -> Callable[[str], None]:
@@ -93,38 +110,54 @@ def run_review(app: App, options: Options) -> Review:
     """With progress and a record."""
     console = app.console
     console.quiet = bool(app.typed.get("quiet"))
-    keeps_snapshot = read_variable(app.environ, "ROBA_SNAPSHOT", FLAG) is not False
 
     def show_pass(done: PassReport) -> None:
         if console.is_watched:
             took = duration(done.duration_ms / 1000)
             console.note(f"{done.role} ({done.model}): {done.status}, {took}", "dim")
 
-    with reviewing(options, app.cwd, app.environ, None, show_pass, progress(app)) as reviewed:
-        review, _ = record_review(reviewed, sys.argv, app.environ, keeps_snapshot, console.warn)
-    return review
+    with prepared(options, app.cwd, app.environ, None, show_pass, progress(app)) as work:
+        require_ready(work)
+        return carry_out_and_record(work, sys.argv, console.warn)
+
+
+def _show_plan(app: App, options: Options, form: str, out: Path | None) -> None:
+    planned = plan(options, cwd=app.cwd, environ=app.environ)
+    app.report(planned.model_dump(mode="json"), lambda: describe_plan(planned))
+    for note in planned.notes:
+        app.console.warn(note)
+    if out or form not in ("markdown", "json"):
+        app.console.warn(f"{'-o' if out else '--format'} has no effect with --dry-run")
+
+
+def _write(out: Path, report: str) -> RobaError | None:
+    try:
+        write_text(out, report + "\n")
+    except RobaError as problem:
+        return RobaError(f"{problem}; the report is on stdout")
+    return None
 
 
 def _warn_of_notes(app: App, review: Review) -> None:
     """But for the one that the error is about to repeat."""
     error = review.failure.message if review.failure and not review.blocking else None
-    for note in review.notes:
+    for note in (*review.notes, *review.held_back):
         if note != error:
             app.console.warn(note)
 
 
-def _offer_gate(app: App, review: Review) -> None:
+def _offer_hook(app: App, review: Review) -> None:
     console = app.console
     has_worked = review.passes and not review.failure
     if not (console.is_attended and os.isatty(1) and has_worked) or app.environ.get("ROBA_NO_HOOK"):
         return
     try:
-        if (gate := CommitHook(app.cwd, app.environ)).status().opted_in is not None:
+        if (hook := CommitHook(app.cwd, app.environ)).status().opted_in is not None:
             return
         if console.confirm("Review each commit here, with a pre-commit hook?"):
-            gate.enable()
-            console.note("The gate is on; `roba vet gate disable` turns it off.")
+            hook.enable()
+            console.note("The commit hook is on; `roba vet gate disable` turns it off.")
         else:
-            gate.remember(opted_in=False)
+            hook.remember(opted_in=False)
     except (RobaError, OSError) as problem:
-        console.warn(f"the gate was not set up: {problem}")
+        console.warn(f"the commit hook was not set up: {problem}")

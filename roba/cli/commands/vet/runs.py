@@ -12,7 +12,7 @@ from roba.cli.commands.vet.review import chosen_format, format_option, print_rep
 from roba.config.settings import Settings
 from roba.text import counted, dollars, table
 from roba.vet.change.repository import Repository
-from roba.vet.records.snapshots import check_out, snapshots_before
+from roba.vet.records.snapshots import check_out, remove_snapshots, snapshots_before
 from roba.vet.records.store import RecordStore
 from roba.vet.reports import FORMATS
 
@@ -36,11 +36,7 @@ def command() -> None:
 def list_runs(app: App, limit: int) -> None:
     """List the records, newest first. This is the default."""
     records = RecordStore(app.environ, app.console.warn).records()[: limit or None]
-    listed = [
-        run.model_dump(mode="json", exclude={"fingerprints", "limits"})
-        | {"findings": len(run.fingerprints), "folder": str(folder)}
-        for folder, run in records
-    ]
+    listed = [record.listing() for record in records]
     rows = [
         (run.run_id, len(run.fingerprints), dollars(run.cost_usd), run.assessment, run.repository)
         for _, run in records
@@ -57,7 +53,7 @@ def show(app: App, run: str, form: str | None) -> None:
     """Print a run's report. RUN is its id, the start or end of that, or `latest`."""
     form = chosen_format(app, form)
     review = RecordStore(app.environ, app.console.warn).find(run).review()
-    print_report(app, form, FORMATS[form](review))
+    print_report(app, form, review, FORMATS[form](review))
 
 
 @command.command(settings=[Settings.json])
@@ -80,8 +76,7 @@ def prune(app: App, days: int, dry_run: bool) -> None:
     repository = Repository(app.cwd, app.environ)
     refs = list(snapshots_before(repository, datetime.now(UTC) - timedelta(days=days)))
     if not dry_run:
-        deletions = "".join(f"delete {ref}\n" for ref in refs)
-        repository.run("update-ref", "--stdin", stdin=deletions.encode())
+        remove_snapshots(repository, refs)
         RecordStore(app.environ, app.console.warn).remove_abandoned_drafts()
     summary = f"{'would remove' if dry_run else 'removed'} {counted(len(refs), 'snapshot')}"
     app.report({"snapshots": refs, "dry_run": dry_run}, lambda: "\n".join([*refs, summary]))

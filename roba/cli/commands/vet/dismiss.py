@@ -1,0 +1,32 @@
+"""`roba vet dismiss`."""
+
+import click
+
+from roba.cli.app import App
+from roba.cli.args.command import Command
+from roba.config.settings import Settings
+from roba.vet.change.repository import Repository
+from roba.vet.records.dismissals import PATH, dismiss
+from roba.vet.records.history import History
+
+
+@click.command(cls=Command, settings=[Settings.json])
+@click.argument("name", metavar="ID")
+@click.option("--reason", required=True, metavar="TEXT", help="Why the finding is false.")
+@click.option("--from", "source", metavar="REPORT", help="Look in this --json report, or run.")
+@click.pass_obj
+def command(app: App, name: str, reason: str, source: str | None) -> None:
+    """Record a false finding, so that it fails no review.
+
+    ID is as a report shows it, such as R-1a2b3c4d. The entry in .roba/dismissed.toml counts in
+    this checkout while it is uncommitted, and for everyone once it is merged.
+    """
+    repository = Repository(app.cwd, app.environ)
+    finding = History(repository, app.environ).finding(name, source)
+    is_added = dismiss(repository.root, finding, reason)
+    facts = finding.model_dump(mode="json", include={"alias", "severity", "title", "file"})
+    outcome = "is dismissed in" if is_added else "was already dismissed in"
+    app.report(
+        facts | {"path": str(repository.root / PATH), "added": is_added},
+        lambda: f"{finding.alias} ({finding.severity}: {finding.title}) {outcome} {PATH}",
+    )

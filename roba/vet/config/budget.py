@@ -1,0 +1,67 @@
+"""What a review may spend, in tokens and in dollars, and what a pass counts for."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from roba.errors import BudgetError
+from roba.pricing.rates import Rate, load_rates
+from roba.pricing.tokens import Tokens, Usage
+from roba.text import dollars
+from roba.vet.config.options import Options
+
+BYTES_A_TOKEN = 4
+_USUAL_CACHE_WEIGHT = 0.1
+
+
+class CostCapError(BudgetError):
+    """It is the dollars that ran out, and not the tokens."""
+
+
+class Spend(NamedTuple):
+    tokens: float = 0
+    usd: float = 0
+
+
+def total(spends: Iterable[Spend]) -> Spend:
+    return Spend(*map(sum, zip(*spends, strict=True)))
+
+
+class Budget:
+    def __init__(self, options: Options) -> None:
+        self.rates = load_rates(options.rates_file and options.rates_file.expanduser())
+        self.most = Spend(options.max_total_tokens, options.max_budget_usd)
+        """Zero is no limit."""
+
+    def rate_of(self, model: str) -> Rate | None:
+        """One of claude's short names, such as `opus`, counts as the latest of its family."""
+        prefix = f"claude-{model.lower().partition('[')[0]}-"
+        latest = max((name for name in self.rates.models if name.startswith(prefix)), default="")
+        return self.rates.of(model) or self.rates.models.get(latest)
+
+    def weigh(self, usage: Usage, reported_usd: float | None = None) -> Spend:
+        """A token from the cache counts for the share of a fresh one that it costs."""
+        spend = total(self._weigh(model, tokens) for model, tokens in list(usage.items()))
+        return spend._replace(usd=reported_usd or spend.usd)
+
+    def of_prompt(self, model: str, size: int) -> Spend:
+        return self._weigh(model, Tokens(input=size // BYTES_A_TOKEN))
+
+    def refusal(self, spend: Spend, share: float = 1) -> BudgetError | None:
+        """If that is more than this share of the budget."""
+        if 0 < self.most.usd * share < spend.usd:
+            return CostCapError(
+                f"the budget of {dollars(self.most.usd)} has no room for it; "
+                "raise --max-budget-usd, or review less"
+            )
+        if 0 < self.most.tokens * share < spend.tokens:
+            return BudgetError(
+                f"the budget of {self.most.tokens} tokens has no room for it; "
+                "raise --max-tokens-total, or review less"
+            )
+        return None
+
+    def _weigh(self, model: str, tokens: Tokens) -> Spend:
+        rate = self.rate_of(model)
+        weight = rate.cache_read / rate.input if rate and rate.input else _USUAL_CACHE_WEIGHT
+        counted = tokens.total - tokens.cache_read * (1 - weight)
+        return Spend(counted, rate.price(tokens) if rate else 0)

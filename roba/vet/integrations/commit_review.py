@@ -1,0 +1,29 @@
+"""The review that the commit hook runs: what it reads, for how long, and what stops a commit."""
+
+import re
+from collections.abc import Mapping
+
+from roba.vet.config.options import Options
+from roba.vet.config.tables import from_variables
+from roba.vet.result.finding import Finding
+from roba.vet.result.review import Review
+from roba.vet.result.severity import Severity
+
+_DEFAULT_SECONDS = 180
+
+
+def commit_options(environ: Mapping[str, str]) -> Options:
+    named = from_variables(Options, {"max_severity": "ROBA_GATE_SEVERITY"}, environ)
+    return Options(staged=True, quick=True, max_severity=named.max_severity or Severity.HIGH)
+
+
+def seconds_allowed(environ: Mapping[str, str]) -> float:
+    """Zero is no limit. `hook.sh` reads the variable in the same way."""
+    limit = environ.get("ROBA_GATE_TIMEOUT", "").strip()
+    return min(float(limit), 1e8) if re.fullmatch(r"[0-9]+(\.[0-9]+)?", limit) else _DEFAULT_SECONDS
+
+
+def stopping(review: Review) -> list[Finding]:
+    """A commit is not stopped for a file that it does not touch."""
+    touched = {file.path for file in review.coverage}
+    return [finding for finding in review.blocking if finding.file in touched]

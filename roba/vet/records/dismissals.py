@@ -1,0 +1,118 @@
+"""`.roba/dismissed.toml`: the findings that somebody has called false."""
+
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated
+
+import tomli_w
+from pydantic import Field
+
+from roba.config import document
+from roba.errors import ConfigError, UsageError
+from roba.system.files import MIB, read_bytes, read_text, real, write_bytes
+from roba.text import counted
+from roba.vet.change.selection import Change
+from roba.vet.change.snapshot import Snapshot
+from roba.vet.field_types import Name, Table, checked
+from roba.vet.result.finding import Finding
+from roba.vet.result.sameness import Dismissal, Sighting, pair_up
+from roba.vet.result.severity import AnySeverity
+
+PATH = ".roba/dismissed.toml"
+_LIMIT = 4 * MIB
+_HEADING = "# Findings of `roba vet` that are false. Delete an entry to have it count again.\n"
+
+
+class _Entry(Table):
+    id: str = ""
+    file: Name
+    severity: AnySeverity
+    title: str = ""
+    reason: Annotated[str, Field(min_length=1)]
+    cwe: str | None = None
+    code_quote: str
+    anchors: list[str] = []
+
+
+class _File(Table):
+    finding: list[_Entry] = []
+
+
+def dismiss(root: Path, finding: Finding, reason: str) -> bool:
+    """Adds to the file, and keeps what it has. False if it has the finding already."""
+    path = root / PATH
+    if not reason.strip():
+        raise UsageError("--reason: say why the finding is false")
+    if not _is_plain(root):
+        raise ConfigError(f"{path} is a link, or lies in one or in a submodule; make it a file")
+    saved, text = (
+        (read_bytes(path, _LIMIT), read_text(path, _LIMIT)) if path.exists() else (b"", "")
+    )
+    if any(known.title == finding.title for known in pair_up([finding], _parse(text)).values()):
+        return False
+    facts = Sighting.of(finding).model_dump(exclude={"fingerprint"})
+    entry = _Entry.model_construct(id=finding.alias, reason=reason, **facts)
+    table = tomli_w.dumps(entry.model_dump(mode="json", exclude_none=True), multiline_strings=True)
+    opening = _HEADING if not text else "" if text.endswith("\n") else "\n"
+    more = f"{opening}\n[[finding]]\n{table}"
+    _parse(text + more)
+    write_bytes(path, saved + more.replace("\n", "\r\n" if b"\r\n" in saved else "\n").encode())
+    return True
+
+
+def dismissals_for(change: Change, note: Callable[[str], None]) -> list[Dismissal]:
+    """Those of the base revision, and those that are not committed yet.
+
+    A pull request is made of commits, so it cannot excuse its own findings. A file that is at
+    fault excuses nothing and stops nothing, so that the change that mends it can be reviewed.
+    """
+
+    def read(text: str | None, where: str) -> list[Dismissal]:
+        try:
+            return _parse(text or "", f"{PATH} {where}")
+        except ConfigError as problem:
+            note(f"{problem}; it dismisses nothing")
+            return []
+
+    workspace = change.after.workspace
+    merged = read(change.trusted.text(PATH), "in the base revision")
+    tips = [change.head, None if change.kind == "commit" else workspace.commit("MERGE_HEAD")]
+    texts = [text for tip in tips if tip for text in _committed(Snapshot(workspace, tip))]
+    committed = [entry for text in texts for entry in _or_nothing(text)]
+    if waiting := sum(entry not in merged for entry in committed):
+        note(f"this change commits {counted(waiting, 'dismissal')}, which will count once merged")
+    own = [] if change.kind == "commit" else read(_uncommitted(change), "in the worktree")
+    return merged + [entry for entry in own if entry not in merged + committed]
+
+
+def _committed(snapshot: Snapshot) -> list[str]:
+    """In any case of letters, since a file system may know no difference."""
+    return [snapshot.text(path) or "" for path in snapshot.entries if path.casefold() == PATH]
+
+
+def _uncommitted(change: Change) -> str | None:
+    """As git would store it, so that no attribute makes a committed entry look like a new one."""
+    workspace = change.after.workspace
+    if not (_is_plain(workspace.root) and (workspace.root / PATH).is_file()):
+        return None
+    content = workspace.blob(workspace.text("hash-object", "-w", "--", PATH))
+    return (content or b"").decode("utf-8-sig", "replace")
+
+
+def _is_plain(root: Path) -> bool:
+    path = root / PATH
+    return real(path) == path and not os.path.lexists(path.parent / ".git")
+
+
+def _or_nothing(text: str) -> list[Dismissal]:
+    try:
+        return _parse(text)
+    except ConfigError:
+        return []
+
+
+def _parse(text: str, origin: str = PATH) -> list[Dismissal]:
+    data = document.parse(text.replace("\r\n", "\n"), origin)
+    file = checked(_File, data, lambda path: f"{origin}: `{'.'.join(path)}`", ConfigError)
+    return [Dismissal(**entry.model_dump(exclude={"id"})) for entry in file.finding]

@@ -1,0 +1,80 @@
+"""Looking things up in the earlier reviews of one repository."""
+
+import contextlib
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+
+from roba.errors import RobaError, UsageError
+from roba.vet.change.repository import Repository
+from roba.vet.records.report_file import load_report
+from roba.vet.records.store import Record, RecordStore, text_of
+from roba.vet.result.finding import Finding
+from roba.vet.result.review import Review
+
+
+def branch_of(repository: Repository) -> str | None:
+    return repository.ask("symbolic-ref", "--quiet", "--short", "HEAD")
+
+
+class History:
+    def __init__(self, repository: Repository, environ: Mapping[str, str]) -> None:
+        self._repository = repository
+        self._store = RecordStore(environ, lambda _: None)  # `roba vet runs` names a damaged one
+
+    def records(self) -> list[Record]:
+        """Of all the repository's worktrees. The newest comes first."""
+        ours = text_of(self._repository.common_folder)
+        return [record for record in self._store.records() if record.run.git_folder == ours]
+
+    def named(self, name: str) -> Review:
+        """A JSON report by its path, or else a recorded run."""
+        if (path := Path(name).expanduser()).exists() or {"/", "."} & set(name):
+            return load_report(path)
+        return self._store.find(name).review()
+
+    def last(self, is_staged: bool) -> Review | None:
+        """The latest of this branch, or else the latest of a commit that leads to it.
+
+        The commit hook's reviews see one commit each, so those of the index are kept apart.
+        """
+        records, branch = self.records(), branch_of(self._repository)
+
+        def comparable(some: Iterable[Record]) -> Iterator[Review]:
+            for review in _reviews(some):
+                is_alike = (review.source == "staged") == is_staged
+                if is_alike and review.review_kind != "survey_triage":
+                    yield review
+
+        own = comparable(record for record in records if record.run.branch == branch)
+        return next(own, None) or next(filter(self._leads_here, comparable(records)), None)
+
+    def finding(self, name: str, source: str | None = None) -> Finding:
+        """By its alias, id or fingerprint, in `source` or else the latest review that has it."""
+        word = name.strip().casefold()
+        for review in [self.named(source)] if source else _reviews(self.records()):
+            matches = [
+                finding
+                for finding in (*review.findings, *review.ungated_findings)
+                if word in (finding.id, finding.fingerprint)
+                or finding.alias.casefold() in (word, f"r-{word}")
+            ]
+            if len(matches) > 1:
+                choices = "; ".join(f"{each.id} ({each.title})" for each in matches)
+                raise UsageError(f"`{name}` names several findings, so give an id: {choices}")
+            if matches:
+                return matches[0]
+        where = source or "this repository's recorded reviews"
+        raise UsageError(
+            f"there is no finding `{name}` in {where}; give an id such as R-1a2b3c4d from a "
+            "report, and --from REPORT if that was made elsewhere"
+        )
+
+    def _leads_here(self, review: Review) -> bool:
+        question = ("merge-base", "--is-ancestor", review.head or "", "HEAD")
+        return self._repository.ask(*question) is not None
+
+
+def _reviews(records: Iterable[Record]) -> Iterator[Review]:
+    for record in records:
+        with contextlib.suppress(RobaError):
+            yield record.review()

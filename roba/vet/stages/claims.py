@@ -1,0 +1,72 @@
+"""All that one model claims in one pass. A claim leaves only when a mended one takes its place."""
+
+from collections.abc import Iterable
+from enum import IntEnum
+from typing import Any
+
+from roba.vet.change.selection import Change
+from roba.vet.result.finding import Claim, Finding
+from roba.vet.runners.task import ToolError, parse_said
+from roba.vet.stages.grounding import ground
+
+
+class _Flaw(IntEnum):
+    NONE = 0
+    NO_FIX = 1
+    UNUSABLE = 2
+
+
+class Claims:
+    def __init__(self, change: Change, wants_fix: bool = False) -> None:
+        self._change, self._wants_fix = change, wants_fix
+        self._seen: list[Any] = []
+        self._kept: list[tuple[Any, _Flaw]] = []
+
+    def standing(self, last: Iterable[Any]) -> list[Any]:
+        """`last` is what the pass handed in at its end."""
+        self.take(last)
+        return [claim for claim, _ in self._kept]
+
+    def take(self, claims: Iterable[Any]) -> str | None:
+        """Keeps them, sound or not, and says what the model should mend."""
+        flawed, complaints = [entry for entry in self._kept if entry[1]], []
+        for number, claim in enumerate(claims, 1):
+            flaw, complaint = self._examine(claim)
+            if complaint:
+                complaints.append(f"Finding {number} {complaint}.")
+            if claim in self._seen:
+                continue
+            self._seen.append(claim)
+            if kin := [entry for entry in flawed if _kinship(claim, *entry)]:
+                flawed.remove(earlier := max(kin, key=lambda entry: _kinship(claim, *entry)))
+                if flaw > earlier[1]:
+                    continue
+                self._kept.remove(earlier)
+            self._kept.append((claim, flaw))
+        return " ".join(complaints) or None
+
+    def _examine(self, claim: Any) -> tuple[_Flaw, str]:
+        try:
+            parse_said(Claim, claim)
+        except ToolError as problem:
+            return _Flaw.UNUSABLE, f"does not meet the schema: {problem}"
+        result = ground(self._change, claim, "")
+        if isinstance(result, Finding):
+            if self._wants_fix and result.fixed_code is None:
+                return _Flaw.NO_FIX, "has no `fixed_code`; add it if you can, and keep the finding"
+        elif result.is_unchecked:
+            remedy = "check `file`, and copy `code_quote` from it exactly, line by line"
+            return _Flaw.UNUSABLE, f"cannot be placed, as {result.explanation}; {remedy}"
+        return _Flaw.NONE, ""
+
+
+def _kinship(claim: Any, earlier: Any, flaw: _Flaw) -> int:
+    """How surely the claim is the earlier one, sent again. Zero if it is another."""
+    if not (isinstance(claim, dict) and isinstance(earlier, dict)):
+        return 0
+    same = {key for key, value in claim.items() if value and value == earlier.get(key)}
+    if "title" in same or ("description" in same and not claim.get("title")):
+        return 3
+    if {"severity", "code_quote"} <= same:
+        return 2
+    return int(flaw is _Flaw.UNUSABLE and {"severity", "file"} <= same)
