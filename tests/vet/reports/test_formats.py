@@ -48,7 +48,7 @@ def test_markdown_has_findings_worst_first_drops_and_coverage(review):
     assert text.startswith("# 2 findings, 2 of 3 files read\n")
     assert text.index("## HIGH") < text.index("## LOW") < text.index("ungrounded code quote")
     assert f"```diff\n-{QUOTE}\n+{FIX}\n```" in text
-    assert "- `logo.png`: skipped (binary, or UTF-16)" in text
+    assert "- `logo.png`: skipped (binary)" in text
 
 
 def test_a_models_text_is_no_markup_and_no_command(review):

@@ -104,4 +104,4 @@ def describe(status: HookStatus) -> str:
 
 
 def _report(app: App, status: HookStatus) -> None:
-    app.report(status._asdict(), lambda: f"the commit hook is {describe(status)}")
+    app.report(status._asdict(), lambda: f"the gate is {describe(status)}")
