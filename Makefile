@@ -4,9 +4,15 @@ TOOLS := $(CURDIR)/.tools
 GOOSE := $(TOOLS)/goose/node_modules/@aaif/goose-binary-linux-x64/bin/goose
 CCUSAGE := $(TOOLS)/ccusage/node_modules/@ccusage/ccusage-linux-x64/bin/ccusage
 OLDEST_CLAUDE := $(TOOLS)/oldest-claude/node_modules/@anthropic-ai/claude-code-linux-x64/claude
+GITEA := $(TOOLS)/gitea/bin/gitea
+ACTIONLINT := $(TOOLS)/actionlint/bin/actionlint
+OPENAPI := $(TOOLS)/openapi/node_modules/@octokit/openapi/generated/api.github.com.json
+LLAMA := $(TOOLS)/llama/bin/llama-server
+SMALL_MODEL := $(TOOLS)/smollm/model.gguf
+CONDA := micromamba create --quiet --yes --override-channels -c conda-forge --prefix
 MINIO := $(TOOLS)/minio/bin/minio
 
-.PHONY: test test-fast test-oldest-claude test-goose test-s3 test-install lint demo man bench
+.PHONY: test test-fast test-oldest-claude test-goose test-s3 test-forge test-local test-install lint demo man bench
 
 test: .venv/ready
 	$(BIN)/pytest -n auto
@@ -22,6 +28,12 @@ test-goose: .venv/ready $(GOOSE)
 
 test-s3: .venv/ready $(MINIO)
 	TEST_MINIO=$(MINIO) $(BIN)/pytest -m s3
+
+test-forge: .venv/ready $(GITEA) $(ACTIONLINT) $(OPENAPI)
+	TEST_GITEA=$(GITEA) TEST_ACTIONLINT=$(ACTIONLINT) TEST_OPENAPI=$(OPENAPI) $(BIN)/pytest -m forge
+
+test-local: .venv/ready $(LLAMA) $(SMALL_MODEL)
+	TEST_LLAMA=$(LLAMA) TEST_LLAMA_MODEL=$(SMALL_MODEL) $(BIN)/pytest -m local
 
 test-install: .venv/ready
 	$(BIN)/pytest -m install
@@ -58,5 +70,23 @@ $(CCUSAGE):
 	chmod +x $@
 
 $(MINIO):
-	micromamba create --quiet --yes --prefix $(TOOLS)/minio --override-channels -c conda-forge \
-		minio-server=2025.01.20.14.49.07
+	$(CONDA) $(TOOLS)/minio minio-server=2025.01.20.14.49.07
+
+$(GITEA):
+	$(CONDA) $(TOOLS)/gitea gitea=1.25.5
+
+$(ACTIONLINT):
+	$(CONDA) $(TOOLS)/actionlint actionlint=1.7.12
+
+$(OPENAPI):
+	npm install --silent --no-save --prefix $(TOOLS)/openapi @octokit/openapi@24.0.0
+
+$(LLAMA):
+	$(CONDA) $(TOOLS)/llama 'llama.cpp=9222=cpu*'
+
+$(SMALL_MODEL):
+	$(PYTHON) -m venv $(TOOLS)/convert
+	$(TOOLS)/convert/bin/pip install --quiet gguf==0.19.0 huggingface_hub ml_dtypes safetensors
+	$(TOOLS)/convert/bin/hf download HuggingFaceTB/SmolLM2-135M-Instruct --local-dir $(@D) \
+		config.json model.safetensors tokenizer.json tokenizer_config.json
+	$(TOOLS)/convert/bin/python -P tests/support/to_gguf.py $(@D) $@

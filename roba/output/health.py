@@ -1,17 +1,11 @@
 """How both doctors report."""
 
 from collections.abc import Mapping
-from typing import NamedTuple
 
 from roba.output.console import OUT, Console
+from roba.output.health_check import HealthCheck
 
 _STYLES = {"ok": "green", "warn": "yellow", "fail": "red"}
-
-
-class HealthCheck(NamedTuple):
-    status: str
-    message: str
-    remedy: str | None = None
 
 
 def report_checks(console: Console, checks: Mapping[str, HealthCheck], **facts: object) -> int:

@@ -13,7 +13,8 @@ from roba.cli.config_tools.lint import problems_in
 from roba.config.settings import Settings
 from roba.config.source import DEFAULT
 from roba.errors import PolicyError, RobaError
-from roba.output.health import HealthCheck, report_checks
+from roba.output.health import report_checks
+from roba.output.health_check import HealthCheck
 from roba.pricing.rates import load_rates
 from roba.run.policy import policy_of
 from roba.sandbox.enclosure import require_working
