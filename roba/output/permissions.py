@@ -7,6 +7,7 @@ from typing import Any
 from roba.config.resolve import Config
 from roba.config.settings import Settings
 from roba.config.source import Source
+from roba.policy import tools
 from roba.policy.policy import Policy
 from roba.policy.rules import Rule
 from roba.sandbox.grants import Grants, grants_of
@@ -50,12 +51,12 @@ def receipt_text(config: Config, policy: Policy) -> str:
 def _lines(config: Config, policy: Policy) -> Iterator[str]:
     if policy.full_auto:
         yield f"all tools allowed (--full-auto from {policy.full_auto.layer})"
+        if policy.sandbox:
+            yield "  in the sandbox: only those that it can hold, and those allowed by a rule"
     yield f"permission-mode: {policy.mode} {policy.mode_source}"
     yield from _section("allow", [(rule, rule.source) for rule in _standing(policy)])
     yield from _section("deny", [(rule, rule.source) for rule in policy.deny])
-    yield from _section(
-        "folders", [] if policy.full_auto and not policy.sandbox else policy.folders
-    )
+    yield from _section("folders", [] if policy.is_boundless else policy.folders)
     if grants := grants_of(config.settings, policy):
         yield from _sandbox_lines(grants)
     yield from _section("mcp-config", config.settings.paths(Settings.mcp_config))
@@ -81,4 +82,6 @@ def _standing(policy: Policy) -> list[Rule]:
     """The allowances that count: no denial cancels them, and full-auto has not lifted them."""
     denied = {str(rule) for rule in policy.deny}
     rules = (r for r in policy.allow if not policy.removing(r.tool) and str(r) not in denied)
-    return [] if policy.full_auto else list(rules)
+    if policy.full_auto:  # in a sandbox, it leaves out the tools that would reach outside
+        return [rule for rule in rules if policy.sandbox and rule.tool not in tools.CONFINABLE]
+    return list(rules)

@@ -95,9 +95,10 @@ def test_a_grant_without_the_sandbox_is_warned_of(roba):
 
 def test_views_show_the_sandbox_with_its_sources_and_make_nothing(roba):
     user = roba.user_config("sandbox = true\nallow_host = ['a.example']")
-    flags = ["--full-auto", "--sandbox-env", "TOKEN"]
+    flags = ["--full-auto", "--sandbox-env", "TOKEN", "--allow-tool", "WebSearch"]
     lines = [line.split() for line in roba(*flags, "--show-permissions").ok.out.splitlines()]
     assert ["sandbox:", "on", "[config]", str(user)] in lines
+    assert ["WebSearch", "[CLI]"] in lines
     assert ["network", "a.example", "[config]", str(user)] in lines
     shown = roba(*flags, "--show-permissions", "--json").result["sandbox"]
     assert shown["env"] == [{"name": "TOKEN", "source": {"layer": "CLI", "file": None}}]
