@@ -98,7 +98,7 @@ def ask_many(
     file = config.settings.cwd / Path(out).expanduser() if out else None
 
     def results() -> Generator[Result, None, None]:
-        with Batch(task, map(of_value, inputs), file, limits, lambda _: None) as batch:
+        with Batch(task, map(of_value, inputs), file, limits) as batch:
             try:
                 yield from batch.results()
             except RobaError:

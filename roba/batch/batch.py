@@ -18,9 +18,9 @@ from roba.batch.pause import Pause
 from roba.batch.results import Result, ResultsFile
 from roba.batch.tally import Tally
 from roba.batch.task import Task
+from roba.claude.observer import require_no_warning
 from roba.config.settings import Settings
 from roba.errors import BudgetError, RobaError, Signalled, UnavailableError
-from roba.run.plan import Warn
 from roba.run.run import Run
 from roba.system.process import POLL_SECONDS, Tick
 from roba.text import counted, dollars
@@ -33,9 +33,11 @@ class Batch:
     """Making one reads all inputs and earlier results, and spends nothing."""
 
     def __init__(
-        self, task: Task, inputs: Iterable[Input], out: Path | None, limits: Limits, warn: Warn
+        self, task: Task, inputs: Iterable[Input], out: Path | None, limits: Limits
     ) -> None:
-        self._task, self.limits, self._warn = task, limits, warn
+        self._task, self.limits = task, limits
+        self.warnings: list[str] = []
+        """Of the batch as a whole. Each result has its own."""
         self._check_the_config()
         self.budget = Budget(limits.max_total_usd, task.config.settings.max_budget_usd)
         self.pause = Pause()
@@ -49,6 +51,7 @@ class Batch:
                 self._load(inputs)
             except sqlite3.Error as cause:
                 raise RobaError(f"cannot keep the inputs in a temporary file: {cause}") from None
+            require_no_warning(task.config.settings, self.warnings)
             self._threads = opened.enter_context(ThreadPoolExecutor(limits.jobs))
             self._opened = opened.pop_all()
         self.tally = Tally(self._backlog.count, self._backlog.done)
@@ -60,7 +63,9 @@ class Batch:
         needs_changes = config.settings.require_changes or config.settings.patch_out
         if needs_changes and self.limits.jobs > 1 and not config.settings.worktree:
             self.limits = self.limits._replace(jobs=1)
-            self._warn("runs go one at a time, to tell their changes apart; pass -w to run several")
+            self.warnings.append(
+                "runs go one at a time, to tell their changes apart; pass -w to run several"
+            )
         if launch.session.resume and config.settings.continue_:  # each fork would be the latest
             self._task.config = with_setting(config, Settings.continue_, launch.session.resume)
 
@@ -71,7 +76,7 @@ class Batch:
                 self._backlog.add(given)
         self._task.require_fit()
         if self._backlog.repeats:
-            self._warn(f"left out {counted(self._backlog.repeats, 'repeated input')}")
+            self.warnings.append(f"left out {counted(self._backlog.repeats, 'repeated input')}")
         if not self._file:
             return
         if not self._task.config.settings.dry_run:
@@ -81,7 +86,7 @@ class Batch:
             if record.ok:
                 self._backlog.mark_done(record.key)
         if self._file.damaged_lines:
-            self._warn(
+            self.warnings.append(
                 f"passed over {counted(self._file.damaged_lines, 'damaged line')} of results"
             )
 

@@ -47,10 +47,15 @@ def config_for(config: Config, given: Input, attached: Path | None) -> Config:
         if not os.path.isfile(attached):
             raise UsageError(f"there is no file {attached}")
         attachments.append(Entry(str(attached), COMMAND_LINE))
-    settings = settings.replacing(
-        {Settings.vars: settings.entries(Settings.vars) + variables, Settings.attach: attachments}
-    )
     told = {"ROBA_KEY": given.key, "ROBA_ITEM": given.variables["item"]}
+    let_in = [Entry(name, COMMAND_LINE) for name in told if settings.sandbox]
+    settings = settings.replacing(
+        {
+            Settings.vars: settings.entries(Settings.vars) + variables,
+            Settings.attach: attachments,
+            Settings.sandbox_env: settings.entries(Settings.sandbox_env) + let_in,
+        }
+    )
     environ = {**config.environ, **{k: v for k, v in told.items() if _fits_a_variable(v)}}
     return named_for(config._replace(settings=settings, environ=environ), given.key)
 

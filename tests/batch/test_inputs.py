@@ -7,12 +7,13 @@ import pytest
 
 from roba.batch import inputs
 from roba.batch.batch import Batch
+from roba.batch.input_config import config_for
 from roba.batch.job import Job
 from roba.batch.limits import Limits, Shard
 from roba.batch.task import Task
 from roba.config.pool import load_pool
 from roba.config.resolve import resolve
-from roba.errors import PolicyError, UsageError
+from roba.errors import PolicyError, RobaError, UsageError
 
 ALIASES = """
     [alias.pair]
@@ -33,7 +34,7 @@ def batch_of(roba, content, *words, shard="1/1", name="todo.txt", **typed):
     alias = pool.alias(words[0]) if words else None
     task = Task(resolve(pool, roba.env, typed), words[1:] if alias else words, alias)
     given = inputs.read_lines(roba.write(name, content)) if isinstance(content, bytes) else content
-    return Batch(task, given, None, Limits(4, None, Shard.parse(shard)), print), task
+    return Batch(task, given, None, Limits(4, None, Shard.parse(shard))), task
 
 
 def prompts(roba, content, *words, **details):
@@ -182,6 +183,17 @@ def test_runs_whose_changes_matter_never_share_a_folder_at_once(roba):
     for worktree, jobs in ((False, 1), (True, 4)):
         with batch_of(roba, b"a", "Fix", worktree=worktree, **needed)[0] as batch:
             assert batch.limits.jobs == jobs
+
+
+def test_the_sandbox_lets_the_input_through(roba):
+    config = resolve(load_pool(roba.project, roba.env), roba.env, {"sandbox": True})
+    own = config_for(config, inputs.of_value({"key": "k", "item": "i"}), None)
+    assert [own.environ[name] for name in own.settings.sandbox_env] == ["k", "i"]
+
+
+def test_a_repeated_input_is_a_warning(roba):
+    with pytest.raises(RobaError, match="left out 1 repeated input"):
+        batch_of(roba, b"a\na", "Fix", fail_on_warning=True)
 
 
 def test_a_clone_cannot_widen_a_batch(roba):

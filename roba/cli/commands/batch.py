@@ -123,9 +123,15 @@ def command(
         raise UsageError("leave `batch` out to see the permissions; each run has the same")
     if results is not None and not results.strip():
         raise UsageError("--out was given an empty FILE")
-    out = None if results in (None, "-") else app.cwd / Path(results or "").expanduser()
+    out = (
+        None
+        if results in (None, "-", "/dev/stdout")
+        else app.cwd / Path(results or "").expanduser()
+    )
     limits = Limits(jobs, max_total_usd, Shard.parse(shard))
-    with Batch(task, _inputs(app, files, globs, out), out, limits, app.console.warn) as batch:
+    with Batch(task, _inputs(app, files, globs, out), out, limits) as batch:
+        for warning in batch.warnings:
+            app.console.warn(warning)
         report = BatchReport(app.console, batch, out)
         if task.config.settings.dry_run:
             report.dry_run()
