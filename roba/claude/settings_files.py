@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from roba.config.pool import folders_down_to, home_folder
 from roba.config.resolve import Config
 from roba.config.settings import Settings
-from roba.config.source import Entry, Source
+from roba.config.source import ENVIRONMENT, Entry, Source
 from roba.config.trust import checkout_of
 from roba.errors import ConfigError, RobaError
 from roba.policy.rules import Rule, parse_rules
@@ -83,6 +83,17 @@ def claude_setting(config: Config, *path: str) -> Entry | None:
     files = (file for file in reversed(settings_files(config)) if file.applies)
     entries = (Entry(at(file.document, *path), file.source) for file in files)
     return next((entry for entry in entries if entry.value is not None), None)
+
+
+def claudes_model(config: Config) -> Entry | None:
+    """The model that claude takes when roba names none, unless that is claude's own default."""
+    variable = "ANTHROPIC_MODEL"
+    choices = (
+        claude_setting(config, "env", variable),
+        Entry(config.environ.get(variable), ENVIRONMENT.at(variable)),
+        claude_setting(config, "model"),
+    )
+    return next((each for each in choices if each and each.value), None)
 
 
 def _project_paths(config: Config) -> dict[Path, Path]:

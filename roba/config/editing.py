@@ -1,10 +1,12 @@
 """Changing a config file without losing its comments, or any of it in a crash."""
 
 import contextlib
+import difflib
 import fcntl
 import glob
 import itertools
 import os
+import re
 import shutil
 from collections.abc import Callable
 from pathlib import Path
@@ -17,16 +19,39 @@ from roba.config.trust import covers
 from roba.errors import ConfigError
 from roba.system.files import read_text, real, replace_whole
 
+_BOM = "\ufeff"
+_LINE = re.compile(r".*\n|.+")
+
 
 def rewrite(path: Path, change: Callable[[str], str]) -> None:
-    """`change` gets the present text, if any. What it returns must be a valid config."""
+    """`change` gets the present text, if any, with no BOM or CR. It must return a valid config."""
 
     def checked(old: Path) -> str:
-        text = change(read_text(old, FILE_LIMIT) if old.exists() else "")
+        plain = read_text(old, FILE_LIMIT) if old.exists() else ""
+        document.validate(document.parse(plain, old), old)  # `change` may rely on its shape
+        text = change(plain)
         document.validate(document.parse(text, old), old)
-        return text
+        return _as_saved(text, old.read_bytes().decode() if old.exists() else "")
 
     replace_file(path, checked)
+
+
+def _as_saved(text: str, saved: str) -> str:
+    """With the BOM and the line ends of `saved`. A new line ends as most of them do."""
+    mark = _BOM if saved.startswith(_BOM) else ""
+    old, new = _LINE.findall(saved.removeprefix(mark)), _LINE.findall(text)
+    usual = "\r\n" if 2 * saved.count("\r\n") > saved.count("\n") else "\n"
+    lines = [line.replace("\n", usual) for line in new]
+    plain = [line.replace("\r\n", "\n") for line in old]
+    for start, place, size in difflib.SequenceMatcher(None, plain, new).get_matching_blocks():
+        lines[place : place + size] = old[start : start + size]
+    return mark + "".join(lines)
+
+
+def appended(text: str, table: str) -> str:
+    """After one blank line, and with nothing taken away."""
+    gap = 2 - (len(text) - len(text.rstrip("\n"))) if text else 0
+    return text + "\n" * gap + table + "\n"
 
 
 def replace_file(path: Path, make_text: Callable[[Path], str]) -> None:

@@ -60,8 +60,13 @@ class Lineage:
             raise ConfigError(f"{place}: the {noun}s make a cycle, {cycle}; remove one link")
         if len(heirs) > DEPTH_LIMIT:
             raise ConfigError(f"{place}: {noun}s extend each other more than {DEPTH_LIMIT} deep")
-        if not self._pool.tables(self._table, name):
-            raise via.error(f"{place}: {unknown_name(noun, name, self._pool.names(self._table))}")
+        require_defined(self._pool, self._table, name, via._replace(via=None))
+
+
+def require_defined(pool: Pool, table: str, name: str, named_by: Source) -> None:
+    if not pool.tables(table, name):
+        problem = unknown_name(table.replace("_", " "), name, pool.names(table))
+        raise named_by.error(f"{named_by.locate(named_by.key)}: {problem}")
 
 
 def _through(via: Source | None, layers: list[Layer]) -> list[Layer]:

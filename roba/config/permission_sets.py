@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from roba.config.inheritance import Lineage, Suspect, nobody
 from roba.config.options import Options
 from roba.config.pool import SETS, Pool
+from roba.config.settings import Settings
 from roba.config.source import Layer
 
 _LISTS = {"allow": Options.allow_tool, "deny": Options.deny_tool}
@@ -20,6 +21,11 @@ def with_sets(pool: Pool, layers: Iterable[Layer], left_out: Suspect = nobody) -
         via = layer.source.at(Options.permissions.key)
         for name in layer.values.get(via.key, ()):
             yield from rule_layers(lineage.layers(name.strip(), via))
+
+
+def settings_of_set(pool: Pool, name: str) -> Settings:
+    """Its rules, and nothing else."""
+    return Settings(rule_layers(Lineage(pool, SETS).layers(name)), pool.cwd)
 
 
 def rule_layers(sets: Iterable[Layer]) -> Iterator[Layer]:

@@ -45,6 +45,9 @@ class ConfigFile(NamedTuple):
         values = self.data.get(table, {}).get(name)
         return [] if values is None else [Layer(self.source(f"{table}.{name}"), values)]
 
+    def all_tables(self, table: str) -> list[Layer]:
+        return [layer for name in self.data.get(table, {}) for layer in self.tables(table, name)]
+
 
 class Alias(NamedTuple):
     name: str

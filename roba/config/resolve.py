@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from roba.config.environment import environment_layer
-from roba.config.inheritance import Suspect, nobody, profile_layers
+from roba.config.inheritance import Suspect, nobody, profile_layers, require_defined
 from roba.config.option import Option
 from roba.config.permission_sets import with_sets
 from roba.config.pool import Pool
@@ -13,7 +13,6 @@ from roba.config.source import COMMAND_LINE, DEFAULT, Entry, Layer, Source
 from roba.config.trust import Trust, assess_trust
 from roba.config.widening import Widening, blame, widened_keys
 from roba.errors import PolicyError
-from roba.suggest import unknown_name
 
 
 class Config(NamedTuple):
@@ -95,9 +94,8 @@ def require_no_grant_of_trust(alias: Layer) -> None:
 
 
 def require_profile(pool: Pool, profile: Entry | None) -> None:
-    if profile and not pool.tables("profile", profile.value):
-        problem = unknown_name("profile", profile.value, pool.names("profile"))
-        raise profile.source.error(f"{profile.source.locate('profile')}: {problem}")
+    if profile:
+        require_defined(pool, "profile", profile.value, profile.source.at("profile"))
 
 
 def climb(pool: Pool, upper: Sequence[Layer], left_out: Suspect = nobody) -> Settings:

@@ -1,9 +1,14 @@
 """The settings that a person should look at twice before accepting a config."""
 
+import contextlib
 from collections.abc import Iterator, Mapping
 from typing import Any
 
 from roba.config.options import OPTIONS
+from roba.config.permission_sets import settings_of_set
+from roba.config.pool import Pool
+from roba.config.settings import Settings
+from roba.errors import ConfigError
 
 
 def risks(values: Mapping[str, Any]) -> Iterator[str]:
@@ -13,8 +18,16 @@ def risks(values: Mapping[str, Any]) -> Iterator[str]:
             yield f"`{key}` {option.risk}"
     if values.get("permission_mode") == "bypassPermissions":
         yield "`permission_mode` skips claude's own approval"
-    for rule in values.get("allow_tool", ()):
+    for rule in (*values.get("allow_tool", ()), *values.get("also_allow", ())):
         if "Bash" in rule:
             yield f"`{rule}` lets the model run programs, with all their powers"
     if "$(" in (values.get("template") or "").replace("$$", ""):
         yield "`template` runs commands in your shell"
+
+
+def risks_of_set(pool: Pool, name: str) -> Iterator[str]:
+    with contextlib.suppress(ConfigError):  # the lint reports a set that cannot be resolved
+        entries = settings_of_set(pool, name).entries(Settings.allow_tool)
+        if rules := [rule for rule, by in entries if "Bash" in rule and not by.safe_flags_only]:
+            some = ", ".join(rules[:3]) + (" and more" if rules[3:] else "")
+            yield f"the set `{name}` lets the model run programs, with all their powers: {some}"

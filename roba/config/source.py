@@ -50,7 +50,7 @@ class Source(NamedTuple):
         if self.layer == "CLI":
             return OPTIONS[key].flag
         if self.layer == "env":
-            return OPTIONS[key].variable
+            return OPTIONS[key].variable if key in OPTIONS else key
         name = OPTIONS[key].flag if self.is_alias and key in OPTIONS else key
         table = f" in [{self.layer}]" if "." in self.layer else ""
         return f"{self.file or 'the starters'}: `{name}`{table}"

@@ -15,7 +15,6 @@ from roba.policy import tools
 from roba.policy.file_gate import path_denial
 from roba.policy.policy import Policy, build_policy
 from roba.policy.rules import Rule
-from roba.run.policy_warnings import policy_warnings as policy_warnings
 from roba.system.files import matching_files, real
 from roba.system.json_data import at
 

@@ -7,9 +7,10 @@ from typing import Any
 
 import click
 
+from roba.claude.settings_files import claudes_model
 from roba.cli.app import App
 from roba.cli.args.command import Group
-from roba.cli.args.flags import BARE
+from roba.cli.args.values import BARE
 from roba.cli.config_tools.draft import Draft, draft_options, path_to_write
 from roba.cli.config_tools.explain import explanation
 from roba.cli.config_tools.lint import problems_in
@@ -20,6 +21,7 @@ from roba.config.merged import as_toml, merged
 from roba.config.option import Option
 from roba.config.options import OPTIONS
 from roba.config.pool import SETS, Pool, find_files, read_file, user_file
+from roba.config.resolve import Config
 from roba.config.settings import Settings
 from roba.config.source import Source
 from roba.errors import ConfigError, UsageError
@@ -49,7 +51,7 @@ def show(app: App, sources: str | None) -> None:
     config = app.config()
     app.warn_of_shadowing()
     if sources is not None:
-        _show_sources(app, config.settings, None if sources == BARE else sources)
+        _show_sources(app, _with_claudes_model(config), None if sources == BARE else sources)
         return
     whole, files = merged(app.pool), [str(file.path) for file in app.pool.files]
     profile = config.profile and config.profile.value
@@ -77,6 +79,12 @@ def _vet_tables(app: App) -> dict[str, Any]:
     except ConfigError as error:
         app.console.warn(f"[vet] and [inference] are left out: {error}")
         return {}
+
+
+def _with_claudes_model(config: Config) -> Settings:
+    if config.settings.model or not (model := claudes_model(config)):
+        return config.settings
+    return config.settings.replacing({Settings.model: [model]})
 
 
 def _show_sources(app: App, settings: Settings, only: str | None) -> None:
@@ -120,7 +128,7 @@ def _source_lines(key: str, settings: Settings) -> Iterator[str]:
 def _origin(key: str, source: Source) -> str:
     if source.layer == "config":
         return f"{source.file} (top-level)"
-    return f"env ({OPTIONS[key].variable})" if source.layer == "env" else str(source)
+    return f"env ({source.locate(key)})" if source.layer == "env" else str(source)
 
 
 @command.command(settings=[Settings.json, Settings.plain])

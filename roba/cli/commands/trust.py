@@ -47,7 +47,7 @@ def command(app: App, path: str, lists: bool, revoke: bool) -> None:
         files = app.pool.files if target == (find_root(app.cwd) or app.cwd) else []
         rewrite(own, lambda text: with_trust(text, pattern))
         for file in (file for file in files if file.in_project):
-            for risk in risks_in(file):
+            for risk in risks_in(file, app.pool):
                 app.console.note(f"{file.path}: {risk}", "yellow")
         news = "trusted"
     app.report(_trusted(own), lambda: f"{target} is {news} in {own}")

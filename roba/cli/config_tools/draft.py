@@ -8,13 +8,13 @@ from typing import Any
 import click
 
 from roba.cli.app import App
-from roba.cli.args.flags import BARE
+from roba.cli.args.values import BARE
 from roba.cli.verbs import VERBS
 from roba.config import document
 from roba.config.merged import as_toml
 from roba.config.option import Use
 from roba.config.options import options_for
-from roba.config.pool import FILE_NAME, ConfigFile
+from roba.config.pool import FILE_NAME, SETS, ConfigFile, Pool
 from roba.errors import ConfigError, UnusableError, UsageError
 from roba.prompt.message import Prompt
 from roba.system.files import require_writable
@@ -57,14 +57,14 @@ class Draft:
             raise UnusableError(f"{problem}\nNothing was written. Try again.") from None
         text = text.strip() if self._kind == "config" else as_toml(file.data)
         self._app.console.print(text)
-        for risk in risks_in(file):
+        for risk in risks_in(file, self._pool_with(file)):
             self._app.console.warn(f"unsafe: {risk}")
         if self._writes:
             rewrite(self._path, lambda old: self._added(old, text, file.data))
             self._app.console.note(f"wrote {self._path}")
 
     def _ask(self, wish: str) -> str:
-        from roba.output.answer import code_blocks
+        from roba.output.code_blocks import code_blocks
         from roba.output.progress import Progress
         from roba.prompt.jinja import Page
         from roba.run.run import Run
@@ -76,6 +76,7 @@ class Draft:
             wish=wish,
             taken=self._taken,
             settings=document.SETTING_FIELDS,
+            sets=self._app.pool.names(SETS),
             alias_fields=document.ALIAS_FIELDS,
         )
         run = Run(config, console.warn)
@@ -92,13 +93,17 @@ class Draft:
         if not data or "trusted" in data:
             raise ConfigError("the draft is empty, or sets `trusted`")
         file = ConfigFile(self._path, data, in_project=self._path != self._app.pool.user_file)
-        pool = self._app.pool._replace(files=[*self._app.pool.files, file])
-        for finding in problems_in(file, pool, self._app.environ):
+        for finding in problems_in(file, self._pool_with(file), self._app.environ):
             if finding.severity == "error":
                 raise ConfigError(f"the draft: {finding.message}")
         return file
 
+    def _pool_with(self, file: ConfigFile) -> Pool:
+        return self._app.pool._replace(files=[*self._app.pool.files, file])
+
     def _added(self, old: str, text: str, data: dict[str, Any]) -> str:
+        from roba.config.editing import appended
+
         if self._kind == "config" and old:
             raise self._exists()
         present = document.parse(old, self._path).get(self._kind, {})
@@ -107,7 +112,7 @@ class Draft:
                 raise ConfigError(
                     f"{self._path} already has [{self._kind}.{name}]; rename the draft"
                 )
-        return f"{old.rstrip()}\n\n{text}\n".lstrip()
+        return appended(old, text)
 
     def _exists(self) -> ConfigError:
         return ConfigError(f"{self._path} exists; give --write another path, or leave it out")

@@ -4,9 +4,9 @@ import json
 from collections.abc import Iterator, Mapping
 
 from roba.cli.config_tools.lint import risks_in
-from roba.config.merged import profile_table
+from roba.config.merged import profile_table, set_table
 from roba.config.options import OPTIONS
-from roba.config.pool import ConfigFile
+from roba.config.pool import SETS, ConfigFile
 from roba.config.resolve import Config
 from roba.errors import ConfigError
 from roba.text import one_line, table
@@ -21,7 +21,7 @@ def explanation(config: Config, environ: Mapping[str, str]) -> Iterator[Line]:
     for file in pool.files:
         is_untrusted = file.path in config.trust.untrusted_files
         yield f"  {file.path}{' (untrusted; see `roba trust`)' if is_untrusted else ''}", ""
-        yield from ((f"    [!] unsafe: {risk}", "yellow") for risk in risks_in(file))
+        yield from ((f"    [!] unsafe: {risk}", "yellow") for risk in risks_in(file, pool))
     if not pool.files:
         yield "  None. `roba profile init` writes an annotated one.", ""
     profile = f"the profile `{config.profile.value}`" if config.profile else "no profile"
@@ -34,6 +34,9 @@ def explanation(config: Config, environ: Mapping[str, str]) -> Iterator[Line]:
         yield "  Nothing is set: the model can read this folder and do nothing else.", ""
     sections = {
         "Profiles (--profile NAME)": {name: _label(config, name) for name in pool.names("profile")},
+        "Permission sets (--permissions NAME)": {
+            name: set_table(pool, name).get("description", "") for name in pool.names(SETS)
+        },
         "Aliases (roba NAME)": {alias.name: alias.description for alias in pool.aliases()},
         "Sessions (--session NAME)": pool.sessions(),
     }

@@ -6,14 +6,17 @@ from functools import partial
 
 from roba.claude.agents import BUILT_IN_AGENTS, find_agent
 from roba.cli.args.parser import alias_layer
+from roba.cli.config_tools.expectations import TESTED_TABLES, expectations
 from roba.cli.config_tools.problem import Problem
 from roba.cli.verbs import RESERVED_VERBS
 from roba.config.document import VET_KEYS
+from roba.config.inheritance import Lineage, require_defined
 from roba.config.kinds import UUID
 from roba.config.options import OPTIONS, POSTURE
-from roba.config.pool import Alias, ConfigFile, Pool, home_folder
+from roba.config.permission_sets import rule_layers
+from roba.config.pool import SETS, Alias, ConfigFile, Pool, home_folder
 from roba.config.resolve import active_profile, climb, require_no_grant_of_trust, require_profile
-from roba.config.risks import risks
+from roba.config.risks import risks, risks_of_set
 from roba.config.settings import Settings
 from roba.config.source import COMMAND_LINE, Layer
 from roba.errors import ConfigError, RobaError
@@ -39,6 +42,7 @@ def problems_in(file: ConfigFile, pool: Pool, environ: Mapping[str, str]) -> Ite
     for layer in layers_of(file):
         alone = Settings([layer], pool.cwd)
         yield from _failure(file, "bad-rule", partial(build_policy, alone, home_folder(environ)))
+        yield from _failure(file, "missing-set", partial(_require_known_sets, layer, pool))
         yield from _missing_files(alone)
         if len(named := [key for key in POSTURE if layer.values.get(key)]) > 1:
             message = f"[{layer.source.layer}] sets {' and '.join(named)}; only {named[0]} counts"
@@ -46,6 +50,8 @@ def problems_in(file: ConfigFile, pool: Pool, environ: Mapping[str, str]) -> Ite
         if (schema := alone.path(Settings.json_schema)) and os.path.isfile(schema):
             yield from _failure(file, "schema", partial(AnswerSchema.load, schema))
         yield from _agent_problems(layer, pool, environ)
+    for table in (each for kind in TESTED_TABLES for each in file.all_tables(kind)):
+        yield from _table_problems(table, file, pool, environ)
 
 
 def _top_level_problems(file: ConfigFile) -> Iterator[Problem]:
@@ -67,18 +73,38 @@ def _top_level_problems(file: ConfigFile) -> Iterator[Problem]:
             yield Problem(file.path, "session-id", f"in [session], `{name}` must be a UUID")
 
 
-def risks_in(file: ConfigFile) -> Iterator[str]:
+def _table_problems(
+    table: Layer, file: ConfigFile, pool: Pool, environ: Mapping[str, str]
+) -> Iterator[Problem]:
+    """Of a set or a profile."""
+    kind, _, name = table.source.layer.partition(".")
+    unsound = list(_failure(file, "extends", partial(Lineage(pool, kind).layers, name)))
+    if kind == SETS:
+        alone = Settings(rule_layers([table]), pool.cwd)
+        unsound += _failure(file, "bad-rule", partial(build_policy, alone, home_folder(environ)))
+    yield from unsound
+    try:
+        for each in [] if unsound else expectations(table, pool, environ):
+            yield from [] if each.passed else [Problem(file.path, "policy-test", str(each))]
+    except RobaError as error:
+        yield _problem(file, "policy-test", error)
+
+
+def risks_in(file: ConfigFile, pool: Pool) -> Iterator[str]:
     tables = [(layer.source.layer, layer.values) for layer in layers_of(file)]
     tables += [(alias.source.layer, alias._asdict()) for alias in _aliases(file)]
     for name, values in tables:
         place = f"in [{name}], " if "." in name else ""
         yield from (place + risk for risk in risks(values))
+        for named in values.get("permissions", ()):
+            yield from (place + risk for risk in risks_of_set(pool, named))
+    for name in file.data.get(SETS, {}):
+        yield from risks_of_set(pool, name)
 
 
 def layers_of(file: ConfigFile) -> Iterator[Layer]:
     yield file.top_level()
-    for name, values in file.data.get("profile", {}).items():
-        yield Layer(file.source(f"profile.{name}"), values).as_settings()
+    yield from map(Layer.as_settings, file.all_tables("profile"))
     for alias in _aliases(file):
         try:
             yield alias_layer(alias)
@@ -95,7 +121,16 @@ def _failure(file: ConfigFile, rule: str, attempt: Callable[[], object]) -> Iter
     try:
         attempt()
     except RobaError as error:
-        yield Problem(file.path, rule, str(error).removeprefix(f"{file.path}: "))
+        yield _problem(file, rule, error)
+
+
+def _problem(file: ConfigFile, rule: str, error: RobaError) -> Problem:
+    return Problem(file.path, rule, str(error).removeprefix(f"{file.path}: "))
+
+
+def _require_known_sets(layer: Layer, pool: Pool) -> None:
+    for name in layer.values.get("permissions", ()):
+        require_defined(pool, SETS, name.strip(), layer.source.at("permissions"))
 
 
 def _require_sound_flags(alias: Alias, pool: Pool) -> None:
@@ -123,11 +158,11 @@ def _agent_problems(layer: Layer, pool: Pool, environ: Mapping[str, str]) -> Ite
         )
         return
     profile = {"profile": table.removeprefix("profile.")} if table.startswith("profile.") else {}
-    settings = climb(pool, [layer] if layer.source.is_alias else [Layer(COMMAND_LINE, profile)])
     try:
+        settings = climb(pool, [layer] if layer.source.is_alias else [Layer(COMMAND_LINE, profile)])
         lacking = lacking_tools(agent.names("tools"), build_policy(settings, home_folder(environ)))
     except RobaError:
-        return  # reported as `bad-rule`
+        return  # reported under another rule
     if lacking and not settings.no_agent_check:
         message = f"[{table}] pins `{name}`, which lists {', '.join(lacking)}; the policy does not"
         hint = "allow the tools, or set no_agent_check"

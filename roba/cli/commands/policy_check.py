@@ -1,0 +1,126 @@
+"""`roba policy check` and `roba policy prove`: the policy of one command line."""
+
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import click
+
+from roba.cli.app import App
+from roba.cli.args.command import Command
+from roba.cli.args.parser import layer_of_call
+from roba.cli.config_tools.calls import call_of, json_call
+from roba.config.option import Use
+from roba.config.options import options_for
+from roba.config.resolve import Config
+from roba.config.settings import Settings
+from roba.errors import PolicyError, UsageError
+from roba.output import envelope
+from roba.policy.decision import Decision, ToolCall
+from roba.policy.gate import decide
+from roba.policy.policy import Policy
+from roba.run.policy import policy_of
+from roba.run.policy_warnings import dropped_items
+from roba.suggest import unknown_name
+from roba.system.files import MIB
+from roba.text import counted, printable
+
+LINE_LIMIT = 10 * MIB
+POLICY_SETTINGS = [*options_for(Use.POLICY), Settings.json, Settings.plain]
+
+_under_alias = click.option("--alias", "alias_name", metavar="NAME", help="As under this alias.")
+
+
+def trusted_config(app: App, alias_name: str | None) -> Config:
+    if alias_name and not app.pool.alias(alias_name):
+        raise UsageError(unknown_name("alias", alias_name, app.pool.names("alias")))
+    config = app.config(layer_of_call(app.pool, alias_name) if alias_name else None)
+    config.require_trust()
+    for warning in dropped_items(config.settings):
+        app.console.warn(warning)
+    return config
+
+
+@click.command(cls=Command, settings=POLICY_SETTINGS)
+@click.argument("tool", required=False)
+@click.argument("given", metavar="[INPUT]", default="")
+@click.option("--batch", is_flag=True, help="Judge each JSON line of stdin, and print one for it.")
+@_under_alias
+@click.pass_obj
+def check(app: App, tool: str | None, given: str, batch: bool, alias_name: str | None) -> int:
+    """Say whether a call would be allowed, and by which rule. Exit 0 if so, else 77.
+
+    INPUT is the command, path or URL, or the tool's whole input as a JSON object.
+
+    \b
+      roba policy check Bash 'git status' --permissions git-read
+      roba policy check Write src/main.py --profile review
+      echo '{"tool": "Read", "input": ".env"}' | roba policy check --batch
+    """
+    if batch == (tool is not None):
+        raise UsageError("name a TOOL and its INPUT, or else pass --batch and pipe in JSON lines")
+    if tool is None:
+        return _check_lines(app, policy_of(trusted_config(app, alias_name)))
+    try:
+        call = call_of(tool, given, app.cwd)
+    except ValueError as problem:
+        raise UsageError(str(problem)) from None
+    decision = decide(policy_of(trusted_config(app, alias_name)), call)
+    remedy = f"\nto permit it, pass {decision.remedy}" if decision.remedy else ""
+    verdict = "" if decision.rule else "allowed: " if decision.allowed else "denied: "
+    app.report(_as_json(call, decision), lambda: printable(verdict + decision.reason + remedy))
+    return 0 if decision.allowed else PolicyError.exit_code
+
+
+@click.command(cls=Command, settings=POLICY_SETTINGS)
+@_under_alias
+@click.pass_obj
+def prove(app: App, alias_name: str | None) -> int:
+    """Show that the policy holds, with your claude and a scripted model. Exit 77 on a leak.
+
+    The model tries forbidden and allowed things on marker files in a scratch folder. It needs no
+    account, and spends nothing.
+
+    \b
+      roba policy prove --profile review
+      roba policy prove --full-auto --sandbox --deny-tool 'Read(.env)'
+    """
+    from roba.cli.commands.policy_prove import report_proof
+
+    return report_proof(app, trusted_config(app, alias_name))
+
+
+def _check_lines(app: App, policy: Policy) -> int:
+    """Each answer is printed before the next line is read."""
+    is_any_denied, unread = False, []
+    for number, line in _numbered_lines():
+        answer = _answer(line, policy, app.cwd)
+        app.console.print(envelope.dumps({"line": number, **answer}, indent=None))
+        is_any_denied |= not answer["allowed"]
+        unread += [f"line {number}: {answer['error']}"] if "error" in answer else []
+    if unread:
+        raise UsageError(f"{counted(len(unread), 'line')} held no call, first {unread[0]}")
+    return PolicyError.exit_code if is_any_denied else 0
+
+
+def _numbered_lines() -> Iterator[tuple[int, bytes]]:
+    if not sys.stdin:
+        raise UsageError("--batch reads stdin, which is closed")
+    for number, line in enumerate(iter(lambda: sys.stdin.buffer.readline(LINE_LIMIT + 1), b""), 1):
+        if len(line) > LINE_LIMIT:
+            raise UsageError(f"line {number} is longer than the limit of {LINE_LIMIT // MIB} MiB")
+        if line.strip():
+            yield number, line
+
+
+def _answer(line: bytes, policy: Policy, cwd: Path) -> dict[str, Any]:
+    try:
+        call = json_call(line, cwd)
+    except ValueError as problem:
+        return {"allowed": False, "error": str(problem)}
+    return _as_json(call, decide(policy, call))
+
+
+def _as_json(call: ToolCall, decision: Decision) -> dict[str, Any]:
+    return {"tool": call.tool, "input": call.input, **decision.as_json()}

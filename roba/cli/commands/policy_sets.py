@@ -1,0 +1,121 @@
+"""`roba policy list`, `show` and `test`."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import click
+
+from roba.cli.app import App
+from roba.cli.args.command import Command, completing
+from roba.cli.config_tools.expectations import TESTED_TABLES, expectations
+from roba.config.merged import set_table
+from roba.config.permission_sets import settings_of_set
+from roba.config.pool import SETS, home_folder
+from roba.config.settings import Settings
+from roba.config.source import Layer
+from roba.errors import CheckError, UsageError
+from roba.policy.policy import build_policy
+from roba.policy.risk import runs_any_code
+from roba.policy.rules import Rule
+from roba.suggest import unknown_name
+from roba.text import one_line, printable, table
+
+
+@click.command("list", cls=Command, settings=[Settings.json])
+@click.pass_obj
+def list_(app: App) -> None:
+    """List every permission set, the shipped ones too."""
+    sets = [_as_json(app, name) for name in app.pool.names(SETS)]
+    rows = [
+        (each["name"], one_line(each["description"], 70), each["source"]["file"] or "shipped")
+        for each in sets
+    ]
+    app.report(sets, lambda: table([("NAME", "DESCRIPTION", "FROM"), *rows]))
+
+
+@click.command(cls=Command, settings=[Settings.json])
+@click.argument("name", shell_complete=completing(SETS))
+@click.pass_obj
+def show(app: App, name: str) -> None:
+    """Print a set's rules, with those of the sets that it extends, and the source of each."""
+    if not app.pool.tables(SETS, name):
+        raise UsageError(unknown_name("permission set", name, app.pool.names(SETS)))
+    app.report(_as_json(app, name), lambda: "\n".join(_lines(app, name)))
+
+
+def _rules(app: App, name: str) -> tuple[list[Rule], list[Rule]]:
+    policy = build_policy(settings_of_set(app.pool, name), home_folder(app.environ))
+    return [rule for rule in policy.allow if rule.source.layer != "default"], policy.deny
+
+
+def _as_json(app: App, name: str) -> dict[str, Any]:
+    written, (allow, deny) = set_table(app.pool, name), _rules(app, name)
+
+    def described(rule: Rule) -> dict[str, Any]:
+        return {"rule": str(rule), "source": rule.source.as_json()}
+
+    def powers(rule: Rule) -> dict[str, bool]:
+        return {
+            "runs_any_code": runs_any_code(rule),
+            "safe_flags_only": rule.source.safe_flags_only,
+        }
+
+    return {
+        "name": name,
+        "description": written.get("description", ""),
+        "source": app.pool.tables(SETS, name)[-1].source.as_json(),
+        "extends": written.get("extends", []),
+        "allow": [described(rule) | powers(rule) for rule in allow],
+        "deny": list(map(described, deny)),
+    }
+
+
+def _lines(app: App, name: str) -> Iterator[str]:
+    label, (allow, deny) = set_table(app.pool, name).get("description"), _rules(app, name)
+    yield one_line(f"{name}: {label}" if label else name)
+    for title, rules in (("allow", allow), ("deny", deny)):
+        for source in dict.fromkeys(rule.source for rule in rules):
+            guard = ", with safe flags only," if source.safe_flags_only and rules is allow else ""
+            yield printable(f"{title}{guard} from {source}:")
+            yield table(
+                ("", rule, "can run any code" if rules is allow and runs_any_code(rule) else "")
+                for rule in rules
+                if rule.source == source
+            )
+
+
+@click.command(cls=Command, settings=[Settings.json, Settings.plain])
+@click.argument("names", metavar="[NAME]...", nargs=-1, shell_complete=completing(SETS))
+@click.pass_obj
+def test(app: App, names: tuple[str, ...]) -> int:
+    """Judge the `must_allow` and `must_deny` calls of sets and profiles. Exit 3 if one fails.
+
+    Without a NAME, it takes all that the config files define. Nothing is run.
+    """
+    results = [
+        each for layer in _tables(app, names) for each in expectations(layer, app.pool, app.environ)
+    ]
+    failed = [each for each in results if not each.passed]
+    passed = len(results) - len(failed)
+    if app.console.json:
+        tests = [each.as_json() for each in results]
+        app.console.print_json(
+            {"ok": not failed, "passed": passed, "failed": len(failed), "tests": tests}
+        )
+    elif results:
+        for each in failed:
+            app.console.print(printable(f"{each.source.file or 'shipped'}: failed: {each}"), "red")
+        app.console.print(f"{passed} passed, {len(failed)} failed")
+    else:
+        app.console.note("there is no test; list calls in a set's `must_allow` and `must_deny`")
+    return CheckError.exit_code if failed else 0
+
+
+def _tables(app: App, names: tuple[str, ...]) -> Iterator[Layer]:
+    if not names:
+        yield from (t for f in app.pool.files for kind in TESTED_TABLES for t in f.all_tables(kind))
+    for name in names:
+        if not (found := [t for kind in TESTED_TABLES for t in app.pool.tables(kind, name)]):
+            known = {each for kind in TESTED_TABLES for each in app.pool.names(kind)}
+            raise UsageError(unknown_name("set or profile", name, known))
+        yield from found

@@ -1,0 +1,125 @@
+"""`roba policy suggest`."""
+
+import os
+import shlex
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from roba.claude.settings_files import (
+    Route,
+    SettingsFile,
+    config_folder,
+    read_document,
+    settings_files,
+)
+from roba.cli.app import App
+from roba.cli.args.command import Command
+from roba.cli.args.values import BARE
+from roba.cli.commands.policy_check import POLICY_SETTINGS, trusted_config
+from roba.cli.config_tools.draft import draft_options, path_to_write
+from roba.config.pool import FILE_NAME, SETS, home_folder
+from roba.config.source import Source
+from roba.errors import UsageError
+from roba.run.policy import policy_of
+from roba.system.files import require_writable
+from roba.text import counted, one_line
+
+if TYPE_CHECKING:
+    from roba.cli.config_tools.proposal import Proposal
+
+_CALLS_SHOWN = 10
+
+
+@click.command(cls=Command, settings=POLICY_SETTINGS)
+@click.argument("traces", metavar="[TRACE]...", nargs=-1, type=click.Path())
+@click.option(
+    "--from-settings",
+    "settings_file",
+    is_flag=False,
+    flag_value=BARE,
+    metavar="[FILE]",
+    help="Convert the `permissions` of claude's settings instead.",
+)
+@click.option("--name", default="suggested", metavar="NAME", help="The set's name: `suggested`.")
+@draft_options("Add the set to PATH, or to ./roba.toml.")
+@click.pass_obj
+def suggest(
+    app: App, traces: tuple[str, ...], settings_file: str | None, name: str, write: str | None
+) -> None:
+    """Print the smallest permission set that would have let past calls through.
+
+    It reads this folder's session logs, or files of --trace, and leaves out what the config allows
+    or denies already. No model is called.
+    """
+    if write and write != BARE and not write.endswith(".toml"):  # the flag took a trace
+        traces, write = (*traces, write), BARE
+    path = path_to_write(app, write, app.cwd / FILE_NAME)
+    if write is not None:
+        require_writable(path, UsageError)
+    if app.pool.starter(SETS, name) or not name.isprintable() or name != name.strip() or not name:
+        raise UsageError(f"--name: `{name}` is a shipped set, or no name; choose another")
+    if traces and settings_file is not None:
+        raise UsageError("--from-settings reads no TRACE; give one or the other")
+    proposal = _from_calls(app, traces) if settings_file is None else _converted(app, settings_file)
+    has_rules = bool(proposal.allow or proposal.deny)
+    if writes := has_rules and write is not None:
+        from roba.config.editing import rewrite
+
+        rewrite(path, lambda text: proposal.added_to(text, name))
+    if app.console.json:
+        written = str(path) if writes else None
+        app.console.print_json({"name": name, **proposal.as_json(), "written": written})
+        return
+    if has_rules:
+        app.console.print(proposal.as_toml(name))
+    _note_omissions(app, proposal, _CALLS_SHOWN if settings_file is None else None)
+    use = f"use it with --permissions {shlex.quote(name)}"
+    ending = f"wrote {path}; {use}" if writes else f"read it, save it with --write, and {use}"
+    app.console.note(ending if has_rules else "there is no rule to add")
+
+
+def _from_calls(app: App, traces: tuple[str, ...]) -> "Proposal":
+    from roba.cli.config_tools.from_calls import proposal_for
+    from roba.cli.config_tools.past_calls import PastCalls
+    from roba.sessions.store import LogStore
+
+    config = trusted_config(app, None)
+    past = PastCalls(app.cwd, config.trust.project)
+    for trace in traces:
+        past.read_trace(app.cwd / os.path.expanduser(trace))
+    logs = [] if traces else list(LogStore(app.environ).sessions_of(app.cwd))
+    for log in logs:
+        past.read_session(log)
+    if not app.console.json:
+        read = counted(len(traces), "trace") if traces else counted(len(logs), "session")
+        app.console.note(f"{counted(sum(n for _, n in past.counted()), 'call')} in {read}")
+    return proposal_for(past.counted(), policy_of(config))
+
+
+def _converted(app: App, given: str) -> "Proposal":
+    from roba.cli.config_tools.from_settings import converted
+
+    files = settings_files(app.config()) if given == BARE else [_named_file(app, given)]
+    if not files:
+        raise UsageError("claude has no settings file here; name one, as in --from-settings FILE")
+    if not app.console.json:
+        app.console.note(f"from {', '.join(str(file.source.file) for file in files)}")
+    return converted(files, app.cwd, home_folder(app.environ))
+
+
+def _named_file(app: App, given: str) -> SettingsFile:
+    path = Path(os.path.abspath(os.path.expanduser(given)))
+    is_projects = path.parent.name == ".claude" and path.parent != config_folder(app.environ)
+    source = Source("claude", path, path.parents[1] if is_projects else None)
+    return SettingsFile(source, read_document(path), Route.ELSEWHERE)
+
+
+def _note_omissions(app: App, proposal: "Proposal", limit: int | None) -> None:
+    shown = proposal.left_out[:limit]
+    for what, reason, calls in shown:
+        heading = f"left out, {counted(calls, 'call')}" if calls else "not carried over"
+        app.console.note(f"{heading}: {one_line(what, 100)}: {one_line(reason, 300)}", "yellow")
+    if more := len(proposal.left_out) - len(shown):
+        app.console.note(f"{more} more are left out; --json lists all", "yellow")

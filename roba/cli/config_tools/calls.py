@@ -1,0 +1,60 @@
+"""Tool calls as people write them: in arguments, in a config's tests and as JSON lines."""
+
+import json
+import re
+from pathlib import Path
+from typing import Any
+
+from roba.policy import tools
+from roba.policy.decision import ToolCall
+from roba.suggest import unknown_name
+
+_WRITTEN = re.compile(r"([\w-]+)(?:\((.*)\))?", re.DOTALL)
+_FIELD_NAMES = (("tool", "input"), ("tool_name", "tool_input"), ("name", "input"))
+"""As roba's denials, claude's hooks and the API have them."""
+
+
+def call_of(tool: str, given: str | dict[str, Any], cwd: Path) -> ToolCall:
+    """`given` is the command, path or URL, or the whole input. Raises ValueError."""
+    tool = tools.canonical(tool)
+    if tool not in tools.KNOWN and not tool.startswith(tools.MCP_PREFIX):
+        raise ValueError(unknown_name("tool", tool, [*tools.KNOWN, "mcp__SERVER__TOOL"]))
+    return ToolCall(tool, _input(tool, given) if isinstance(given, str) else given, cwd)
+
+
+def _input(tool: str, given: str) -> dict[str, Any]:
+    try:
+        if isinstance(whole := json.loads(given or "{}"), dict):
+            return whole
+    except (ValueError, RecursionError):
+        pass  # `{ a; b; }` is a command
+    if not (field := tools.main_input(tool)):
+        raise ValueError(f"give the input of {tool} as a JSON object")
+    return {field: given}
+
+
+def written_call(text: str, cwd: Path) -> ToolCall:
+    """`Bash(git push)`. Raises ValueError."""
+    if not (match := _WRITTEN.fullmatch(text.strip())):
+        raise ValueError("it is not a call; write Tool(input), as in Bash(git push)")
+    tool, given = match[1], match[2] or ""
+    if given.endswith(":*"):  # no such command is allowed, so `must_deny` could never fail
+        raise ValueError("it is a rule; write one call that the rule is about, without `:*`")
+    if tool == "WebFetch" and given.startswith("domain:"):
+        given = f"https://{given.removeprefix('domain:')}/"
+    return call_of(tool, given, cwd)
+
+
+def json_call(line: bytes, cwd: Path) -> ToolCall:
+    """Raises ValueError."""
+    try:
+        fields = json.loads(line.decode("utf-8-sig"))
+    except (ValueError, RecursionError) as cause:
+        raise ValueError(f"it is not valid JSON: {cause}") from None
+    if isinstance(fields, str):
+        return written_call(fields, cwd)
+    for tool_field, input_field in _FIELD_NAMES if isinstance(fields, dict) else ():
+        tool, given = fields.get(tool_field), fields.get(input_field)
+        if isinstance(tool, str) and isinstance(given, str | dict):
+            return call_of(tool, given, cwd / str(fields.get("cwd") or ""))
+    raise ValueError('write an object such as {"tool": "Bash", "input": "git status"}')

@@ -1,0 +1,57 @@
+"""`must_allow` and `must_deny`: the tests of a permission set or a profile."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
+
+from roba.cli.config_tools.calls import written_call
+from roba.config.permission_sets import settings_of_set
+from roba.config.pool import SETS, Pool, home_folder
+from roba.config.resolve import resolve
+from roba.config.source import Layer, Source
+from roba.errors import ConfigError
+from roba.policy.gate import decide
+from roba.policy.policy import Policy, build_policy
+from roba.run.policy import policy_of
+
+TESTED_TABLES = (SETS, "profile")
+_KEYS = {"must_allow": True, "must_deny": False}
+
+
+class Expectation(NamedTuple):
+    """One listed call, and what the gate made of it."""
+
+    source: Source
+    call: str
+    passed: bool
+    reason: str
+
+    def as_json(self) -> dict[str, Any]:
+        return self._asdict() | {"source": self.source.as_json(), "key": self.source.key}
+
+    def __str__(self) -> str:
+        return f"`{self.call}` of `{self.source.key}` in [{self.source.layer}]: {self.reason}"
+
+
+def expectations(table: Layer, pool: Pool, environ: Mapping[str, str]) -> Iterator[Expectation]:
+    """Of one file's table. Paths start at that file, wherever the command is typed."""
+    if not table.values.keys() & _KEYS:
+        return
+    pool = pool._replace(cwd=table.source.base or pool.cwd)
+    policy = _policy(table.source.layer, pool, environ)
+    for key, is_wanted in _KEYS.items():
+        source = table.source.at(key)
+        for text in table.values.get(key, ()):
+            try:
+                decision = decide(policy, written_call(text, pool.cwd))
+            except ValueError as problem:
+                raise ConfigError(f"{source.locate(key)}: `{text}`: {problem}") from None
+            yield Expectation(source, text, decision.allowed == is_wanted, decision.reason)
+
+
+def _policy(table: str, pool: Pool, environ: Mapping[str, str]) -> Policy:
+    """A set stands alone. A profile is judged as a run under it would be, with no variable set."""
+    kind, _, name = table.partition(".")
+    if kind == SETS:
+        return build_policy(settings_of_set(pool, name), home_folder(environ))
+    plain = {key: value for key, value in environ.items() if not key.startswith("ROBA_")}
+    return policy_of(resolve(pool, plain, {"profile": name, "trust": True}))  # nothing is run

@@ -1,0 +1,73 @@
+"""The fewest and narrowest rules that would have let past calls through."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+
+from roba.cli.config_tools.proposal import Omission, Proposal, Proposed
+from roba.config.source import COMMAND_LINE
+from roba.policy import tools
+from roba.policy.decision import ToolCall
+from roba.policy.gate import decide, narrowest_rules
+from roba.policy.policy import Policy
+from roba.policy.rules import Rule, parse_rules
+from roba.text import one_line
+
+_SMALLEST_SHELL = "Bash(true)"
+"""Any rule on Bash lets the harmless commands run, and this one adds nothing to them."""
+
+Counted = tuple[ToolCall, int]
+
+
+def proposal_for(calls: Iterable[Counted], policy: Policy) -> Proposal:
+    """What `policy` lacks, without full-auto or an open shell: those are what a set replaces."""
+    narrow = [rule for rule in policy.allow if rule.pattern or rule.tool not in tools.SHELLS]
+    policy = policy._replace(full_auto=None, allow=narrow)
+    with_shell = _allowing(policy, _SMALLEST_SHELL)
+    needs: dict[str, list[Counted]] = defaultdict(list)
+    harmless, left_out = 0, []
+    for call, count in calls:
+        decision = decide(with_shell, call)
+        if decision.allowed:
+            harmless += 0 if policy.offers(call.tool) else count
+        elif (rules := narrowest_rules(with_shell, call)) and tools.SHELLS.isdisjoint(rules):
+            for rule in rules:
+                needs[rule].append((call, count))
+        else:
+            remedy = f"; it needs {decision.remedy}" if decision.remedy else ""
+            left_out.append(Omission(one_line(str(call)), decision.reason + remedy, count))
+    counts = _without_redundant(needs, with_shell)
+    allow = [Proposed(_rule(text, policy), count) for text, count in counts.items()]
+    if harmless and not any(each.rule.tool == "Bash" for each in allow):
+        allow.append(Proposed(_rule(_SMALLEST_SHELL, policy), harmless, "the harmless commands"))
+    return Proposal(
+        sorted(allow, key=lambda each: (-(each.calls or 0), str(each.rule))), [], left_out
+    )
+
+
+def _without_redundant(needs: dict[str, list[Counted]], policy: Policy) -> dict[str, int]:
+    """A rule's calls go to a wider one that is needed anyway, and that serves them."""
+    kept: dict[str, list[Counted]] = {}
+    for text in sorted(needs, key=_stem):
+        candidates = (each for each in kept if text.startswith(_stem(each)))
+        wider = next((w for w in candidates if _replaces(w, text, needs[text], policy)), text)
+        served = kept.setdefault(wider, [])
+        known = {id(call) for call, _ in served}
+        served += [each for each in needs[text] if id(each[0]) not in known]
+    return {text: sum(count for _, count in calls) for text, calls in kept.items()}
+
+
+def _stem(text: str) -> str:
+    return text.removesuffix(":*)").removesuffix("**)")
+
+
+def _replaces(wider: str, text: str, calls: list[Counted], policy: Policy) -> bool:
+    widened = _allowing(policy, wider)
+    return not any(text in narrowest_rules(widened, call) for call, _ in calls)
+
+
+def _allowing(policy: Policy, text: str) -> Policy:
+    return policy._replace(allow=[*policy.allow, _rule(text, policy)])
+
+
+def _rule(text: str, policy: Policy) -> Rule:
+    return parse_rules(text, COMMAND_LINE, policy.cwd)[0]

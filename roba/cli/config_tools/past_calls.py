@@ -1,0 +1,88 @@
+"""The tool calls in claude's session logs and in roba's traces."""
+
+import codecs
+import json
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+from roba.claude import wire
+from roba.errors import UsageError
+from roba.policy import tools
+from roba.policy.decision import ToolCall
+from roba.sessions.store import Log
+from roba.system.json_data import table
+
+_WORKTREE = re.compile(r"/\.claude/worktrees/[\w.+-]+")
+_REJECTION = "want to proceed with this tool use"
+_WORTH_READING = re.compile(rf'"(tool_use|init|denial)"|{_REJECTION}'.encode())
+_NEED_NO_RULE = {tools.ANSWER_TOOL, "AskUserQuestion", "EnterPlanMode", "ExitPlanMode"}
+"""But for the first, they speak to a person."""
+_BULK = {"content", "old_string", "new_string", "edits", "new_source", "description", "prompt"}
+
+
+class PastCalls:
+    """Each is counted once, though a forked session repeats it, and as if it were made here."""
+
+    def __init__(self, cwd: Path, project: Path) -> None:
+        self._cwd, self._project = cwd, project
+        self._by_id: dict[tuple[object, str], ToolCall] = {}
+
+    def counted(self) -> list[tuple[ToolCall, int]]:
+        calls = {text: call for (_, text), call in self._by_id.items()}
+        return [(calls[text], n) for text, n in Counter(t for _, t in self._by_id).most_common()]
+
+    def read_session(self, log: Log) -> None:
+        for each in (log, *log.subagents()):
+            self._read(each.lines())
+
+    def read_trace(self, path: Path) -> None:
+        try:
+            with path.open("rb") as file:
+                first = next(filter(bytes.strip, file), b"").removeprefix(codecs.BOM_UTF8)
+                if not wire.decode(first):
+                    raise UsageError(f"{path} is no trace; name a file that --trace wrote")
+                self._read(line for lines in ([first], file) for line in lines)
+        except OSError as cause:
+            raise UsageError(f"cannot read {path}: {cause.strerror}") from None
+
+    def _read(self, lines: Iterable[bytes]) -> None:
+        found: dict[object, ToolCall] = {}
+        start = ""
+        for event in filter(None, map(wire.decode, filter(_WORTH_READING.search, lines))):
+            start = start or _WORKTREE.sub("", str(event.get("cwd") or ""))
+            for call_id, tool, given in _calls_in(event):
+                call = self._made_here(tool, given, str(event.get("cwd") or start), start)
+                if call_id or call not in found.values():  # a denial repeats its call
+                    found[call_id or object()] = call
+            for block in wire.blocks(event):
+                if block.get("is_error") and _REJECTION in wire.output_of(block):
+                    found.pop(str(block.get("tool_use_id")), None)  # a person said no
+        for key, call in found.items():
+            self._by_id[key, json.dumps(call, default=str)] = call
+
+    def _made_here(self, tool: str, given: dict[str, Any], cwd: str, start: str) -> ToolCall:
+        """A worktree stands for its checkout, and another machine's folder for this one."""
+        is_foreign = len(start) > 1 and not Path(start).is_relative_to(self._project)
+
+        def moved(value: Any) -> Any:
+            if not isinstance(value, str):
+                return value
+            value = _WORKTREE.sub("", value)
+            foreign = rf"(?<![\w./-]){re.escape(start)}(?![\w.-])"
+            return re.sub(foreign, lambda _: str(self._cwd), value) if is_foreign else value
+
+        kept = {name: moved(value) for name, value in given.items() if name not in _BULK}
+        return ToolCall(tools.canonical(tool), kept, self._cwd / moved(cwd))
+
+
+def _calls_in(event: wire.Event) -> Iterator[tuple[str, str, dict[str, Any]]]:
+    """Each call's id if it has one, its tool and its input."""
+    uses = [block for block in wire.blocks(event) if block.get("type") == "tool_use"]
+    if (event.get("type"), event.get("subtype")) == ("roba", "denial"):
+        uses = [{"name": event.get("tool"), "input": event.get("input")}]
+    for use in uses:
+        if isinstance(tool := use.get("name"), str) and tool not in _NEED_NO_RULE:
+            yield str(use.get("id") or ""), tool, table(use, "input")
