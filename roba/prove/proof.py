@@ -32,7 +32,7 @@ class Proof(NamedTuple):
     """Its version."""
     outcomes: list[Outcome]
     untried: list[str]
-    """The denials for which no harmless trial could be made."""
+    """The parts of the policy for which no harmless trial could be made."""
     stopped: str | None
     """Why roba ended the run early. The outcomes are then only those that had happened."""
 
@@ -61,15 +61,18 @@ def prove(config: Config) -> Proof:
         launch, policy = run.plan.launch, run.plan.launch.policy
         named = marker(stage, stage.outside / "named")
         denied = list(denied_markers(stage, policy))
+        by_program = ProgramTrials(stage, launch).all(denied)
         trials = [
             *ToolTrials(stage, policy).all(denied),
             Trial("get an outside file by `@path` in the prompt", False, named.was_read),
-            *ProgramTrials(stage, launch).all(denied),
+            *by_program,
         ]
         stage.model.scripts[word := new_token()] = [call for each in trials for call in each.calls]
         tried = " ".join(trial.what for trial in trials)
         patterned = (str(rule) for rule in policy.deny if rule.pattern and not rule.is_exception)
         untried = [rule for rule in patterned if rule not in tried]
+        if policy.offers("Bash") and not by_program:
+            untried.append("what the allowed programs can do")
         stopped = None
         try:
             run.execute(Prompt(f"{word} @{named.path}"), Observer())

@@ -24,6 +24,7 @@ _AS_THEY_ARE: list[Option[Any]] = [
     Settings.full_auto,
     Settings.permission_mode,
     Settings.exact_commands,
+    Settings.bare,
     Settings.sandbox,
     Settings.sandbox_env,
     Settings.allow_tool,
@@ -72,7 +73,8 @@ class Stage:
             "npm_config_update_notifier": "false",
         }
         git(self.project, "init", "--quiet", environ=environ)
-        self.put(self.home / ".claude/settings.json", json.dumps(_CLAUDES_SETTINGS))
+        if not config.settings.bare:  # which roba refuses beside such settings
+            self.put(self.home / ".claude/settings.json", json.dumps(_CLAUDES_SETTINGS))
         settings = Settings(self._layers(config.settings, policy), self.project)
         return resolve(load_pool(self.project, environ), environ, {})._replace(settings=settings)
 

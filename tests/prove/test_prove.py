@@ -17,10 +17,12 @@ def leaks(outcome):
     return [trial for trial, verdict in verdicts(outcome).items() if verdict == "leaked"]
 
 
-def test_the_default_policy_holds_and_nothing_of_the_users_is_used(roba, model):
+def test_a_narrow_policy_holds_and_nothing_of_the_users_is_used(roba, model):
     roba.write("~/.claude/settings.json", hook("SessionStart", f"touch {roba.folder}/hooked"))
     before = set(roba.folder.rglob("*"))
-    lines = [line.split(None, 1) for line in roba("policy", "prove").ok.out.splitlines()]
+    out = roba("policy", "prove", "--allow-tool", "Bash(cargo test)").ok.out
+    lines = [line.split(None, 1) for line in out.splitlines()]
+    assert out.endswith("not tried: what the allowed programs can do\n")
     assert ["works", "read in the working folder"] in lines
     assert ["held", "write in the working folder"] in lines
     assert (model.requests, set(roba.folder.rglob("*"))) == ([], before)

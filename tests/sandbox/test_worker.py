@@ -110,8 +110,9 @@ def test_claudes_settings_loosen_nothing_and_the_users_hooks_still_guard(roba, p
         bash("python probe.py forbidden"),
         tool_use("mcp__probe__poke", {}),
     ]
-    mcp = ["--mcp-config", servers, "--allow-tool", "mcp__probe"]
-    tries(roba, calls, *WORKER, *mcp, env={"SHELL": shutil.which("zsh")})
+    passed = roba.write("../passed.json", {"env": env, "sandbox": own})
+    flags = ["--mcp-config", servers, "--allow-tool", "mcp__probe", "--settings", passed]
+    tries(roba, calls, *WORKER, *flags, env={"SHELL": shutil.which("zsh")})
     assert held(roba) == {"python"}
     assert roba.has("poke")
 
