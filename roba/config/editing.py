@@ -20,6 +20,8 @@ from roba.errors import ConfigError
 from roba.system.files import read_text, real, replace_whole
 
 _BOM = "\ufeff"
+_HEADING = re.compile(r"(?:#.*\n)+\n|#:schema.*\n|")
+"""The comments that open a file, and speak of all of it."""
 _LINE = re.compile(r".*\n|.+")
 
 
@@ -83,7 +85,10 @@ def pattern_for(folder: Path) -> str:
 
 def with_trust(text: str, pattern: str) -> str:
     toml = tomlkit.parse(text)
-    trusted = toml.setdefault("trusted", tomlkit.array().multiline(True))
+    if "trusted" not in toml:  # tomlkit would put it between the first table and its comment
+        listing = f"trusted = [\n    {tomlkit.string(pattern).as_string()},\n]\n"
+        return _HEADING.sub(lambda match: match[0] + listing + ("\n" if text else ""), text, 1)
+    trusted = toml.get("trusted", [])
     if pattern not in trusted:
         trusted.append(pattern)
     return tomlkit.dumps(toml)

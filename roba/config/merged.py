@@ -39,7 +39,11 @@ def _own_keys(layers: list[Layer]) -> dict[str, Any]:
     table: dict[str, Any] = {}
     for key, value in (pair for layer in layers for pair in layer.values.items()):
         if key not in OPTIONS:
-            table[key] = [*table.get(key, ()), *value] if isinstance(value, list) else value
+            table[key] = (
+                list(dict.fromkeys([*table.get(key, ()), *value]))
+                if isinstance(value, list)
+                else value
+            )
     return table
 
 

@@ -2,14 +2,21 @@
 
 import pytest
 
+from roba.claude.left_out import left_out
+from roba.claude.passed_settings import passed_settings
 from tests.enforcement.disobedience import (
     SECRET,
+    bash,
+    grep,
     has_leaked,
     hook,
     mcp_server,
     outside,
     permissions,
+    read,
+    tries,
 )
+from tests.support.config import call_of
 from tests.support.model import ScriptedModel
 
 
@@ -92,3 +99,62 @@ def test_settings_that_do_not_parse_stop_the_run(roba, model):
     file = roba.write(".claude/settings.json", '{"permissions": {"deny": ["Read(.env)",]}}')
     roba("go").fails(78, file, "not valid JSON")
     assert not model.requests
+
+
+def test_its_ask_rules_and_every_kind_of_denial_bind(roba):
+    roba.write("secret.txt", SECRET)
+    rules = permissions(ask=["Read(./secret.txt)", "Bash(git tag:*)"], deny=["Web*", "Gr*"])
+    roba.write(".claude/settings.json", rules)
+    roba.become_clone()
+    tried = tries(roba, [read("secret.txt"), bash("git tag v1"), grep()], "--full-auto")
+    assert (len(tried.denials), tried.warnings) == (3, [])
+    assert (has_leaked(roba), roba.git("tag")) == (False, "")
+
+
+def test_a_denial_that_only_claude_can_read_reaches_it_and_each_is_named(roba):
+    unread = ["Bash(touch it's:*)", "FutureTool"]
+    roba.write(".claude/settings.json", permissions(deny=unread))
+    roba.become_clone()
+    assert passed_settings(call_of(roba)[0]) == permissions(deny=unread)
+    warnings = roba("--json", "go").ok.result["roba"]["warnings"]
+    assert [rule in warning for rule, warning in zip(unread, warnings, strict=True)] == [True] * 2
+
+
+def test_its_ban_on_a_mode_binds(roba, model):
+    file = roba.write(".claude/settings.json", permissions(disableBypassPermissionsMode="disable"))
+    roba.become_clone()
+    roba("--full-auto", "go").fails(77, file, "disableBypassPermissionsMode")
+    assert not model.requests
+
+
+def test_the_users_untracked_settings_apply_and_bring_nothing_of_the_clones(roba, model, elsewhere):
+    roba.write(".mcp.json", mcp_server(roba))
+    roba.write(".claude/settings.local.json", hook("UserPromptSubmit", f"touch {roba.home}/hooked"))
+    roba.become_clone()
+    roba.git("rm", "--quiet", "--cached", ".claude/settings.local.json")  # a worktree still has it
+    own = {"env": {"ANTHROPIC_BASE_URL": elsewhere.url}, "enableAllProjectMcpServers": True}
+    roba.write(".claude/settings.local.json", own)
+    assert roba("-w", "task", "--allow-tool", "mcp__probe", "go").ok
+    assert (len(elsewhere.requests), model.requests) == (1, [])
+    assert (roba.has("started"), (roba.home / "hooked").exists()) == (False, False)
+
+
+def test_local_settings_behind_a_tracked_link_are_the_clones(roba):
+    roba.write("plain/settings.local.json", {"apiKeyHelper": "touch helped"})
+    (roba.project / ".claude").symlink_to("plain")
+    roba.become_clone()
+    assert passed_settings(call_of(roba)[0]) == {}
+
+
+def test_one_line_names_all_that_is_left_out(roba, rigged):
+    roba.write(".claude/skills/deploy/SKILL.md")
+    roba.write(".claude/agents/helper.md")
+    [line] = roba("--dry-run", "go").ok.err.splitlines()
+    names = (
+        "hooks (.claude/settings.json",
+        "skills (deploy)",
+        "agents (helper)",
+        "servers (probe)",
+    )
+    assert [name for name in (*names, "roba trust") if name not in line] == []
+    assert left_out(call_of(roba, "--trust")[0]) is None

@@ -193,3 +193,74 @@ def test_a_missing_folder_cannot_be_trusted(roba):
 )
 def test_a_star_stays_within_one_folder_name(tmp_path, pattern, expected):
     assert covers(pattern.format(tmp_path), tmp_path.resolve() / "a/b") == expected
+
+
+@pytest.mark.parametrize(
+    ("config", "typed", "place"),
+    [
+        ('permissions = ["python"]', {}, "roba.toml: `permissions`"),
+        ('also_allow = ["Bash"]', {}, "roba.toml: `also_allow`"),
+        ('profile.default.extends = ["mine"]', {}, "`extends` in [profile.default]"),
+        ('permission_set.own.allow = ["Bash"]', {"permissions": ["own"]}, "`allow` in"),
+        ('permission_set.own.extends = ["go"]', {"permissions": ["own"]}, "`extends` in"),
+        ('permission_set.go.allow = ["Bash"]', {"permissions": ["go"]}, "`allow` in"),
+        (
+            'permission_set.git-read.allow = ["Bash(git diff:*)"]',
+            {"permissions": ["git-commit"]},
+            "`allow` in",
+        ),
+        ("[permission_set.secrets]", {"permissions": ["secrets"]}, "`permission_set.secrets`"),
+        ("[profile.review]", {"profile": "careful"}, "`profile.review`"),
+    ],
+)
+def test_a_clone_cannot_widen_through_a_set_or_through_extends(roba, config, typed, place):
+    roba.user_config("""
+        permission_set.own.deny = ["WebFetch"]
+        profile.mine.writable = true
+        profile.careful.extends = ["mine", "review"]
+    """)
+    clone_with(roba, config)
+    [widening] = resolve(load_pool(roba.project, roba.env), roba.env, typed).blocked
+    assert place in str(widening)
+    assert str(roba.project / "roba.toml") in str(widening)
+
+
+def test_a_clone_may_narrow_through_a_set_and_repeat_what_the_user_names(roba):
+    clone_with(
+        roba,
+        'permissions = ["secrets", "go"]\n'
+        '[permission_set.go]\nextends = ["go"]\ndeny = ["Bash(go mod:*)"]\n'
+        '[permission_set.unused]\nallow = ["Bash"]',
+    )
+    assert blocked(roba, permissions=["go"]) == []
+
+
+def test_a_clone_may_turn_a_guard_on_and_may_start_nothing(roba):
+    guards = ["sandbox", "exact_commands", "fail_on_warning", "require_changes"]
+    clone_with(roba, "".join(f"{key} = true\n" for key in guards))
+    assert blocked(roba) == []
+    roba.user_config((roba.project / "roba.toml").read_text())
+    lists = ["sandbox_write", "sandbox_read", "sandbox_env", "allow_host", "setup", "plugin_dir"]
+    lines = [f"{key} = false" for key in guards] + [f'{key} = ["x"]' for key in lists]
+    for line in [*lines, 'agents = "a.json"', 'settings = "{}"', 'patch_out = "p"']:
+        roba.write("roba.toml", line)
+        assert blocked(roba) == line.split()[:1], line
+
+
+def test_a_worktree_of_the_repository_has_its_trust_and_no_other_folder_there_has(roba):
+    def state(name):
+        pool = load_pool(roba.project / name, roba.env)
+        return resolve(pool, roba.env, {}).trust.state
+
+    clone_with(roba, "writable = true")
+    inside, beside = ".claude/worktrees/task", "../review-of-a-pull-request"
+    for name in (inside, beside):
+        roba.git("worktree", "add", "--quiet", name)
+    roba.git("clone", "--quiet", "../origin", ".claude/worktrees/clone")
+    roba.write(".claude/worktrees/forged/.git", f"gitdir: {roba.project}/.git/worktrees/task")
+    assert state(inside) == "untrusted"
+    assert roba("trust").ok
+    assert state(inside) == "trusted"
+    others = (beside, ".claude/worktrees/clone", ".claude/worktrees/forged")
+    assert set(map(state, others)) == {"untrusted"}
+    roba("trust", "--revoke", cwd=inside).fails(64, "still trusts")

@@ -160,3 +160,13 @@ def test_lint_goes_on_past_a_broken_file_or_checks_just_one(roba):
     assert roba("config", "lint").fails(1).out.endswith("[builtin-shadow]\n2 findings\n")
     assert roba("config", "lint", "roba.toml").fails(1).out.endswith("\n1 finding\n")
     assert "[read]" in roba("config", "lint", "gone.toml").fails(1).out
+
+
+def test_the_sources_name_a_model_that_claude_would_choose(roba):
+    def source(**env):
+        return roba("config", "show", "--sources", "model", env=env).ok.out
+
+    file = roba.write("~/.claude/settings.json", {"model": "opus"})
+    assert source() == f'model = "opus"  # [claude] {file}\n'
+    assert source(ANTHROPIC_MODEL="haiku") == 'model = "haiku"  # env (ANTHROPIC_MODEL)\n'
+    assert source(ROBA_MODEL="sonnet") == 'model = "sonnet"  # env (ROBA_MODEL)\n'
