@@ -147,6 +147,8 @@ def _note(this: Pass[Any]) -> str:
     who = f"the {seat.role} ({seat.model or seat.protocol})"
     if this.error:
         return f"{who} failed: {this.error}"
+    if this.meter.note and not this.meter.stop_reason:
+        return f"{who} {this.meter.note}"
     limits = {"deadline": "time", "token_budget": "budget", "budget_exhausted": "turns or room"}
     limit = limits.get(this.meter.stop_reason or "")
     return f"{who} ran out of {limit}, and gave what it had" if limit else ""

@@ -3,7 +3,17 @@
 import click
 
 from roba.cli.args.command import Group
-from roba.cli.commands.vet import broker, dismiss, doctor, gate, review, reviewbench, runs, uploads
+from roba.cli.commands.vet import (
+    broker,
+    dismiss,
+    doctor,
+    gate,
+    post,
+    review,
+    reviewbench,
+    runs,
+    uploads,
+)
 
 
 class _ReviewByDefault(Group):
@@ -24,6 +34,7 @@ command = _ReviewByDefault(
     commands={
         "review": review.command,
         "dismiss": dismiss.command,
+        "post": post.command,
         "doctor": doctor.command,
         "runs": runs.command,
         "gate": gate.command,
