@@ -30,5 +30,5 @@ def test_an_edit_adds_its_lines_and_changes_no_other_byte(tmp_path, saved):
     assert (link.is_symlink(), target.stat().st_mode & 0o777) == (True, 0o640)
     rewrite(link, lambda text: appended(without_trust(text, "/a"), "[profile.b]"))
     edited = target.read_bytes().decode()
-    assert edited.endswith(f"{end}{end}[profile.b]{end}")
+    assert edited.endswith(f"\n{end}[profile.b]{end}")
     assert (edited.startswith("\ufeff"), "/a" in edited) == (saved.startswith("\ufeff"), False)

@@ -24,13 +24,16 @@ def test_a_sample_has_no_finding(roba, path):
 def test_the_annotated_sample_has_a_valid_example_of_every_key():
     uncommented = re.sub(r"(?m)^# (\w+ = )", r"\1", ANNOTATED)
     data = document.validate(tomllib.loads(uncommented), "the sample")
-    assert data.keys() | data["profile"]["worker"].keys() == document.TOP_FIELDS.keys()
+    keys = data.keys() | data["profile"]["worker"].keys()
+    assert keys == document.TOP_FIELDS.keys() | document.PROFILE_FIELDS.keys()
+    assert data["permission_set"]["docs"].keys() == document.SET_FIELDS.keys()
     assert data["alias"]["why"].keys() == document.ALIAS_FIELDS.keys()
 
 
 def test_the_manual_names_every_key():
-    manual = (ROOT / "docs/configuration.md").read_text("utf-8")
-    assert [key for key in document.TOP_FIELDS if not re.search(rf"`\[?{key}\b", manual)] == []
+    manual = (ROOT / "docs/reference.md").read_text("utf-8")
+    keys = {**document.TOP_FIELDS, **document.PROFILE_FIELDS, **document.SET_FIELDS}
+    assert [key for key in keys if not re.search(rf"`\[?{key}\b", manual)] == []
 
 
 def test_the_annotated_sample_changes_no_plain_run(roba):
