@@ -49,7 +49,7 @@ class _Handler(QuietHandler):
         self.end_headers()
         self.wfile.write(content * (self.command != "HEAD"))
 
-    do_GET = do_HEAD = do_POST = do_PUT = _answer
+    do_GET = do_HEAD = do_POST = do_PUT = do_PATCH = do_DELETE = _answer
 
 
 class Site(LoopbackServer):

@@ -73,7 +73,8 @@ def _api(wanted: Wanted, environ: Mapping[str, str]) -> tuple[str, bool, bool]:
     variable = _first(environ, "API_URL") or _first(environ, "SERVER_URL") or _first(environ, "URL")
     named = from_variables(Wanted, {"api_url": variable}, environ).api_url
     url = wanted.api_url or named
-    is_hinted = variable.startswith(_GITEAS) or any(f"{n}_ACTIONS" in environ for n in _GITEAS)
+    is_runner = any(f"{prefix}_ACTIONS" in environ for prefix in _GITEAS)
+    is_hinted = variable.startswith(_GITEAS) or is_runner
     if wanted.forge:
         is_gitea = wanted.forge != "github"
     else:
@@ -86,7 +87,7 @@ def _api(wanted: Wanted, environ: Mapping[str, str]) -> tuple[str, bool, bool]:
         url = _GITHUB
     elif not (wanted.api_url or variable.endswith("API_URL")):
         url += "/api/v3"  # an Enterprise Server
-    is_cis = url == named and (variable.startswith("GITHUB") or "GITHUB_ACTIONS" in environ)
+    is_cis = url == named and (variable.startswith("GITHUB") or is_runner)
     return url, is_gitea, is_cis
 
 

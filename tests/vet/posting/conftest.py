@@ -1,0 +1,40 @@
+import pytest
+
+from roba.vet.posting.post import post
+from roba.vet.posting.target import Wanted, find_target
+from tests.support.github import NUMBER, GitHub
+from tests.support.reviews import found
+
+
+@pytest.fixture(autouse=True)
+def waits(monkeypatch):
+    """The pauses between attempts, which are noted and not taken."""
+    monkeypatch.setattr("roba.vet.posting.client.sleep", (noted := []).append)
+    return noted
+
+
+@pytest.fixture
+def reviewed(roles):
+    """A review of the last commit that finds these claims."""
+    return lambda *claims, **options: roles.review(
+        {"finder": found(*claims)}, **{"no_verify": True, "head": "HEAD"} | options
+    )
+
+
+@pytest.fixture
+def github(roba, roles):
+    with GitHub(roba) as started:
+        yield started
+    assert started.faults == []
+
+
+@pytest.fixture
+def warnings():
+    return []
+
+
+@pytest.fixture
+def send(github, warnings):
+    return lambda review, **wanted: post(
+        review, find_target(Wanted(**{"pr": NUMBER} | wanted), github.env), warnings.append
+    )
