@@ -90,3 +90,9 @@ def add_submodule(roba, name="vendored"):
 def noting(prompts):
     """A model that finds nothing, and adds each prompt to the list."""
     return lambda task: prompts.append(task.prompt) or finds_nothing(task)
+
+
+def finder_prompt(roba, **options):
+    review_with(roba, noting(prompts := []), **options)
+    (prompt,) = prompts
+    return prompt

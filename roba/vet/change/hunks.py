@@ -1,7 +1,7 @@
 """Asking git for the hunks of the changed files, within a limit on their size."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from itertools import groupby
 from typing import NamedTuple
@@ -49,7 +49,7 @@ def with_hunks(workspace: Workspace, files: list[FileChange], limit: int) -> lis
             files[number] = replace(file, new_line_ends=after.line_ends)
     order = sorted(sides, key=lambda number: sum(side.size for side in sides[number]))
     blobs = {f"{rank:09}": sides[number] for rank, number in enumerate(order)}
-    for name, hunks in _parse(diff_blobs(workspace, blobs, "-U3"), limit):
+    for name, hunks in _parse(diff_blobs(workspace, blobs, ["-U3"]), limit):
         file = files[number := order[int(name)]]
         if hunks is None:
             files[number] = replace(file, gap=Gap.PAST_LIMIT)
@@ -60,7 +60,10 @@ def with_hunks(workspace: Workspace, files: list[FileChange], limit: int) -> lis
 
 
 def diff_blobs(
-    workspace: Workspace, blobs: Mapping[str, tuple[Side, Side]], *flags: str
+    workspace: Workspace,
+    blobs: Mapping[str, tuple[Side, Side]],
+    flags: list[str],
+    settings: Iterable[str] = (),
 ) -> Iterator[tuple[str, bytes]]:
     """Each line of the diffs, with its name. Names are roba's, so no attribute can hide a file."""
 
@@ -69,10 +72,9 @@ def diff_blobs(
         rows = (f"{FILE_MODE} blob {ids[name]}\t{name}\n" for name in ids if ids[name])
         return workspace.text("mktree", stdin="".join(rows).encode())
 
-    name = ""
-    for line in workspace.lines(
-        "diff-tree", *PLAIN, "--no-renames", "-a", *flags, tree(0), tree(1)
-    ):
+    name, configured = "", (word for setting in settings for word in ("-c", setting))
+    command = ("diff-tree", *PLAIN, "--no-renames", "--text", *flags, tree(0), tree(1))
+    for line in workspace.lines(*configured, *command):
         if line.startswith(b"diff --git "):  # a line of content has a marker before it
             name = line.rpartition(b"/")[2].decode()
         else:

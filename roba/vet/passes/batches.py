@@ -1,14 +1,17 @@
 """Cutting a change into batches that each fit one prompt."""
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from roba.vet.change.diff import FileChange, Hunk
 from roba.vet.change.selection import Change
-from roba.vet.change.snapshot import Snapshot
 from roba.vet.config.options import Options
-from roba.vet.lines import lines_of, numbered, size_of
+from roba.vet.context.excerpts import Room
+from roba.vet.context.focus import Focus, focus_on_files
+from roba.vet.context.related import groups_of
+from roba.vet.context.widening import widened
+from roba.vet.lines import size_of
 
 _CUT_MARK = " [the rest of this line is cut]"
 _HEADER_BYTES = 48
@@ -21,12 +24,13 @@ class Part(NamedTuple):
     size: int
     is_whole: bool = True
     has_cut_line: bool = False
+    focus: Focus | None = None
 
 
 @dataclass(frozen=True, eq=False)
 class Batch:
     parts: list[Part]
-    context_bytes: int
+    room: Room
 
     @property
     def paths(self) -> list[str]:
@@ -40,61 +44,73 @@ class Batch:
         lines = (line for part in self.parts for hunk in part.file.hunks for line in hunk.lines)
         longest = max(map(size_of, lines), default=0) + 2 * _HEADER_BYTES
         limit = max(sum(part.size for part in self.parts) * 3 // 5, longest)
-        return _pack(self.parts, limit, self.context_bytes // 4)
-
-    def context(self, snapshot: Snapshot) -> dict[str, str]:
-        """The changed files whole, as many as fit. The diff of a new file has it all already."""
-        edited = (p.file for p in self.parts if p.file.status not in ("added", "deleted"))
-        shown, room = {}, self.context_bytes
-        for file in sorted(edited, key=lambda file: -file.changed_lines):
-            text = snapshot.text(file.path) if file.hunks and file.path not in shown else None
-            if text and len(text) <= room and size_of(page := numbered(lines_of(text))) <= room:
-                shown[file.path] = page
-                room -= size_of(page)
-        return shown
+        return pack([[part] for part in self.parts], limit, self.room.quartered())
 
 
 def batches_of(
-    change: Change, options: Options, files: Iterable[FileChange] | None = None
+    change: Change, options: Options, files: Sequence[FileChange] | None = None
 ) -> list[Batch]:
-    room = options.max_prompt_bytes
-    limits = min(options.diff_bytes, room * 3 // 5), min(options.context_bytes, room // 5)
-    return plan_batches(change.readable if files is None else files, *limits)
+    """Each hunk has its whole function, and files that belong together share a batch."""
+    files = change.readable if files is None else files
+    limit = min(options.diff_bytes, options.max_prompt_bytes * 3 // 5)
+    foci, parts = focus_on_files(change, files), {}
+    for file in files:
+        if (focus := foci.get(file.path)) and focus.spans:
+            text = change.after.text(file.path) or ""
+            file = widened(file, text, focus.spans, limit - _HEADER_BYTES)
+        parts[file.path] = Part(file, size_of(file.patch), focus=focus)
+    groups = [[parts[path] for path in group] for group in groups_of(list(parts), foci)]
+    return pack(groups, limit, Room.of(options))
 
 
-def plan_batches(files: Iterable[FileChange], limit: int, context_bytes: int) -> list[Batch]:
-    return _pack((Part(file, size_of(file.patch)) for file in files), limit, context_bytes)
+def plan_batches(files: Iterable[FileChange], limit: int, _: int) -> list[Batch]:
+    return pack(([Part(file, size_of(file.patch))] for file in files), limit, Room(0, 0))
 
 
-def _pack(parts: Iterable[Part], limit: int, context_bytes: int) -> list[Batch]:
+def pack(groups: Iterable[list[Part]], limit: int, room: Room) -> list[Batch]:
+    """A group is split only if no batch can hold it, and likewise a file and a hunk."""
     batches: list[Batch] = []
-    limit, room = max(limit, _SMALLEST_LIMIT), -1
-    for whole in parts:
-        for part in [whole] if whole.size <= limit else _pieces(whole, limit):
-            if part.size > room:
-                batches.append(Batch([], context_bytes))
-                room = limit
-            batches[-1].parts.append(part)
-            room -= part.size + size_of(part.file.path)
+    limit, left = max(limit, _SMALLEST_LIMIT), -1
+    for group in groups:
+        if left < sum(part.size + size_of(part.file.path) for part in group) <= limit:
+            left = -1
+        for whole in group:
+            for part in [whole] if whole.size <= limit else _pieces(whole, limit):
+                if part.size > left:
+                    batches.append(Batch([], room))
+                    left = limit
+                batches[-1].parts.append(part)
+                left -= part.size + size_of(part.file.path)
     return batches
 
 
 def _pieces(whole: Part, limit: int) -> Iterator[Part]:
-    hunks: list[Hunk] = []
-    size, has_cut_line, longest = 0, whole.has_cut_line, limit - _HEADER_BYTES
-    for hunk in whole.file.hunks:
-        old, new, is_open = hunk.old_start, hunk.new_start, False
-        for line in hunk.lines:
-            if hunks and size + size_of(line) + _HEADER_BYTES > limit:
-                yield Part(replace(whole.file, hunks=hunks), size, False, has_cut_line)
-                hunks, size, is_open = [], 0, False
-            if size_of(line) > longest:
-                kept = line.encode()[: longest - size_of(_CUT_MARK)].decode(errors="ignore")
-                line, has_cut_line = kept + _CUT_MARK, True
-            if not is_open:
-                hunks.append(Hunk(old, new, []))
-                size, is_open = size + _HEADER_BYTES, True
-            hunks[-1].lines.append(line)
-            size += size_of(line)
-            old, new = old + (line[0] in " -"), new + (line[0] in " +")
-    yield Part(replace(whole.file, hunks=hunks), size, False, has_cut_line)
+    def piece() -> Part:
+        return Part(replace(whole.file, hunks=hunks), size, False, has_cut_line, whole.focus)
+
+    hunks, size, has_cut_line = list[Hunk](), 0, whole.has_cut_line
+    for hunk, hunk_size, is_cut in (each for h in whole.file.hunks for each in _slices(h, limit)):
+        if hunks and size + hunk_size > limit:
+            yield piece()
+            hunks, size = [], 0
+        if hunk.is_edit:  # the rest of a function that had to be split is not worth a request
+            hunks.append(hunk)
+            size, has_cut_line = size + hunk_size, has_cut_line or is_cut
+    if hunks:
+        yield piece()
+
+
+def _slices(hunk: Hunk, limit: int) -> Iterator[tuple[Hunk, int, bool]]:
+    """Each fits the limit, and comes with its size and whether a line had to be cut."""
+    current, size, is_cut = hunk._replace(lines=[]), _HEADER_BYTES, False
+    longest = limit - _HEADER_BYTES
+    for old, new, line in hunk.rows():
+        if current.lines and size + size_of(line) > limit:
+            yield current, size, is_cut
+            current, size, is_cut = Hunk(old, new, []), _HEADER_BYTES, False
+        if size_of(line) > longest:
+            kept = line.encode()[: longest - size_of(_CUT_MARK)].decode(errors="ignore")
+            line, is_cut = kept + _CUT_MARK, True
+        current.lines.append(line)
+        size += size_of(line)
+    yield current, size, is_cut

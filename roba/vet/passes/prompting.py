@@ -1,7 +1,7 @@
 """What each role is told. A user may replace the instructions, but roba lays out the evidence."""
 
 import json
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +10,9 @@ from roba.prompt.jinja import Page
 from roba.vet.change.rules import RuleText
 from roba.vet.change.selection import Change
 from roba.vet.config.tables import Prompts, VetConfig
+from roba.vet.context.excerpts import Context
 from roba.vet.passes.batches import Batch, Part
+from roba.vet.passes.surroundings import round_batch, round_finding
 from roba.vet.result.finding import Finding
 
 _FOLDER = Path(__file__).with_name("prompts")
@@ -42,6 +44,7 @@ class Prompter:
         }
         self._evidence = Page(_FOLDER / "evidence.md.j2")
         self._rules = Page(_FOLDER / "rules.md.j2")
+        self._contexts: dict[Batch, Context] = {}
         for name in self.overrides:
             self.instructions(name)  # a fault shows before anything is spent
 
@@ -55,7 +58,8 @@ class Prompter:
         intent: str,
         *,
         parts: Sequence[Part] = (),
-        files: Mapping[str, str] | None = None,
+        context: Context | None = None,
+        files: Any = None,
         manifest: Sequence[str] = (),
         cases: Any = None,
         is_survey: bool = False,
@@ -65,7 +69,7 @@ class Prompter:
         return self._evidence.render(
             intent=intent.strip(),
             parts=parts,
-            files=files or {},
+            context=context or Context(),
             manifest=manifest,
             cases=cases and json.dumps(cases, ensure_ascii=False, indent=1),
             is_survey=is_survey,
@@ -73,13 +77,20 @@ class Prompter:
         )
 
     def batch(self, change: Change, batch: Batch, intent: str, cases: Any = None) -> str:
+        if batch not in self._contexts:
+            self._contexts[batch] = round_batch(change, batch)
         return self.evidence(
             intent,
             parts=batch.parts,
-            files=batch.context(change.after),
+            context=self._contexts[batch],
             manifest=list(_others(change, set(batch.paths))),
             cases=cases,
         )
+
+    def finding(self, change: Change, finding: Finding, cases: Any = None) -> str:
+        parts, context = round_finding(change, finding)
+        cases = cases or case_of(finding)
+        return self.evidence(change.intent, parts=parts, context=context, cases=cases)
 
 
 def case_of(finding: Finding) -> dict[str, Any]:

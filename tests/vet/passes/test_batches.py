@@ -6,7 +6,8 @@ from hypothesis import strategies as st
 from roba.errors import UnavailableError
 from roba.vet.change.diff import FileChange, Hunk
 from roba.vet.change.snapshot import Entry
-from roba.vet.passes.batches import plan_batches
+from roba.vet.context.excerpts import Room
+from roba.vet.passes.batches import Part, pack
 from roba.vet.result.coverage import Gap
 from roba.vet.runners.task import TooLongError
 from tests.support.changes import coverage, finds_nothing, make_large_change, noting, review_with
@@ -15,7 +16,9 @@ ENTRY = Entry("100644", "0")
 LINES = st.tuples(st.sampled_from(" +-"), st.integers(0, 45)).map(
     lambda p: p[0] + "é𝄞"[p[1] % 2] * p[1]
 )
-HUNKS = st.lists(st.lists(LINES, min_size=1, max_size=25), max_size=4)
+HUNKS = st.lists(
+    st.lists(LINES, min_size=1, max_size=25).map(lambda lines: [*lines, "+"]), max_size=4
+)
 
 
 def file_of(number, bodies):
@@ -36,7 +39,8 @@ def numbered_lines(files):
                 old, new = map(int, header.groups())
                 continue
             was, stays = line[0] in " -", line[0] in " +"
-            yield file.path, was and old, stays and new, line
+            if line[0] != " ":
+                yield file.path, was and old, stays and new, line
             old, new = old + was, new + stays
 
 
@@ -45,9 +49,9 @@ def files_in(batches):
 
 
 @given(st.lists(HUNKS, max_size=5), st.integers(256, 2000))
-def test_every_line_is_in_one_batch_under_its_own_number(bodies, limit):
+def test_every_changed_line_is_in_one_batch_under_its_own_number(bodies, limit):
     files = [file_of(number, hunks) for number, hunks in enumerate(bodies)]
-    batches = plan_batches(files, limit, 0)
+    batches = pack([[Part(f, len(f.patch.encode()) + 1)] for f in files], limit, Room(0, 0))
     halves = [half for batch in batches for half in batch.halved()]
     for planned in (batches, halves):
         assert list(numbered_lines(files_in(planned))) == list(numbered_lines(files))

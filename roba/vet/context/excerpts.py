@@ -1,0 +1,158 @@
+"""Spending a prompt's room for context: callers and callees first, then whole files."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
+from itertools import takewhile, zip_longest
+from typing import NamedTuple
+
+from roba.vet.change import kinds
+from roba.vet.change.diff import FileChange
+from roba.vet.change.selection import Change
+from roba.vet.config.options import Options
+from roba.vet.context.focus import Focus
+from roba.vet.context.references import References, Site
+from roba.vet.context.related import rank_of
+from roba.vet.lines import lines_of, size_of
+
+_AMPLE_BYTES = 32_000
+_LINES_ROUND_A_CALL, _FUNCTION_LINES, _CALLEE_START = 2, 80, 20
+_CALLS_A_NAME, _MENTIONS_A_NAME = 100, 10
+_HEADING_BYTES = 80
+_GAP = "..."
+
+
+class Room(NamedTuple):
+    """Bytes for context."""
+
+    most: int
+    """The lines that call what changed may fill this."""
+    ample: int
+    """All else is added only up to here."""
+
+    @classmethod
+    def of(cls, options: Options) -> "Room":
+        most = min(options.context_bytes, options.max_prompt_bytes // 5)
+        return cls(most, min(most, _AMPLE_BYTES) if options.max_file_ctx_bytes is None else most)
+
+    def quartered(self) -> "Room":
+        return Room(self.most // 4, self.ample // 4)
+
+
+class Excerpt(NamedTuple):
+    path: str
+    text: str
+    """With line numbers."""
+    is_whole: bool
+
+
+class Context(NamedTuple):
+    excerpts: Sequence[Excerpt] = ()
+    unshown_calls: Sequence[tuple[str, int]] = ()
+    """For how many calls of each name there was no room."""
+
+
+class Gatherer:
+    def __init__(self, change: Change, diffs: Iterable[FileChange], room: Room) -> None:
+        """`diffs` are in the prompt already."""
+        self._change, self._room, self._spent = change, room, 0
+        self._lines = lru_cache(maxsize=64)(lambda path: lines_of(change.after.text(path) or ""))
+        self._shown, self._in_diff = dict[str, set[int]](), defaultdict[str, set[int]](set)
+        for file in diffs:
+            for hunk in file.hunks:
+                self._in_diff[file.path].update(
+                    range(hunk.new_start, hunk.new_start + hunk.counts()[1])
+                )
+
+    def gather(self, foci: Sequence[Focus], whole: Iterable[str]) -> Context:
+        if not self._room.most:
+            return Context()
+        references = References(self._change, foci)
+        uses = references.callers()
+        calls = [[site for site in sites if site.is_call] for sites in uses]
+        mentions = [[site for site in sites if not site.is_call] for sites in uses]
+        callers, others = _in_turns(calls, _CALLS_A_NAME), _in_turns(mentions, _MENTIONS_A_NAME)
+        in_source, in_tests = _apart(callers)
+        others_in_source, others_in_tests = _apart(others)
+        paths = sorted(whole, key=rank_of)
+        self._add_calls(in_source, self._room.most)
+        self._add_functions(in_source)
+        self._add_callees(references.callees())
+        self._add_calls(others_in_source, self._room.ample)
+        self._add_calls(in_tests, self._room.most)
+        self._add_files([path for path in paths if rank_of(path) == 0])
+        self._add_functions(in_tests)
+        self._add_calls(others_in_tests, self._room.ample)
+        self._add_files(paths)
+        unshown = {sites[0].name: sum(not self._has(s) for s in sites) for sites in calls if sites}
+        excerpts = map(self._excerpt, sorted(self._shown, key=rank_of))
+        return Context(list(excerpts), [each for each in unshown.items() if each[1]])
+
+    def show(self, path: str, numbers: Iterable[int]) -> None:
+        """These lines come before all else, even if the diff has them."""
+        self._add(path, numbers, self._room.most, repeats=True)
+
+    def _add_calls(self, sites: list[Site], limit: int) -> None:
+        for site in sites:
+            around = range(site.line - _LINES_ROUND_A_CALL, site.line + _LINES_ROUND_A_CALL + 1)
+            self._add(site.path, [site.head, *around], limit)
+
+    def _add_callees(self, sites: Iterable[Site]) -> None:
+        for site in takewhile(lambda _: self._spent + _HEADING_BYTES < self._room.ample, sites):
+            if not self._add_function(site):
+                self._add(site.path, site.function[:_CALLEE_START], self._room.ample)
+
+    def _add_functions(self, sites: list[Site]) -> None:
+        for site in sites:
+            self._add_function(site)
+
+    def _add_function(self, site: Site) -> bool:
+        is_short = len(site.function) <= _FUNCTION_LINES
+        return is_short and self._add(site.path, site.function, self._room.ample)
+
+    def _add_files(self, paths: list[str]) -> None:
+        for path in paths:
+            if self._spent < self._room.ample:
+                numbers = range(1, len(self._lines(path)) + 1)
+                if len(numbers) < self._room.ample and not self._in_diff[path].issuperset(numbers):
+                    self._add(path, numbers, self._room.ample, repeats=True)
+
+    def _add(self, path: str, numbers: Iterable[int], limit: int, repeats: bool = False) -> bool:
+        """All of them, or none if they do not fit."""
+        if self._spent >= limit:
+            return False
+        lines, known = self._lines(path), self._shown.get(path, set())
+        new = {n for n in numbers if 0 < n <= len(lines) and n not in known}
+        new -= set() if repeats else self._in_diff[path]
+        size = sum(size_of(f"{n}\t{lines[n - 1]}") for n in new)
+        size += len(_GAP) + 1 if known else _HEADING_BYTES + len(path)
+        if new and self._spent + size <= limit:
+            self._shown[path], self._spent = known | new, self._spent + size
+            return True
+        return not new
+
+    def _has(self, site: Site) -> bool:
+        return site.line in self._in_diff[site.path] or site.line in self._shown.get(site.path, ())
+
+    def _excerpt(self, path: str) -> Excerpt:
+        lines, shown, rows = self._lines(path), self._shown[path], list[str]()
+        for number in sorted(shown):
+            if rows and number - 1 not in shown:
+                rows.append(_GAP)
+            if lines[number - 1] or not kinds.is_notebook(path):
+                rows.append(f"{number}\t{lines[number - 1]}")
+        return Excerpt(path, "\n".join(rows), len(shown) == len(lines))
+
+
+def _in_turns(sites_by_name: list[list[Site]], most: int) -> list[Site]:
+    """So that a name with many callers does not crowd out the others."""
+    turns = zip_longest(*(sites[:most] for sites in sites_by_name))
+    return [site for turn in turns for site in turn if site]
+
+
+def _apart(sites: list[Site]) -> tuple[list[Site], list[Site]]:
+    """Those in source, and those in tests."""
+    return (
+        [site for site in sites if not kinds.is_test(site.path)],
+        [site for site in sites if kinds.is_test(site.path)],
+    )

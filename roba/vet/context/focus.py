@@ -1,0 +1,114 @@
+"""What a change to a file is about: the functions that it touches, and what those call."""
+
+import re
+from collections.abc import Collection, Iterable, Sequence
+from typing import NamedTuple
+
+from roba.vet.change import kinds
+from roba.vet.change.diff import FileChange
+from roba.vet.change.selection import Change
+from roba.vet.context.function_context import declared_name, function_spans
+from roba.vet.context.outline import Definition, Outline, outline_of
+from roba.vet.lines import lines_of
+
+_OUTER_LINES = 400
+"""A function round the function is shown too, up to this length. A longer one is a module."""
+_OTHER_LINES = 120
+"""And up to this length, a class, a type or a constant."""
+_CONSTRUCTORS = {"__init__", "__new__", "__post_init__", "__call__", "constructor", "initialize"}
+_CALL = re.compile(r"\b(\w+)\(")
+
+
+class Focus(NamedTuple):
+    path: str
+    spans: list[range]
+    """The lines of the functions, after the change."""
+    names: list[str]
+    """What was changed or removed."""
+    calls: list[str]
+    """What the functions call, with that on a changed line first."""
+
+
+def focus_on_files(change: Change, files: Sequence[FileChange]) -> dict[str, Focus]:
+    foci, unparsed = {}, []
+    for file in files:
+        if not file.hunks or kinds.is_prose(file.path) or kinds.is_data(file.path):
+            continue
+        foci[file.path], is_sound = _focus_on_file(change, file)
+        if (
+            not is_sound
+            and file.status in ("modified", "renamed")
+            and not kinds.is_notebook(file.path)
+        ):
+            unparsed.append(file)
+    spans = function_spans(change.after.workspace, unparsed)
+    for file in unparsed:
+        longest = 3 * _OUTER_LINES if kinds.is_code(file.path) else _OTHER_LINES
+        foci[file.path].spans.extend(
+            span
+            for span in spans.get(file.path, [])
+            if len(span) <= longest and file.shows(span.start, span.stop - 1)
+        )
+    return foci
+
+
+def focus_on_lines(path: str, text: str, numbers: Collection[int]) -> Focus:
+    if not (outline := outline_of(path, text)):
+        return _focus_without_grammar(path, lines_of(text), numbers)
+    spans, names = dict[range, None](), dict[str, None]()
+    for around in outline.around_each(numbers):
+        spans |= dict.fromkeys(each.lines for each in _enclosing(around))
+        names |= dict.fromkeys(_names(around))
+    wider = [*numbers, *(number for span in spans for number in span)]
+    return Focus(path, list(spans), list(names), _calls(outline, wider))
+
+
+def _focus_on_file(change: Change, file: FileChange) -> tuple[Focus, bool]:
+    """With whether a grammar made sense of the file."""
+    rows = [row for hunk in file.hunks for row in hunk.rows()]
+    # A blank line between two methods is no change to their class.
+    added = [row.new for row in rows if row.line[0] == "+" and row.line[1:].strip()]
+    removed = [row.old for row in rows if row.line[0] == "-" and row.line[1:].strip()]
+    text = change.after.text(file.path) or ""
+    new, outline = focus_on_lines(file.path, text, added), outline_of(file.path, text)
+    before = change.before.text(file.old_path) if removed else None
+    old = focus_on_lines(file.old_path, before or "", removed)
+    moved = [range(file.position_after(s.start), file.position_after(s.stop)) for s in old.spans]
+    names, calls = _once(old.names, new.names), _once(new.calls, old.calls)
+    return Focus(file.path, new.spans + moved, names, calls), bool(outline and outline.is_sound)
+
+
+def _enclosing(around: list[Definition]) -> list[Definition]:
+    functions = [each for each in around if each.is_function]
+    if not functions:
+        return [each for each in around[-1:] if len(each.lines) <= _OTHER_LINES]
+    innermost = next((each for each in reversed(functions) if each.name), functions[-1])
+    return [innermost, *(each for each in functions if len(each.lines) <= _OUTER_LINES)]
+
+
+def _names(around: list[Definition]) -> list[str]:
+    named = [each for each in around if each.name]
+    names = [each.name for each in named if each.is_function] or [each.name for each in named[-1:]]
+    if _CONSTRUCTORS.intersection(names):  # it is called by the name of its class
+        names += [each.name for each in named if not each.is_function][-1:]
+    return [name for name in names if name not in _CONSTRUCTORS]
+
+
+def _calls(outline: Outline, numbers: list[int]) -> list[str]:
+    return _once(*(used.get(n, []) for used in (outline.calls, outline.types) for n in numbers))
+
+
+def _focus_without_grammar(path: str, lines: list[str], numbers: Collection[int]) -> Focus:
+    if not (numbers and kinds.is_code(path)):
+        return Focus(path, [], [], [])
+    wanted, names, calls, current = set(numbers), list[str](), list[str](), None
+    for number, line in enumerate(lines[: max(numbers)], 1):
+        current = declared_name(line) or current
+        if number in wanted:
+            names += filter(None, [current])
+            calls += _CALL.findall(line)
+    return Focus(path, [], _once(names), _once(calls))
+
+
+def _once(*lists: Iterable[str]) -> list[str]:
+    return list(dict.fromkeys(name for names in lists for name in names))

@@ -1,0 +1,161 @@
+"""Callers and callees. Git finds a name, and the outline of each file says how it is used there."""
+
+import contextlib
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+from itertools import islice
+from posixpath import commonprefix, dirname
+from typing import NamedTuple
+
+from roba.errors import TimeLimitError
+from roba.vet.change import kinds
+from roba.vet.change.generated import has_generated_name
+from roba.vet.change.selection import Change
+from roba.vet.context.focus import Focus
+from roba.vet.context.function_context import may_define
+from roba.vet.context.grammars import ending_of, family_of
+from roba.vet.context.outline import Outline, outline_of
+
+_MOST_NAMES, _MOST_HITS, _MOST_FILES = 300, 2000, 400
+_MOST_NAMESAKES, _FILES_A_CALLEE = 3, 8
+_LINES_WITHOUT_GRAMMAR = 30
+_LINE_BYTES = 1000
+_NAME = re.compile(r"[\w$]+(?:-\w+)*[?!]?")
+_WORD = re.compile(r"[\w$]+")
+_QUALIFIERS = (".", "::", "->")
+
+
+class Site(NamedTuple):
+    """A place that uses or defines a name."""
+
+    name: str
+    path: str
+    line: int
+    head: int
+    """The line that names the function there."""
+    function: range
+    is_call: bool = True
+
+
+class _Hit(NamedTuple):
+    path: str
+    line: int
+    is_qualified: bool
+    has_arguments: bool
+    may_define: bool
+
+
+class References:
+    def __init__(self, change: Change, foci: Sequence[Focus]) -> None:
+        self._change, self._parsed = change, set[str]()
+        self._outline = lru_cache(maxsize=64)(self._parse)
+        self._changed = _pairs([(focus.path, focus.names) for focus in foci])
+        self._called = _pairs([(focus.path, focus.calls) for focus in foci])
+        self._uses = defaultdict[str, list[_Hit]](list)
+        self._declarations = defaultdict[str, list[_Hit]](list)
+        for name, hit in self._search():
+            if len(self._uses[name]) < _MOST_HITS:
+                self._uses[name].append(hit)
+            if hit.may_define and len(self._declarations[name]) < _MOST_HITS:
+                self._declarations[name].append(hit)
+
+    def callers(self) -> list[list[Site]]:
+        """For each changed name, the nearest first."""
+        return [list(self._callers(name, home)) for name, home in self._changed]
+
+    def callees(self) -> Iterator[Site]:
+        for name, home in self._called:
+            files = defaultdict[str, list[int]](list)
+            for hit in _near(self._declarations[name], name, home):
+                if kinds.is_test(home) or not kinds.is_test(hit.path):
+                    files[hit.path].append(hit.line)
+            nearby = islice(files.items(), _FILES_A_CALLEE)
+            found = [site for file in nearby for site in self._definitions(name, *file)]
+            nearest = [
+                s for s in found if _distance(s.path, home) == _distance(found[0].path, home)
+            ]
+            yield from nearest if len(nearest) <= _MOST_NAMESAKES else ()
+
+    def _callers(self, name: str, home: str) -> Iterator[Site]:
+        for hit in _near(self._uses[name], name, home):
+            path, line = hit.path, hit.line
+            if not (outline := self._outline(path)):
+                if not hit.may_define and (hit.has_arguments or family_of(path) == "shell"):
+                    yield Site(name, path, line, line, range(line, line + 1))
+                continue
+            own = [each.line for each in outline.defining(name)]
+            if line in own or line not in outline.mentions.get(name, ()):
+                continue
+            # A file that defines the name too most likely means its own.
+            is_namesake = own and path != home and not hit.is_qualified
+            is_call = name in outline.calls.get(line, ()) and not is_namesake
+            functions = [each for each in outline.around(line) if each.is_function]
+            head, lines = (
+                (functions[-1].line, functions[-1].lines) if functions else (line, range(0))
+            )
+            yield Site(name, path, line, head, lines, is_call)
+
+    def _definitions(self, name: str, path: str, lines: list[int]) -> list[Site]:
+        if outline := self._outline(path):
+            return [Site(name, path, d.line, d.line, d.lines) for d in outline.defining(name)]
+        return [Site(name, path, n, n, range(n, n + _LINES_WITHOUT_GRAMMAR)) for n in lines]
+
+    def _search(self) -> Iterator[tuple[str, _Hit]]:
+        change = self._change
+        pairs = self._changed + self._called
+        names, families = {name for name, _ in pairs}, {family_of(home) for _, home in pairs}
+        endings = {ending_of(path) for path in change.after.entries if family_of(path) in families}
+        if not (endings := {each for each in endings if _WORD.fullmatch(each[1:])}):
+            return
+        either = "|".join(re.sub(r"[$?]", r"[\g<0>]", name) for name in sorted(names))
+        matches = change.after.search(["-Ew", "-e", either], [f":(icase)*{e}" for e in endings])
+        with contextlib.suppress(TimeLimitError):
+            for path, number, raw in matches:
+                if len(raw) > _LINE_BYTES or path in change.withheld or path in change.gaps:
+                    continue
+                line = raw.decode(errors="replace")
+                words = {m[0]: m for pattern in (_NAME, _WORD) for m in pattern.finditer(line)}
+                for name in () if has_generated_name(path) else words.keys() & names:
+                    before, after = line[: words[name].start()], line[words[name].end() :]
+                    looks = (
+                        before.endswith(_QUALIFIERS),
+                        after.startswith("("),
+                        may_define(before, after),
+                    )
+                    yield name, _Hit(path, number, *looks)
+
+    def _parse(self, path: str) -> Outline | None:
+        if path not in self._parsed and len(self._parsed) >= _MOST_FILES:
+            return None
+        self._parsed.add(path)
+        return outline_of(path, self._change.after.text(path) or "")
+
+
+def _pairs(names_by_path: list[tuple[str, list[str]]]) -> list[tuple[str, str]]:
+    """Each name with the file that has it. Every file gets its first before any its second."""
+    ranked = [(n, name, path) for path, names in names_by_path for n, name in enumerate(names)]
+    ranked.sort(key=lambda each: each[0])
+    return [(name, path) for _, name, path in ranked if _NAME.fullmatch(name)][:_MOST_NAMES]
+
+
+def _near(hits: list[_Hit], name: str, home: str) -> list[_Hit]:
+    """Those that may mean the name as `home` has it. Source is first, and then the nearest."""
+    family, paths = family_of(home), {hit.path for hit in hits}
+    ranks = {p: (kinds.is_test(p), _distance(p, home)) for p in paths if family_of(p) == family}
+    hits = [hit for hit in hits if hit.path in ranks]
+    if family == "go":  # another package can reach only a name that is exported, and by a dot
+        is_exported = name[0].isupper()
+        hits = [
+            hit
+            for hit in hits
+            if dirname(hit.path) == dirname(home)
+            or (is_exported and (hit.is_qualified or hit.may_define))
+        ]
+    return sorted(hits, key=lambda hit: ranks[hit.path])
+
+
+def _distance(path: str, home: str) -> tuple[bool, bool, int]:
+    shared = commonprefix([path, home]).count("/")
+    return path != home, dirname(path) != dirname(home), -shared

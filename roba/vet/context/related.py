@@ -1,0 +1,51 @@
+"""Which changed files belong together."""
+
+import re
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from posixpath import basename
+
+from roba.vet.change import kinds
+from roba.vet.context.focus import Focus
+
+_AFFIXES = re.compile(r"^test_|([._-](test|spec)|Tests?|Spec)?\.\w+$")
+_MOST_NAMESAKES = 3
+"""A name that more files share, such as `index`, says nothing."""
+
+
+def rank_of(path: str) -> int:
+    """Source, then tests, then the rest."""
+    if not kinds.is_code(path):
+        return 2
+    return 1 if kinds.is_test(path) else 0
+
+
+def groups_of(paths: Sequence[str], foci: Mapping[str, Focus]) -> list[list[str]]:
+    """A file goes with its test or header, and with the files whose changed functions it calls."""
+    links, groups, placed = _links(paths, foci), list[list[str]](), set[str]()
+    for start in sorted(paths, key=rank_of):
+        group, waiting = [], [start]
+        while waiting:
+            if (path := waiting.pop()) not in placed:
+                placed.add(path)
+                group.append(path)
+                waiting += reversed(links[path])
+        groups += filter(None, [group])
+    return groups
+
+
+def _links(paths: Sequence[str], foci: Mapping[str, Focus]) -> dict[str, list[str]]:
+    namesakes, owners = defaultdict[str, list[str]](list), defaultdict[str, list[str]](list)
+    for path in paths:
+        namesakes[_AFFIXES.sub("", basename(path))].append(path)
+    for focus in foci.values():
+        for name in focus.names:
+            owners[name].append(focus.path)
+    pairs = [(some[0], some) for some in namesakes.values()]
+    pairs += [(focus.path, owners.get(name, [])) for focus in foci.values() for name in focus.calls]
+    links = defaultdict[str, list[str]](list)
+    for path, others in pairs:
+        for other in others if len(others) <= _MOST_NAMESAKES else ():
+            links[path].append(other)
+            links[other].append(path)
+    return links

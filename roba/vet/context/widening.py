@@ -1,0 +1,31 @@
+"""Hunks that take in the whole of their functions."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+
+from roba.vet.change.diff import FileChange, Row, hunks_of
+from roba.vet.lines import lines_of, size_of
+
+
+def widened(file: FileChange, text: str, spans: Iterable[range], limit: int) -> FileChange:
+    """A function of more than `limit` bytes is not taken in."""
+    lines, wanted = lines_of(text), set[int]()
+    for span in spans:
+        if sum(map(size_of, lines[span.start - 1 : span.stop - 1])) + len(span) <= limit:
+            wanted.update(span)
+    # If some hunks were left out, the old file's numbers are only roughly known.
+    hunks = hunks_of(_rows(file, lines, wanted))
+    return replace(file, hunks=[hunk._replace(old_start=max(hunk.old_start, 1)) for hunk in hunks])
+
+
+def _rows(file: FileChange, lines: list[str], wanted: set[int]) -> Iterator[Row]:
+    def unchanged(numbers: range, shift: int) -> Iterator[Row]:
+        return (Row(n + shift, n, f" {lines[n - 1]}") for n in numbers if n in wanted)
+
+    old = new = 1
+    for hunk in file.hunks:
+        yield from unchanged(range(new, hunk.new_start), hunk.old_start - hunk.new_start)
+        for row in hunk.rows():
+            yield row
+            old, new = row.next_place
+    yield from unchanged(range(new, len(lines) + 1), old - new)
