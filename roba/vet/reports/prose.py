@@ -38,4 +38,4 @@ def _block(node: SyntaxTreeNode) -> str:
 
 def _item(node: SyntaxTreeNode) -> str:
     marker = f"{node.info}{node.markup} "
-    return marker + _blocks(node.children).replace("\n", "\n" + " " * len(marker))
+    return marker + re.sub("\n(?!\n)", "\n" + " " * len(marker), _blocks(node.children))

@@ -49,6 +49,8 @@ def _pattern_of(quote: str, skipped: str) -> re.Pattern[str] | None:
         return None
     before = f"(?<!{_WORD})" if re.match(_WORD, characters[0]) else ""
     after = f"(?!{_WORD})" if re.match(_WORD, characters[-1]) else ""
+    if skipped == _SLIPS and re.search(r"\)[\s,;]*$", quote):
+        after += r"""(?:[\s,'"`(]*+\))*"""  # a closing bracket may have a line to itself
     return re.compile(before + f"{skipped}*+".join(map(re.escape, characters)) + after)
 
 

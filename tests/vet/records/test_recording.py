@@ -196,3 +196,9 @@ def test_sixteen_reviews_at_once_keep_sixteen_records(roba, record):
     assert (len(records), record.warnings) == (16, [])
     assert sorted(kept.run.snapshot for kept in records) == refs
     assert roba.git("fsck", "--strict", "--no-dangling") == ""
+
+
+def test_what_no_model_was_sent_is_not_stored(record):
+    review, kept = record(max_total_tokens=10)
+    assert (review.incomplete, len(review.passes)) == (True, 1)
+    assert not any(b"sum(values)" in data for data in files_of(kept).values())

@@ -31,6 +31,15 @@ def test_what_is_not_there_is_not_found(quote):
     assert locate(TEXT, quote, near=0) is None
 
 
+@pytest.mark.parametrize(
+    ("quote", "lines"),
+    [("if (x): go();", (3, 4)), ("if x: halt()", None), ("if not x: go()", None), ("(x);", None)],
+)
+def test_a_loose_search_forgives_punctuation_and_nothing_else(quote, lines):
+    span = locate(TEXT, quote, near=0, loosely=True)
+    assert (span and span[:2]) == lines
+
+
 def test_of_two_places_the_nearer_is_taken_and_the_fix_withheld():
     span = locate(TEXT, "go()", near=7)
     assert (span.start, replacement(TEXT, span, "run()")) == (6, None)

@@ -1,4 +1,6 @@
-"""The gate with the real reviewer behind it."""
+"""The commit hook with the real reviewer behind it."""
+
+from pathlib import Path
 
 import pytest
 import yaml
@@ -51,6 +53,27 @@ def test_a_review_that_fails_lets_the_commit_through(roba, model, gate, reply, e
     gate.enable()
     said = commit(roba, "--all", **env).ok.err
     assert (said.count("goes ahead unreviewed"), reason in said) == (1, True)
+
+
+def test_the_first_releases_hook_stops_a_commit_until_the_finding_is_dismissed(roba, model, gate):
+    released = Path(__file__).with_name("released-hook.sh").read_bytes()
+    roba.write(".git/hooks/pre-commit", released).chmod(0o755)
+    roba.git("config", "roba.gate", "true")
+    cast(model, finder=submit(found(claim())))
+    blocked = commit(roba, "--all").fails(1, "roba vet dismiss R-")
+    alias = blocked.err.split("roba vet dismiss ")[1].split()[0]
+    assert roba("vet", "dismiss", alias, "--reason", "Never empty.", "--json").ok.result["added"]
+    assert "Dismissed: Never empty." in commit(roba, "--all").ok.err
+    assert gate.status().enabled
+
+
+def test_a_finding_in_a_file_that_the_commit_does_not_touch_stops_nothing(roba, model, gate):
+    roba.write("other.py", "x = 1\n")
+    roba.git("add", "other.py")
+    cast(model, finder=submit(found(claim(code_quote="    return sum(values) / len(values)"))))
+    gate.enable()
+    said = commit(roba).ok.err
+    assert ("divides by zero" in said, "touches no file" in said) == (True, True)
 
 
 def test_status_and_disable_tell_how_it_stands(roba, gate):

@@ -1,11 +1,14 @@
 """`roba vet` as it is typed, through the real claude."""
 
 import json
+import signal
 
 import pytest
 
-from tests.support.model import Failure, Reply, say, tool_use
+from tests.support.model import Failure, Reply, say, stall, tool_use
 from tests.support.reviews import GUARD, cast, claim, found, make_change, role_of, ruled, submit
+from tests.support.sandbox import finish, wait_until
+from tests.support.screen import watch
 
 
 @pytest.fixture(autouse=True)
@@ -113,3 +116,50 @@ def test_findings_that_are_submitted_one_by_one_all_count(roba, model):
     model.script(Reply(calls, "tool_use"))
     findings = roba("vet", "--quick", "--json").ok.result["findings"]
     assert sorted(finding["title"] for finding in findings) == ["A", "B"]
+
+
+def test_a_model_is_asked_for_a_quote_again_and_for_a_fix(roba, model):
+    flawed = found(claim(code_quote="total / count"), claim(title="No fix", fixed_code=None))
+    model.script(submit(flawed), submit(found(claim())))
+    review = roba("vet", "--quick", "--json", "--max-severity=HIGH").fails(3).result
+    assert "Finding 1 cannot be placed" in model.last
+    assert "Finding 2 has no `fixed_code`" in model.last
+    assert (len(review["findings"]), review["dropped_findings"]) == (2, [])
+
+
+@pytest.mark.parametrize(("limit", "code"), [("HIGH", 3), ("CRITICAL", 1)])
+def test_a_report_that_cannot_be_written_is_printed_and_its_verdict_stands(roba, limit, code):
+    done = roba("vet", "--quick", "--max-severity", limit, "-o", "/dev/full")
+    assert "divides by zero" in done.fails(code, "cannot write /dev/full").out
+
+
+def test_a_cancelled_review_leaves_a_record_of_what_it_had(roba, model):
+    cast(model, finder=submit(found(claim())), verifier=stall())
+    process = roba.start("vet", "--json")
+    wait_until(lambda: len(model.requests) == 2)
+    process.send_signal(signal.SIGTERM)
+    run_id = finish(process).fails(143).error["run_id"]
+    kept = roba("vet", "runs", "show", run_id, "--json").ok.result
+    assert (kept["failure"]["kind"], kept["verified"]) == ("cancelled", False)
+    assert [finding["severity"] for finding in kept["findings"]] == ["HIGH"]
+
+
+def test_a_dry_run_asks_nobody_and_leaves_nothing(roba, model):
+    roba.write("logo.png", b"\x89PNG\0")
+    plan = roba("vet", "--dry-run", "--json").ok.result
+    assert [(f["path"], f["skipped"]) for f in plan["files"]] == [
+        ("logo.png", "binary"),
+        ("stats.py", None),
+    ]
+    done = roba("vet", "--dry-run", "--max-budget-usd", "0.001").ok
+    assert ("1 file in 1 batch" in done.out, "would be incomplete" in done.err) == (True, True)
+    assert (model.requests, roba("vet", "runs", "--json").ok.result) == ([], [])
+
+
+def test_the_last_screen_has_the_findings_and_their_count(roba):
+    for number in range(60):
+        roba.write(f"more{number}.py", "x = 1\n")
+    lines = watch(roba, "vet", "--quick", env={"ROBA_NO_HOOK": "1"}).lines
+    assert "more59.py" not in "".join(lines)
+    assert "1 finding, 61 of 61 files read" in "".join(lines[-8:])
+    assert "HIGH stats.py:3 Empty input divides by zero" in "".join(lines[-8:])
