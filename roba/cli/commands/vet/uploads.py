@@ -65,8 +65,11 @@ def _with_destination(app: App, named: Path | None) -> VetConfig:
 
 
 def upload_review(app: App, options: Options, review: Review, waits: bool = True) -> None:
+    upload_record(app, load_config(options.config, app.environ), review, waits)
+
+
+def upload_record(app: App, config: VetConfig, review: Review, waits: bool = True) -> None:
     """If uploads are on. A failure is a warning at most."""
-    config = load_config(options.config, app.environ)
     if not (review.run_id and config.vet.upload.enabled):
         return
     from roba.vet.upload.syncing import upload_run
