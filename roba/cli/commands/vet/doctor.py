@@ -22,7 +22,7 @@ from roba.vet.config.roles import RoleResolver, Seat
 from roba.vet.config.tables import VetConfig, load_config, settle
 from roba.vet.integrations.commit_hook import CommitHook
 from roba.vet.passes.prompting import Prompter
-from roba.vet.passes.scheduler import Hooks, Passes, Timing
+from roba.vet.passes.scheduler import Allowance, Hooks, Passes
 from roba.vet.records.store import RecordStore
 from roba.vet.runners import built_in
 from roba.vet.upload.state import standing_of
@@ -117,7 +117,7 @@ def _tool_loop(app: App, options: Options, seat: Seat) -> HealthCheck:
     job, word = tool_loop(seat)
     hooks = Hooks(lambda _: None, progress(app))
     passes = Passes(options, built_in.built_in(options), app.environ, hooks)
-    (outcome,) = passes.run([job], Timing(0, 0, passes.share_of_time_left(1)))
+    (outcome,) = passes.run([job], Allowance(0, 0, passes.share_of_time_left(1)))
     if outcome.error:
         raise outcome.error
     if outcome.output and word in outcome.output.word:
