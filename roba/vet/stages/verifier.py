@@ -1,14 +1,10 @@
 """The first shape's second half: another model confirms or refutes each finding."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from typing import Annotated, Any, Literal
 
 from roba.vet.change.selection import Change
 from roba.vet.field_types import FOLDED, Share
-from roba.vet.lines import lines_of, numbered
-from roba.vet.passes.batches import plan_batches
-from roba.vet.passes.prompting import case_of
 from roba.vet.passes.scheduler import Allowance, Job, Pass
 from roba.vet.result.finding import Dropped, Finding, ModelOutput, Quote, Verdict, dropped, inline
 from roba.vet.result.severity import AnySeverity
@@ -64,7 +60,7 @@ def job_for(work: ReviewState, finding: Finding) -> Job[Ruling]:
     is_edited = finding.id in work.memory.edited
     seat = (work.seats.get("verifier") or work.seats["judge"])[0]
     instructions = work.instructions("verifier", is_recheck=finding.status == "open")
-    prompt = _prompt(work, finding)
+    prompt = work.prompter.finding(work.change, finding)
     if is_edited:
         instructions += (
             "\n\nThe code that this claim quotes has been edited since. If the defect is still "
@@ -72,23 +68,6 @@ def job_for(work: ReviewState, finding: Finding) -> Job[Ruling]:
         )
     objection = _wanting_evidence(work.change, "confirmed" if is_edited else "refuted")
     return Job(seat, instructions, prompt, Ruling, work.navigator.tools(), objection)
-
-
-def _prompt(work: ReviewState, finding: Finding) -> str:
-    first, last = max(finding.start_line - 150, 1), finding.end_line + 150
-    lines = lines_of(work.change.after.text(finding.file) or "")[first - 1 : last]
-    excerpt, parts = numbered(lines, first), []
-    if (file := work.change.files.get(finding.file)) and file.hunks:
-        near = [h for h in file.hunks if replace(file, hunks=[h]).shows(first - 1, last)]
-        batches = plan_batches([replace(file, hunks=near or file.hunks)], 60_000, 0)
-        pieces = [part for batch in batches for part in batch.parts]
-        parts = [p for p in pieces if p.file.shows(finding.start_line, finding.end_line)] or pieces
-    return work.prompter.evidence(
-        work.change.intent,
-        cases=case_of(finding),
-        parts=parts[:1],
-        files={finding.file: excerpt} if 0 < len(excerpt) <= 60_000 else {},
-    )
 
 
 def _wanting_evidence(change: Change, status: str) -> Callable[[Ruling], str | None]:
