@@ -1,7 +1,10 @@
 """What tokens cost, from a dated table."""
 
+import math
 import re
 from datetime import date
+from functools import cache
+from itertools import compress
 from pathlib import Path
 from typing import Annotated, NamedTuple
 
@@ -15,7 +18,16 @@ from roba.system.files import MIB, read_text
 BUNDLED = Path(__file__).with_name("rates.toml")
 
 _Dollars = Annotated[float, msgspec.Meta(ge=0, le=1e9)]
-_LATER_VERSION = re.compile(r"\d|-\d{1,2}(?!\d)")
+_Factor = Annotated[float, msgspec.Meta(ge=0, le=1e3)]
+_LATER_VERSION = re.compile(r"\d|-[1-9]\d?(?!\d)")
+
+
+class Terms(NamedTuple):
+    """What makes a request dearer than the list price."""
+
+    is_fast: bool = False
+    is_us_only: bool = False
+    is_long: bool = False
 
 
 class Rate(msgspec.Struct, forbid_unknown_fields=True):
@@ -24,17 +36,27 @@ class Rate(msgspec.Struct, forbid_unknown_fields=True):
     cache_read: _Dollars
     cache_write: _Dollars
     cache_write_1h: _Dollars | None = None
+    web_search: _Dollars = 0.01
+    fast: _Factor = 1
+    us_only: _Factor = 1.1
+    long: _Factor = 1
+    long_above: int | None = None
 
-    def price(self, tokens: Tokens) -> float:
+    def is_long(self, prompt_tokens: int) -> bool:
+        return self.long_above is not None and prompt_tokens > self.long_above
+
+    def price(self, tokens: Tokens, terms: Terms | None = None, searches: int = 0) -> float:
         hourly = 2 * self.input if self.cache_write_1h is None else self.cache_write_1h
         kept_an_hour = min(tokens.cache_write_1h, tokens.cache_write)
-        return (
+        listed = (
             tokens.input * self.input
             + tokens.output * self.output
             + tokens.cache_read * self.cache_read
             + (tokens.cache_write - kept_an_hour) * self.cache_write
             + kept_an_hour * hourly
         ) / 1e6
+        factors = compress((self.fast, self.us_only, self.long), terms or ())
+        return listed * math.prod(factors) + searches * self.web_search
 
 
 class _Meta(msgspec.Struct):
@@ -52,28 +74,32 @@ class Cost(NamedTuple):
     """None if no model has a rate."""
     unknown_models: list[str]
 
-    @property
-    def whole(self) -> float | None:
-        """None unless every model has a rate."""
-        return None if self.unknown_models else self.usd
 
+class Rates:
+    def __init__(self, path: Path, as_of: date, models: dict[str, Rate]) -> None:
+        self.path, self.as_of, self.models = path, as_of, models
+        self.is_bundled = path == BUNDLED
+        self.of = cache(self._find)
 
-class Rates(NamedTuple):
-    path: Path
-    as_of: date
-    models: dict[str, Rate]
-
-    def of(self, model: str) -> Rate | None:
+    def _find(self, model: str) -> Rate | None:
         """By the longest prefix. The bundled table does not guess at versions newer than itself."""
-        for name in sorted(filter(model.startswith, self.models), key=len, reverse=True):
-            if self.path != BUNDLED or not _LATER_VERSION.match(model, len(name)):
+        plain = _plain_id(model)
+        for name in sorted(self.models, key=len, reverse=True):
+            is_later = self.is_bundled and _LATER_VERSION.match(plain, len(name))
+            if (model.startswith(name) or plain.startswith(name)) and not is_later:
                 return self.models[name]
         return None
 
     def cost(self, usage: Usage) -> Cost:
+        """At list prices, since a sum of requests does not tell their terms."""
         prices = {m: rate.price(tokens) for m, tokens in usage.items() if (rate := self.of(m))}
         usd = round(sum(prices.values()), 9) if prices else None
         return Cost(usd, sorted(usage.keys() - prices.keys()))
+
+
+def _plain_id(model: str) -> str:
+    """Gateways and clouds write `anthropic/claude-opus-4.6` or `us.anthropic.claude-opus-4-6`."""
+    return re.sub(r"^.*?(?=claude-)", "", model.lower()).replace(".", "-")
 
 
 def load_rates(path: Path | None) -> Rates:

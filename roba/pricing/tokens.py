@@ -1,6 +1,7 @@
 """Counts of tokens, by kind and by model."""
 
 from collections.abc import Iterable
+from operator import add, sub
 from typing import NamedTuple, Self
 
 
@@ -21,7 +22,10 @@ class Tokens(NamedTuple):
         return {kind: count for kind, count in self._asdict().items() if kind != "cache_write_1h"}
 
     def plus(self, other: "Tokens") -> "Tokens":
-        return Tokens(*map(sum, zip(self, other, strict=True)))
+        return Tokens(*map(add, self, other))
+
+    def minus(self, other: "Tokens") -> "Tokens":
+        return Tokens(*map(sub, self, other))
 
 
 class Usage(dict[str, Tokens]):

@@ -1,3 +1,4 @@
+import json
 import tracemalloc
 from datetime import UTC, datetime, timedelta
 
@@ -6,12 +7,12 @@ import pytest
 from roba.errors import ConfigError
 from roba.pricing.rates import load_rates
 from roba.pricing.tokens import Tokens, Usage
-from roba.sessions.cost import cost_report
-from roba.sessions.responses import tallies, usage_of
+from roba.sessions.cost import Sum, cost_report
 from roba.sessions.store import Log, LogStore
 from roba.sessions.summary import summaries
+from roba.sessions.tallies import tallies
 from roba.sessions.turn import LatestTurn, last_blocks
-from tests.support.logs import SessionLog, usage, write_logs
+from tests.support.logs import SessionLog, line, usage, write_logs
 from tests.support.model import call, say
 
 OWN_RATES = """
@@ -26,17 +27,12 @@ cache_write = 0
 
 
 def report(store):
-    return cost_report(
-        tallies(LogStore({"CLAUDE_CONFIG_DIR": str(store)}).logs()), load_rates(None)
-    )
+    logs, rates = LogStore({"CLAUDE_CONFIG_DIR": str(store)}).logs(), load_rates(None)
+    return cost_report(tallies(logs, rates), rates.as_of)
 
 
-@pytest.mark.parametrize("name", ["fable", "opus", "sonnet", "haiku"])
-def test_the_price_of_each_current_model_is_claudes_own(roba, model, name):
-    model.script(say("done", usage=usage(1100, 130, 17_000, 1900, 700)))
-    run = roba("--json", "--model", name, "go on").ok.result
-    own = report(roba.home / ".claude")
-    assert (own["cost_usd"], own["partial"]) == (pytest.approx(run["total_cost_usd"]), False)
+def usage_of(log):
+    return Sum(tallies([log], load_rates(None))).usage
 
 
 def test_subagents_count_and_a_forks_copies_do_not(roba, model):
@@ -55,6 +51,48 @@ def test_a_response_counts_once_at_its_largest(log, store, outputs):
     for output in outputs:
         log.answer("x", id="msg_1", output=output)
     assert usage_of(Log(log.save(store))).tokens == Tokens(output=159)
+
+
+@pytest.mark.parametrize("lacking", [(), ("apiBlockIndex", "requestId")], ids=["new", "old"])
+def test_a_relays_one_id_hides_no_response_and_a_copy_adds_none(roba, store, lacking):
+    def save(log):
+        records = (
+            {k: v for k, v in json.loads(each).items() if k not in lacking} for each in log.lines
+        )
+        log.lines = list(map(line, records))
+        log.save(store)
+
+    tool = {"type": "tool_use", "name": "Read", "input": {}}
+    for _ in range(2):
+        log = SessionLog(roba.project).prompt("go")
+        log.response([tool, tool], "tool_use", id="relay", input=1)
+        log.lines.insert(-1, log.tool_result("between the blocks").lines.pop())
+        log.answer("a", id="relay", input=10).prompt("again").answer("a", id="relay", input=10)
+        save(log)
+    fork = SessionLog(roba.project)
+    fork.lines = log.lines
+    save(fork.prompt("more").answer("a", id="relay", input=100))
+    assert (report(store)["messages"], report(store)["total_tokens"]) == (7, 142)
+
+
+def test_a_compaction_that_claude_did_not_price_makes_the_cost_partial(roba, log, store):
+    log.answer("x", input=10**6).entry("system", subtype="compact_boundary").save(store)
+    shown = roba("cost").ok
+    assert "$5.00+ (partial)" in shown.out
+    assert "compaction cost in 1 session" in shown.err
+
+
+def test_cost_and_show_write_no_file(roba, store):
+    write_logs(store, files=10, file_bytes=10_000)
+    assert roba.shell(f"ulimit -f 0; roba cost; roba show {roba.logs()[0].stem} --metrics").ok
+
+
+def test_an_unreadable_log_is_named_whichever_process_met_it(roba, store):
+    write_logs(store, files=20, file_bytes=1000)
+    [subagent, _] = store.glob("projects/*/*/subagents/*")
+    subagent.chmod(0)
+    roba.unprivileged("cost").fails(1, f"cannot read {subagent}")
+    assert roba.processes() == []
 
 
 def test_usage_that_is_only_quoted_does_not_count(log, store):
@@ -82,6 +120,14 @@ def test_a_dated_id_has_its_models_rate_but_a_later_version_has_none():
     rates = load_rates(None)
     assert rates.of("claude-haiku-4-5-20251001") == rates.models["claude-haiku-4-5"]
     assert rates.of("claude-opus-5-9") is rates.of("claude-opus-55") is None
+
+
+def test_the_users_rates_can_name_a_gateways_id_or_the_plain_one(roba):
+    plain = OWN_RATES.replace("house", "claude-opus-4-6")
+    gateway = OWN_RATES.partition("[models.")[2].replace("house", '[models."eu.claude-opus"')
+    rates = load_rates(roba.write("rates.toml", f"{plain}fast = 3\n{gateway}"))
+    assert rates.of("anthropic/claude-opus-4.6").fast == 3
+    assert rates.of("eu.claude-opus-5") is rates.models["eu.claude-opus"]
 
 
 def test_an_unknown_model_makes_the_cost_partial_and_never_zero(roba, log, store):

@@ -12,9 +12,8 @@ from roba.config.settings import Settings
 from roba.errors import UsageError
 from roba.pricing.rates import load_rates
 from roba.sessions.cost import Figures, cost_report
-from roba.sessions.responses import tallies
-from roba.sessions.store import newest_first
-from roba.text import dollars, short_count, table
+from roba.sessions.tallies import tallies
+from roba.text import counted, dollars, short_count, table, terminal_width
 
 _BREAKDOWNS = {
     "project": ("projects", "slug"),
@@ -43,18 +42,23 @@ _BREAKDOWNS = {
 def command(app: App, /, since: str | None, project: str | None, limit: int, **by: bool) -> None:
     """Sum the tokens in claude's logs, and estimate their cost at API prices."""
     settings, first_day = app.config().settings, _first_day(since)
-    rates = None if settings.no_dollars else load_rates(settings.path(Settings.rates_file))
-    logs = newest_first(logs_in_scope(app, project, all_projects=not project))[::-1]
-    report = cost_report((tally for tally in tallies(logs) if tally.day >= first_day), rates)
+    rates = load_rates(None if settings.no_dollars else settings.path(Settings.rates_file))
+    logs = logs_in_scope(app, project, all_projects=not project)
+    counted_in = (tally for tally in tallies(logs, rates) if tally.day >= first_day)
+    report = cost_report(counted_in, None if settings.no_dollars else rates.as_of)
     tables = (_table(report, name, limit) for name in _BREAKDOWNS if by[f"by_{name}"])
     app.report(report, lambda: "\n\n".join([_totals(report), *tables]))
     if project and not logs:
         app.console.warn(f"no session began in {project}; `roba cost --by-project` lists them")
-    if app.console.json or not rates:
+    if app.console.json or settings.no_dollars:
         return
     if unknown := report.get("unknown_models"):
         app.console.warn(
             f"the cost leaves out {', '.join(unknown)}; add the prices with --rates-file"
+        )
+    if lacking := report.get("sessions_lacking_compaction"):
+        app.console.warn(
+            f"claude did not log what compaction cost in {counted(lacking, 'session')}"
         )
     origin = f" in {rates.path}" if settings.rates_file else ""
     app.console.note(f"at the rates of {rates.as_of}{origin}", "dim")
@@ -97,4 +101,4 @@ def _table(report: Figures, name: str, limit: int) -> str:
     ]
     shown = rows[: limit or None]
     rest = f"\nand {len(rows) - len(shown)} more; see -n 0" if shown != rows else ""
-    return table([heading, *shown], right=range(len(heading) - 1)) + rest
+    return table([heading, *shown], range(len(heading) - 1), terminal_width()) + rest

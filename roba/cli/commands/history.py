@@ -11,9 +11,10 @@ from roba.cli.args.session_scope import count, folder_name, local_time, logs_in_
 from roba.config.settings import Settings
 from roba.errors import conflict
 from roba.pricing.rates import Rates, load_rates
-from roba.sessions.responses import usage_of
+from roba.sessions.cost import Sum
 from roba.sessions.store import Log, LogStore
 from roba.sessions.summary import Summary, summaries
+from roba.sessions.tallies import tallies
 from roba.text import one_line, table, terminal_width
 
 _DEFAULT_LIMIT = 10
@@ -72,8 +73,8 @@ def _worktree_of(log: Log) -> str | None:
 
 
 def _totals(log: Log, rates: Rates) -> dict[str, Any]:
-    usage = usage_of(log)
-    return {"total_tokens": usage.tokens.total, "total_cost_usd": rates.cost(usage).whole}
+    spent = Sum(tallies([log], rates))
+    return {"total_tokens": spent.usage.tokens.total, "total_cost_usd": spent.whole_usd}
 
 
 def _table(found: list[Summary], with_folder: bool) -> str:

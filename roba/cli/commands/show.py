@@ -11,10 +11,10 @@ from roba.config.settings import Settings
 from roba.errors import UnusableError, UsageError
 from roba.output import envelope
 from roba.output.progress import LiveLine
-from roba.pricing.rates import Rates, load_rates
-from roba.pricing.tokens import Usage
-from roba.sessions.responses import usage_of
+from roba.pricing.rates import load_rates
+from roba.sessions.cost import Sum
 from roba.sessions.store import LogStore
+from roba.sessions.tallies import Tally, tallies
 from roba.sessions.turn import LatestTurn, last_blocks
 from roba.sessions.waiting import await_turn, read_turn
 from roba.text import counted, dollars, table
@@ -62,23 +62,23 @@ def command(app: App, session: str, metrics: bool, wait: bool, timeout: int | No
         turn = _wait_for(app, session, _DEFAULT_TIMEOUT if timeout is None else timeout)
     else:
         turn = read_turn(LogStore(app.environ), session, app.cwd)
-    usage = usage_of(turn.log)
+    found = list(tallies([turn.log], rates))
+    spent = Sum(found)
     text = turn.text or "".join(str(b["text"]) for b in last_blocks(turn.log, ["text"], 1))
     if turn.state != "finished":
         console.warn(f"the latest turn has no answer ({turn.failure or turn.state})")
     if console.json:
-        console.print(envelope.dumps(_envelope(turn, text, usage, rates, console.warnings)))
+        console.print(envelope.dumps(_envelope(turn, text, spent, console.warnings)))
     elif turn.structured is not None:
         console.print(envelope.dumps(turn.structured))
     elif text:
         console.print_markdown(text)
     if metrics:
-        console.note(_metrics(usage, rates, has_dollars))
+        console.note(_metrics(found, has_dollars))
     if console.is_watched:
-        usd, unknown = rates.cost(usage)
         facts = [counted(turn.turns, "turn")]
         if has_dollars:
-            facts.append(dollars(usd, bool(unknown)))
+            facts.append(dollars(spent.usd, spent.is_partial))
         footer = " · ".join([f"session {turn.log.id[:8]}", *facts, "rebuilt from the log"])
         console.note(f"\n{footer}", "dim")
 
@@ -94,25 +94,25 @@ def _wait_for(app: App, session: str, timeout: int) -> LatestTurn:
     return turn
 
 
-def _envelope(
-    turn: LatestTurn, text: str, usage: Usage, rates: Rates, warnings: list[str]
-) -> dict[str, Any]:
+def _envelope(turn: LatestTurn, text: str, spent: Sum, warnings: list[str]) -> dict[str, Any]:
     result = {
         "result": text,
         "session_id": turn.log.id,
-        "total_cost_usd": rates.cost(usage).whole,
+        "total_cost_usd": spent.whole_usd,
         "num_turns": turn.turns,
         "is_error": turn.state == "stopped",
     } | ({} if turn.structured is None else {"structured_output": turn.structured})
-    models = {model: tokens._asdict() for model, tokens in usage.items()}
+    models = {model: tokens._asdict() for model, tokens in spent.usage.items()}
     own = {"reconstructed": True, "state": turn.state, "models": models, "warnings": warnings}
     return envelope.of_result(result, own)
 
 
-def _metrics(usage: Usage, rates: Rates, has_dollars: bool) -> str:
+def _metrics(found: list[Tally], has_dollars: bool) -> str:
+    models = sorted({tally.model for tally in found})
+    sums = {model: Sum(tally for tally in found if tally.model == model) for model in models}
     rows = [
-        (model, *(f"{n:,}" for n in tokens[:4]), dollars(rates.cost(Usage({model: tokens})).usd))
-        for model, tokens in sorted(usage.items())
+        (model, *(f"{count:,}" for count in each.usage.tokens[:4]), dollars(each.usd))
+        for model, each in sums.items()
     ]
     heading = ("MODEL", "IN", "OUT", "CACHE_R", "CACHE_W", "COST")
     return table((row if has_dollars else row[:-1] for row in [heading, *rows]), range(1, 6))

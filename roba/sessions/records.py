@@ -1,0 +1,87 @@
+"""The fields of a log's records that bear on cost."""
+
+from typing import Annotated
+
+import msgspec
+
+from roba.pricing.tokens import Tokens
+
+_Count = Annotated[int, msgspec.Meta(ge=0, lt=2**40)] | None
+
+
+class _CacheWrites(msgspec.Struct, gc=False):
+    ephemeral_1h_input_tokens: _Count = 0
+
+
+class _ServerTools(msgspec.Struct, gc=False):
+    web_search_requests: _Count = 0
+
+
+class Usage(msgspec.Struct, gc=False):
+    """Of a response, or of one of the iterations that the server took over it."""
+
+    type: str | None = None
+    model: str | None = None
+    input_tokens: _Count = 0
+    output_tokens: _Count = 0
+    cache_read_input_tokens: _Count = None
+    cache_creation_input_tokens: _Count = 0
+    cache_creation: _CacheWrites | None = None
+    server_tool_use: _ServerTools | None = None
+    speed: str | None = None
+    inference_geo: str | None = None
+    iterations: "list[Usage] | None" = None
+
+    @property
+    def counts(self) -> tuple[int, ...]:
+        """The fields of `Tokens`, and then the web searches."""
+        return (
+            self.input_tokens or 0,
+            self.output_tokens or 0,
+            self.cache_read_input_tokens or 0,
+            self.cache_creation_input_tokens or 0,
+            (self.cache_creation and self.cache_creation.ephemeral_1h_input_tokens) or 0,
+            (self.server_tool_use and self.server_tool_use.web_search_requests) or 0,
+        )
+
+    @property
+    def prompt(self) -> int:
+        cached = (self.cache_read_input_tokens or 0) + (self.cache_creation_input_tokens or 0)
+        return cached + (self.input_tokens or 0)
+
+
+class Message(msgspec.Struct, gc=False):
+    usage: Usage
+    id: str | None = None
+    model: str | None = None
+    stop_reason: str | None = None
+
+
+class ModelTotal(msgspec.Struct, rename="camel", gc=False):
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cache_read_input_tokens: int = 0
+    cache_creation_input_tokens: int = 0
+    hourly: int = msgspec.field(default=0, name="cacheCreationEphemeral1hInputTokens")
+    usd: float = msgspec.field(default=0, name="costUSD")
+
+    @property
+    def tokens(self) -> Tokens:
+        return Tokens(*msgspec.structs.astuple(self)[:-1])
+
+
+class Record(msgspec.Struct, rename="camel", gc=False):
+    type: str
+    subtype: str | None = None
+    timestamp: str | None = None
+    uuid: str | None = None
+    parent_uuid: str | None = None
+    # Of a response.
+    message: Message | None = None
+    request_ref: str | None = None
+    request_id: str | None = None
+    requested_model: str | None = None
+    api_block_index: int | None = None
+    # Of the running total that ends a launch.
+    start_time: int | None = None
+    model_usage: dict[str, ModelTotal] | None = None
