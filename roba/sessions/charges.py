@@ -52,7 +52,7 @@ def charges_of(record: Record, message: Message, rates: Rates) -> list[Charge]:
 
 
 def _prompts_of(usage: Usage) -> list[Usage]:
-    """A usage may be the sum of several prompts, none of which is long. Each must be counted in full."""
+    """A long usage may be the sum of short prompts. Claude parts it if each has all its counts."""
     steps = [step for step in usage.iterations or [] if step.type == "message"]
     if len(steps) < 2 or any(step.cache_read_input_tokens is None for step in steps):
         return [usage]

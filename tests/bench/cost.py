@@ -2,12 +2,21 @@
 
 import json
 import os
+import tempfile
+from pathlib import Path
 
 from tests.bench.measure import interleaved, report, report_growth, report_ratio, timed
 from tests.support.logs import write_logs
+from tests.support.model import ScriptedModel
+from tests.support.sandbox import Sandbox
 
 
-def main(roba):
+def main():
+    with tempfile.TemporaryDirectory(prefix="bench-") as folder, ScriptedModel() as model:
+        _measure(Sandbox(Path(folder), model))
+
+
+def _measure(roba):
     large, small = ({"CLAUDE_CONFIG_DIR": roba.folder / name} for name in ("large", "small"))
     totals = write_logs(large["CLAUDE_CONFIG_DIR"], files=400)
     write_logs(small["CLAUDE_CONFIG_DIR"], files=40)
