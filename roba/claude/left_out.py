@@ -10,6 +10,7 @@ from roba.config.pool import folders_down_to, home_folder
 from roba.config.resolve import Config
 from roba.config.trust import checkout_of
 from roba.errors import ConfigError
+from roba.policy.tools import MCP_PREFIX
 from roba.system.json_data import table
 from roba.text import one_line
 
@@ -58,6 +59,8 @@ def _features(config: Config) -> dict[str, list[str]]:
 def _servers(config: Config, files: Iterable[Path]) -> Iterator[str]:
     for path in files:
         yield from table(_readable(path), "mcpServers")
+    if not (config.settings.full_auto or MCP_PREFIX in "".join(config.settings.allow_tool)):
+        return
     # `claude mcp add` keeps a project's servers here, and claude loads them with the project's.
     folder = Path(config.environ.get("CLAUDE_CONFIG_DIR") or home_folder(config.environ))
     project = str(checkout_of(config.trust.project))

@@ -106,14 +106,13 @@ def _project_paths(config: Config) -> dict[Path, Path]:
 
 def _route(path: Path, base: Path | None, config: Config) -> Route:
     trust, is_local = config.trust, path.match(_LOCAL)
-    if base is None:
-        return Route.LOADED
-    if base != config.pool.cwd and not (is_local and base == checkout_of(trust.project)):
+    is_for_here = base == config.pool.cwd or (is_local and base == checkout_of(trust.project))
+    if base and trust.untrusted and not (is_local and trust.owns(path, config.environ)):
+        return Route.WITHHELD
+    if base and not is_for_here:
         return Route.ELSEWHERE
-    if not trust.untrusted:
-        return Route.LOADED
     # Claude's source `local` would also load a tracked file that a worktree or a branch brings.
-    return Route.PASSED_ON if is_local and trust.owns(path, config.environ) else Route.WITHHELD
+    return Route.PASSED_ON if base and trust.untrusted else Route.LOADED
 
 
 def _given(config: Config) -> Iterator[SettingsFile]:

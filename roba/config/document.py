@@ -65,6 +65,7 @@ TOP_FIELDS: Fields = {
     "inference": Field(SECTION, "Models and endpoints for `roba vet`. User file only."),
     "vet": Field(SECTION, "Settings of `roba vet`. User file only."),
 }
+_TABLES = (PROFILE_FIELDS, SET_FIELDS, ALIAS_FIELDS)
 VET_KEYS = ("inference", "vet")
 
 
@@ -145,7 +146,7 @@ def _accepted_tables(key: str, tables: Any, fields: Fields) -> dict[str, Any]:
 
 
 def _unknown_key(key: str, fields: Fields) -> str:
-    if key in TOP_FIELDS and key not in OPTIONS and fields is not TOP_FIELDS:
+    if key in TOP_FIELDS and key not in OPTIONS and fields in _TABLES:
         return f"`{key}` belongs at the top level; move it above the first [table]"
     if key in SET_FIELDS and key not in OPTIONS and fields is TOP_FIELDS:
         or_a_profile = " or [profile.NAME]" if key in PROFILE_FIELDS else ""

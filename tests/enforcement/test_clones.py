@@ -158,3 +158,5 @@ def test_one_line_names_all_that_is_left_out(roba, rigged):
     )
     assert [name for name in (*names, "roba trust") if name not in line] == []
     assert left_out(call_of(roba, "--trust")[0]) is None
+    roba.write("~/.claude.json", {"projects": {str(roba.project): {"mcpServers": {"mine": {}}}}})
+    assert "servers (probe, mine)" in left_out(call_of(roba, "--also-allow", "mcp__mine")[0])

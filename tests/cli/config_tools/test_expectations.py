@@ -2,6 +2,7 @@ import json
 import subprocess
 
 from roba.config.pool import SETS, load_pool
+from tests.cli.commands.test_completions import offered
 from tests.support.sandbox import finish
 
 TESTED = """
@@ -85,3 +86,9 @@ def test_a_batch_answers_each_line_as_it_comes_and_outlives_a_bad_one(roba):
     assert answers == [(3, False), (4, False), (5, True)]
     assert roba("policy", "check", "--batch", stdin='"Read(a)"\n"Write(a)"').code == 77
     assert roba("policy", "check", "--batch", stdin='"Read(a)"').ok
+
+
+def test_a_shell_is_offered_the_sets(roba):
+    roba.write("roba.toml", TESTED)
+    assert offered(roba, "--permissions git-") == ["git-commit", "git-read"]
+    assert offered(roba, "policy show d") == ["docs"]
