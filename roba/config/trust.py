@@ -39,7 +39,7 @@ class Trust(NamedTuple):
         is_plain = not (folder.is_symlink() or os.path.lexists(folder / ".git"))
         with contextlib.suppress(GitError):
             if self.spares_untracked and root:
-                return not _is_tracked(file if is_plain else folder, root, environ)
+                return not is_tracked(file if is_plain else folder, root, environ)
         return False
 
 
@@ -62,13 +62,13 @@ def assess_trust(pool: Pool, granted: bool | None, environ: Mapping[str, str]) -
     try:
         if not _git(project, environ, "remote"):
             return Trust("own", "a repository without a remote", project)
-        tracked = frozenset(file for file in files if _is_tracked(file, project, environ))
+        tracked = frozenset(file for file in files if is_tracked(file, project, environ))
     except GitError as error:
         return Trust("untrusted", str(error), project, frozenset(files))
     return Trust("untrusted", "a clone that `roba trust` has not approved", project, tracked, True)
 
 
-def _is_tracked(file: Path, root: Path, environ: Mapping[str, str]) -> bool:
+def is_tracked(file: Path, root: Path, environ: Mapping[str, str]) -> bool:
     # Where the file system ignores case, a tracked ROBA.TOML is found as roba.toml.
     pathspec = f":(icase,literal){file.relative_to(root)}"
     return bool(_git(root, environ, "ls-files", "--", pathspec))
