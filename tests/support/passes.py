@@ -13,6 +13,7 @@ from roba.vet.runners.task import Limits, Meter, Task
 from tests.support.model import stall
 
 PROVIDERS = ("chat", "responses", "anthropic")
+PATHS = dict(zip(PROVIDERS, ("/chat/completions", "/responses", "/messages"), strict=True))
 KEY = "sk-the-seats-own-key"
 DONE = {"word": "done"}
 LOOK = Tool("look", "Look.", {"type": "object", "properties": {}}, lambda _: "what was seen")

@@ -15,45 +15,11 @@ from roba.vet.config.credentials import Access
 from roba.vet.runners.endpoint import refusal
 from roba.vet.runners.task import TooLongError
 from tests.support.model import Failure, Reply, ScriptedModel, say, stall
-from tests.support.passes import DONE, KEY, PROVIDERS, OnePass
+from tests.support.passes import DONE, KEY, PATHS, PROVIDERS, OnePass
 from tests.support.reviews import submit, use
 from tests.support.sandbox import PATIENCE
-from tests.support.wires import WIRES
 
-PATHS = dict(zip(PROVIDERS, ("/chat/completions", "/responses", "/messages"), strict=True))
-
-
-@pytest.fixture(params=PROVIDERS)
-def each(roba, request):
-    return OnePass(roba, request.param)
-
-
-@pytest.fixture
-def chat(roba):
-    return OnePass(roba, "chat")
-
-
-@pytest.fixture(autouse=True)
-def waits(monkeypatch):
-    """The pauses between attempts, which are noted and not taken."""
-    noted = []
-
-    async def note(seconds):
-        noted.append(seconds)
-
-    monkeypatch.setattr("roba.vet.runners.providers.sleep", note)
-    return noted
-
-
-@pytest.fixture
-def rewrite(monkeypatch):
-    """Changes the events on their way out."""
-
-    def install(one, change):
-        wire = WIRES[path := PATHS[one.seat.protocol]]
-        monkeypatch.setitem(WIRES, path, lambda *reply: change(list(wire(*reply))))
-
-    return install
+pytestmark = pytest.mark.usefixtures("waits")
 
 
 def test_a_tool_loop_is_metered_and_kept_byte_for_byte(each, model):

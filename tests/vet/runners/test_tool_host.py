@@ -14,11 +14,6 @@ def each(roba, request):
     return OnePass(roba, request.param)
 
 
-@pytest.fixture
-def chat(roba):
-    return OnePass(roba, "chat")
-
-
 def test_a_model_that_answers_in_prose_is_reminded_in_the_same_conversation(each, model):
     model.script(say("all is well"), submit(DONE))
     assert each.run() == DONE
