@@ -11,7 +11,7 @@ from roba.vet.change.selection import select_change
 from roba.vet.config.idle import idle_options
 from roba.vet.config.options import Options
 from roba.vet.config.roles import RoleResolver
-from roba.vet.config.tables import load_config, settle
+from roba.vet.config.tables import TUNING_VARIABLES, load_config, settle
 from roba.vet.passes.prompting import Prompter
 from roba.vet.passes.scheduler import Hooks, Passes
 from roba.vet.records.dismissals import dismissals_for
@@ -97,15 +97,13 @@ def require_ready(work: ReviewState) -> None:
     """That the built-in protocols can run each seat, and keep it to the cap."""
     if not (work.memory.unread or (work.memory.open and work.options.verifies)):
         return
-    budget = work.passes.budget
     for seat in (seat for some in work.seats.values() for seat in some):
         built_in.require_ready(seat, work.passes.environ)
-        if budget.most.usd and seat.protocol != "claude" and not budget.rate_of(seat.model):
-            raise UsageError(
-                f"--max-budget-usd: the price of the {seat.role}'s model, "
-                f"{seat.model or 'which goose chooses'}, is not known; give it with --rates-file, "
-                "or cap the review with --max-tokens-total and --max-budget-usd 0"
-            )
+        if problem := work.passes.budget.blind_spot(seat):
+            # The variable may be meant for plain runs, so it stops no review.
+            if not work.passes.environ.get(TUNING_VARIABLES["max_budget_usd"]):
+                raise UsageError(problem)
+            work.notes.append(problem)
 
 
 def carry_out(work: ReviewState) -> Review:
@@ -126,7 +124,7 @@ def _earlier(
     if not options.since:
         return None
     history = History(workspace, environ)
-    if options.since.lower() == "last":
+    if options.since.lower() in ("last", "latest"):
         earlier = history.last(options.staged)
     else:
         earlier = history.named(options.since)

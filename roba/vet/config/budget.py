@@ -8,6 +8,7 @@ from roba.pricing.rates import Rate, load_rates
 from roba.pricing.tokens import Tokens, Usage
 from roba.text import dollars
 from roba.vet.config.options import Options
+from roba.vet.config.roles import Seat
 
 BYTES_A_TOKEN = 4
 _USUAL_CACHE_WEIGHT = 0.1
@@ -37,6 +38,15 @@ class Budget:
         prefix = f"claude-{model.lower().partition('[')[0]}-"
         latest = max((name for name in self.rates.models if name.startswith(prefix)), default="")
         return self.rates.of(model) or self.rates.models.get(latest)
+
+    def blind_spot(self, seat: Seat) -> str | None:
+        """Why the cap in dollars cannot bind this seat. Claude reports its own cost."""
+        if not self.most.usd or seat.protocol == "claude" or self.rate_of(seat.model):
+            return None
+        return (
+            f"--max-budget-usd cannot cap {seat.model or seat.protocol}, whose price is not known; "
+            "give it with --rates-file, or use --max-tokens-total"
+        )
 
     def weigh(self, usage: Usage, reported_usd: float | None = None) -> Spend:
         """A token from the cache counts for the share of a fresh one that it costs."""

@@ -24,11 +24,8 @@ from roba.vet.field_types import (
     checked,
 )
 
-# The variables of these names cap a plain run, which is much smaller than a review.
-_WITHOUT_VARIABLE = ("max_turns", "max_budget_usd")
-TUNING_VARIABLES = {
-    key: f"ROBA_{key.upper()}" for key in Tuning.model_fields if key not in _WITHOUT_VARIABLE
-}
+# ROBA_MAX_TURNS caps a plain run, where a turn means something else.
+TUNING_VARIABLES = {key: f"ROBA_{key.upper()}" for key in Tuning.model_fields if key != "max_turns"}
 
 
 class Profile(Table):

@@ -23,5 +23,7 @@ def carry_out_and_record(
         so_far = conclude(work, Failure(kind=error.kind, message=str(error)))
         so_far = record_review(so_far, work, argv, keeps_snapshot, warn)
         error.cost_usd, error.details["run_id"] = so_far.cost_usd, so_far.run_id
+        if so_far.run_id:
+            warn(f"what the review had so far is in `roba vet runs show {so_far.run_id}`")
         raise
     return record_review(review, work, argv, keeps_snapshot, warn)

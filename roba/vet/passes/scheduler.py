@@ -77,6 +77,8 @@ class Allowance(NamedTuple):
     stage_ends_at: float
     share_of_budget: float = 1
     """They stop exploring once the review has spent this much of it."""
+    reserve: float = 0
+    """The share of the budget into which none of them may begin."""
 
 
 Timing = Allowance
@@ -144,7 +146,7 @@ class Passes:
         )
         try:
             limits.enforce()
-            self._admit(this, limits)
+            self._admit(this, limits, allowance.reserve)
             this.output = parse_said(job.output, self._runner(task))
         except ToolError as problem:
             this.error = UnusableError(f"its output does not meet the schema: {problem}")
@@ -173,7 +175,7 @@ class Passes:
             cancelled=self._cancelled,
         )
 
-    def _admit(self, this: Pass[S], limits: Limits) -> None:
+    def _admit(self, this: Pass[S], limits: Limits, reserve: float) -> None:
         job = this.job
         if job.size > self._options.max_prompt_bytes:
             raise TooLongError(f"its prompt of {job.size} bytes is over ROBA_MAX_PROMPT_BYTES")
@@ -185,7 +187,7 @@ class Passes:
             for other in self.all:
                 if isinstance(other.error, AuthError) and other.job.seat == job.seat:
                     raise other.error
-            if refusal := self.budget.refusal(total([self.spent(), prompt])):
+            if refusal := self.budget.refusal(total([self.spent(), prompt]), 1 - reserve):
                 raise refusal
             self._reserved[id(this)], this.was_sent = prompt, True
 

@@ -75,20 +75,21 @@ def dismissals_for(change: Change, note: Callable[[str], None]) -> list[Dismissa
             note(f"{problem}; it dismisses nothing")
             return []
 
-    workspace = change.after.workspace
     merged = read(change.trusted.text(PATH), "in the base revision")
-    tips = [change.head, None if change.kind == "commit" else workspace.commit("MERGE_HEAD")]
-    texts = [text for tip in tips if tip for text in _committed(Snapshot(workspace, tip))]
+    local = None if change.kind == "commit" else _uncommitted(change)
+    texts = _committed(change) if local or change.kind == "commit" else []
     committed = [entry for text in texts for entry in _or_nothing(text)]
     if waiting := sum(entry not in merged for entry in committed):
         note(f"this change commits {counted(waiting, 'dismissal')}, which will count once merged")
-    own = [] if change.kind == "commit" else read(_uncommitted(change), "in the worktree")
+    own = read(local, "in the worktree")
     return merged + [entry for entry in own if entry not in merged + committed]
 
 
-def _committed(snapshot: Snapshot) -> list[str]:
+def _committed(change: Change) -> list[str]:
     """In any case of letters, since a file system may know no difference."""
-    return [snapshot.text(path) or "" for path in snapshot.entries if path.casefold() == PATH]
+    workspace = change.after.workspace
+    tips = (Snapshot(workspace, c) for c in (change.head, workspace.commit("MERGE_HEAD")) if c)
+    return [tip.text(path) or "" for tip in tips for path in tip.entries if path.casefold() == PATH]
 
 
 def _uncommitted(change: Change) -> str | None:

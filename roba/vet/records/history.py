@@ -35,18 +35,20 @@ class History:
     def last(self, is_staged: bool) -> Review | None:
         """The latest of this branch, or else the latest of a commit that leads to it.
 
-        The commit hook's reviews see one commit each, so those of the index are kept apart.
+        The commit hook's reviews see one commit each, so for a review that is not of the index
+        they are a last resort, and the other way round.
         """
         records, branch = self.records(), branch_of(self._repository)
-
-        def comparable(some: Iterable[Record]) -> Iterator[Review]:
-            for review in _reviews(some):
-                is_alike = (review.source == "staged") == is_staged
-                if is_alike and review.review_kind != "survey_triage":
-                    yield review
-
-        own = comparable(record for record in records if record.run.branch == branch)
-        return next(own, None) or next(filter(self._leads_here, comparable(records)), None)
+        own = _reviews(record for record in records if record.run.branch == branch)
+        for reviews in (own, filter(self._leads_here, _reviews(records))):
+            unlike = None
+            for review in (each for each in reviews if each.review_kind != "survey_triage"):
+                if (review.source == "staged") == is_staged:
+                    return review
+                unlike = unlike or review
+            if unlike:
+                return unlike
+        return None
 
     def finding(self, name: str, source: str | None = None) -> Finding:
         """By its alias, id or fingerprint, in `source` or else the latest review that has it."""

@@ -41,7 +41,7 @@ def _kinds(review: Review) -> str:
     others = {
         "known": sum(finding.baselined for finding in review.findings),
         "dismissed": sum(finding.dismissed is not None for finding in review.findings),
-        "held back": len(review.held_back),
+        "more held back" if review.findings else "held back": len(review.held_back),
     }
     kinds += [f"{count} {kind}" for kind, count in others.items() if count]
     return f" ({', '.join(kinds)})" if kinds else ""

@@ -65,8 +65,8 @@ def _kinship(claim: Any, earlier: Any, flaw: _Flaw) -> int:
     if not (isinstance(claim, dict) and isinstance(earlier, dict)):
         return 0
     same = {key for key, value in claim.items() if value and value == earlier.get(key)}
-    if "title" in same or ("description" in same and not claim.get("title")):
-        return 3
-    if {"severity", "code_quote"} <= same:
-        return 2
-    return int(flaw is _Flaw.UNUSABLE and {"severity", "file"} <= same)
+    if flaw is _Flaw.NO_FIX:  # that one is a finding as it stands, so in doubt both stay
+        is_alike = "code_quote" in same or {"title", "description"} <= same
+        return len(same) if is_alike and {"severity", "file"} <= same else 0
+    is_alike = "title" in same or {"severity", "file"} <= same or "description" in same
+    return len(same) if is_alike else 0

@@ -68,10 +68,10 @@ def ground(change: Change, raw: Any, stage: str) -> Finding | Dropped:
         return rejected(_FAULTS.get(field, "malformed"), f"`{field}`: {problem['msg']}")
     if not claim.code_quote.strip():
         return rejected("missing_code_quote", "it quotes no code")
+    if change.gaps.get(_path(change, claim.file)) is Gap.EXCLUDED:
+        return rejected("excluded", "that file is excluded from the review")
     if not (place := _find(change, claim.file, claim.code_quote, min(claim.lines, default=0))):
         return rejected("ungrounded_code_quote", "the quoted code is not in that file")
-    if change.gaps.get(place.path) is Gap.EXCLUDED:
-        return rejected("excluded", "that file is excluded from the review")
     return _finding(change, claim, place, stage)
 
 

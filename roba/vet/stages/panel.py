@@ -29,10 +29,13 @@ class _Stage(NamedTuple):
     share_of_time: float
     """Of what is left of an overall limit."""
     share_of_budget: float
-    """How much of the whole may be spent when it stops. The rest is the later stages' reserve."""
+    """How much of the whole may be spent when it stops exploring."""
+    reserve: float = 0
+    """What its first requests must leave for the later stages."""
 
 
-_PANEL, _COORDINATOR, _JUDGE = _Stage(15, 1 / 2, 0.6), _Stage(10, 2 / 3, 0.85), _Stage(5, 1, 1)
+_PANEL = _Stage(15, 1 / 2, 0.6, reserve=0.2)
+_COORDINATOR, _JUDGE = _Stage(10, 2 / 3, 0.85), _Stage(5, 1, 1)
 
 
 @dataclass
@@ -76,7 +79,7 @@ def convene(work: ReviewState) -> None:
 def _allowance(work: ReviewState, stage: _Stage) -> Allowance:
     seconds = work.options.work_seconds(stage.minutes * 60 - _WRAP_UP_SECONDS)
     ends_at = work.passes.share_of_time_left(stage.share_of_time)
-    return Allowance(seconds, _WRAP_UP_SECONDS, ends_at, stage.share_of_budget)
+    return Allowance(seconds, _WRAP_UP_SECONDS, ends_at, stage.share_of_budget, stage.reserve)
 
 
 def panelists(work: ReviewState, batch: Batch) -> list[Search]:

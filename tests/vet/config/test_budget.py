@@ -49,6 +49,14 @@ def test_greedy_lenses_leave_a_reserve_for_the_coordinator_and_the_judge(roles, 
     assert review.stop_reason == "token_budget"
 
 
+def test_no_lens_begins_in_the_reserve(roles, roba):
+    for number in range(8):
+        roba.write(f"more{number}.py", "x = 1\n" * 30)
+    script = {"panel": exploring(Tokens(input=9000), 1), "coordinator": KEEP}
+    roles.review(script, panel=True, max_total_tokens=200_000, max_diff_bytes=300)
+    assert roles.of("coordinator")
+
+
 @pytest.mark.parametrize(("cap", "requests"), [(0.000001, 0), (0.3, 1), (1, 3)])
 def test_the_cap_in_dollars_is_passed_by_one_pass_at_most(roles, cap, requests):
     several = found(*(claim(title=f"Defect {number}") for number in range(5)))

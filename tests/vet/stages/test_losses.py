@@ -86,6 +86,12 @@ def test_a_missing_fix_is_asked_for_and_the_finding_delivered_either_way(roles, 
     assert all("Empty input divides by zero" in report(review) for report in FORMATS.values())
 
 
+def test_a_finding_without_a_fix_is_not_taken_for_another_of_its_title(roles):
+    other = claim(file="report.py", code_quote="    assert rows")
+    script = {"finder": twice(found(claim(fixed_code=None)), found(other))}
+    assert len(roles.review(script, quick=True).findings) == 2
+
+
 def test_a_flawed_claim_that_was_reported_on_the_way_is_kept(roles):
     def report_then_forget(task):
         with contextlib.suppress(ToolError):
