@@ -81,9 +81,6 @@ class Allowance(NamedTuple):
     """The share of the budget into which none of them may begin."""
 
 
-Timing = Allowance
-
-
 class Hooks(NamedTuple):
     """All are called in the thread that asked for the review."""
 

@@ -9,7 +9,7 @@ from roba.cli.app import App
 from roba.cli.args import flags
 from roba.cli.args.command import Group
 from roba.cli.commands.vet.review import run_review
-from roba.cli.commands.vet.uploads import upload_review
+from roba.cli.commands.vet.uploads import upload_record
 from roba.config.settings import Settings
 from roba.errors import FindingsError, TimeLimitError
 from roba.text import counted
@@ -85,10 +85,10 @@ def _review_in_time(app: App) -> Review:
     signal.signal(signal.SIGALRM, give_up)
     signal.setitimer(signal.ITIMER_REAL, seconds)
     try:
-        review = run_review(app, options)
+        review, config = run_review(app, options)
     finally:
         signal.setitimer(signal.ITIMER_REAL, 0)
-    upload_review(app, options, review, waits=False)
+    upload_record(app, config, review, waits=False)
     return review
 
 

@@ -10,13 +10,14 @@ import click
 
 from roba.cli.app import App
 from roba.cli.commands.vet import flags
-from roba.cli.commands.vet.uploads import upload_review
+from roba.cli.commands.vet.uploads import upload_record
 from roba.config.settings import Settings
 from roba.errors import RobaError, UsageError, conflict
 from roba.output.progress import LiveLine
 from roba.system.files import require_writable, write_text
 from roba.text import duration
 from roba.vet.config.options import Options
+from roba.vet.config.tables import VetConfig
 from roba.vet.integrations.commit_hook import CommitHook
 from roba.vet.integrations.recorded import carry_out_and_record
 from roba.vet.pipeline import plan, prepared, require_ready
@@ -67,13 +68,13 @@ def command(
         app.console.warn(f"--max-chars has no effect on the format {form}")
     if out:
         require_writable(out, UsageError)
-    review = run_review(app, options)
+    review, config = run_review(app, options)
     report = markdown(review, max_chars or 0) if form == "markdown" else FORMATS[form](review)
     unwritten = _write(out, report) if out else None
     print_report(app, form, review, report)
     if form != "markdown" or not os.isatty(1):
         _warn_of_notes(app, review)
-    upload_review(app, options, review)
+    upload_record(app, config, review)
     if unwritten and (review.blocking or review.failure):  # the verdict keeps its exit code
         app.console.warn(str(unwritten))
     elif unwritten:
@@ -106,7 +107,7 @@ def progress(app: App) -> Callable[[str], None]:
     return show
 
 
-def run_review(app: App, options: Options) -> Review:
+def run_review(app: App, options: Options) -> tuple[Review, VetConfig]:
     """With progress and a record."""
     console = app.console
     console.quiet = bool(app.typed.get("quiet"))
@@ -118,7 +119,7 @@ def run_review(app: App, options: Options) -> Review:
 
     with prepared(options, app.cwd, app.environ, None, show_pass, progress(app)) as work:
         require_ready(work)
-        return carry_out_and_record(work, sys.argv, console.warn)
+        return carry_out_and_record(work, sys.argv, console.warn), work.config
 
 
 def _show_plan(app: App, options: Options, form: str, out: Path | None) -> None:
