@@ -1,19 +1,155 @@
-"""An untrusted project's instructions, which claude does not load without its settings."""
+"""The instructions that claude does not load without an untrusted project's settings."""
 
+import contextlib
 import os
 import re
-from collections.abc import Callable, Iterator
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
+from roba.claude.instruction_file import InstructionFile, covers, matches, parse_instructions
+from roba.claude.settings_files import Route, config_folder, settings_files
 from roba.config.pool import folders_down_to
+from roba.config.resolve import Config
+from roba.config.trust import checkout_of, is_tracked
 from roba.errors import ConfigError
 from roba.system.files import MIB, read_text, real
+from roba.system.git import GitError, find_root
+
+_SHARED, _LOCAL = ("CLAUDE.md", ".claude/CLAUDE.md"), "CLAUDE.local.md"
+_IMPORT_HOPS = 4
+_LIMIT = MIB
+
+
+class ProjectInstructions:
+    """Of the working folder and all above it, and later of the files that the model reads."""
+
+    def __init__(
+        self, config: Config, may_read: Callable[[Path], bool], warn: Callable[[str], None]
+    ) -> None:
+        self._config, self._may_read, self._warn = config, may_read, warn
+        self._cwd, self._project = config.settings.cwd, config.trust.project
+        self._settings = [file for file in settings_files(config) if file.route != Route.ELSEWHERE]
+        self._users = real(config_folder(config.environ))
+        self._seen: set[Path] = set()
+        self._room = _LIMIT
+        self._sections: list[tuple[Path, list[str], str]] = []
+        """Each with the folder that it speaks for, and the paths there that it waits for."""
+        folders = folders_down_to(self._cwd, None)
+        own = (folder / name for folder in folders for name in (*_SHARED, _LOCAL))
+        has_own = any(os.path.isfile(file) and not self._is_users(file) for file in own)
+        self._shared = _SHARED if has_own else ("AGENTS.md",)
+        self._visited: set[Path] = set()
+        self._visit(folders)
+        self.at_start = "\n\n".join(text for _, paths, text in self._sections if not paths)
+        self._sections = [section for section in self._sections if section[1]]
+        self._told: dict[str, set[str]] = defaultdict(set)
+
+    def after_reading(self, file: Path, reader: str) -> str:
+        """What now applies, and that agent has not been told."""
+        worktree = rf"^({re.escape(str(self._project))})/\.claude/worktrees/[^/]+"
+        file = Path(re.sub(worktree, r"\1", str(real(file))))
+        self._visit(folders_down_to(file.parent, self._cwd))
+        due = [
+            text
+            for folder, paths, text in self._sections
+            if file.is_relative_to(folder) and text not in self._told[reader]
+            if not paths or covers(paths, file.relative_to(folder))
+        ]
+        self._told[reader].update(due)
+        return "\n\n".join(due)
+
+    def _visit(self, folders: Iterable[Path]) -> None:
+        for folder in folders:
+            if folder not in self._visited:
+                self._visited.add(folder)
+                for file in self._files(folder):
+                    self._load(file, folder, 0)
+
+    def _files(self, folder: Path) -> Iterator[Path]:
+        is_above = not folder.is_relative_to(self._project)
+        # A worktree has its own copy of what its checkout tracks.
+        if not (is_above and folder.is_relative_to(checkout_of(self._project))):
+            yield from (folder / name for name in self._shared)
+            if os.path.isdir(rules := folder / ".claude/rules") and self._admits(rules, folder, 0):
+                yield from sorted(rules.rglob("*.md"))
+        yield folder / _LOCAL
+
+    def _load(self, path: Path, folder: Path, hops: int) -> None:
+        if real(path) in self._seen or not os.path.isfile(path) or self._room < 0:
+            return
+        self._seen.add(real(path))
+        if self._is_excluded(path) or not self._admits(path, folder, hops):
+            return
+        if not (file := self._read(path)):
+            return
+        if file.text:
+            paths = file.paths if path.is_relative_to(folder / ".claude/rules") else []
+            shown = path.relative_to(self._project) if path.is_relative_to(self._project) else path
+            self._sections.append(
+                (folder, paths, f"Project instructions in {shown}:\n\n{file.text}")
+            )
+        for name in file.imports if hops < _IMPORT_HOPS else []:
+            for spelling in (name, name.rstrip(".,;:!?)")):
+                self._load(real(real(path).parent / os.path.expanduser(spelling)), folder, hops + 1)
+
+    def _read(self, path: Path) -> InstructionFile | None:
+        try:
+            text = read_text(path, _LIMIT)
+        except ConfigError as problem:
+            self._warn(f"left out of the project's instructions: {problem}")
+            return None
+        self._room -= len(text.encode())
+        if self._room < 0:
+            self._warn(f"the project's instructions are over {_LIMIT // MIB} MiB; cut at {path}")
+            return None
+        return parse_instructions(text)
+
+    def _is_users(self, path: Path) -> bool:
+        """Claude loads these itself."""
+        return real(path) == self._users / "CLAUDE.md" or any(
+            real(folder) == self._users / "rules" for folder in (path, *path.parents)
+        )
+
+    def _is_excluded(self, path: Path) -> bool:
+        """A clone has no say over what lies above it."""
+        files = (f for f in self._settings if f.applies or path.is_relative_to(self._project))
+        globs = [glob for file in files for glob in file.strings("claudeMdExcludes")]
+        return self._is_users(path) or matches(path, globs)
+
+    def _admits(self, path: Path, folder: Path, hops: int) -> bool:
+        """An import stays in the project. So does a link, unless the user made it."""
+        is_inside = is_projects_own(path, self._project)
+        if not hops and not is_inside:
+            is_inside = real(path) == path or self._is_users_link(path, folder)
+        if not (is_admitted := is_inside and self._may_read(real(path))):
+            self._warn(f"{path} is left out: it is outside the untrusted project, or denied")
+        return is_admitted
+
+    def _is_users_link(self, path: Path, folder: Path) -> bool:
+        link = next((each for each in (*reversed(path.parents), path) if each.is_symlink()), None)
+        if not link or link.lstat().st_uid != os.geteuid():
+            return False
+        if not (root := find_root(folder)):
+            return True
+        # It may lead to a clone's link, or lie in a submodule, where the root's index cannot tell.
+        target = Path(os.path.normpath(link.parent / link.readlink()))
+        if target.is_relative_to(self._project) or find_root(link.parent) != root:
+            return False
+        with contextlib.suppress(GitError):
+            is_spared = self._config.trust.spares_untracked or root != self._project
+            return is_spared and not is_tracked(link, root, self._config.environ)
+        return False
+
+
+def is_projects_own(path: Path, project: Path) -> bool:
+    return real(path).is_relative_to(project) and ".git" not in real(path).parts
+
 
 _NAMES = ("CLAUDE.md", ".claude/CLAUDE.md", "CLAUDE.local.md")
 _CODE = re.compile(r"```.*?```|`[^`\n]*`", re.DOTALL)
 _IMPORT = re.compile(r"(?<!\S)@([^\s#]+)")
 _IMPORT_DEPTH = 5
-_LIMIT = MIB
 
 
 def project_instructions(
@@ -43,10 +179,6 @@ def project_instructions(
             names = _IMPORT.findall(_CODE.sub("", text))
             pending += [(real(path.parent / name), depth + 1) for name in names]
     return "\n\n".join(sections)
-
-
-def is_projects_own(path: Path, project: Path) -> bool:
-    return real(path).is_relative_to(project) and ".git" not in real(path).parts
 
 
 def _files(cwd: Path, project: Path) -> Iterator[Path]:
