@@ -112,10 +112,11 @@ class Gatherer:
 
     def _add_files(self, paths: list[str]) -> None:
         for path in paths:
-            if self._spent < self._room.ample:
-                numbers = range(1, len(self._lines(path)) + 1)
-                if len(numbers) < self._room.ample and not self._in_diff[path].issuperset(numbers):
-                    self._add(path, numbers, self._room.ample, repeats=True)
+            if (
+                self._spent < self._room.ample
+                and (count := len(self._lines(path))) < self._room.ample
+            ):
+                self._add(path, range(1, count + 1), self._room.ample, repeats=True)
 
     def _add(self, path: str, numbers: Iterable[int], limit: int, repeats: bool = False) -> bool:
         """All of them, or none if they do not fit."""

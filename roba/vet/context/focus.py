@@ -16,7 +16,7 @@ _OUTER_LINES = 400
 _OTHER_LINES = 120
 """And up to this length, a class, a type or a constant."""
 _CONSTRUCTORS = {"__init__", "__new__", "__post_init__", "__call__", "constructor", "initialize"}
-_CALL = re.compile(r"\b(\w+)\(")
+_CALL = re.compile(r"\b\w+(?=\()|^\w+")
 
 
 class Focus(NamedTuple):
@@ -106,7 +106,7 @@ def _focus_without_grammar(path: str, lines: list[str], numbers: Collection[int]
         current = declared_name(line) or current
         if number in wanted:
             names += filter(None, [current])
-            calls += _CALL.findall(line)
+            calls += _CALL.findall(line.lstrip())
     return Focus(path, [], _once(names), _once(calls))
 
 

@@ -14,9 +14,10 @@ from roba.vet.change import kinds
 from roba.vet.change.generated import has_generated_name
 from roba.vet.change.selection import Change
 from roba.vet.context.focus import Focus
-from roba.vet.context.function_context import may_define
+from roba.vet.context.function_context import declared_name, may_define
 from roba.vet.context.grammars import ending_of, family_of
 from roba.vet.context.outline import Outline, outline_of
+from roba.vet.lines import lines_of
 
 _MOST_NAMES, _MOST_HITS, _MOST_FILES = 300, 2000, 400
 _MOST_NAMESAKES, _FILES_A_CALLEE = 3, 8
@@ -51,6 +52,7 @@ class References:
     def __init__(self, change: Change, foci: Sequence[Focus]) -> None:
         self._change, self._parsed = change, set[str]()
         self._outline = lru_cache(maxsize=64)(self._parse)
+        self._lines = lru_cache(maxsize=4)(lambda path: lines_of(change.after.text(path) or ""))
         self._changed = _pairs([(focus.path, focus.names) for focus in foci])
         self._called = _pairs([(focus.path, focus.calls) for focus in foci])
         self._uses = defaultdict[str, list[_Hit]](list)
@@ -83,7 +85,8 @@ class References:
             path, line = hit.path, hit.line
             if not (outline := self._outline(path)):
                 if not hit.may_define and (hit.has_arguments or family_of(path) == "shell"):
-                    yield Site(name, path, line, line, range(line, line + 1))
+                    head = _head_above(self._lines(path), line)
+                    yield Site(name, path, line, head, range(head, line + 1))
                 continue
             own = [each.line for each in outline.defining(name)]
             if line in own or line not in outline.mentions.get(name, ()):
@@ -138,6 +141,11 @@ def _pairs(names_by_path: list[tuple[str, list[str]]]) -> list[tuple[str, str]]:
     ranked = [(n, name, path) for path, names in names_by_path for n, name in enumerate(names)]
     ranked.sort(key=lambda each: each[0])
     return [(name, path) for _, name, path in ranked if _NAME.fullmatch(name)][:_MOST_NAMES]
+
+
+def _head_above(lines: list[str], line: int) -> int:
+    above = range(min(line, len(lines)), max(line - _LINES_WITHOUT_GRAMMAR, 0), -1)
+    return next((number for number in above if declared_name(lines[number - 1])), line)
 
 
 def _near(hits: list[_Hit], name: str, home: str) -> list[_Hit]:

@@ -16,7 +16,9 @@ _ROOM = Room(most=60_000, ample=24_000)
 
 def round_batch(change: Change, batch: Batch) -> Context:
     files = [part.file for part in batch.parts]
-    edited = sorted((file for file in files if file.hunks), key=lambda file: -file.changed_lines)
+    # The diff of a new file has it all already.
+    edited = [file for file in files if file.hunks and file.status not in ("added", "deleted")]
+    edited.sort(key=lambda file: -file.changed_lines)
     foci = {part.file.path: part.focus for part in batch.parts if part.focus}
     return Gatherer(change, files, batch.room).gather(list(foci.values()), [f.path for f in edited])
 

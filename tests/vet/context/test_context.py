@@ -110,7 +110,7 @@ def test_a_go_name_from_another_package_is_no_caller(roba):
     roba.write("main.go", "package main\n\nfunc main() {\n\ta.List()\n}\n")
     roba.commit()
     edit(roba, "a/a.go", "one", "two")
-    assert headings(finder_prompt(roba)) == ["Diff of a/a.go", "Parts of main.go"]
+    assert headings(finder_prompt(roba)) == ["Diff of a/a.go", "Parts of main.go", "a/a.go"]
 
 
 def test_the_verifier_gets_the_function_and_its_callers(roba, shop):
