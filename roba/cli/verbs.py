@@ -14,7 +14,7 @@ VERBS = {
     "show": "Print a session's result, or wait for it.",
     "cost": "Sum tokens and dollars by project, model or day.",
     "worktree": "List the repository's worktrees.",
-    "policy": "Ask whether a tool call would be allowed.",
+    "policy": "List, test and suggest rules, and judge a tool call.",
     "trust": "Let a clone's config widen the policy.",
     "profile": "Inspect or draft profiles.",
     "alias": "Inspect or draft aliases.",

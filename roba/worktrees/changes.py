@@ -60,12 +60,14 @@ class Changes(NamedTuple):
 class Baseline:
     """A folder as it was before a run, with the repositories inside it."""
 
-    def __init__(self, root: Path, environ: Mapping[str, str], tick: Tick, scratch: Path) -> None:
+    def __init__(
+        self, root: Path, environ: Mapping[str, str], tick: Tick, scratch: Path, since: str | None
+    ) -> None:
         self._root, self._environ, self._tick, self._scratch = root, environ, tick, scratch
         self._comparisons: list[Comparison] = []
-        self._start(b"")
+        self._start(b"", since)
         self._checkout = self._comparisons[0].shadow.checkout
-        self._base = self._checkout.head()
+        self.base = since or self._checkout.head()
         self._environ = self._checkout.environ
 
     def changes(self, tick: Tick, with_patch: bool = False) -> Changes:
@@ -74,16 +76,16 @@ class Baseline:
         with _reporting_disk_errors():
             for comparison in self._comparisons:
                 comparison.shadow.renew()
-            commits = self._checkout.commits_since(self._base)
+            commits = self._checkout.commits_since(self.base)
             outermost, *inner = self._comparisons
-            committed = outermost.paths_between(self._base, commits[-1]) if commits else []
+            committed = outermost.paths_between(self.base, commits[-1]) if commits else []
             parts = list(self._finish(outermost, committed, with_patch))
             for comparison in inner:
                 parts += self._finish(comparison, [], with_patch)
         return Changes(
             folder=self._root,
             branch=self._checkout.branch(),
-            base=self._base,
+            base=self.base,
             commits=commits,
             files=sorted((file for part in parts for file in part.files), key=lambda f: f.path),
             patch=b"".join(part.patch for part in parts),
@@ -91,12 +93,12 @@ class Baseline:
             commits_change_files=bool(committed),
         )
 
-    def _start(self, prefix: bytes) -> None:
+    def _start(self, prefix: bytes, since: str | None = None) -> None:
         comparison = self._compare(prefix)
         self._comparisons.append(comparison)
         is_loose = not comparison.shadow.checkout.git_folder
         try:
-            nested = comparison.start(_LOOSE_LISTING_BYTES if is_loose else None)
+            nested = comparison.start(_LOOSE_LISTING_BYTES if is_loose else None, since)
         except TooMuchOutput:
             nested = None
         if nested is None or (is_loose and len(nested) > _LOOSE_REPOSITORIES):
@@ -120,12 +122,17 @@ class Baseline:
 
 
 @contextlib.contextmanager
-def take_baseline(folder: Path, environ: Mapping[str, str], tick: Tick) -> Iterator[Baseline]:
-    """Of the whole checkout that holds `folder`, or else of the folder alone."""
+def take_baseline(
+    folder: Path, environ: Mapping[str, str], tick: Tick, since: str | None = None
+) -> Iterator[Baseline]:
+    """Of the whole checkout that holds `folder`, or else of the folder alone.
+
+    For work that has begun already, `since` is the commit to compare with.
+    """
     root = find_root(real(folder)) or real(folder)
     with scratch_folder(environ) as scratch:
         with _reporting_disk_errors():
-            baseline = Baseline(root, environ, tick, scratch)
+            baseline = Baseline(root, environ, tick, scratch, since)
         yield baseline
 
 

@@ -51,6 +51,11 @@ class Checkout:
         """Oldest first."""
         return self._commits("--reverse", head, *([f"^{base}"] if base else []))
 
+    def commits_only_on(self, branch: str) -> list[str]:
+        """What no other branch or tag would keep."""
+        others = f"--exclude={branch}", "--branches", "--remotes", "--tags", "HEAD"
+        return self._commits(f"refs/heads/{branch}", "--not", *others)
+
     def harmless_settings(self) -> dict[str, str]:
         if not self.git_folder:
             return {}

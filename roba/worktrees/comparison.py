@@ -56,7 +56,7 @@ class Comparison:
         self._passed_over: set[bytes] = set()
         self._before = ""
 
-    def start(self, listing_limit: int | None = None) -> list[bytes]:
+    def start(self, listing_limit: int | None, since: str | None) -> list[bytes]:
         """Returns the repositories inside this one, which need comparisons of their own."""
         index = b"\0" + self.shadow.run("ls-files", "--stage", "-z")
         untracked, nested = self._untracked(listing_limit)
@@ -64,15 +64,21 @@ class Comparison:
         nested += [path for path in submodules if os.path.lexists(self._root + path + b".git")]
         # What is ignored now does not become new if the model edits a `.gitignore`.
         self._passed_over = {*nested, *self._ignored()}
+        if since:
+            self.shadow.run("read-tree", "--reset", "-i", since)
+            self._before = since
+        else:
+            self._record(untracked, _CONFLICT.findall(index))
+        self.shadow.keep_index()
+        return list(dict.fromkeys(nested))
+
+    def _record(self, untracked: list[bytes], conflicts: list[bytes]) -> None:
         gone, tracked = self._touched()
-        conflicts = _CONFLICT.findall(index)
         stamps = self._stamps([*tracked, *conflicts, *untracked])
         readable = {path: s for path, s in stamps.items() if self._can_read(path, s, FILE_LIMIT)}
         taken = readable.keys() - _beyond_allowance(readable, untracked)
         self._unread = {path: stamps[path] for path in stamps.keys() - taken}
         self._before = self._tree([*gone, *conflicts, *self._unread], taken)
-        self.shadow.keep_index()
-        return list(dict.fromkeys(nested))
 
     def finish(
         self, committed: Collection[bytes], own: Collection[tuple[int, int]], with_patch: bool

@@ -247,3 +247,20 @@ def test_a_huge_folder_without_git_is_refused(roba, monkeypatch):
     roba.write("a file with a long name")
     with pytest.raises(GitError, match="no git repository, and is too large"):
         work(roba, "true")
+
+
+def test_work_that_has_begun_is_compared_with_its_commit(roba):
+    for name in ("edited", "removed", "restored", "untouched"):
+        roba.write(name, "old\n")
+    roba.write(".gitignore", "ignored\n")
+    base = roba.commit()
+    roba.write("restored", "new\n")
+    roba.write("committed", "new\n")
+    commit = roba.commit()
+    assert roba.shell("rm removed; echo new | tee edited early ignored").ok
+    with take_baseline(roba.project, roba.env, patient, since=base) as baseline:
+        assert roba.shell("echo new > late; echo old > restored").ok
+        changes = baseline.changes(patient)
+    made = dict.fromkeys(["committed", "early", "late"], (1, 0))
+    assert counts(changes) == made | {"edited": (1, 1), "removed": (0, 1)}
+    assert (changes.base, changes.commits) == (base, [commit])
