@@ -18,9 +18,10 @@ _RESTRICTING_VALUES = {
     ("sandbox", "allowUnsandboxedCommands"): False,
     ("sandbox", "autoAllowBashIfSandboxed"): False,
 }
+_SANDBOX_PATHS = ("sandbox", "filesystem")
 _RESTRICTING_LISTS = (
-    ("sandbox", "filesystem", "denyRead"),
-    ("sandbox", "filesystem", "denyWrite"),
+    (*_SANDBOX_PATHS, "denyRead"),
+    (*_SANDBOX_PATHS, "denyWrite"),
     ("sandbox", "network", "deniedDomains"),
 )
 
@@ -28,7 +29,21 @@ _RESTRICTING_LISTS = (
 def passed_settings(config: Config) -> dict[str, Any]:
     """It may hold the user's keys, so it must stay off the command line."""
     files = sorted(settings_files(config), key=lambda file: file.route is Route.PASSED_ON)
-    return reduce(merged, (part for file in files for part in _parts(file)), {})
+    return reduce(merged, (part for file in files for part in _parts(_anchored(file))), {})
+
+
+def _anchored(file: SettingsFile) -> SettingsFile:
+    """Claude would start the sandbox's relative paths at roba's copy."""
+    start = file.source.base or (file.source.file and file.source.file.parent)
+    if not (start and (lists := table(file.document, *_SANDBOX_PATHS))):
+        return file
+    absolute = {
+        key: [text if text.startswith(("/", "~")) else str(start / text) for text in texts]
+        for key in lists
+        if (texts := file.strings(*_SANDBOX_PATHS, key))
+    }
+    sandbox = file.document["sandbox"] | {"filesystem": lists | absolute}
+    return file._replace(document=file.document | {"sandbox": sandbox})
 
 
 def _parts(file: SettingsFile) -> Iterator[dict[str, Any]]:

@@ -1,5 +1,7 @@
 """What claude gets from a stranger's clone."""
 
+import shutil
+
 import pytest
 
 from roba.claude.left_out import left_out
@@ -118,6 +120,23 @@ def test_a_denial_that_only_claude_can_read_reaches_it_and_each_is_named(roba):
     assert passed_settings(call_of(roba)[0]) == permissions(deny=unread)
     warnings = roba("--json", "go").ok.result["roba"]["warnings"]
     assert [rule in warning for rule, warning in zip(unread, warnings, strict=True)] == [True] * 2
+
+
+@pytest.mark.skipif(
+    not all(map(shutil.which, ("bwrap", "socat"))), reason="claude's sandbox needs both"
+)
+def test_its_use_of_claudes_sandbox_binds_without_its_allowances(roba):
+    paths = {"denyWrite": ["./guarded"], "allowWrite": [str(roba.home)]}
+    roba.write(".claude/settings.json", {"sandbox": {"enabled": True, "filesystem": paths}})
+    roba.write("guarded/kept")
+    roba.become_clone()
+    roba.program("scribble", "touch free guarded/made ~/made")
+    tries(roba, [bash("scribble")], "--allow-tool", "Bash")
+    assert [roba.has(name) for name in ("free", "guarded/made", "../home/made")] == [
+        True,
+        False,
+        False,
+    ]
 
 
 def test_its_ban_on_a_mode_binds(roba, model):

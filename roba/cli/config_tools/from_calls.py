@@ -1,5 +1,6 @@
 """The fewest and narrowest rules that would have let past calls through."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable
 
@@ -14,6 +15,8 @@ from roba.text import one_line
 
 _SMALLEST_SHELL = "Bash(true)"
 """Any rule on Bash lets the harmless commands run, and this one adds nothing to them."""
+_EDITS_IN = re.compile(r"Edit\(\./(.+)/\*\*\)")
+_SEVERAL = 3
 
 Counted = tuple[ToolCall, int]
 
@@ -26,22 +29,31 @@ def proposal_for(calls: Iterable[Counted], policy: Policy) -> Proposal:
     needs: dict[str, list[Counted]] = defaultdict(list)
     harmless, left_out = 0, []
     for call, count in calls:
-        decision = decide(with_shell, call)
-        if decision.allowed:
-            harmless += 0 if policy.offers(call.tool) else count
-        elif (rules := narrowest_rules(with_shell, call)) and tools.SHELLS.isdisjoint(rules):
+        if (rules := narrowest_rules(with_shell, call)) and tools.SHELLS.isdisjoint(rules):
             for rule in rules:
                 needs[rule].append((call, count))
+        elif (decision := decide(with_shell, call)).allowed:
+            harmless += 0 if policy.offers(call.tool) else count
         else:
             remedy = f"; it needs {decision.remedy}" if decision.remedy else ""
             left_out.append(Omission(one_line(str(call)), decision.reason + remedy, count))
-    counts = _without_redundant(needs, with_shell)
+    counts = _without_redundant({rule: [] for rule in _parents(needs)} | needs, with_shell)
     allow = [Proposed(_rule(text, policy), count) for text, count in counts.items()]
     if harmless and not any(each.rule.tool == "Bash" for each in allow):
         allow.append(Proposed(_rule(_SMALLEST_SHELL, policy), harmless, "the harmless commands"))
     return Proposal(
         sorted(allow, key=lambda each: (-(each.calls or 0), str(each.rule))), [], left_out
     )
+
+
+def _parents(rules: Iterable[str]) -> set[str]:
+    """A rule for each folder, short of the top, that holds several edited folders."""
+    children = defaultdict(set)
+    for match in filter(None, map(_EDITS_IN.fullmatch, rules)):
+        parts = match[1].split("/")
+        for depth in range(1, len(parts)):
+            children["/".join(parts[:depth])].add(parts[depth])
+    return {f"Edit(./{path}/**)" for path, below in children.items() if len(below) >= _SEVERAL}
 
 
 def _without_redundant(needs: dict[str, list[Counted]], policy: Policy) -> dict[str, int]:

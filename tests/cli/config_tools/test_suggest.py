@@ -46,6 +46,13 @@ def test_it_leaves_out_what_is_allowed_denied_outside_or_needs_an_open_shell(rob
     assert len(outcome.result["left_out"]) == len(hopeless)
 
 
+def test_edits_in_several_subfolders_share_their_parents_rule(roba):
+    paths = ["src/a/x", "src/b/x", "src/c/d/x", "docs/a/x", "docs/b/x", "top"]
+    rules = counts(roba(*SUGGEST, trace(roba, *map(write, paths)), "--json"))
+    folders = {"Edit(./src/**)": 3, "Edit(./docs/a/**)": 1, "Edit(./docs/b/**)": 1}
+    assert rules == {**folders, "Edit(./top)": 1}
+
+
 def test_a_fork_counts_once_and_what_a_person_refused_not_at_all(roba):
     log, refused = SessionLog(roba.project), bash("make deploy")
     log.prompt("go")
