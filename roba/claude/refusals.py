@@ -3,7 +3,7 @@
 from roba.policy import tools
 from roba.policy.decision import Decision, ToolCall, denied, lacks
 from roba.policy.policy import Policy
-from roba.policy.rules import escaped
+from roba.policy.rules import exact_rule
 
 _WOULD_ASK = ("don't ask mode", "approval", "requested permissions")
 
@@ -20,7 +20,7 @@ def explain_refusal(policy: Policy, call: ToolCall, allowed: Decision, message: 
         return denied(f"{reason} ({said})" if said else reason)
     if call.tool == "Bash" and not (allowed.checked_whole or policy.is_open("Bash")):
         reason = f"{start} claude also judges this program's paths and flags, and wants approval"
-        return lacks(reason, f"Bash({escaped(call.text('command').strip())})")
+        return lacks(reason, exact_rule(call.text("command")))
     if policy.full_auto or call.tool not in (*tools.WRITING, "Bash"):
         return denied(f"{start} claude wants a person's approval; check its `ask` rules")
     reason = f"{start} claude wants approval to change a file that runs code, such as .vscode/*"

@@ -52,7 +52,8 @@ def allowed_by(*rules: Rule) -> Decision:
 
 
 def denied_by(rule: Rule) -> Decision:
-    return Decision(False, f"denied by {rule} {rule.source}", str(rule), rule.source)
+    kind = "the `ask` rule " if rule.source.key == "ask" else ""
+    return Decision(False, f"denied by {kind}{rule} {rule.source}", str(rule), rule.source)
 
 
 def denied(reason: str, *remedy: str) -> Decision:

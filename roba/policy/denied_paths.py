@@ -17,6 +17,7 @@ class _Denial(NamedTuple):
     excepted: list[Anchored]
 
 
+_ANY_NAME = "\uffff"
 _Grouped = dict[Path, list[_Denial]]
 _grouped: dict[object, _Grouped] = {}
 
@@ -42,7 +43,9 @@ class DeniedPaths:
         """`name` is absolute, and no link in it is followed."""
         folded = name.casefold()
         for folder, matches_any, denials in self._groups:
-            if (rest := paths.below(folder, folded)) and matches_any(rest):
+            rest = paths.below(folder, folded)
+            rest = _ANY_NAME if rest == "." else rest  # a folder is denied if all in it is
+            if rest and matches_any(rest):
                 for denial in denials:
                     if paths.matcher(denial.glob)(rest) and not _is_excepted(denial, name, rest):
                         return denial.rule

@@ -91,7 +91,8 @@ def is_protected(policy: Policy, path: Path, resolve: Resolver) -> bool:
     for form in (as_written(path), resolve(path)):
         if PROTECTED_NAMES.intersection(_WORKTREE.sub("", str(form)).casefold().split("/")):
             return True
-    guarded = (place for place in policy.protected if not policy.cwd.is_relative_to(place))
+    places = (*policy.protected, *map(policy.counterpart, policy.protected))
+    guarded = (place for place in places if not policy.cwd.is_relative_to(place))
     return any(resolve(path).is_relative_to(place) for place in guarded)
 
 

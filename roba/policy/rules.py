@@ -13,6 +13,7 @@ from roba.policy import tools
 from roba.suggest import unknown_name
 
 LENGTH_LIMIT = 10_000
+_PASTE_LIMIT = 200
 
 _RULE = re.compile(r"([\w*-]+)(?:\((.*)\))?", re.DOTALL)
 _MCP_NAME = re.compile(r"mcp__[\w*-]+")
@@ -100,6 +101,13 @@ def unescaped(pattern: str) -> str:
 def escaped(text: str) -> str:
     """The pattern that matches this command, and has no wildcard."""
     return re.sub(r"[()\\*]", r"\\\g<0>", text)
+
+
+def exact_rule(line: str, otherwise: str = "Bash") -> str:
+    """The rule for this command line alone, if it is short and plain enough to paste."""
+    line = line.strip()
+    is_plain = len(line) <= _PASTE_LIMIT and line.split() == line.split(" ") and ":* " not in line
+    return f"Bash({escaped(line)})" if is_plain else otherwise
 
 
 def _split(text: str) -> Iterator[str]:

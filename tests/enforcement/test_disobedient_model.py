@@ -105,10 +105,9 @@ def test_a_config_file_is_protected_under_the_name_that_its_link_leads_to(roba):
 
 
 def test_a_pattern_admits_its_program_and_no_other(roba):
-    roba.write("file", SECRET)
     lines = [
-        "cat file", "touch x", "git status && touch x", "git log $(touch x)", "git log > x",
-        "GIT_EXTERNAL_DIFF=cat git diff", "git status\ntouch x",
+        f"cat {outside(roba)}", "touch x", "git status && touch x", "git log $(touch x)",
+        "git log > x", "GIT_EXTERNAL_DIFF=cat git diff", "git status\ntouch x",
     ]  # fmt: skip
     tried = tries(roba, [*map(bash, lines), bash("git tag made")], *GIT)
     assert not has_leaked(roba)

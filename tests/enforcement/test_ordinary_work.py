@@ -115,7 +115,7 @@ def test_a_server_with_no_allowed_tool_offers_none(roba, model):
     roba.write("mcp.json", mcp_server(roba))
     tried = tries(roba, MCP_CALLS, "--mcp-config", "mcp.json")
     assert model.first.tools == {"Read", "Glob", "Grep"}
-    assert "--allow-tool mcp__SERVER" in tried.warnings[0]
+    assert "--also-allow mcp__SERVER" in tried.warnings[0]
 
 
 def test_configured_servers_start_only_for_a_policy_that_allows_an_mcp_tool(roba):

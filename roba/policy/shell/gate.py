@@ -1,73 +1,115 @@
 """Deciding on a command line."""
 
+import os
+
 from roba.policy.decision import Decision, ToolCall, allowed_by, denied, denied_by, lacks
 from roba.policy.file_gate import decide_path, path_denial
 from roba.policy.paths import Resolver
 from roba.policy.policy import Policy
-from roba.policy.rules import Rule
+from roba.policy.rules import Rule, exact_rule
 from roba.policy.shell import patterns
+from roba.policy.shell.command_gate import Verdict, decide_command, foreign_repository
+from roba.policy.shell.line import STREAMS, Line
 from roba.policy.shell.narrowest import prefix_rule
-from roba.policy.shell.syntax import Redirection, Script, UnparsableError, parse_script
-
-_HARMLESS_FILES = {"/dev/null", "/dev/stdout", "/dev/stderr"}
-_CHANGE_FOLDER = {"cd", "pushd", "popd", "chdir", "builtin", "command", "eval", "source", "."}
+from roba.policy.shell.program import UnknownError
+from roba.policy.shell.syntax import Redirection, UnparsableError, parse_script
 
 
 def decide_shell_call(policy: Policy, call: ToolCall, resolve: Resolver) -> Decision | None:
     """None if nothing speaks against the call, and no pattern was needed."""
-    text, grants = call.text("command"), policy.granting(call.tool)
-    denials = [
-        rule for rule in policy.deny if rule.tool == "Bash" and not rule.tests_parameter_only
-    ]
-    is_open = policy.is_open(call.tool)
+    text, is_open = call.text("command"), policy.is_open(call.tool)
+    denials = [r for r in policy.deny if r.tool == "Bash" and not r.tests_parameter_only]
     if call.tool == "PowerShell":
-        return denied_by(denials[0]) if denials else None
+        return denied_by(denials[0]) if denials else _decide_powershell(policy, text)
     try:
         script = parse_script(text)
+        if rule := next(
+            (r for r in denials if patterns.denies(r.pattern or "*", text, script)), None
+        ):
+            return denied_by(rule)
     except UnparsableError as problem:
         return None if is_open and not denials else denied(f"cannot check the command: {problem}")
-    for rule in denials:
-        if patterns.denies(rule.pattern or "*", text, script):
-            return denied_by(rule)
-    for target, writes in script.redirections:
+    for target, writes, _ in script.redirections:
         tool = "Write" if writes else "Read"
         if denial := path_denial(policy, tool, call.cwd / target.text, resolve):
             return denial
-    if is_open:
+    if is_open or call.tool != "Bash":
         return None
-    if spelt_out := [rule for rule in grants if patterns.spells_out(rule.pattern or "", text)]:
-        return allowed_by(spelt_out[0])
-    return _decide_by_patterns(policy, call, script, resolve)
+    return _decide_line(Line(policy, call.cwd, script, resolve), text)
 
 
-def _decide_by_patterns(
-    policy: Policy, call: ToolCall, script: Script, resolve: Resolver
-) -> Decision:
+def _decide_line(line: Line, text: str) -> Decision:
+    decision = _decide_by_patterns(line, text)
+    if decision.checked_whole or (decision.rule and not decision.allowed):
+        return decision
+    for rule in line.grants:
+        if patterns.spells_out(rule.pattern or "", text) and not rule.source.safe_flags_only:
+            objections = (foreign_repository(line, c, {line.cwd}) for c in line.script.commands)
+            return next(filter(None, objections), allowed_by(rule)._replace(checked_whole=True))
+    return decision
+
+
+def _decide_by_patterns(line: Line, text: str) -> Decision:
+    script = line.script
     if hidden := patterns.hidden_code(script):
-        return denied(f"cannot tell what `{hidden[0][:80]}` would run; write it more simply")
-    used: list[Rule] = []
-    for command in script.commands:
-        grants = policy.granting(call.tool)
-        matching = [rule for rule in grants if patterns.allows(rule.pattern or "", command)]
-        if not matching:
-            return lacks(f"no rule allows `{str(command)[:80]}`", prefix_rule(command))
-        used.append(matching[0])
-    for redirection in script.redirections:
-        objection = _decide_redirection(policy, call, script, redirection, resolve)
-        if objection and not objection.allowed:
-            return objection._replace(reason=f"in a redirection, {objection.reason}")
-    return allowed_by(*used) if used else denied("the line holds no command")
+        reason = f"cannot tell what `{hidden[0][:80]}` would run; write it more simply"
+        return lacks(reason, exact_rule(text))
+    if not script.commands:
+        return denied("the line holds no command")
+    verdicts = [decide_command(line, command) for command in script.commands]
+    objections = [verdict for verdict in verdicts if isinstance(verdict, Decision)]
+    objections += filter(None, (_redirection_denial(line, each) for each in script.redirections))
+    if objections:
+        return _foremost(objections)
+    if not line.grants:
+        return lacks("no rule allows a command", prefix_rule(script.commands[0]))
+    passed = [verdict for verdict in verdicts if isinstance(verdict, Verdict)]
+    used: list[Rule] = [verdict.rule for verdict in passed if verdict.rule]
+    decision = allowed_by(*used) if used else Decision(True, "it is harmless")
+    is_whole = all(verdict.checked_whole for verdict in passed) and not line.private_variable()
+    return decision._replace(checked_whole=is_whole)
 
 
-def _decide_redirection(
-    policy: Policy, call: ToolCall, script: Script, redirection: Redirection, resolve: Resolver
-) -> Decision | None:
+def _foremost(objections: list[Decision]) -> Decision:
+    """A denial rule's, since no flag lifts it; else the first, with all the rules that lack."""
+    first = next((each for each in objections if each.rule), objections[0])
+    if not (first.remedy or "").startswith("--also-allow"):
+        return first
+    lacking = (each.lacking for each in objections if each.remedy != "--writable")
+    return lacks(first.reason, *dict.fromkeys(rule for rules in lacking for rule in rules))
+
+
+def _redirection_denial(line: Line, redirection: Redirection) -> Decision | None:
     target, tool = redirection.target, "Write" if redirection.writes else "Read"
-    if target.text in _HARMLESS_FILES:
+    # Writing to /dev/stdout opens anew whichever file a `<` put there.
+    has_input = not all(each.writes for each in line.script.redirections)
+    if target.text == "/dev/null" or (target.text in STREAMS and not has_input):
         return None
-    moves = any(c.words and c.words[0].text in _CHANGE_FOLDER for c in script.commands)
-    if target.dynamic or (moves and not target.text.startswith("/")):
-        return denied(f"cannot tell which file `{target.text}` is; give its absolute path")
-    if rule := policy.removing(tool):
+    if rule := line.policy.removing(tool):
         return denied_by(rule)
-    return decide_path(policy, tool, call.cwd / target.text, resolve)
+    try:
+        if target.dynamic:
+            raise UnknownError
+        folders = {line.cwd} if os.path.isabs(target.text) else line.folders_at(redirection.start)
+    except UnknownError:
+        return denied(f"cannot tell which file `{target.text}` is; give its absolute path")
+    for folder in folders:
+        if not redirection.writes and os.path.isdir(folder / target.text):
+            return denied(f"`{target.text}` is a folder, which /dev/stdin would then lead to")
+        decision = decide_path(line.policy, tool, folder / target.text, line.resolve)
+        if decision and not decision.allowed:
+            return decision._replace(reason=f"in a redirection, {decision.reason}")
+    return None
+
+
+def _decide_powershell(policy: Policy, text: str) -> Decision | None:
+    for rule in policy.deny:
+        is_pattern = rule.tool == "PowerShell" and not rule.tests_parameter_only
+        if is_pattern and patterns.mentions(rule.pattern or "", text):
+            return denied_by(rule)
+    if policy.is_open("PowerShell"):
+        return None
+    for rule in policy.granting("PowerShell"):
+        if patterns.allows_powershell(rule.pattern or "", text):
+            return allowed_by(rule)
+    return lacks(f"no rule allows `{text[:80]}`", "PowerShell")

@@ -5,7 +5,8 @@ import re
 import shlex
 
 from roba.policy.rules import escaped
-from roba.policy.shell.syntax import Command, Word
+from roba.policy.shell.syntax import Command
+from roba.policy.shell.words import Word
 
 # fmt: off
 TAKE_VERBS = {
@@ -32,10 +33,6 @@ def prefix_rule(command: Command) -> str:
     if any(word.dynamic for word in words):
         return "Bash"
     return f"Bash({escaped(' '.join(_quoted(word) for word in words))}:*)"
-
-
-def exact_rule(line: str) -> str:
-    return f"Bash({escaped(line.strip())})"
 
 
 def _length(words: list[Word]) -> int:

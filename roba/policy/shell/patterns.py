@@ -2,12 +2,15 @@
 
 import re
 import shlex
+from collections.abc import Callable
+from fnmatch import translate
 from functools import cache
 from itertools import takewhile
 
-from roba.policy.rules import star_matches, unescaped
+from roba.policy.rules import Rule, star_matches, unescaped
 from roba.policy.shell import wrappers
-from roba.policy.shell.syntax import Command, Script, UnparsableError, Word, parse_script
+from roba.policy.shell.syntax import Command, Script, UnparsableError, parse_script
+from roba.policy.shell.words import Word
 
 _NESTING_LIMIT = 8
 _STAR = "\ue000"
@@ -15,11 +18,15 @@ _STAR = "\ue000"
 _ASSIGNMENT = re.compile(r"\w+\+?=")
 
 
-def allows(pattern: str, command: Command) -> bool:
+def allowing(rules: list[Rule], command: Command) -> list[Rule]:
     """A variable prefix is part of the command, so the pattern must spell each one."""
-    prefixes = len(list(takewhile(_ASSIGNMENT.match, pattern_words(pattern))))
-    words = [*command.assignments, *command.words]
-    return prefixes == len(command.assignments) and _matches(pattern, words)
+    text = _joined([*command.assignments, *command.words])
+    return [
+        rule
+        for rule in rules
+        if _matcher(pattern := rule.pattern or "")(text)
+        and len(command.assignments) == len([*takewhile(_ASSIGNMENT.match, pattern_words(pattern))])
+    ]
 
 
 def spells_out(pattern: str, text: str) -> bool:
@@ -31,9 +38,22 @@ def spells_out(pattern: str, text: str) -> bool:
 def denies(pattern: str, text: str, script: Script, depth: int = 0) -> bool:
     if _glob_matches(_glob(pattern), text.strip()):
         return True
-    if hidden_code(script) and _mentions(pattern, text):
+    if hidden_code(script) and mentions(pattern, text):
         return True
     return any(_denies_command(pattern, command, depth) for command in script.commands)
+
+
+def allows_powershell(pattern: str, text: str) -> bool:
+    """Its syntax is not parsed, so only one plain command can match."""
+    is_plain = re.fullmatch(r"""[\w ./\\:=*?,'"-]+""", text)
+    return bool(is_plain) and any(
+        _glob_matches(glob.casefold(), text.strip().casefold()) for glob in _line_globs(pattern)
+    )
+
+
+def _line_globs(pattern: str) -> set[str]:
+    glob = re.sub(r":\*\Z", " *", _glob(pattern))
+    return {glob, glob.removesuffix(" *")}
 
 
 def hidden_code(script: Script) -> list[str]:
@@ -42,10 +62,18 @@ def hidden_code(script: Script) -> list[str]:
 
 
 def _denies_command(pattern: str, command: Command, depth: int) -> bool:
+    first = (pattern_words(pattern) or [""])[0]
+    # A pattern that starts with `*` finds a wrapped command in the whole line.
+    outermost = command.program if first.startswith("*") else None
+
+    def may_begin(name: str) -> bool:
+        return name == outermost if outermost else _glob_matches(re.sub(r"\*.*", "*", first), name)
+
+    readings = wrappers.readings(command.words, may_begin)
     return (
         _matches(pattern, [*command.assignments, *command.words])
         or wrappers.runs_unseen_script(command.words)
-        or any(_may_match(pattern, reading) for reading in wrappers.readings(command.words))
+        or any(_may_match(pattern, reading) for reading in readings)
         or any(_denies_text(pattern, text, depth + 1) for text in wrappers.scripts(command.words))
     )
 
@@ -54,11 +82,17 @@ def _denies_text(pattern: str, text: str, depth: int) -> bool:
     try:
         return depth > _NESTING_LIMIT or denies(pattern, text, parse_script(text), depth)
     except UnparsableError:
-        return _mentions(pattern, text)
+        return mentions(pattern, text)
 
 
 def _matches(pattern: str, words: list[Word]) -> bool:
-    return any(_glob_matches(glob, _joined(words)) for glob in _globs(pattern))
+    return bool(_matcher(pattern)(_joined(words)))
+
+
+@cache
+def _matcher(pattern: str) -> Callable[[str], object]:
+    globs = (re.sub(r"[?\[]", r"[\g<0>]", glob).replace(_STAR, "[*]") for glob in _globs(pattern))
+    return re.compile("|".join(map(translate, globs))).match
 
 
 def _may_match(pattern: str, words: list[Word]) -> bool:
@@ -76,7 +110,7 @@ def _may_match(pattern: str, words: list[Word]) -> bool:
     )
 
 
-def _mentions(pattern: str, text: str) -> bool:
+def mentions(pattern: str, text: str) -> bool:
     unquoted = re.sub(r"""\\\n|[\\'"]""", "", text)
     edge = "" if re.search(r"\w\*|\*\w", pattern) else r"\b"
     words = re.findall(r"\w+", pattern)

@@ -12,6 +12,9 @@ from typing import NamedTuple
 import tree_sitter_bash
 from tree_sitter import Language, Node, Parser
 
+from roba.policy.shell.scope import Scope, scope_of
+from roba.policy.shell.words import IN_DOUBLE_QUOTES, Word, read_word, split_string
+
 LENGTH_LIMIT = 1 << 20
 _DEPTH_LIMIT = 500
 _PARTS_LIMIT = 10_000
@@ -21,24 +24,34 @@ class UnparsableError(ValueError):
     pass
 
 
-class Word(NamedTuple):
-    text: str
-    """Without its quoting; or, if dynamic, as it was written."""
-    dynamic: bool = False
-    """Only the shell knows what it becomes: a variable, a substitution or a glob."""
-
-
 class Command(NamedTuple):
     assignments: list[Word]
     words: list[Word]
+    start: int = 0
+    end: int = 0
+    scope: Scope | None = None
+    """Of a `cd`."""
+
+    @property
+    def program(self) -> str:
+        return self.words[0].text if self.words else ""
 
     def __str__(self) -> str:
         return " ".join(word.text for word in (*self.assignments, *self.words))
 
 
+class Loop(NamedTuple):
+    name: str
+    """Its variable, if it is a `for`."""
+    words: list[Word]
+    start: int
+    end: int
+
+
 class Redirection(NamedTuple):
     target: Word
     writes: bool
+    start: int
 
 
 class Script(NamedTuple):
@@ -46,11 +59,17 @@ class Script(NamedTuple):
     redirections: list[Redirection]
     hazards: list[str]
     """Text that may run something which `commands` does not list."""
+    loops: list[Loop]
+    variables: list[tuple[str, int]]
+    """Each that is read, and where."""
+    source: bytes
+    """What the offsets count in."""
 
 
 _ONE_LINE = {
     "command", "declaration_command", "unset_command", "redirected_statement", "file_redirect",
-    "herestring_redirect", "negated_command", "variable_assignments",
+    "herestring_redirect", "negated_command", "variable_assignments", "test_command",
+    "unary_expression", "binary_expression",
 }  # fmt: skip
 _ONE_WORD = {"command_name", "concatenation", "variable_assignment"}
 _MANY_LINES = {
@@ -66,7 +85,6 @@ _RESERVED_WORDS = {
 
 _SPACE = re.compile(r"|(\\\n)*[ \t]([ \t]|\\\n)*")
 _SPACE_OR_LINES = re.compile(r"|(\\\n)*[ \t\n]([ \t\n]|\\\n)*")
-_IN_DOUBLE_QUOTES = re.compile(r'([^"\\$`]|\\[^\n]|\$(?=[\s)|/]|\Z))*')
 _TOKENS = {
     "word": r"""([^\s'"\\$`;&|<>()]|\\[^\n])+""",
     "number": r"-?\w+",
@@ -76,11 +94,11 @@ _TOKENS = {
     "expansion": r"\$\{\w+\}",
     "brace_expression": r"\{\d+\.\.\d+\}",
     "variable_name": r"\w+",
+    "test_operator": r"-[a-zA-Z]+",
     "file_descriptor": r"\d+",
     "comment": r"#[^\n]*",
 }
 _PLAIN_BACKTICKS = re.compile(r"`[\w ./=:@^~-]+`")
-_EXPANDS = re.compile(r"[*?\[]|^(?>.*?\{)(?>.*?(,|\.\.)).*\}|^=.")
 # Looping over PATH, zsh's `path` or `http_proxy` would change what an allowed program does.
 _LOOP_VARIABLE = re.compile(r"[a-z]+(?<!path)")
 _HEREDOC = re.compile(r"""(?P<quote>['"]?)(?P<name>[\w-]+)(?P=quote)""")
@@ -107,7 +125,7 @@ def parse_script(text: str) -> Script:
 class _Reader:
     def __init__(self, source: bytes) -> None:
         self._source = source
-        self._script = Script([], [], [])
+        self._script = Script([], [], [], [], [], source)
         self._stray_words: dict[int, list[Node]] = {}
 
     def read(self, root: Node) -> Script:
@@ -128,17 +146,32 @@ class _Reader:
         return self._script
 
     def _collect(self, node: Node) -> None:
-        if node.type in _COMMANDS:
+        if node.type in (*_COMMANDS, "test_command"):
             self._script.commands.append(self._command(node))
         elif node.type == "variable_assignment" and not _is_inside(node, *_COMMANDS):
-            self._script.commands.append(Command([self._word(node)], []))
+            self._script.commands.append(Command([self._word(node)], [], *node.byte_range))
         elif node.type == "redirected_statement":
             self._adopt_stray_words(node)
         elif node.type == "file_redirect":
             self._redirection(node)
+        elif node.type in ("for_statement", "while_statement"):
+            self._loop(node)
+        elif node.type in ("simple_expansion", "expansion", "heredoc_redirect"):
+            self._variables(node)
+
+    def _loop(self, node: Node) -> None:
+        variable, body = map(node.child_by_field_name, ("variable", "body"))
+        words = [self._word(value) for value in node.children_by_field_name("value")]
+        name, repeated = (self._text(variable), body) if variable and body else ("", node)
+        self._script.loops.append(Loop(name, words, *repeated.byte_range))
+
+    def _variables(self, node: Node) -> None:
+        if not re.match(r"""\d*<<-?\s*['"]""", text := self._text(node)):
+            names = re.findall(r"\$\{?(\w+|[?$#@*!-])", text)
+            self._script.variables.extend((name, node.start_byte) for name in names)
 
     def _command(self, node: Node) -> Command:
-        parts = [child for child in node.children if child.type not in _REDIRECTS]
+        parts = [child for child in _flattened(node) if child.type not in _REDIRECTS]
         parts += [*_words_in_redirections(node), *self._stray_words.pop(node.id, [])]
         parts.sort(key=lambda part: part.start_byte)
         if any(left.end_byte == right.start_byte for left, right in pairwise(parts)):
@@ -146,7 +179,8 @@ class _Reader:
         words = [self._word(part) for part in parts]
         types = [part.type for part in parts]
         start = types.index("command_name") if "command_name" in types else 0
-        return Command(words[:start], words[start:])
+        scope = scope_of(node, self._source) if words[start].text == "cd" else None
+        return Command(words[:start], words[start:], *node.byte_range, scope)
 
     def _adopt_stray_words(self, statement: Node) -> None:
         """In `git >log push`, the grammar gives `push` to the redirection."""
@@ -172,35 +206,18 @@ class _Reader:
         if destination.type != "process_substitution":
             dynamic = target.dynamic or self._text(destination).startswith(("~", "!"))
             self._script.redirections.append(
-                Redirection(Word(target.text, dynamic), ">" in operator)
+                Redirection(Word(target.text, dynamic), ">" in operator, node.start_byte)
             )
 
     def _word(self, node: Node) -> Word:
-        inner = node.children[0] if node.type == "command_name" else node
-        pieces = inner.children if inner.type in _ONE_WORD else [inner]
-        values = [self._literal(piece) for piece in pieces]
-        unquoted = "".join(self._text(piece) if piece.type == "word" else "_" for piece in pieces)
-        if None in values or _EXPANDS.search(re.sub(r"\\.", "_", unquoted)):
-            return Word(self._text(node), dynamic=True)
-        return Word("".join(filter(None, values)))
-
-    def _literal(self, node: Node) -> str | None:
-        text = self._text(node)
-        if node.type == "raw_string":
-            return text[1:-1]
-        if node.type == "string":
-            is_plain = _IN_DOUBLE_QUOTES.fullmatch(text[1:-1])
-            return re.sub(r'\\([$`"\\])', r"\1", text[1:-1]) if is_plain else None
-        if node.type in ("word", "number", "variable_name") or not (node.is_named or "$" in text):
-            return re.sub(r"\\(.)", r"\1", text)
-        return None
+        return read_word(node, self._source)
 
     def _is_understood(self, node: Node) -> bool:
         text, kind = self._text(node), node.type
         if kind in _TOKENS:
             return bool(re.fullmatch(_TOKENS[kind], text)) and self._stands_alone(node)
         if kind == "string":
-            return all(map(_IN_DOUBLE_QUOTES.fullmatch, self._outside_expansions(node)))
+            return all(map(IN_DOUBLE_QUOTES.fullmatch, split_string(node, self._source)[0]))
         if kind.startswith("heredoc_") or kind == "string_content":
             return kind != "heredoc_redirect" or self._is_plain_heredoc(node)
         return (
@@ -224,6 +241,11 @@ class _Reader:
         match node.type:
             case "command_substitution":
                 return opening != "$(" and not _PLAIN_BACKTICKS.fullmatch(self._text(node))
+            case "test_command":
+                return opening != "["
+            case "unary_expression" | "binary_expression":
+                operators = {child.type for child in node.children if not child.is_named}
+                return not operators <= {"!", "=", "==", "!="}
             case "compound_statement":
                 return opening != "{"
             case "redirected_statement":  # with no command, zsh runs a pager
@@ -243,12 +265,6 @@ class _Reader:
         if node.type in _ONE_WORD:
             return not any(gaps)
         return all(map((_SPACE if node.type in _ONE_LINE else _SPACE_OR_LINES).fullmatch, gaps))
-
-    def _outside_expansions(self, string: Node) -> list[str]:
-        expansions = [child for child in string.named_children if child.type != "string_content"]
-        starts = [string.start_byte + 1, *(child.end_byte for child in expansions)]
-        ends = [*(child.start_byte for child in expansions), string.end_byte - 1]
-        return [self._between(start, end) for start, end in zip(starts, ends, strict=True)]
 
     def _is_plain_heredoc(self, node: Node) -> bool:
         """Whether a shell ends it where the grammar does, and runs nothing in it."""
@@ -276,6 +292,15 @@ class _Reader:
 
     def _between(self, start: int, end: int | None) -> str:
         return self._source[start:end].decode(errors="replace")
+
+
+def _flattened(node: Node) -> list[Node]:
+    """To a shell, the expression in `[ ]` is only words."""
+    return [
+        part
+        for child in node.children
+        for part in (_flattened(child) if child.type.endswith("ary_expression") else [child])
+    ]
 
 
 def _is_inside(node: Node, *parent_types: str) -> bool:

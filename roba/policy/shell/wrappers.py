@@ -1,11 +1,12 @@
 """The commands that may hide behind another, as `rm` does in `sudo rm` or `sh -c 'rm'`."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
-from roba.policy.shell.syntax import Command, Word
+from roba.policy.shell.syntax import Command, UnparsableError
+from roba.policy.shell.words import Word
 
-_WORD_LIMIT = 256
+_READING_LIMIT = 1000
 _ANYTHING = Word("$", dynamic=True)
 
 _SHELLS = {"sh", "bash", "zsh", "dash", "ksh", "ash", "fish", "source", "."}
@@ -13,13 +14,13 @@ _TAKE_SCRIPTS = _SHELLS | {
     "alias", "compgen", "emulate", "eval", "find", "flock", "hash", "mapfile", "parallel",
     "readarray", "script", "ssh", "su", "trap", "watch",
 }  # fmt: skip
-_WRAPPERS = _TAKE_SCRIPTS | {
+WRAPPERS = _TAKE_SCRIPTS | {
     "builtin", "busybox", "chroot", "chrt", "command", "coproc", "doas", "env", "exec", "ionice",
     "nice", "nocorrect", "noglob", "nohup", "repeat", "setsid", "stdbuf", "strace", "sudo",
     "taskset", "time", "timeout", "unshare", "xargs",
 }  # fmt: skip
 # These evaluate a subscript such as 'a[$(command)]', quoted or not.
-_EVALUATORS = {"printf", "test", "read", "let", "declare", "typeset", "local", "unset", "wait"}
+_EVALUATORS = {"[", "printf", "test", "read", "let", "declare", "typeset", "local", "unset", "wait"}
 
 
 def evaluates_arguments(command: Command) -> bool:
@@ -28,15 +29,35 @@ def evaluates_arguments(command: Command) -> bool:
     name, *arguments = command.words
     if name.text == "printf" and not (arguments[0].dynamic or arguments[0].text.startswith("-")):
         return False
+    if name.text in ("[", "test") and len(arguments) > 1 and _tests_one_file(arguments):
+        return False
     return any(word.dynamic or re.match(r"[^\[]*\[[^$`]*[$`]", word.text) for word in arguments)
 
 
-def readings(words: list[Word]) -> Iterator[list[Word]]:
-    """Each command that these words may amount to."""
+def _tests_one_file(arguments: list[Word]) -> bool:
+    """As in `[ -f "$name" ]`, where the variable can be no operator."""
+    test, operand, *rest = arguments
+    is_one_word = bool(operand.pieces) and all(piece.quoted for piece in operand.pieces)
+    is_last = [word.text for word in rest] in ([], ["]"])
+    return is_one_word and is_last and bool(re.fullmatch(r"-[defnrswxzL]", test.text))
+
+
+def readings(words: list[Word], may_begin: Callable[[str], bool]) -> Iterator[list[Word]]:
+    """Each command that these words may amount to, of those whose name passes `may_begin`."""
+    for count, reading in enumerate(_readings(words, may_begin)):
+        if count > _READING_LIMIT:
+            raise UnparsableError(f"it can be read in over {_READING_LIMIT:,} ways")
+        yield reading
+
+
+def _readings(words: list[Word], may_begin: Callable[[str], bool]) -> Iterator[list[Word]]:
+    adders = (i for i, word in enumerate(words) if _program(word) in ("xargs", "parallel"))
+    first_adder = next(adders, len(words))
     for start in _starts(words):
-        name, *arguments = words[start:]
-        if any(_program(word) in ("xargs", "parallel") for word in words[:start]):
-            arguments.append(_ANYTHING)
+        name = words[start]
+        if not (name.dynamic or may_begin(name.text) or may_begin(_program(name))):
+            continue
+        arguments = words[start + 1 :] + ([_ANYTHING] if first_adder < start else [])
         program = _ANYTHING if name.dynamic else Word(_program(name))
         yield [name, *arguments]
         yield [program, *arguments]
@@ -57,11 +78,9 @@ def scripts(words: list[Word]) -> list[str]:
 
 def runs_unseen_script(words: list[Word]) -> bool:
     """Such as a shell that reads its commands from a pipe."""
-    if _wraps(words) and len(words) > _WORD_LIMIT:
-        return True
     for start in _starts(words):
-        name, *arguments = words[start:]
-        if _program(name) in _SHELLS and not (start and name.text == "."):
+        if _program(name := words[start]) in _SHELLS and not (start and name.text == "."):
+            arguments = words[start + 1 :]
             operands = [word.text for word in arguments if not word.text.startswith(("-", "+"))]
             reads_stdin = any(re.fullmatch(r"-[a-z]*s[a-z]*", word.text) for word in arguments)
             if reads_stdin or not operands or operands[0].startswith(("/dev/", "/proc/")):
@@ -75,28 +94,28 @@ def _wraps(words: list[Word]) -> bool:
         return any(word.text.startswith(("-exec", "-ok")) for word in words)
     if program == "command":
         return len(words) > 1 and words[1].text not in ("-v", "-V")
-    return program in _WRAPPERS
+    return program in WRAPPERS
 
 
 def _starts(words: list[Word]) -> Iterator[int]:
     """Where a program's name may stand. In `timeout 5 pytest $file`, the variable is no name."""
-    program_is_known = False
+    program_is_known = takes_script = False
     for index, word in enumerate(words if _wraps(words) else words[:1]):
         if not (word.dynamic and program_is_known):
             yield index
         is_option = re.match(r"[-\d]|\w+=", word.text) or words[index - 1].text.startswith("-")
-        if any(_program(earlier) in _TAKE_SCRIPTS for earlier in words[: index + 1]):
+        if takes_script := takes_script or _program(word) in _TAKE_SCRIPTS:
             program_is_known = False
-        elif not (is_option or _program(word) in _WRAPPERS):
+        elif not (is_option or _program(word) in WRAPPERS):
             program_is_known = True
 
 
 def _leading_options(arguments: list[Word]) -> int:
     """How many of the first words are options, or may be their values."""
-    for index, word in enumerate(arguments[:_WORD_LIMIT]):
+    for index, word in enumerate(arguments):
         if not (word.text.startswith("-") or (index and arguments[index - 1].text.startswith("-"))):
             return index
-    return min(len(arguments), _WORD_LIMIT)
+    return len(arguments)
 
 
 def _program(word: Word) -> str:

@@ -34,7 +34,7 @@ def test_ordinary_uses_of_an_allowed_program_pass(line):
     "line",
     [
         "",
-        "cat file",
+        "cat ../file",
         "gitk",
         "./git status",
         "'git status'",
@@ -52,7 +52,7 @@ def test_ordinary_uses_of_an_allowed_program_pass(line):
         "PATH=. ; git status",
         "for PATH in .; do git status; done",
         "git() { touch x; }",
-        "env git status",
+        "env -i git status",
         "$git status",
         "git log > out",
         "git apply < ../patch",
@@ -87,13 +87,17 @@ def test_lines_that_a_shell_reads_otherwise_than_the_grammar_are_denied(line):
         ("git * --dry-run", "git push a --dry-run", "git push a"),
         ("ls*", "lsof", "als"),
         ("ls a?", "ls a?", "ls ab"),
+        (r"rm \*.py", "rm '*.py'", "rm app.py"),
+        (r'python3 -c "print\(1\)"', 'python3 -c "print(1)"', "python3 -c print"),
+        (r"echo ':\)' a\\ b", r"echo ':)' a\ b", "echo ':)' a b"),
         ("CI=1 make:*", "CI=1 make test", "CI=1 CC=x make test"),
         ("make && make test", "make && make test", "make && make install"),
     ],
 )
 def test_a_pattern_matches_whole_words(pattern, matching, other):
-    assert allows(policy([f"Bash({pattern})"]), "Bash", matching)
-    assert not allows(policy([f"Bash({pattern})"]), "Bash", other)
+    exact = policy([f"Bash({pattern})"], exact_commands=True)
+    assert allows(exact, "Bash", matching)
+    assert not allows(exact, "Bash", other)
 
 
 def test_a_redirection_counts_as_a_use_of_the_file():

@@ -1,0 +1,127 @@
+"""Deciding on one command of a line: by a rule, or because it is harmless."""
+
+import os
+from pathlib import Path
+from typing import NamedTuple
+
+from roba.policy.decision import Decision, lacks
+from roba.policy.rules import Rule, exact_rule
+from roba.policy.shell import harmless, patterns, table, wrappers
+from roba.policy.shell.git import is_own_repository
+from roba.policy.shell.line import Line, RefusedError
+from roba.policy.shell.narrowest import prefix_rule
+from roba.policy.shell.program import UnknownError
+from roba.policy.shell.syntax import Command
+from roba.policy.shell.unwrapping import Layer, layers
+
+_WATCHED = {
+    *table.PROGRAMS, *wrappers.WRAPPERS,
+    "cd", "chmod", "cp", "dd", "ln", "mkdir", "mv", "popd", "pushd", "rm", "rmdir", "tee", "touch",
+}  # fmt: skip
+"""Claude holds these to the working folders even under a rule. Approving them would undo that."""
+
+
+class Verdict(NamedTuple):
+    """A command may run."""
+
+    rule: Rule | None
+    checked_whole: bool
+
+
+def decide_command(line: Line, command: Command) -> Verdict | Decision:
+    """A Decision is a denial."""
+    is_exact = line.policy.exact_commands
+    found = [Layer(command)] if is_exact else layers(command)
+    matches = [
+        (rule, layer) for layer in found for rule in patterns.allowing(line.grants, layer.command)
+    ]
+    plain = next((match for match in matches if not match[0].source.safe_flags_only), None)
+    if plain and is_exact:
+        return Verdict(plain[0], checked_whole=False)
+    inner = found[-1]
+    if denial := _misplaced(line, plain[1] if plain else inner, is_ruled=bool(plain)):
+        return denial
+    if plain:
+        return _under_rule(line, inner, plain[0])
+    if not matches and (is_exact or not harmless.knows(inner.command, ruled=False)):
+        is_doubtful = _is_watched(inner.command) and _may_lead_outside(line, inner.command)
+        rule = _rule_for(line, inner.command, is_doubtful)
+        return lacks(f"no rule allows `{str(command)[:80]}`", rule)
+    if objection := harmless.objection(line, inner, ruled=bool(matches)):
+        return _explained(line, inner.command, objection)
+    return Verdict(matches[0][0] if matches else None, checked_whole=True)
+
+
+def _under_rule(line: Line, layer: Layer, rule: Rule) -> Verdict | Decision:
+    """The rule decides, unless the command would open a denied file."""
+    is_watched, opens_files = _is_watched(layer.command), harmless.opens_files(layer.command)
+    if not (is_watched or opens_files):
+        return Verdict(rule, checked_whole=True)
+    objection = harmless.objection(line, layer, ruled=True)
+    if objection and objection.rule and opens_files:
+        return objection
+    return Verdict(rule, checked_whole=not (is_watched and objection))
+
+
+def foreign_repository(line: Line, command: Command, folders: set[Path]) -> Decision | None:
+    """Where no rule lets the shell move, a rule for git means this project's repository."""
+    if line.policy.exact_commands or not any(_runs_git(layer.command) for layer in layers(command)):
+        return None
+    for rule in line.grants:
+        if (rule.pattern or "").startswith(("cd ", "cd:", "pushd")):
+            return None
+    moved = (folder for folder in folders if line.resolve(folder) != line.policy.cwd)
+    return next(filter(None, (_foreign(line, folder) for folder in moved)), None)
+
+
+def _misplaced(line: Line, layer: Layer, is_ruled: bool) -> Decision | None:
+    if not any(_runs_git(each.command) for each in layers(layer.command)):
+        return None
+    try:
+        folders = layer.folders(line)
+    except UnknownError:
+        return None  # a rule allowed the move, or that command is denied itself
+    except RefusedError as refusal:
+        return refusal.decision
+    if is_ruled and not layer.moved_to:
+        return foreign_repository(line, layer.command, folders)
+    denial = next(filter(None, (_foreign(line, folder) for folder in folders)), None)
+    return denial and lacks(denial.reason, exact_rule(line.script.source.decode(), "Bash(git:*)"))
+
+
+def _foreign(line: Line, folder: Path) -> Decision | None:
+    if is_own_repository(line, folder):
+        return None
+    reason = f"{folder} may be another repository, and git runs the programs that its config names"
+    return lacks(reason, "Bash(cd:*)")
+
+
+def _explained(line: Line, command: Command, objection: Decision) -> Decision:
+    reason = f"`{str(command)[:80]}` needs a rule: {objection.reason}"
+    if objection.rule or objection.remedy:
+        return objection
+    return lacks(reason, _rule_for(line, command, _is_watched(command)))
+
+
+def _rule_for(line: Line, command: Command, may_be_refused: bool) -> str:
+    """Claude may refuse what a prefix allows. The whole line as a rule is sure to pass."""
+    if may_be_refused or line.private_variable():
+        return exact_rule(line.script.source.decode(), otherwise=prefix_rule(command))
+    return prefix_rule(command)
+
+
+def _may_lead_outside(line: Line, command: Command) -> bool:
+    places = (line.resolve(line.cwd / word.text) for word in command.words[1:])
+    is_inside = all(place.is_relative_to(line.policy.cwd) for place in places)
+    return not is_inside or any(word.pieces for word in command.words)
+
+
+def _runs_git(command: Command) -> bool:
+    return os.path.basename(command.program) in ("git", "gh")
+
+
+def _is_watched(command: Command) -> bool:
+    program = os.path.basename(command.program)
+    # `git diff` compares any two files, when one lies outside the repository.
+    compares = program == "git" and any(word.text == "diff" for word in command.words)
+    return compares or program in _WATCHED

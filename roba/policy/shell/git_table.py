@@ -1,0 +1,134 @@
+"""The verbs of `git` and `gh` whose flags are known. `Program` explains the notation.
+
+A flag that git takes only with an attached value must be marked `?`: marked `=`, it would hide the
+next word from the gate.
+"""
+
+from roba.policy.shell.program import Operands, Program
+
+
+def _verb(flags: str = "", most: int | None = None, form: str = ".*") -> Program:
+    return Program(flags, Operands.NAMES, form=form, most=most, permutes=True)
+
+
+def _of_github(flags: str) -> Program:
+    return Program(f"{flags} -R= --repo= --json= -q$ --jq$", Operands.TEXT, permutes=True)
+
+
+# fmt: off
+SHOWS_CONTENT = ("-p", "-u", "--patch", "-U", "--unified", "--word-diff", "--color-words", "-W",
+                 "--function-context", "--check", "-S", "-G", "--cc", "-c")
+HIDES_CONTENT = ("--stat", "--numstat", "--shortstat", "--name-only", "--name-status", "--summary",
+                 "--compact-summary", "--dirstat", "--raw", "-s", "--no-patch", "--quiet")
+
+_DIFF = (
+    "-puswbzRWa -UMC? -SG= --patch --no-patch --unified? --raw --stat? --numstat --shortstat "
+    "--dirstat? --summary --compact-summary --name-only --name-status --color? --no-color "
+    "--color-moved? --word-diff? --color-words? --check --full-index --abbrev? --find-renames? "
+    "--find-copies? --no-renames --diff-filter? --ignore-all-space --ignore-space-change "
+    "--ignore-space-at-eol --ignore-cr-at-eol --ignore-blank-lines --function-context --minimal "
+    "--patience --histogram --diff-algorithm? --exit-code --quiet --no-ext-diff --no-textconv "
+    "--no-prefix --relative? --text --stat-width? --ignore-submodules?"
+)
+_REVISIONS = (
+    "-iEFg -# -n# --max-count# --skip# --since= --after= --until= --before= --author= "
+    "--committer= --grep= --all-match --invert-grep --regexp-ignore-case --extended-regexp "
+    "--fixed-strings --merges --no-merges --first-parent --all --branches? --tags? --remotes? "
+    "--not --reverse --topo-order --date-order --left-right --left-only --right-only --cherry "
+    "--cherry-pick --cherry-mark --ancestry-path --full-history --simplify-by-decoration "
+    "--no-walk? --max-parents? --min-parents? --boundary --parents --oneline --pretty? --format? "
+    "--abbrev-commit --no-abbrev-commit --date= --relative-date --graph --decorate? "
+    "--no-decorate --no-notes --source --walk-reflogs"
+)
+_LOG = _verb(f"{_DIFF} {_REVISIONS} -mc --cc --follow")
+_REFS = "--contains= --no-contains= --merged= --no-merged= --points-at= --sort= --format= --color?"
+_BRANCH = f"-arvi --all --remotes --verbose --show-current --no-color --no-column {_REFS}"
+_TAG = f"-i -n? {_REFS}"
+_CONFIG_KEY = r"user\.(name|email)|init\.defaultBranch|branch\.\S+\.(remote|merge)"
+
+READING = {
+    "git status": _verb("-sbz -u? --short --branch --long --porcelain? --untracked-files? "
+                        "--ignored? --show-stash --ahead-behind --no-renames"),
+    "git diff": _verb(f"{_DIFF} --cached --staged --merge-base"),
+    "git diff-tree": _verb(f"{_DIFF} -r --root --no-commit-id"),
+    "git log": _LOG,
+    "git show": _LOG,
+    "git reflog": _LOG._replace(form="HEAD"),
+    "git reflog show": _LOG,
+    "git stash list": _verb("-# -n# --oneline --date= --format? --pretty? --stat?", most=0),
+    "git stash show": _verb("-p --patch --stat? --numstat --name-only --name-status", most=1),
+    "git shortlog": _verb("-sne --summary --numbered --email --all --no-merges --since= --until="),
+    "git rev-list": _verb(f"{_REVISIONS} --count"),
+    "git blame": _verb("-wslefnpt -MC? -L= --porcelain --line-porcelain --date= --show-email"),
+    "git grep": Program(
+        "-EFGPiIvwnhHlLcoqzapW -# -ABCm# -e$ --cached --line-number --ignore-case --word-regexp "
+        "--invert-match --extended-regexp --fixed-strings --perl-regexp --files-with-matches "
+        "--name-only --count --only-matching --heading --break --full-name --color? --no-color "
+        "--and --or --not --all-match --max-depth#", Operands.NAMES, script=".*",
+    ),
+    "git cat-file": _verb("-ptse"),
+    "git ls-files": _verb("-cdmoiskutvz --cached --deleted --modified --others --ignored --stage "
+                          "--unmerged --directory --exclude-standard --error-unmatch --full-name "
+                          "--eol --exclude="),
+    "git ls-tree": _verb("-rdtlz --name-only --long --full-name --abbrev?"),
+    "git check-ignore": _verb("-vqn --verbose --quiet --no-index"),
+    "git rev-parse": _verb("-q --quiet --verify --short? --abbrev-ref? --symbolic-full-name "
+                           "--show-toplevel --show-prefix --show-cdup --git-dir --git-common-dir "
+                           "--absolute-git-dir --is-inside-work-tree --is-bare-repository "
+                           "--is-shallow-repository"),
+    "git merge-base": _verb("-a --all --is-ancestor --fork-point"),
+    "git describe": _verb("--tags --all --always --long --contains --exact-match --abbrev? "
+                          "--dirty? --first-parent --match= --exclude="),
+    "git name-rev": _verb("--name-only --tags"),
+    "git cherry": _verb("-v"),
+    "git show-ref": _verb("-dsq --head --heads --tags --verify --hash? --quiet"),
+    "git for-each-ref": _verb(f"--count# {_REFS}"),
+    "git symbolic-ref": _verb("-q --quiet --short", most=1),
+    "git count-objects": _verb("-vH", most=0),
+    "git branch": _verb(f"--list {_BRANCH}", most=0),
+    "git tag": _verb(f"-l --list {_TAG}", most=0),
+    "git remote": _verb("-v --verbose", most=0),
+    "git remote get-url": _verb("--push --all", most=1),
+    "git worktree list": _verb("-v --porcelain", most=0),
+    "git config": _verb("--get --local", most=1, form=_CONFIG_KEY),
+}
+LISTING_FLAGS = {"git branch": ("--list",), "git tag": ("-l", "--list")}
+"""With one of these, an operand is a pattern and not a name to create."""
+
+_NEW_BRANCH = _verb("-q", most=1)
+_LIST = "-L# --limit# -s= --state= -l= --label= -A= --author= -a= --assignee= -S= --search="
+
+NEEDING_A_RULE = {
+    "git add": _verb("-AuvnN --all --update --verbose --dry-run --intent-to-add"),
+    "git commit": _verb("-aqsio -m= -F@ --message= --file@ --all --quiet --signoff --amend "
+                        "--no-edit --allow-empty --only --include --author= --date= --fixup= "
+                        "--no-gpg-sign"),
+    "git restore --staged": _verb("-q"),
+    "git rm --cached": _verb("-rq --quiet --ignore-unmatch"),
+    "git switch -c": _NEW_BRANCH,
+    "git checkout -b": _NEW_BRANCH,
+    "gh pr view": _of_github("-c --comments"),
+    "gh pr diff": _of_github("--name-only --patch --color="),
+    "gh pr list": _of_github(f"{_LIST} -d --draft -BH= --base= --head="),
+    "gh pr checks": _of_github("--required"),
+    "gh pr status": _of_github(""),
+    "gh issue view": _of_github("-c --comments"),
+    "gh issue list": _of_github(f"{_LIST} -m= --milestone= --mention="),
+    "gh issue status": _of_github(""),
+    "gh run view": _of_github("-v --verbose --log --log-failed --exit-status -ja# --job#"),
+    "gh run list": _of_github("-L# --limit# -bcesuw= --branch= --commit= --event= --status= "
+                              "--user= --workflow="),
+    "gh repo view": _of_github("-b= --branch="),
+    "gh release view": _of_github(""),
+    "gh release list": _of_github("-L# --limit# --exclude-drafts --exclude-pre-releases"),
+    "gh workflow list": _of_github("-a --all -L# --limit#"),
+    "gh label list": _of_github("-L# --limit# -S= --search="),
+    **dict.fromkeys(
+        ("gh search code", "gh search commits", "gh search issues", "gh search prs",
+         "gh search repos"),
+        _of_github("-L# --limit# --owner= --state= --label= --author= --language= --sort="),
+    ),
+}
+"""They write or use the network, so they are never harmless. A set's rule can admit them with
+these flags alone."""
+# fmt: on

@@ -1,0 +1,146 @@
+"""One command line in its surroundings: where each command runs, and what it may read."""
+
+import os
+import re
+from functools import cached_property
+from pathlib import Path
+
+from roba.policy import paths
+from roba.policy.decision import Decision, denied_by
+from roba.policy.denied_paths import DeniedPaths
+from roba.policy.file_gate import outside_denial
+from roba.policy.paths import Resolver
+from roba.policy.policy import Policy
+from roba.policy.shell.program import UnknownError
+from roba.policy.shell.syntax import Command, Script
+from roba.policy.shell.table import PUBLIC_VARIABLES
+
+STREAMS = {"/dev/null", "/dev/stdin", "/dev/stdout", "/dev/stderr"}
+
+_FOLDER_LIMIT = 16
+_MOVE_UNSEEN = {"pushd", "popd", "chdir", "builtin", "command", "eval", "source", "."}
+_MAKE_FILES = {"mkdir", "tee", "touch"}
+_MAKE_LINKS = {"cp", "install", "ln", "mv", "rsync", "tar", "unzip"}
+_CHANGE_SHELL = {"alias", "hash", "read", "set", "setopt", "shopt"}
+_DECLARE = {"declare", "export", "local", "readonly", "typeset", "unset"}
+STEER_SHELL = {"cd", *_MOVE_UNSEEN, *_CHANGE_SHELL, *_DECLARE}
+_STEERING = re.compile(
+    r"[a-z]+\b|\W|(\w*(PATH|PAGER|ENV|OPTIONS|CONFIG\w*)|HOME|IFS|PWD)\b"
+    r"|(DY)?LD_|GIT_|GH_|XDG_|GLOB|POSIX"
+)
+
+
+class RefusedError(Exception):
+    def __init__(self, decision: Decision) -> None:
+        self.decision = decision
+
+
+class Line:
+    def __init__(self, policy: Policy, cwd: Path, script: Script, resolve: Resolver) -> None:
+        self.policy, self.cwd, self.script, self.resolve = policy, cwd, script, resolve
+        self.grants = policy.granting("Bash")
+
+    @cached_property
+    def denied(self) -> DeniedPaths:
+        return DeniedPaths(self.policy, "Read", self.resolve)
+
+    def require_readable(self, path: Path, tool: str = "LS") -> None:
+        """Raises RefusedError. With `Read` as the tool, the path is known to be no folder."""
+        if self.policy.removing("Read"):
+            raise UnknownError("it reads files, and the policy denies Read")
+        if rule := self.denied.rule_for(path):
+            denial = denied_by(rule)
+            raise RefusedError(denial._replace(reason=f"{path} is {denial.reason}"))
+        if outside := outside_denial(self.policy, tool, path, self.resolve):
+            raise RefusedError(outside)
+
+    def folders_at(self, offset: int) -> set[Path]:
+        """Each folder that the shell may be in there. Raises UnknownError."""
+        folders = {self.cwd}
+        for command, targets in self._moves:
+            scope = command.scope
+            if targets is None or scope is None:
+                if command.end <= offset or self._is_in_loop(command):
+                    raise UnknownError(f"cannot tell which folder `{command}` leads to")
+            elif command.end <= offset < scope.possible:
+                arrives = all(os.access(f"{each}/.", os.X_OK) for each in targets)
+                is_sure = arrives and not self.earlier(command.start, {"rm", "rmdir", "mv"})
+                has_moved = offset < scope.needed or (is_sure and offset < scope.preceded)
+                folders = targets if has_moved else folders | targets
+        return folders
+
+    @cached_property
+    def _moves(self) -> list[tuple[Command, set[Path] | None]]:
+        self._moves = moves = []  # `folders_at` needs only those before
+        for command in self.script.commands:
+            if command.program == "cd":
+                moves.append((command, self.targets_of(command)))
+            elif command.program in _MOVE_UNSEEN and str(command).split()[:2] != ["command", "-v"]:
+                moves.append((command, None))
+        return moves
+
+    def targets_of(self, cd: Command) -> set[Path] | None:
+        """None if the gate cannot tell."""
+        word = cd.words[-1]
+        if len(cd.words) != 2 or cd.assignments or word.dynamic or word.text[:1] in "-+":
+            return None
+        if word.pieces and not re.match(r"~(/|\Z)", word.text):
+            return None
+        name = self.policy.home / word.text[2:] if word.pieces else word.text
+        try:
+            places = [folder / name for folder in self.folders_at(cd.start)]
+        except UnknownError:
+            return None
+        # A shell takes `link/..` as it is written, and only failing that as the kernel does.
+        targets = {paths.as_written(place) for place in places}
+        targets |= {
+            self.resolve(p) for p in places if self.resolve(p) not in map(self.resolve, targets)
+        }
+        return targets if len(targets) <= _FOLDER_LIMIT else None
+
+    def _is_in_loop(self, command: Command) -> bool:
+        return any(loop.start <= command.start < loop.end for loop in self.script.loops)
+
+    def earlier(self, offset: int, programs: set[str]) -> list[Command]:
+        """Those that may have run by then: in a loop, later ones too."""
+        named = (command for command in self.script.commands if command.program in programs)
+        return [each for each in named if each.start < offset or self._is_in_loop(each)]
+
+    def require_settled_files(self, offset: int) -> None:
+        """The gate sees the files as they are before the line runs."""
+        if makers := self.earlier(offset, _MAKE_LINKS):
+            raise UnknownError(f"`{makers[0].program}` may change its files; run that first, alone")
+
+    def require_settled_shell(self, offset: int) -> None:
+        """A command that a rule allows may change what a harmless one does."""
+        for command in self.earlier(offset, {"", *_DECLARE, *_CHANGE_SHELL}):
+            words = (*command.assignments, *command.words[1:])
+            if command.program == "set":
+                steers = not re.fullmatch(r"set -[eux]*(o (pipefail|errexit))?", str(command))
+            else:
+                steers = command.program in _CHANGE_SHELL or any(
+                    _STEERING.match(w.text) for w in words
+                )
+            if steers:
+                raise UnknownError(f"`{str(command)[:40]}` may change what it does")
+
+    @cached_property
+    def made_names(self) -> set[str]:
+        """The names of the files that the line itself may make, as far as it shows them."""
+        targets = [each.target for each in self.script.redirections if each.writes]
+        makers = (each for each in self.script.commands if each.program in _MAKE_FILES)
+        targets += [word for command in makers for word in command.words[1:]]
+        return {
+            name for word in targets if word.text not in STREAMS for name in word.text.split("/")
+        }
+
+    def private_variable(self, reader: Command | None = None) -> str | None:
+        """One that the line, or this command, may read from the environment, where keys are."""
+        for name, offset in self.script.variables:
+            loops = (loop for loop in self.script.loops if loop.start <= offset < loop.end)
+            if name in PUBLIC_VARIABLES or any(loop.name == name for loop in loops):
+                continue
+            holders = [each for each in self.script.commands if each.start <= offset < each.end]
+            if not (reader and holders) or reader in holders:
+                return name
+        return None

@@ -1,0 +1,154 @@
+"""What is known of a program's arguments, and reading a command by that."""
+
+import re
+from enum import Enum, auto
+from functools import cache
+from typing import NamedTuple
+
+from roba.policy.shell.words import Word
+
+_NUMBER = re.compile(r"[+-]?\d[\w.,:+-]*")
+
+
+class UnknownError(ValueError):
+    """The command does something that the table does not vouch for."""
+
+
+class Operands(Enum):
+    TEXT = auto()
+    NAMES = auto()
+    """Paths that are listed or looked at, but not opened."""
+    FILES = auto()
+
+
+class Program(NamedTuple):
+    flags: str = ""
+    """`-abc` is three switches, and `-#` is a count such as `-5`. A last character says what value
+    a flag takes: `#` a number, `=` text, `@` a file to read, `$` a script, `%` two texts, and
+    `?` text that can only be attached."""
+    operands: Operands = Operands.FILES
+    script: str | None = None
+    """The first operand is a script or a pattern of this form, unless a flag gave one."""
+    form: str = ".*"
+    """What each other operand must look like."""
+    most: int | None = None
+    """Any further operand would be written, or is not understood."""
+    whole_flags: bool = False
+    """`-name` is one flag, and `--` ends nothing."""
+    permutes: bool = False
+    """On every system, a flag may follow an operand."""
+    ends_flags: bool = False
+    """All that follows the first operand is an operand."""
+
+
+class Arguments(NamedTuple):
+    flags: list[tuple[str, str]]
+    """Each with its value, in order."""
+    files: list[str]
+    """What flags name to be read."""
+    operands: list[str]
+    separator: int | None
+    """How many operands came before `--`."""
+
+    def has(self, *names: str) -> bool:
+        return any(flag in names for flag, _ in self.flags)
+
+    def has_only(self, *names: str) -> bool:
+        return all(flag in names for flag, _ in self.flags)
+
+    def values(self, *names: str) -> list[str]:
+        return [value for flag, value in self.flags if flag in names]
+
+
+def read_arguments(program: Program, words: list[Word]) -> Arguments:
+    """Raises UnknownError. A dynamic word is one of several that a glob or a loop may give."""
+    kinds, rest = _kinds(program.flags, program.whole_flags), iter(words)
+    flags: list[tuple[str, str]] = []
+    operands: list[Word] = []
+    separator = None
+    for word in rest:
+        is_flag = word.text in kinds or (word.text.startswith("-") and word.text != "-")
+        if separator is not None or not is_flag or (program.ends_flags and operands):
+            operands.append(word)
+        elif word.text == "--" and not (program.whole_flags or word.dynamic):
+            separator = len(operands)
+        else:
+            for flag, attached in _flags_in(_fixed(word), kinds, program.whole_flags):
+                kind = kinds[flag]
+                # Where flags end at the first operand, a later one is taken for a file.
+                is_late = bool(operands) and not (program.permutes or program.whole_flags)
+                if is_late and (program.most or kind not in " #"):
+                    raise UnknownError(f"put `{flag}` before the other arguments")
+                count = 0 if attached is not None else {" ": 0, "?": 0, "%": 2}.get(kind, 1)
+                values = [_fixed(next(rest, None)) for _ in range(count)]
+                flags.append((flag, attached or "".join(values[-1:])))
+    return _checked(program, kinds, flags, operands, separator)
+
+
+def _checked(
+    program: Program,
+    kinds: dict[str, str],
+    flags: list[tuple[str, str]],
+    operands: list[Word],
+    separator: int | None,
+) -> Arguments:
+    scripts = [value for flag, value in flags if kinds[flag] == "$"]
+    if program.script and not scripts and (operands or program.operands is Operands.TEXT):
+        scripts, operands = [_fixed(operands[0] if operands else None)], operands[1:]
+        separator = separator and separator - 1
+    forms = [(script, program.script or "") for script in scripts]
+    forms += [(word.text, program.form) for word in operands]
+    forms += [(value, _NUMBER.pattern) for flag, value in flags if kinds[flag] == "#"]
+    for text, form in forms:
+        if form != ".*" and not re.fullmatch(form, text, re.DOTALL):
+            raise UnknownError(f"`{text[:40]}` is not known to be safe there")
+    if program.most is not None and len(operands) > program.most:
+        raise UnknownError(f"`{operands[program.most].text[:40]}` is an argument too many")
+    files = [value for flag, value in flags if kinds[flag] == "@"]
+    return Arguments(flags, files, [word.text for word in operands], separator)
+
+
+def _fixed(word: Word | None) -> str:
+    if word is None:
+        raise UnknownError("an argument is missing")
+    if word.dynamic:
+        raise UnknownError(f"the shell may expand `{word.text[:40]}` there; quote it")
+    return word.text
+
+
+def _flags_in(text: str, kinds: dict[str, str], whole: bool) -> list[tuple[str, str | None]]:
+    """Each flag in one word, with the value that is attached to it."""
+    name, equals, value = text.partition("=")
+    if text in kinds:
+        return [(text, None)]
+    if text.startswith("--") and equals and kinds.get(name, " ") not in " %":
+        return [(name, value)]
+    if re.fullmatch(r"-\d+", text) and "-#" in kinds:
+        return [("-#", text[1:])]
+    found: list[tuple[str, str | None]] = []
+    for index, letter in enumerate("" if whole or text.startswith("--") else text[1:], 2):
+        if (flag := f"-{letter}") not in kinds or flag == "-#":
+            break
+        if kinds[flag] != " " or index == len(text):
+            return [*found, (flag, text[index:] or None)]
+        found.append((flag, None))
+    raise UnknownError(f"`{name[:40]}` is not a flag that is known to be safe")
+
+
+@cache
+def _kinds(flags: str, whole: bool) -> dict[str, str]:
+    """From each flag to its kind of value, or to a space."""
+    kinds = {}
+    for token in flags.split():
+        name, kind = (token[:-1], token[-1]) if token[-1] in "#=@$%?" else (token, " ")
+        if token == "-#":
+            kinds[token] = "?"
+        elif whole or name.startswith("--"):
+            kinds[name] = kind
+        else:
+            kinds |= {f"-{letter}": kind for letter in name[1:]}
+    return kinds
+
+
+def flags_of(program: Program) -> dict[str, str]:
+    return _kinds(program.flags, program.whole_flags)

@@ -1,0 +1,169 @@
+"""The harmless commands: programs that only read, with the flags that are known to be safe.
+
+A flag that writes, starts a program, follows links or takes names from a file is left out.
+`Program` explains the notation.
+"""
+
+from roba.policy.shell import languages
+from roba.policy.shell.program import Operands, Program
+
+_TEXT, _NAMES = Operands.TEXT, Operands.NAMES
+_NAME = r"[\w.+-]+"
+
+
+def _alone(flags: str = "") -> Program:
+    return Program(flags, _TEXT, most=0)
+
+
+# fmt: off
+_GREP = Program(
+    "-EFGPiyvwxcLloqsbHhnTZzaIrRU -# -ABCm# -e$ --regexp$ --extended-regexp --fixed-strings "
+    "--basic-regexp --perl-regexp --ignore-case --no-ignore-case --invert-match --word-regexp "
+    "--line-regexp --count --files-with-matches --files-without-match --only-matching --quiet "
+    "--silent --no-messages --byte-offset --with-filename --no-filename --line-number --null "
+    "--null-data --text --recursive --dereference-recursive --line-buffered --color? --colour? "
+    "--max-count# --after-context# --before-context# --context# --include= --exclude= "
+    "--exclude-dir= --binary-files= --label= --group-separator= --no-group-separator",
+    script=".*", permutes=True,
+)
+_ENDS = Program("-qvz -# -nc# --lines# --bytes# --quiet --verbose")
+_CHECKSUM = Program("-bt --tag --binary --text")
+_TEST = Program(
+    "-e -f -d -r -w -x -s -L -h -p -n -z -a -o -eq -ne -lt -le -gt -ge -nt -ot", _NAMES,
+    whole_flags=True,
+)
+
+PROGRAMS = {
+    # Files and text
+    "cat": Program("-AbeEnstTuv --number --number-nonblank --show-all --show-ends --squeeze-blank"),
+    "head": _ENDS,
+    "tail": _ENDS,
+    "wc": Program("-clmwL --bytes --chars --lines --words --max-line-length"),
+    "nl": Program("-bnsd= -wvi#"),
+    "tac": Program(),
+    "rev": Program(),
+    "cut": Program("-snz -bcfd= --fields= --delimiter= --characters= --bytes= --complement "
+                   "--only-delimited --output-delimiter="),
+    "sort": Program("-bdfgiMhnrRVsuzc -kt= --key= --field-separator= --reverse --unique --stable "
+                    "--numeric-sort --human-numeric-sort --version-sort --ignore-case"),
+    "uniq": Program("-cdDiuz -fsw# --count --repeated --unique --ignore-case", most=1),
+    "paste": Program("-s -d="),
+    "join": Program("-i -av12# -teo="),
+    "comm": Program("-123"),
+    "column": Program("-tx -so= -c#"),
+    "fold": Program("-bs -w#"),
+    "fmt": Program("-su -w#"),
+    "expand": Program("-t#"),
+    "tr": Program("-cCds", _TEXT, ends_flags=True),
+    "sed": Program("-nErsuz -e$ --expression$ --quiet --silent --regexp-extended",
+                   script=languages.SED),
+    "awk": Program("-Fv=", script=languages.AWK, ends_flags=True),
+    "jq": Program("-cnrjaSCMesR --compact-output --null-input --raw-output --raw-input --slurp "
+                  "--join-output --sort-keys --exit-status --tab --indent# --arg% --argjson%",
+                  script=languages.JQ, permutes=True),
+    "diff": Program("-abBiNpqrstTuwyZcE -UCW# -xI= --brief --recursive --new-file --unified? "
+                    "--side-by-side --suppress-common-lines --ignore-all-space --ignore-case "
+                    "--ignore-space-change --ignore-blank-lines --strip-trailing-cr --color? "
+                    "--exclude= --label= --report-identical-files", permutes=True),
+    "cmp": Program("-bls -n# --silent --quiet"),
+    "od": Program("-abcdovx -At= -jN#"),
+    "hexdump": Program("-bcCdovx -ns#"),
+    "xxd": Program("-p -b -u -l# -s# -c# -g#", most=1, whole_flags=True, ends_flags=True),
+    "strings": Program("-a -n#", form="[^@].*"),  # `@file` holds more arguments
+    "base64": Program("-d -w# --decode", most=1),
+    "file": Program("-bihL --brief --mime --mime-type --mime-encoding"),
+    "cksum": Program(),
+    "shasum": Program("-a#"),
+    **dict.fromkeys(("md5sum", "sha1sum", "sha256sum", "sha512sum", "b2sum"), _CHECKSUM),
+    # Searching
+    **dict.fromkeys(("grep", "egrep", "fgrep"), _GREP),
+    "rg": Program(
+        "-FPiSsvwxclonNHIqaUpu0. -ABCmMdj# -e$ -gtTr= --regexp$ --fixed-strings --pcre2 "
+        "--ignore-case --smart-case --case-sensitive --invert-match --word-regexp --line-regexp "
+        "--count --count-matches --files-with-matches --files-without-match --only-matching "
+        "--line-number --no-line-number --with-filename --no-filename --heading --no-heading "
+        "--column --vimgrep --json --stats --trim --quiet --text --multiline --multiline-dotall "
+        "--pretty --null --hidden --no-ignore --no-ignore-vcs --no-messages --no-config --color= "
+        "--after-context# --before-context# --context# --max-count# --max-columns# --max-depth# "
+        "--max-filesize# --glob= --iglob= --type= --type-not= --replace= --sort= --sortr=",
+        script=".*", permutes=True,
+    ),
+    "rg --files": Program("-u0. -d# -gtT= --hidden --no-ignore --max-depth# --glob= --iglob= "
+                          "--type= --type-not= --sort=", _NAMES, permutes=True),
+    "find": Program(
+        "! ( ) -not -a -and -o -or -name= -iname= -path= -ipath= -wholename= -regex= -iregex= "
+        "-regextype= -lname= -type= -maxdepth# -mindepth# -size# -mtime# -mmin# -ctime# -cmin# "
+        "-atime# -amin# -links# -perm= -user= -group= -newer@ -newermt= -empty -executable "
+        "-readable -writable -true -false -depth -xdev -prune -quit -print -print0 -printf= -ls -P",
+        _NAMES, whole_flags=True,
+    ),
+    # Names
+    "ls": Program("-1aAbBcCdfFgGhiklmnopqQrRsStuUvxX --all --almost-all --directory --classify "
+                  "--human-readable --recursive --reverse --size --full-time --color? --sort? "
+                  "--time? --time-style? --ignore? --group-directories-first", _NAMES),
+    "tree": Program("-adfFhiCnpsDtrJ -L# -IP= --dirsfirst --gitignore --noreport --prune --du "
+                    "--charset? --filelimit?", _NAMES, form="[^-].*", permutes=True),
+    "du": Program("-abchkmsSx -d# --max-depth# --exclude? --summarize --human-readable --total "
+                  "--apparent-size", _NAMES),
+    "df": Program("-hHikPT", _NAMES),
+    "stat": Program("-Lft -c= --format= --printf=", _NAMES),
+    "realpath": Program("-emsq", _NAMES),
+    "readlink": Program("-femn", _NAMES),
+    "basename": Program("-a -s=", _TEXT),
+    "dirname": Program("", _TEXT),
+    "test": _TEST,
+    "[": _TEST,
+    # The shell and the machine
+    "echo": Program("", _TEXT),
+    "printf": Program("", _TEXT, script=languages.PRINTF, ends_flags=True),
+    "pwd": _alone("-LP"),
+    "true": _alone(),
+    "false": _alone(),
+    ":": _alone(),
+    "exit": Program("", _TEXT, form=r"\d+"),
+    "set": Program("-e -u -x -o -eu -ex -eux -eo -euo -euxo", _TEXT, whole_flags=True,
+                   script="pipefail|errexit", most=0),
+    "set -e": _alone(),
+    "set -eu": _alone(),
+    "sleep": Program("", _TEXT, form=r"[\d.]+[smh]?"),
+    "seq": Program("-w -s=", _TEXT, form=r"[\d.]+"),
+    "date": Program("-uR -I? -d= --utc --date= --iso-8601? --rfc-3339=", _TEXT, form=r"\+.*"),
+    "which": Program("-a", _TEXT, form=_NAME),
+    "type": Program("-a", _TEXT, form=_NAME),
+    "command -v": Program("", _TEXT, form=_NAME),
+    "uname": _alone("-amnoprsv"),
+    "id": _alone("-gGnu"),
+    "whoami": _alone(),
+    "hostname": _alone(),
+    "nproc": _alone(),
+    # Not `npm`, `cargo` or `go`: a project's files choose which program answers for those.
+    **dict.fromkeys(
+        ("node --version", "node -v", "python --version", "python -V", "python3 --version",
+         "python3 -V", "git --version", "rg --version", "jq --version", "make --version"),
+        _alone(),
+    ),
+}
+
+WRAPPERS = {
+    "timeout": Program("-v -k# -s= --kill-after# --signal= --foreground --preserve-status"),
+    "time": Program("-p"),
+    "nice": Program("-# -n#"),
+    "stdbuf": Program("-ioe="),
+    "env": Program(),
+}
+"""Each runs its operands as a command. `timeout` first takes a duration."""
+
+XARGS = Program("-0r -nP# --null --no-run-if-empty")
+
+INERT_VARIABLES = {
+    "CARGO_TERM_COLOR", "CGO_ENABLED", "CI", "CLICOLOR", "CLICOLOR_FORCE", "COLORTERM", "COLUMNS",
+    "FORCE_COLOR", "GO111MODULE", "GOARCH", "GOOS", "LANG", "LANGUAGE", "LC_ALL", "LC_COLLATE",
+    "LC_CTYPE", "LC_TIME", "LINES", "NODE_ENV", "NO_COLOR", "PYTHONDONTWRITEBYTECODE",
+    "PYTHONHASHSEED", "PYTHONIOENCODING", "PYTHONUNBUFFERED", "PYTHONUTF8", "PY_COLORS",
+    "RUST_BACKTRACE", "RUST_LOG", "TERM", "TZ", "GIT_PAGER=cat", "PAGER=cat",
+}
+"""They change how a program prints or builds, and never what is run."""
+
+PUBLIC_VARIABLES = {"?", "HOME", "LANG", "PATH", "PWD", "SHELL", "TERM", "USER", "VIRTUAL_ENV"}
+"""Any other may hold a key."""
+# fmt: on
