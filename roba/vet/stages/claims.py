@@ -68,5 +68,6 @@ def _kinship(claim: Any, earlier: Any, flaw: _Flaw) -> int:
     if flaw is _Flaw.NO_FIX:  # that one is a finding as it stands, so in doubt both stay
         is_alike = "code_quote" in same or {"title", "description"} <= same
         return len(same) if is_alike and {"severity", "file"} <= same else 0
-    is_alike = "title" in same or ("severity" in same and same & {"file", "description"})
+    is_reworded = {"severity", "file"} <= same or {"severity", "description"} <= same
+    is_alike = "title" in same or is_reworded
     return len(same) if is_alike else 0

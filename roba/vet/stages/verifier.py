@@ -63,8 +63,8 @@ def job_for(work: ReviewState, finding: Finding) -> Job[Ruling]:
     prompt = work.prompter.finding(work.change, finding)
     if is_edited:
         instructions += (
-            "\n\nThe code that this claim quotes has been edited since. If the defect is still "
-            "there, confirm it, and quote in `evidence` the lines that now have it."
+            "\n\nThe quoted code has been edited. To confirm the claim, quote in `evidence` the "
+            "lines that now have the defect."
         )
     objection = _wanting_evidence(work.change, "confirmed" if is_edited else "refuted")
     return Job(seat, instructions, prompt, Ruling, work.navigator.tools(), objection)
