@@ -168,9 +168,18 @@ class Conversation:
                 self._child.send(wire.hook_reply(request_id, verdict))
         elif request.get("callback_id") == wire.AUDIT:
             self.gatekeeper.audit(request)
-            self._child.send(wire.hook_reply(request_id, {}))
+            self._child.send(wire.hook_reply(request_id, self._context(table(request, "input"))))
         else:
             self._child.send(wire.hook_reply(request_id, self.gatekeeper.ruling(request)))
+
+    def _context(self, hook: Event) -> Event:
+        has_read = (hook.get("hook_event_name"), hook.get("tool_name")) == ("PostToolUse", "Read")
+        if not (has_read and self._launch.after_reading):
+            return {}
+        file = Path(str(hook.get("cwd")), str(table(hook, "tool_input").get("file_path")))
+        text = self._launch.after_reading(file, f"{hook.get('session_id')} {hook.get('agent_id')}")
+        output = {"hookEventName": "PostToolUse", "additionalContext": text}
+        return {"hookSpecificOutput": output} if text else {}
 
     def _arrive(self, cwd: Path) -> None:
         if self._has_arrived:

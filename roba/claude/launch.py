@@ -1,7 +1,7 @@
 """How claude is started: its arguments, its environment and its first message."""
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -74,6 +74,8 @@ class Launch(NamedTuple):
     """Settings of the user's that claude would not load itself. They may hold a secret."""
     settings_file: Path | None = None
     """Where both are written, if any are passed."""
+    after_reading: Callable[[Path, str], str] | None = None
+    """The instructions that an agent gets with a file, where claude would not load them itself."""
 
     @property
     def may_move(self) -> bool:

@@ -23,6 +23,7 @@ from roba.system.files import real
 from roba.system.process import Tick
 
 if TYPE_CHECKING:
+    from roba.claude.project_instructions import ProjectInstructions
     from roba.run.schema import AnswerSchema
     from roba.sandbox.grants import Grants
 
@@ -57,7 +58,9 @@ def make_plan(config: Config, session: Session, warn: Warn, tick: Tick = lambda:
     for warning in policy_warnings(config, policy):
         warn(warning)
     sandbox = _sandbox(config, policy, warn)
-    told = [*_system_prompt(config, policy, warn), sandbox and sandbox.notice()]
+    instructions = _instructions(config, policy, warn)
+    told = [instructions.at_start if instructions else None, *_system_prompt(settings, policy)]
+    told.append(sandbox and sandbox.notice())
     launch = Launch(
         binary=_claude(config),
         environ=config.environ,
@@ -71,6 +74,7 @@ def make_plan(config: Config, session: Session, warn: Warn, tick: Tick = lambda:
         worktree=_worktree(config, session),
         max_turns=settings.max_turns,
         max_budget_usd=settings.value(Settings.max_budget_usd),
+        after_reading=instructions.after_reading if instructions else None,
         pinned=_worktree_base(config),
         passed=passed_settings(config),
     )
@@ -127,15 +131,17 @@ def _load_schema(path: Path | None, tick: Tick) -> "AnswerSchema | None":
     return AnswerSchema.load(path, tick)
 
 
-def _system_prompt(config: Config, policy: Policy, warn: Warn) -> Iterator[str]:
-    settings = config.settings
-    if config.trust.untrusted and not (settings.safe_mode or settings.bare):
-        from roba.claude.project_instructions import project_instructions
+def _instructions(config: Config, policy: Policy, warn: Warn) -> "ProjectInstructions | None":
+    if not config.trust.untrusted or config.settings.safe_mode or config.settings.bare:
+        return None
+    from roba.claude.project_instructions import ProjectInstructions
 
-        def may_read(path: Path) -> bool:
-            return not path_denial(policy, "Read", path, real)
+    return ProjectInstructions(
+        config, lambda file: not path_denial(policy, "Read", file, real), warn
+    )
 
-        yield project_instructions(settings.cwd, config.trust.project, may_read, warn)
+
+def _system_prompt(settings: Settings, policy: Policy) -> Iterator[str]:
     yield briefing(policy)
     yield settings.append_system_prompt
     if not settings.no_agent_notice:
