@@ -41,6 +41,9 @@ class Observer:
     def event(self, line: bytes) -> None:
         """One of claude's events, as it was sent."""
 
+    def based_on(self, commit: str | None) -> None:
+        """The `base` of the run's changes, before any request."""
+
     def started(self, session_id: str) -> None: ...
 
     def text(self, piece: str) -> None: ...

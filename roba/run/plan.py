@@ -54,6 +54,10 @@ def make_plan(config: Config, session: Session, warn: Warn, tick: Tick = lambda:
     require_enforceable(config, policy)
     require_no_denied_input(config, policy)
     require_sound(config, policy, session)
+    if policy.checkout and (name := settings.text(Settings.worktree)):
+        from roba.run.worktree import require_no_lost_commits
+
+        require_no_lost_commits(policy.checkout, name, config.environ, tick)
     schema = _load_schema(settings.path(Settings.json_schema), tick)
     for warning in policy_warnings(config, policy):
         warn(warning)

@@ -53,8 +53,8 @@ class Run:
             self.deadline = Deadline(self._config.settings.timeout)
         return prompt
 
-    def execute(self, prompt: "Prompt", observer: "Observer") -> "Answer":
-        """Opens and closes all that the run needs."""
+    def execute(self, prompt: "Prompt", observer: "Observer", since: str | None = None) -> "Answer":
+        """Opens and closes all that the run needs. Changes count from the commit `since`."""
         from roba.run.attempts import Attempts
         from roba.run.workspace import Workspace
 
@@ -62,7 +62,7 @@ class Run:
         plan, tick = self.plan, self._on_time(observer.tick)
         with contextlib.ExitStack() as opened:
             opened.enter_context(observer.tracing(self._config.settings.path(Settings.trace)))
-            workspace = Workspace(self._config, observer, tick, opened)
+            workspace = Workspace(self._config, observer, tick, opened, since)
             if plan.sandbox:
                 from roba.run.sandboxing import sandboxed
 

@@ -23,12 +23,17 @@ if TYPE_CHECKING:
 
 class Workspace(Supervisor):
     def __init__(
-        self, config: Config, observer: Observer, tick: Tick, opened: contextlib.ExitStack
+        self,
+        config: Config,
+        observer: Observer,
+        tick: Tick,
+        opened: contextlib.ExitStack,
+        since: str | None,
     ) -> None:
         """`opened` closes what this opens."""
         self._settings, self._environ = config.settings, config.environ
         self._observer, self._tick, self._opened = observer, tick, opened
-        self._is_ready = False
+        self._since, self._is_ready = since, False
         self._baseline: Baseline | None = None
         self.changes: Changes | None = None
         """As last measured. None for a run that cannot write."""
@@ -41,14 +46,16 @@ class Workspace(Supervisor):
             from roba.run.worktree import keep_out_of_git
 
             keep_out_of_git(policy.checkout, self._environ, self._observer.warning)
-        for command in self._settings.setup:
-            self._set_up(command, policy.cwd)
+        failure = self._set_up(policy.cwd)
         if can_write(policy):
             from roba.worktrees.changes import take_baseline
 
             with self._if_comparable():
-                baseline = take_baseline(policy.cwd, self._environ, self._tick)
+                baseline = take_baseline(policy.cwd, self._environ, self._tick, self._since)
                 self._baseline = self._opened.enter_context(baseline)
+                self._observer.based_on(self._baseline.base)
+        if failure:  # only now, so that its envelope names the folder and the branch
+            raise RobaError(failure)
 
     def measure(self, tick: Tick) -> None:
         """Also saves the patch, if one is wanted."""
@@ -64,12 +71,15 @@ class Workspace(Supervisor):
                         f"the patch lacks {left_out}, of which no copy was taken"
                     )
 
-    def _set_up(self, command: str, cwd: Path) -> None:
-        self._observer.status(f"setup: {command}")
-        done = run_check(command, 0, cwd, self._environ, self._tick)
-        if done.exit_code:
-            output = f":\n{done.output}" if done.output else ""
-            raise RobaError(f"the setup `{command}` failed with status {done.exit_code}{output}")
+    def _set_up(self, cwd: Path) -> str | None:
+        """Returns what went wrong."""
+        for command in self._settings.setup:
+            self._observer.status(f"setup: {command}")
+            done = run_check(command, 0, cwd, self._environ, self._tick)
+            if done.exit_code:
+                output = f":\n{done.output}" if done.output else ""
+                return f"the setup `{command}` failed with status {done.exit_code}{output}"
+        return None
 
     @contextlib.contextmanager
     def _if_comparable(self) -> Iterator[None]:

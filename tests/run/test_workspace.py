@@ -1,5 +1,7 @@
 """A worker's folder: set up before the model works, and compared afterwards."""
 
+import shutil
+
 import pytest
 
 from tests.support.model import call, say, stall
@@ -55,7 +57,9 @@ def test_a_run_that_cannot_write_has_no_changes(roba, model):
 
 @pytest.mark.parametrize("more", [[], ["--worktree=task"]], ids=["checkout", "worktree"])
 def test_a_failed_setup_ends_the_run_before_any_request(roba, model, more):
-    roba(*more, "--setup", "echo no network; exit 7", "go").fails(1, "status 7", "no network")
+    failed = roba(*WORKER, *more, "--setup", "touch half; echo no network; exit 7", "go")
+    changes = failed.fails(1, "status 7", "no network").error["changes"]
+    assert (changes["branch"], changes["files"]) == ("worktree-task" if more else "main", [])
     assert (model.requests, roba.processes()) == ([], [])
 
 
@@ -72,6 +76,17 @@ def test_a_worktree_is_set_up_once_and_is_not_staged(roba, model):
     assert (changes["branch"], len(changes["files"])) == ("worktree-task", 1)
     roba.git("add", "-A")
     assert roba.git("status", "--short") == ""
+
+
+def test_the_commits_of_a_removed_worktree_are_not_dropped(roba):
+    folder = roba.project / ".claude/worktrees/task"
+    roba.git("worktree", "add", "--lock", "-b", "worktree-task", folder)
+    roba.git("commit", "--allow-empty", "--message=unmerged", cwd=folder)
+    work = roba.git("rev-parse", "worktree-task")
+    shutil.rmtree(folder)
+    refusal = roba("--worktree=task", "go").fails(64, "1 unmerged commit")
+    assert roba.shell(refusal.err.split("`")[1]).ok
+    assert roba(*WORKER, "--worktree=task", "go").ok.result["roba"]["changes"]["base"] == work
 
 
 @pytest.mark.parametrize(("base", "has_feature"), [(None, True), ("fresh", False)])
