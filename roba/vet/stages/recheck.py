@@ -1,7 +1,8 @@
 """For `--since`: which of the earlier review's findings are still open, and which are fixed."""
 
-from roba.vet.result.finding import Finding, Verdict
+from roba.vet.result.finding import Finding, dropped
 from roba.vet.result.sameness import is_no_worse, pair_up
+from roba.vet.stages.filters import is_deliverable
 from roba.vet.stages.grounding import moved_to
 from roba.vet.stages.state import ReviewState
 from roba.vet.stages.verifier import refuted, ruled_on
@@ -12,7 +13,7 @@ def recheck(work: ReviewState) -> None:
     if work.options.verifies:
         judged, memory.open = ruled_on(work, memory.open), []
         for finding in judged:
-            _settle(work, finding, finding.verdict)
+            _settle(work, finding)
     else:
         gone = [f for f in memory.open if f.id in memory.edited and _was_read(work, f.file)]
         memory.fixed += gone
@@ -20,9 +21,10 @@ def recheck(work: ReviewState) -> None:
     _merge_repeats(work)
 
 
-def _settle(work: ReviewState, finding: Finding, verdict: Verdict | None) -> None:
+def _settle(work: ReviewState, finding: Finding) -> None:
     """Code that is as it was needs a quote to be cleared, and edited code one to stay open."""
     memory, is_edited = work.memory, finding.id in work.memory.edited
+    verdict = finding.verdict
     is_same_tree = memory.earlier and memory.earlier.tree == work.change.after.tree
     if not verdict or verdict.undecided:
         memory.open.append(finding)
@@ -46,7 +48,12 @@ def _was_read(work: ReviewState, path: str) -> bool:
 def _merge_repeats(work: ReviewState) -> None:
     """A finding that is made again is the open one. One that outlived an edit is not fixed."""
     memory = work.memory
-    repeats = pair_up(work.findings, memory.open)
+    repeats = pair_up(work.findings, [f for f in memory.open if is_deliverable(f, work.options)])
+    work.dropped += [
+        dropped(f, "duplicate", "it is open already", "delivery", merged_into=repeats[f.id].id)
+        for f in work.findings
+        if f.id in repeats
+    ]
     work.findings = [finding for finding in work.findings if finding.id not in repeats]
     for number, finding in enumerate(work.findings):
         for old in memory.fixed:

@@ -1,7 +1,5 @@
 """`--since`: what is read again, and what becomes of the earlier findings."""
 
-import json
-
 import pytest
 
 from roba import UnusableError, UsageError
@@ -17,9 +15,9 @@ RENAMED = {"file": "stats.py", "code_quote": "    return total / len(numbers)"}
 def earlier(roles, roba):
     """Makes a report, and gives the review that goes on from it."""
 
-    def make(script=None, edit=lambda report: report, **options):
+    def make(script=None, **options):
         first = roles.review(script or {"finder": found(claim()), "verifier": ruled()}, **options)
-        path = roba.write("../earlier.json", json.dumps(edit(first.model_dump(mode="json"))))
+        path = roba.write("../earlier.json", first.model_dump_json())
 
         def go_on(script=NOTHING, **options):
             roles.tasks.clear()
@@ -119,6 +117,14 @@ def test_a_finding_made_again_is_the_open_one_unless_worse(earlier, roba, severi
     roba.write("stats.py", AFTER + "\n\nx = 1\n")
     again = claim(title="Reworded", severity=severity, code_quote=AFTER)
     assert states(go_on({"finder": found(again), "verifier": ruled()})) == expected
+
+
+def test_a_sure_finding_does_not_yield_to_an_open_one_that_is_too_unsure(earlier, roba):
+    keep = {"decisions": [{"candidate": "C1", "action": "keep", "explanation": "Read."}]}
+    script = {"panel": found(), "coordinator": keep, "judge": ruled()}
+    go_on = earlier(script | {"security_contracts": found(claim(confidence=0.6))}, panel=True)
+    roba.write("stats.py", AFTER + "x = 1\n")
+    assert go_on(script | {"security_contracts": found(claim())}, panel=True).blocking
 
 
 def test_the_panels_judge_rechecks(earlier, roles):
