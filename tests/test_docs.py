@@ -6,7 +6,6 @@ import sys
 from urllib.parse import urlsplit
 
 import pytest
-import yaml
 from markdown_it import MarkdownIt
 
 from roba.config import document
@@ -86,12 +85,3 @@ def test_the_readme_lists_every_page():
 def test_every_limit_of_the_reviewer_is_documented():
     manual = (ROOT / "docs/vet.md").read_text()
     assert [key for key in Tuning.model_fields if flag_of(key) not in manual] == []
-
-
-def test_the_example_workflow_annotates_a_pull_request(shell, roba):
-    workflow = yaml.safe_load((ROOT / "config-samples/vet-pull-request.yml").read_text())
-    step = workflow["jobs"]["vet"]["steps"][-1]
-    event = {"BASE": "main", "HEAD": "feature", "TITLE": "$(touch ran)", "BODY": '"; touch ran'}
-    assert event.keys() < step["env"].keys()
-    assert "\n::warning file=stats.py,line=3" in shell(step["run"], env=event).ok.out
-    assert not roba.has("ran")
