@@ -96,6 +96,18 @@ def test_a_refusal_leaves_the_run_pending_with_its_reason(roba, broker, answer, 
     assert TOKEN[:8] not in str(raised.value)
 
 
+@pytest.mark.parametrize(
+    ("code", "error"),
+    [("ExpiredToken", AuthError), ("InvalidToken", AuthError), ("InvalidDigest", RobaError)],
+)
+def test_a_400_from_a_store_may_be_about_the_key(roba, site, code, error):
+    upload_to(roba, site.url)
+    site.answer = lambda _: (400, f"<Error><Code>{code}</Code><Message>No.</Message></Error>")
+    with pytest.raises(RobaError) as raised:
+        sent(roba)
+    assert (raised.type, "STORE_KEY" in str(raised.value)) == (error, error is AuthError)
+
+
 def test_a_redirect_takes_the_token_nowhere(roba, site, broker):
     broker.answer = lambda _: (307, "", {"location": site.url})
     with pytest.raises(RobaError, match="does not follow"):
