@@ -3,7 +3,6 @@
 import json
 import time
 from collections.abc import Callable, Iterator
-from itertools import count
 from time import sleep
 from typing import Any, TypeVar
 
@@ -57,7 +56,8 @@ class Client:
 
     def send(self, method: str, path: str, content: Any = None) -> http.Response:
         """A refusal has its status in `details`."""
-        for attempt in count():
+        attempt = 0
+        while True:
             answer = None
             try:
                 if (answer := self._exchange(method, path, content)).is_success:
@@ -69,7 +69,7 @@ class Client:
                 if attempt + 1 == ATTEMPTS:
                     raise
                 self.pause(failure, attempt, _asked_wait(answer) if answer else None)
-        raise AssertionError
+                attempt += 1
 
     def pause(self, failure: UnavailableError, attempt: int, asked: float | None = None) -> None:
         if (seconds := http.pause_after(failure, attempt, asked)) > 5:

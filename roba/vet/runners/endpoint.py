@@ -52,8 +52,8 @@ class Recorder(httpx.AsyncBaseTransport):
 
     @property
     def complaint(self) -> str:
-        """All that the server said, if it refused the last request."""
-        is_refused = self.last is not None and self.last.is_error
+        """All that the server said, if it found fault with the last request."""
+        is_refused = self.last is not None and self.last.status_code in (400, 422)
         return self.body[:_COMPLAINT_BYTES].decode(errors="replace") if is_refused else ""
 
 

@@ -11,7 +11,6 @@ from roba.cli.commands.vet import flags
 from roba.config.settings import Settings
 from roba.errors import ConfigError, RobaError
 from roba.text import counted, table
-from roba.vet.config.options import Options
 from roba.vet.config.tables import VetConfig, load_config
 from roba.vet.records.store import RecordStore
 from roba.vet.result.review import Review
@@ -62,10 +61,6 @@ def _with_destination(app: App, named: Path | None) -> VetConfig:
     raise ConfigError(
         f"{config.path} has no `vet.upload.endpoint`; set it, or run `roba config init --from URL`"
     )
-
-
-def upload_review(app: App, options: Options, review: Review, waits: bool = True) -> None:
-    upload_record(app, load_config(options.config, app.environ), review, waits)
 
 
 def upload_record(app: App, config: VetConfig, review: Review, waits: bool = True) -> None:

@@ -5,10 +5,10 @@ import re
 
 import pytest
 
-from roba.cli.app import App
-from roba.cli.commands.vet.doctor import check_uploads
 from roba.vet.config.tables import load_config
+from roba.vet.doctor import check_uploads
 from tests.support.model import Failure, say
+from tests.support.records import store_of
 from tests.support.reviews import submit, use
 from tests.support.storage import add_record, upload_to
 
@@ -90,7 +90,7 @@ def test_a_broken_config_or_a_missing_program_is_a_failed_check(roba, model):
 def test_uploads_are_judged_without_a_request(roba, site, changes, is_pending, status, remedy):
     upload_to(roba, site.url, **changes)
     add_record(roba, uploads_were_on=is_pending)
-    verdict = check_uploads(App(roba.env), load_config(None, roba.env))
+    verdict = check_uploads(load_config(None, roba.env), store_of(roba), roba.env)
     assert (verdict.status, site.visits) == (status, [])
     assert remedy in (verdict.remedy or "")
 
