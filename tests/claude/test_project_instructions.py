@@ -64,7 +64,9 @@ def test_a_clones_link_leads_nowhere_even_from_the_users_own(roba, link):
     for name in ("CLAUDE.md", "rules/a.md"):
         roba.write(f"../private/{name}", "a secret")
     (roba.project / link).parent.mkdir(exist_ok=True)
-    (roba.project / link).symlink_to(roba.folder / "private" / ("CLAUDE.md" if ".md" in link else ""))
+    (roba.project / link).symlink_to(
+        roba.folder / "private" / ("CLAUDE.md" if ".md" in link else "")
+    )
     roba.become_clone()
     (roba.project / "CLAUDE.local.md").symlink_to("AGENTS.md")
     shown = roba("--dry-run", "--json", "go").ok
