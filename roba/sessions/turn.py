@@ -5,6 +5,8 @@ from collections import deque
 from collections.abc import Collection
 from typing import Any
 
+from roba.claude.answer_text import AnswerText
+from roba.claude.observer import Observer
 from roba.claude.wire import SYNTHETIC_MODEL, Event, blocks, decode, text_of
 from roba.sessions.store import Log
 from roba.system.json_data import table
@@ -54,14 +56,14 @@ class LatestTurn:
         self.state = "running"
         """Then `finished`, or `stopped` if it ended with no answer."""
         self.structured: Any = None
-        self.failure = self._text = ""
-        self._was_cut = self._text_is_last = False
+        self.failure = ""
+        self._answer = AnswerText(Observer())
 
     @property
     def text(self) -> str:
         if self.structured is not None:
             return json.dumps(self.structured, ensure_ascii=False)
-        return self._text
+        return self._answer.whole
 
     def catch_up(self) -> None:
         for line in self.log.lines(self._offset):
@@ -89,22 +91,25 @@ class LatestTurn:
         elif attachment.get("type") == "structured_output" and not self._is_copied(record):
             self.structured, self.state = attachment.get("data"), "finished"
         elif record.get("type") == "cost-state" and self.state == "running":  # claude is exiting
-            self.state = "finished" if self._text_is_last else "stopped"
+            has_answer = self._answer.whole and not self._answer.used_tools_since
+            self.state = "finished" if has_answer else "stopped"
+        elif record.get("type") == "user" and record.get("isMeta") and not self._is_copied(record):
+            self._answer.interject(record)
 
     def _add_response(self, record: Event) -> None:
         message, text = table(record, "message"), text_of(record)
-        if is_new := message.get("id") is None or message["id"] != self._response_id:
+        if message.get("id") is None or message["id"] != self._response_id:
             self.turns += 1
         self._response_id = message.get("id")
         if self._is_copied(record):
             return
-        if text:
-            extends = self._text_is_last and (self._was_cut or not is_new)
-            self._text, self._text_is_last = self._text + text if extends else text, True
-        if any(block.get("type") == "tool_use" for block in blocks(record)):
-            self._text_is_last = False
         stop_reason = message.get("stop_reason")
-        self._was_cut = stop_reason == "max_tokens" or (self._was_cut and not text)
+        self._answer.begin(self.turns)
+        if text:
+            self._answer.resumes_unasked = stop_reason == "max_tokens"
+            self._answer.add(text)
+        if any(block.get("type") == "tool_use" for block in blocks(record)):
+            self._answer.tool_used()
         # Each block has a line with the stop reason, so thinking alone finishes nothing.
         self.state = "finished" if text and stop_reason not in _MORE_TO_COME else "running"
         self.failure = ""

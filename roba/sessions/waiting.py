@@ -20,13 +20,13 @@ def read_turn(store: LogStore, prefix: str, cwd: Path) -> LatestTurn:
     return turn
 
 
-def await_turn(store: LogStore, prefix: str, cwd: Path, tick: Tick, timeout: int) -> LatestTurn:
+def await_turn(store: LogStore, prefix: str, cwd: Path, tick: Tick, timeout: float) -> LatestTurn:
     """A turn that was already over may be the one before, so it counts only after a pause."""
     deadline = Deadline(timeout)
 
     def pause() -> None:
         if deadline.passed:
-            raise TimeLimitError(f"`{prefix}` gave no answer in {timeout} s; raise --timeout")
+            raise TimeLimitError(f"`{prefix}` gave no answer in {timeout:g} s; raise --timeout")
         tick()
         time.sleep(POLL_SECONDS)
 

@@ -13,10 +13,12 @@ _ELEMENT = re.compile(
 
 def own_words(prompt: str) -> str:
     """If the user said nothing but attached something, it is that."""
-    elements = dict(_ELEMENT.findall(prompt))
-    if name := elements.get("command-name"):
-        return f"/{name.removeprefix('/')} {elements.get('command-args', '')}"
-    if command := elements.get("bash-input"):
-        return f"! {command}"
-    text = _ELEMENT.sub("", prompt)
-    return without_context(text).strip() or text.strip().partition("\n")[0]
+    text = without_context(prompt).strip()
+    if text.startswith("<"):
+        elements = dict(_ELEMENT.findall(text))
+        if name := elements.get("command-name"):
+            return f"/{name.removeprefix('/')} {elements.get('command-args', '')}"
+        if command := elements.get("bash-input"):
+            return f"! {command}"
+        return _ELEMENT.sub("", text)
+    return text or prompt.strip().partition("\n")[0]

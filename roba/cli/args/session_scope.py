@@ -9,19 +9,26 @@ from typing import Any, TypeVar
 import click
 
 from roba.cli.app import App
-from roba.config.kinds import COUNT
+from roba.config.kinds import COUNT, DURATION, Kind
 from roba.errors import conflict
 from roba.sessions.store import Log, LogStore, split_worktree
 from roba.text import one_line
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+Value = TypeVar("Value")
 
 
-def count(text: str) -> int:
-    try:
-        return int(COUNT.parse(text))
-    except ValueError:
-        raise click.BadParameter(f"it must be {COUNT.expected}; found {text!r}.") from None
+def _parser(kind: Kind[Value]) -> Callable[[str], Value]:
+    def parse(text: str) -> Value:
+        try:
+            return kind.parse(str(text))
+        except ValueError:
+            raise click.BadParameter(f"it must be {kind.expected}; found {text!r}.") from None
+
+    return parse
+
+
+count, seconds = _parser(COUNT), _parser(DURATION)
 
 
 def scope_options(function: Function) -> Function:

@@ -47,8 +47,8 @@ def command(
     settings = app.config().settings
     if everything and limit is not None:
         raise conflict("--all", "--limit")
-    if worktree:
-        logs = [log for log in LogStore(app.environ).logs() if _worktree_of(log) == worktree]
+    if name := (worktree or "").replace("+", "/"):
+        logs = [log for log in LogStore(app.environ).logs() if _worktree_of(log) == name]
     else:
         logs = logs_in_scope(app, project, all_projects)
     if paths is not None:

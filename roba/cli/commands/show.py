@@ -6,7 +6,7 @@ import click
 
 from roba.cli.app import App
 from roba.cli.args.command import Command
-from roba.cli.args.session_scope import count
+from roba.cli.args.session_scope import seconds
 from roba.config.settings import Settings
 from roba.errors import UnusableError, UsageError
 from roba.output import envelope
@@ -43,12 +43,12 @@ def _complete(context: click.Context, _param: click.Parameter, start: str) -> An
 @click.option("--wait", is_flag=True, help="Wait until the latest turn has ended.")
 @click.option(
     "--timeout",
-    type=count,
+    type=seconds,
     metavar="SECS",
-    help="Exit 4 after waiting this long. 0 is no limit. Default: 600.",
+    help="Exit 4 after waiting this long, as in 90 or 10m. 0 is no limit. Default: 600.",
 )
 @click.pass_obj
-def command(app: App, session: str, metrics: bool, wait: bool, timeout: int | None) -> None:
+def command(app: App, session: str, metrics: bool, wait: bool, timeout: float | None) -> None:
     """Print a session's latest answer, rebuilt from its log.
 
     ID is the beginning of the session's id, or a name from [session].
@@ -83,7 +83,7 @@ def command(app: App, session: str, metrics: bool, wait: bool, timeout: int | No
         console.note(f"\n{footer}", "dim")
 
 
-def _wait_for(app: App, session: str, timeout: int) -> LatestTurn:
+def _wait_for(app: App, session: str, timeout: float) -> LatestTurn:
     live = LiveLine(app.console)
     live.activity = f"waiting for {session}"
     turn = await_turn(LogStore(app.environ), session, app.cwd, live.tick, timeout)

@@ -5,6 +5,7 @@ import pytest
 
 from roba.sessions.store import Log
 from roba.sessions.summary import summaries
+from tests.enforcement.disobedience import hook
 from tests.support.logs import SessionLog, line
 from tests.support.model import Failure, Reply, call, say, tool_use
 from tests.support.sandbox import finish
@@ -56,6 +57,14 @@ def test_the_views_agree_with_a_real_run_and_write_nothing(roba, model):
     assert snapshot(roba.home) | snapshot(roba.project) == before
 
 
+def test_show_gives_the_whole_answer_however_claude_came_to_go_on(roba, model):
+    roba.write("~/.claude/settings.json", hook("Stop", "[ -e once ] || { touch once; exit 2; }"))
+    cut, dropped = say("one t", stop_reason="max_tokens"), say("wo th", cut="closed", cut_after=5)
+    model.script(cut, dropped, say("ree"), call("Glob", pattern="*"), say("Nothing to note."))
+    answer = roba("--session-id", ID, "count").ok.out
+    assert roba("show", ID).ok.out == answer == "one two three\n\nNothing to note.\n"
+
+
 def test_show_gives_a_structured_answer(roba, model):
     roba.write("schema.json", {"type": "object"})
     model.script(call("StructuredOutput", verdict="fine"), say("unused"))
@@ -87,7 +96,7 @@ def test_show_warns_if_the_answer_is_not_the_latest_turns(roba, log, store):
     shown = roba("show", log.id).ok
     assert shown.out == "old\n"
     assert "the latest turn has no answer (running)" in shown.err
-    roba("show", log.id, "--wait", "--timeout", "1").fails(4, "raise --timeout")
+    roba("show", log.id, "--wait", "--timeout", "1s").fails(4, "raise --timeout")
 
 
 def test_show_explains_a_bad_id(roba, store):
@@ -155,6 +164,7 @@ def test_a_title_is_what_the_user_said(roba):
         (["<command-name>/a</command-name><command-args>b</command-args>"], "/a b"),
         (["<bash-input>ls</bash-input>"], "! ls"),
         (["git diff:\n```diff\n+a\n```\n\nreview it"], "review it"),
+        (["File: a\n```\n<bash-input>ls</bash-input>\n```\n\nwhat is it?"], "what is it?"),
         (["File: a.py\n```\npass\n```"], "File: a.py"),
     ],
 )
