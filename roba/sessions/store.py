@@ -10,7 +10,7 @@ from typing import NamedTuple
 from roba.claude.settings_files import config_folder
 from roba.claude.wire import Event, decode
 from roba.errors import RobaError
-from roba.system.files import real
+from roba.system.files import MIB, read_bytes, real
 from roba.system.git import find_root
 from roba.system.json_data import at
 
@@ -129,7 +129,7 @@ class LogStore:
         """A folder's own and its worktrees', newest first."""
         slugs = [self._fixed_slug or slug_of(cwd)]
         if not self._fixed_slug:
-            start = _worktrees_slug(find_root(real(cwd)) or cwd)
+            start = _worktrees_slug(_main_checkout(real(cwd)))
             slugs += [slug for slug in self.slugs() if slug.startswith(start) and slug != slugs[0]]
         logs = newest_first(log for slug in slugs for log in self.logs(slug))
         return (log for log in logs if self.belongs(log, cwd))
@@ -185,6 +185,16 @@ def slug_of(cwd: Path) -> str:
         code, digit = divmod(code, 36)
         digits = "0123456789abcdefghijklmnopqrstuvwxyz"[digit] + digits
     return f"{slug[:_SLUG_LIMIT]}-{digits or 0}"
+
+
+def _main_checkout(cwd: Path) -> Path:
+    """Claude makes its worktrees there, even when it is started in a linked one."""
+    root = find_root(cwd) or cwd
+    with contextlib.suppress(RobaError):
+        link = os.fsdecode(read_bytes(root / ".git", MIB)) if (root / ".git").is_file() else ""
+        if found := re.match(r"gitdir: (.*)/\.git/worktrees/", link):
+            return root / found[1]
+    return root
 
 
 def _worktrees_slug(checkout: Path) -> str:

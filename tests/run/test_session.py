@@ -186,6 +186,12 @@ def test_the_checkout_finds_a_worktrees_session_and_goes_on_in_it(roba, model, s
     assert "a+b is gone" in roba("--dry-run", "-c", "-p", "more").ok.err
 
 
+def test_a_linked_checkout_finds_the_worktree_that_it_started(roba):
+    roba.commit(), roba.git("worktree", "add", "../linked")
+    session = roba("--json", "-w", "-p", "go", cwd="../linked").ok.result["session_id"]
+    assert listed(roba, cwd="../linked") == [session]
+
+
 def test_a_moved_project_keeps_its_sessions(roba, model, store):
     old = roba.write("old/a").parent
     assert roba("--session-id", ID, "remember 42", cwd="old").ok
