@@ -43,7 +43,8 @@ def _features(config: Config) -> dict[str, list[str]]:
         for file in settings_files(config)
         if file.route is Route.WITHHELD and (path := file.source.file)
     }
-    agents = (path.stem for path in found(".claude/agents/*.md"))
+    pinned = _pinned_agent(config)
+    agents = (path for path in found(".claude/agents/**/*.md") if path != pinned)
     return {
         "hooks": [name for name, document in withheld.items() if document.get("hooks")],
         "settings": [
@@ -51,9 +52,19 @@ def _features(config: Config) -> dict[str, list[str]]:
         ],
         "skills": [path.parent.name for path in found(".claude/skills/*/SKILL.md")],
         "commands": [path.stem for path in found(".claude/commands/*.md")],
-        "agents": [name for name in agents if name != config.settings.agent],
+        "agents": [path.parent.name if path.name == "AGENT.md" else path.stem for path in agents],
         "MCP servers": list(_servers(config, found(".mcp.json"))),
     }
+
+
+def _pinned_agent(config: Config) -> Path | None:
+    """roba passes this one on itself."""
+    if not config.settings.agent:
+        return None
+    from roba.claude.agents import find_agent
+
+    agent = find_agent(config.settings.agent, config.pool, config.environ)
+    return agent.path if agent else None
 
 
 def _servers(config: Config, files: Iterable[Path]) -> Iterator[str]:

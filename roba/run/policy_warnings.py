@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 
-from roba.claude.left_out import left_out
 from roba.claude.passed_settings import REFUSING
 from roba.claude.settings_files import Route, settings_files
 from roba.config.option import Use
@@ -22,7 +21,10 @@ def policy_warnings(config: Config, policy: Policy) -> Iterator[str]:
     yield from _unasked_widenings(config)
     yield from dropped_items(settings)
     yield from _unreadable_refusals(config)
-    yield from filter(None, [left_out(config)])
+    if config.trust.untrusted:
+        from roba.claude.left_out import left_out
+
+        yield from filter(None, [left_out(config)])
     if policy.full_auto and settings.entries(Settings.permission_mode):
         yield f"{settings.locate(Settings.permission_mode)} has no effect under full-auto"
     if settings.mcp_config and not policy.allows_mcp:
