@@ -138,3 +138,12 @@ def test_rules_move_into_a_worktree_and_the_checkout_closes():
     assert not allows(moved, "Write", "a")
     for path in ("keys/a", "vault/a", f"{PROJECT}/src/a"):
         assert not allows(moved, "Read", path), path
+
+
+def test_an_exception_lifts_only_earlier_denials_of_its_own_list():
+    own = policy(deny=["Read(.env*)", "Read(!.env.example)"])
+    assert [allows(own, "Read", name) for name in ("a/.env.example", "a/.env")] == [True, False]
+    denial, exception = own.deny
+    elsewhere = exception._replace(source=exception.source._replace(layer="config"))
+    for rules in ([denial, elsewhere], [exception, denial]):
+        assert not allows(own._replace(deny=rules), "Read", ".env.example")

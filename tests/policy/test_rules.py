@@ -139,3 +139,54 @@ def test_agents_and_skills_are_matched_by_name():
 def test_an_isolated_agent_needs_the_right_to_make_a_worktree():
     assert not allows(policy(["Agent"]), "Agent", isolation="worktree")
     assert allows(policy(["Agent", "EnterWorktree"]), "Agent", isolation="worktree")
+
+
+@pytest.mark.parametrize("rule", ["Web*", "Read(!a)", "mcp__db__query(table:users)"])
+def test_some_rules_can_only_deny(rule):
+    assert policy(deny=[rule]).deny
+    with pytest.raises(UsageError, match="only a denial"):
+        policy([rule])
+
+
+def test_a_denial_may_be_a_glob_of_tools_or_test_a_parameter():
+    assert policy(deny=["*"]).built_in_tools == []
+    guarded = policy(["mcp__db", "WebSearch"], ["Web*", "mcp__db__query(table:user*)"])
+    assert not allows(guarded, "WebSearch", "cats")
+    assert not allows(guarded, "mcp__db__query", table="users")
+    assert allows(guarded, "mcp__db__query", table="orders")
+
+
+def test_a_star_in_a_domain_spans_one_label_in_an_allowance_and_any_in_a_denial():
+    rule = ["WebFetch(domain:example.*)"]
+    assert allows(policy(rule), "WebFetch", "https://example.org")
+    assert not allows(policy(rule), "WebFetch", "https://example.evil.test")
+    assert not allows(policy(["WebFetch"], rule), "WebFetch", "https://www.example.co.uk")
+
+
+def test_a_powershell_pattern_matches_one_plain_command():
+    shell = policy(["PowerShell(Get-ChildItem *)"], ["PowerShell(Get-ChildItem Env:*)"])
+    assert allows(shell, "PowerShell", "get-childitem src")
+    assert not allows(shell, "PowerShell", "Get-ChildItem; Remove-Item a")
+    assert not allows(shell, "PowerShell", "Get-ChildItem env:")
+
+
+def test_full_auto_in_a_sandbox_keeps_the_other_tools_inside():
+    worker = policy(["mcp__db"], full_auto=True, sandbox=True, allow_host=["a.test"])
+    passing = [
+        ("Bash", "any thing"), ("Write", "a"), ("WebFetch", "https://a.test/b"),
+        ("Agent", "Plan"), ("mcp__db__query", None),
+    ]  # fmt: skip
+    refused = [
+        ("Read", "../a"), ("Write", "../a"), ("Write", "roba.toml"), ("Write", ".git/config"),
+        ("WebFetch", "https://b.test"), ("WebFetch", "https://a.test:8443"), ("WebSearch", "a"),
+        ("Monitor", "ls"), ("EnterWorktree", None), ("mcp__other__get", None), ("Invented", None),
+    ]  # fmt: skip
+    assert [call for call in (*passing, *refused) if allows(worker, *call)] == passing
+    assert ask(worker, "WebFetch", "https://b.test").remedy == "--allow-host b.test"
+    assert worker.needs_gate
+
+
+def test_a_sandbox_alone_leaves_the_allow_list_as_it_is():
+    confined = policy(["Bash(make)", "WebFetch(domain:a.test)"], sandbox=True)
+    assert allows(confined, "WebFetch", "https://a.test")
+    assert not allows(confined, "Bash", "touch a")

@@ -24,7 +24,7 @@ def allowing(rules: list[Rule], command: Command) -> list[Rule]:
     return [
         rule
         for rule in rules
-        if _matcher(pattern := rule.pattern or "")(text)
+        if _matcher(pattern := rule.pattern or "", narrowly=True)(text)
         and len(command.assignments) == len([*takewhile(_ASSIGNMENT.match, pattern_words(pattern))])
     ]
 
@@ -90,9 +90,12 @@ def _matches(pattern: str, words: list[Word]) -> bool:
 
 
 @cache
-def _matcher(pattern: str) -> Callable[[str], object]:
-    globs = (re.sub(r"[?\[]", r"[\g<0>]", glob).replace(_STAR, "[*]") for glob in _globs(pattern))
-    return re.compile("|".join(map(translate, globs))).match
+def _matcher(pattern: str, narrowly: bool = False) -> Callable[[str], object]:
+    globs = _globs(pattern)
+    if narrowly and _glob(pattern).count("*") > 1:  # to claude, that last ` *` is not optional
+        globs = {max(globs, key=len)}
+    literal = (re.sub(r"[?\[]", r"[\g<0>]", glob).replace(_STAR, "[*]") for glob in globs)
+    return re.compile("|".join(map(translate, literal))).match
 
 
 def _may_match(pattern: str, words: list[Word]) -> bool:

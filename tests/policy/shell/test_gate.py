@@ -177,3 +177,10 @@ def test_a_denial_beats_an_allowance_and_binds_the_other_shell_tools():
 )
 def test_an_outsized_line_is_denied(line):
     assert not allows(policy(["Bash(git:*)", "Bash(eval:*)"], ["Bash(rm:*)"]), "Bash", line)
+
+
+def test_a_wrapped_command_may_have_thousands_of_arguments():
+    files = " ".join(f"tests/test_{number}.py" for number in range(3000))
+    assert allows(ALL_BUT, "Bash", f"timeout 60 pytest {files}")
+    assert ask(ALL_BUT, "Bash", f"timeout 60 pytest {files} && rm a").rule == "Bash(rm:*)"
+    assert "1,000 ways" in ask(ALL_BUT, "Bash", "sudo " + "git " * 600).reason
