@@ -4,7 +4,8 @@ import json
 import sqlite3
 from collections.abc import Iterator
 
-from roba.batch.inputs import Input, digest
+from roba.batch.inputs import Input, Interruption, digest
+from roba.batch.results import Record
 from roba.text import one_line
 
 
@@ -15,7 +16,7 @@ class Backlog:
         self._database = sqlite3.connect("", check_same_thread=False)
         self._database.executescript(
             "PRAGMA cache_size = -512; PRAGMA journal_mode = OFF;"
-            "CREATE TABLE inputs (key BLOB UNIQUE, input TEXT, is_done DEFAULT 0)"
+            "CREATE TABLE inputs (key BLOB UNIQUE, input TEXT, is_done DEFAULT 0, session, base)"
         )
         self.count = self.done = self.repeats = 0
 
@@ -23,7 +24,8 @@ class Backlog:
         key = digest(given.key)
         row = self._database.execute("SELECT input FROM inputs WHERE key = ?", [key]).fetchone()
         if not row:
-            self._database.execute("INSERT INTO inputs VALUES (?, ?, 0)", [key, json.dumps(given)])
+            insert = "INSERT INTO inputs (key, input) VALUES (?, ?)"
+            self._database.execute(insert, [key, json.dumps(given)])
             self.count += 1
         elif given.problem or _same_work(_loaded(row[0]), given):
             self.repeats += 1
@@ -31,13 +33,20 @@ class Backlog:
             clash = f"an earlier input has the key `{one_line(given.key)}`; give each its own"
             self.add(Input(given.item, given.item, problem=clash))
 
-    def mark_done(self, key: str) -> None:
-        update = "UPDATE inputs SET is_done = 1 WHERE key = ? AND NOT is_done"
-        self.done += self._database.execute(update, [digest(key)]).rowcount
+    def recall(self, record: Record) -> None:
+        """Call it with the earlier results in their order."""
+        key = digest(record.key)
+        if record.ok:
+            update = "UPDATE inputs SET is_done = 1 WHERE key = ? AND NOT is_done"
+            self.done += self._database.execute(update, [key]).rowcount
+        elif record.is_judged or record.interruption:
+            update = "UPDATE inputs SET session = ?, base = ? WHERE key = ?"
+            self._database.execute(update, [*(record.interruption or (None, None)), key])
 
     def pending(self) -> Iterator[Input]:
-        rows = self._database.execute("SELECT input FROM inputs WHERE NOT is_done ORDER BY rowid")
-        return (_loaded(text) for (text,) in rows)
+        select = "SELECT input, session, base FROM inputs WHERE NOT is_done ORDER BY rowid"
+        for text, session, base in self._database.execute(select):
+            yield _loaded(text)._replace(interruption=session and Interruption(session, base))
 
     def close(self) -> None:
         self._database.close()

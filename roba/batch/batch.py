@@ -46,7 +46,7 @@ class Batch:
         self._outages = 0
         with contextlib.ExitStack() as opened:
             self._backlog = opened.enter_context(contextlib.closing(Backlog()))
-            self._file = out and opened.enter_context(contextlib.closing(ResultsFile(out)))
+            self._file = opened.enter_context(contextlib.closing(ResultsFile(out))) if out else None
             try:
                 self._load(inputs)
             except sqlite3.Error as cause:
@@ -83,8 +83,7 @@ class Batch:
             self._file.claim()
         for record in self._file.records():
             self.budget.count(record.cost_usd, record.ok)
-            if record.ok:
-                self._backlog.mark_done(record.key)
+            self._backlog.recall(record)
         if self._file.damaged_lines:
             self.warnings.append(
                 f"passed over {counted(self._file.damaged_lines, 'damaged line')} of results"
@@ -132,7 +131,7 @@ class Batch:
             return False
         if (share := self.budget.reserve(min(idle, self.tally.left - len(self._running)))) is None:
             return False
-        self._newest = job = Job(self._task, given, self.pause, share)
+        self._newest = job = Job(self._task, given, self.pause, share, self._file)
         self._running[self._threads.submit(self._execute, job)] = job
         return True
 

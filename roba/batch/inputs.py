@@ -18,6 +18,13 @@ _JSON_DOCUMENT = re.compile(r'[\[{]$|\[\s*\{\s*("|$)')
 _UNDECODED = re.compile("[\udc80-\udcff]")
 
 
+class Interruption(NamedTuple):
+    """An input's run that an earlier batch did not finish."""
+
+    session_id: str
+    base: str | None
+
+
 class Input(NamedTuple):
     key: str
     item: str
@@ -25,6 +32,7 @@ class Input(NamedTuple):
     is_file: bool = False
     problem: str = ""
     """Why it cannot be run. It fails by itself, and the batch goes on."""
+    interruption: Interruption | None = None
 
     @property
     def variables(self) -> dict[str, str]:

@@ -6,14 +6,17 @@ import time
 
 from roba.batch.input_config import config_for, with_setting
 from roba.batch.inputs import Input
+from roba.batch.meter import Meter
 from roba.batch.pause import Pause
-from roba.batch.results import Result
+from roba.batch.results import Result, ResultsFile
+from roba.batch.resumption import GO_ON, for_resuming, resumable
 from roba.batch.task import Task
 from roba.claude import wire
 from roba.config.settings import Settings
 from roba.errors import (
     AuthError,
     BudgetError,
+    CancelledError,
     ConfigError,
     PolicyError,
     RobaError,
@@ -26,6 +29,7 @@ from roba.output.trace import Tracer
 from roba.policy.decision import ToolCall
 from roba.prompt.message import Prompt
 from roba.run.run import Run
+from roba.system.json_data import table
 from roba.system.process import POLL_SECONDS, Deadline
 
 _TURNED_AWAY = (429, 529)
@@ -35,10 +39,19 @@ _FINISHING_SECONDS = 3
 
 
 class Job(Tracer):
-    def __init__(self, task: Task, given: Input, pause: Pause, share: float = math.inf) -> None:
+    def __init__(
+        self,
+        task: Task,
+        given: Input,
+        pause: Pause,
+        share: float = math.inf,
+        file: ResultsFile | None = None,
+    ) -> None:
         """`share` is the most that it may spend."""
         super().__init__()
         self._task, self.given, self._pause, self.share = task, given, pause, share
+        self._file, self._meter = file, Meter()
+        self._if_killed = CancelledError(signal.SIGKILL)
         self._run: Run | None = None
         self._stop: Signalled | None = None
         self._finishing: Deadline | None = None
@@ -55,13 +68,24 @@ class Job(Tracer):
             raise UsageError("the prompt is empty")
         return run, prompt
 
+    def _resume_or_begin(self) -> tuple[Run, Prompt, str | None]:
+        """With the commit that its changes count from, if it has made some already."""
+        run, prompt = self.prepare()
+        is_named = bool(self._task.config.settings.text(Settings.worktree))
+        earlier = self.given.interruption
+        if not (earlier and (log := resumable(run.plan, prompt, earlier.session_id, is_named))):
+            return run, prompt, None
+        self._run = Run(for_resuming(run.plan.config), lambda _repeated: None, log)
+        return self._run, GO_ON, earlier.base
+
     def execute(self) -> Result:
         try:
-            run, prompt = self.prepare()
+            run, prompt, since = self._resume_or_begin()
             self._has_started = True
-            answer = run.execute(prompt, self)
+            answer = run.execute(prompt, self, since)
         except (RobaError, Signalled) as failure:
             error = error_of(failure)
+            error.cost_usd = error.cost_usd or self._meter.cost_usd  # if claude never told it
             own_cap = self._task.config.settings.max_budget_usd
             if isinstance(error, BudgetError) and self.share != own_cap:
                 share = f"its share of the batch's spend cap, ${self.share:g}"
@@ -95,6 +119,8 @@ class Job(Tracer):
     def event(self, line: bytes) -> None:
         super().event(line)
         event = wire.decode(line) or {}
+        if event.get("type") == "assistant" and not event.get("error"):
+            self._paid_for(table(event, "message"))
         if event.get("subtype") == "api_retry" and event.get("error_status") in _TURNED_AWAY:
             self._pause.last_for((wire.number(event.get("retry_delay_ms")) or 0) / 1000)
         elif event.get("type") == "result":
@@ -104,8 +130,17 @@ class Job(Tracer):
             if not event.get("error"):
                 self._pause.note_success()
 
+    def _paid_for(self, message: wire.Event) -> None:
+        self._meter.add(message)
+        if self._file:
+            self._if_killed.cost_usd = self._meter.cost_usd
+            self._file.append_if_killed(Result(self.given.key, error=self._if_killed))
+
+    def based_on(self, commit: str | None) -> None:
+        self._if_killed.details["base"] = commit
+
     def started(self, session_id: str) -> None:
-        self._has_answered = False
+        self._has_answered, self._if_killed.session_id = False, session_id
 
     def tool(self, call: ToolCall) -> None:
         """Claude asks the model nothing more until the gate has answered, so this holds it."""

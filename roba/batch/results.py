@@ -4,12 +4,15 @@ import contextlib
 import fcntl
 import json
 import os
+import re
 import shutil
 import threading
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
+from roba.batch.inputs import Interruption, digest
+from roba.batch.standby import Standby
 from roba.claude.wire import number
 from roba.errors import RobaError, UnavailableError, UsageError
 from roba.output import envelope
@@ -18,6 +21,8 @@ from roba.system.files import drafting, real
 from roba.system.json_data import at
 
 _LINE_START = b'{"key": '
+_NO_VERDICT = ("cancelled", "unavailable", "auth", "budget")
+"""Kinds of failure that say nothing against the run's work."""
 _PADDING = b"\0\xef\xbb\xbf \t\r\n"
 
 
@@ -61,12 +66,15 @@ class Record(NamedTuple):
     key: str
     ok: bool
     cost_usd: float | None
+    is_judged: bool = True
+    interruption: Interruption | None = None
 
 
 class ResultsFile:
     def __init__(self, path: Path) -> None:
         self._path = real(path)
         self._file: BinaryIO | None = None
+        self._standby: Standby | None = None
         self._lock = threading.Lock()
         self.damaged_lines = 0
 
@@ -101,9 +109,18 @@ class ResultsFile:
         if torn_bytes and self._file:
             self._file.truncate(self._file.seek(-torn_bytes, os.SEEK_END))
 
+    def append_if_killed(self, result: Result) -> None:
+        """Unless a later result has its key."""
+        assert self._file
+        with self._lock, self._reporting(RobaError):
+            self._standby = self._standby or Standby(self._path, self._file)
+            self._standby.hold(digest(result.key).hex(), result.line())
+
     def append(self, result: Result) -> None:
         """Whole, or not at all."""
         with self._lock, self._reporting(RobaError):
+            if self._standby:
+                self._standby.hold(digest(result.key).hex(), "")
             file = self._file_at_its_path()
             end = file.seek(0, os.SEEK_END)
             is_mid_line = end and os.pread(file.fileno(), 1, end - 1) != b"\n"
@@ -117,11 +134,12 @@ class ResultsFile:
                 raise
 
     def close(self) -> None:
+        if self._standby:
+            self._standby.close()
         if self._file:
             self._file.close()
 
     def _open(self) -> None:
-        self.close()
         self._file = self._path.open("a+b", buffering=0)
         try:
             fcntl.flock(self._file, fcntl.LOCK_EX | fcntl.LOCK_NB)
@@ -138,6 +156,7 @@ class ResultsFile:
             self._file.seek(0)
             with drafting(self._path) as draft, draft.open("wb") as copy:
                 shutil.copyfileobj(self._file, copy)
+            self._file.close()
             self._open()
         return self._file
 
@@ -157,7 +176,16 @@ def _record(line: bytes) -> Record | None:
     if not isinstance(key := at(data, "key"), str) or not data.keys() & {"result", "error"}:
         return None
     cost = at(data, "error", "cost_usd") or at(data, "result", "roba", "cost_usd")
-    return Record(key, "error" not in data, number(cost))
+    if at(data, "error", "kind") not in _NO_VERDICT:
+        return Record(key, "error" not in data, number(cost))
+    return Record(key, False, number(cost), False, _interruption(data["error"]))
+
+
+def _interruption(error: dict[str, Any]) -> Interruption | None:
+    base = str(at(error, "changes", "base") or error.get("base"))
+    if not re.fullmatch("[0-9a-f-]{36}", session_id := str(error.get("session_id"))):
+        return None
+    return Interruption(session_id, base if re.fullmatch("[0-9a-f]{40,64}", base) else None)
 
 
 def _is_torn(line: bytes) -> bool:

@@ -74,20 +74,47 @@ def test_jobs_bound_the_runs_and_each_has_its_worktree(roba, model):
 @pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL])
 def test_after_a_signal_the_same_command_does_the_rest(roba, model, ending):
     roba.write("todo.txt", "a\nb\nc\n")
-    model.script(by_item(b=stall()))
-    batch = roba.start(*BATCH, "--jobs=1", FIX)
-    wait_until(lambda: len(model.requests) == 2)
-    roba(*BATCH, FIX).fails(75, "another batch")
+    base = roba.commit()
+    work = call("Bash", command="echo x > made.txt; git add .; git commit -m made")
+    model.script(say("done"), work, stall())
+    command = (*BATCH, "-j1", "-w", "--full-auto", '--setup=echo "$ROBA_KEY" >> ~/setups', FIX)
+    batch = roba.start(*command)
+    wait_until(lambda: len(model.requests) == 3)
+    roba(*command).fails(75, "another batch")
     batch.send_signal(ending)
     stopped = finish(batch)
     wait_until(lambda: not roba.processes())
     if ending == signal.SIGINT:
         stopped.fails(130, "1 not run")
-        assert lines_of(results(roba))[1]["error"]["session_id"]
     model.script(by_item())
-    assert roba(*BATCH, FIX).ok
-    assert [key for key, kind in outcomes(results(roba)) if kind == "ok"] == ["a", "b", "c"]
-    assert sorted(map(item_of, model.requests)) == ["a", "b", "b", "c"]
+    assert roba(*command).ok
+    a, cancelled, b, c = lines_of(results(roba))
+    assert [item_of(request) for request in model.requests] == ["a", "b", "b", "b", "c"]
+    assert model.requests[3].tool_results, "the paid turn is not made again"
+    assert cancelled["error"]["session_id"] == b["result"]["session_id"]
+    costs = {cancelled["error"]["cost_usd"], *(x["result"]["roba"]["cost_usd"] for x in (a, b, c))}
+    assert len({round(cost, 9) for cost in costs}) == 1, "each line has one answered request"
+    changes = b["result"]["roba"]["changes"]
+    assert (changes["base"], len(changes["commits"]), len(changes["files"])) == (base, 1, 1)
+    assert (roba.home / "setups").read_text() == "a\nb\nc\n"
+
+
+def test_a_run_goes_on_only_with_the_same_task_in_a_folder_of_its_own(roba, model):
+    roba.commit()
+    model.script(call("Glob", pattern="*"), Failure(401, "authentication_error"))
+    with pytest.raises(api.AuthError):
+        list(ask_many(roba, FIX, ["a"], out="results.jsonl", no_retry=True))
+    interrupted = results(roba)
+    model.script(say("done"))
+
+    def goes_on(prompt=FIX, **settings):
+        roba.write("results.jsonl", interrupted)
+        [result] = ask_many(roba, prompt, ["a"], out="results.jsonl", **settings)
+        return result.ok and result.session_id in interrupted
+
+    assert not goes_on("Do not fix <{{item}}>")
+    assert not any(goes_on(**{key: True}) for key in ("fresh", "writable", "worktree"))
+    assert goes_on()
 
 
 def test_the_cap_covers_earlier_commands_too(roba, model):
