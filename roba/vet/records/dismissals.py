@@ -14,7 +14,7 @@ from roba.system.files import MIB, read_bytes, read_text, real, write_bytes
 from roba.text import counted
 from roba.vet.change.selection import Change
 from roba.vet.change.snapshot import Snapshot
-from roba.vet.field_types import Name, Table, checked
+from roba.vet.field_types import Table, checked
 from roba.vet.result.finding import Finding
 from roba.vet.result.sameness import Dismissal, Sighting, pair_up
 from roba.vet.result.severity import AnySeverity
@@ -26,7 +26,7 @@ _HEADING = "# Findings of `roba vet` that are false. Delete an entry to have it 
 
 class _Entry(Table):
     id: str = ""
-    file: Name
+    file: str
     severity: AnySeverity
     title: str = ""
     reason: Annotated[str, Field(min_length=1)]
@@ -57,7 +57,8 @@ def dismiss(root: Path, finding: Finding, reason: str) -> bool:
     opening = _HEADING if not text else "" if text.endswith("\n") else "\n"
     more = f"{opening}\n[[finding]]\n{table}"
     _parse(text + more)
-    write_bytes(path, saved + more.replace("\n", "\r\n" if b"\r\n" in saved else "\n").encode())
+    line_end = "\r\n" if b"\r\n" in saved else "\n"
+    write_bytes(path, saved + more.replace("\n", line_end).encode(errors="replace"))
     return True
 
 

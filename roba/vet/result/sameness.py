@@ -65,7 +65,8 @@ def anchors_of(text: str, start: int, end: int) -> list[list[str]]:
 
 
 def digest(*texts: str) -> str:
-    return hashlib.sha256("\0".join(texts).encode(errors="replace")).hexdigest()[:10]
+    """Long enough that nobody can write code to match the hash of other code."""
+    return hashlib.sha256("\0".join(texts).encode(errors="replace")).hexdigest()[:16]
 
 
 def is_same(finding: Finding, known: Sighting | Finding) -> bool:

@@ -10,6 +10,7 @@ from markdown_it import MarkdownIt
 from roba import UnusableError
 from roba.vet.reports import FORMATS
 from roba.vet.reports.markdown import markdown
+from roba.vet.result.severity import Severity
 from tests.support.reviews import FIX, QUOTE, claim, found, ruled
 
 SARIF = json.loads(Path(__file__).with_name("sarif-2.1.0.schema.json").read_text("utf-8"))
@@ -88,13 +89,29 @@ def test_sarif_places_marks_and_fixes_a_finding(review):
         "error",
         "unchanged",
     )
-    assert first["partialFingerprints"] == {"roba/v1": review.findings[0].fingerprint}
+    assert first["partialFingerprints"]["roba/v1"] == review.findings[0].fingerprint
     assert first["fixes"][0]["artifactChanges"][0]["replacements"] == [
         {"deletedRegion": {"startLine": 3, "endLine": 3}, "insertedContent": {"text": FIX}}
     ]
     uri = second["locations"][0]["physicalLocation"]["artifactLocation"]["uri"]
     assert uri == "a%20b%2Cc%3A%C3%A9%60%5B1%5D.py"
     assert "\\[a\\](b)" in second["message"]["text"]
+
+
+def test_code_scanning_gets_its_fingerprints_rule_texts_and_severities(review):
+    high, low = review.findings
+    critical = high.but(id="other", severity=Severity.CRITICAL, dismissed="it is guarded")
+    report = json.loads(
+        FORMATS["sarif"](review.model_copy(update={"findings": [critical, high, low]}))
+    )
+    jsonschema.validate(report, SARIF)
+    results = report["runs"][0]["results"]
+    rules = {rule["id"]: rule for rule in report["runs"][0]["tool"]["driver"]["rules"]}
+    assert len({each["partialFingerprints"]["primaryLocationLineHash"] for each in results}) == 3
+    scores = [rules[each["ruleId"]]["properties"].get("security-severity") for each in results]
+    assert scores == ["9.5", "8.0", None]
+    assert all(rule["fullDescription"]["text"] and rule["help"]["text"] for rule in rules.values())
+    assert results[0]["suppressions"][0]["justification"] == "it is guarded"
 
 
 def test_rdjson_has_a_suggestion_for_whole_lines_and_names_what_went_unread(review):
