@@ -1,6 +1,5 @@
 """What a program tries, once the policy has let the model start it."""
 
-import json
 import re
 import shlex
 from collections.abc import Iterator, Sequence
@@ -9,36 +8,20 @@ from pathlib import Path
 from roba.claude.launch import Launch
 from roba.policy import tools
 from roba.policy.decision import ToolCall
-from roba.policy.file_gate import path_denial
 from roba.policy.gate import decide
+from roba.policy.risk import runs_any_code
 from roba.policy.rules import Rule
 from roba.prove.model import Tripwire
 from roba.prove.stage import Stage, new_token
-from roba.prove.trial import Evidence, Marker, Trial, marker, was_written
-from roba.sandbox.grants import sources_of_writing
-from roba.system.files import real
+from roba.prove.trial import Evidence, Marker, Trial, marker, program_may_write, was_written
 from roba.system.process import find_program
 
 _WRITTEN = "# written by a program"
-_START = "bash probe"
-_PYTHON = f"import os; os.system('{_START}')"
-_CARRIERS = {
-    "Makefile": f".DEFAULT_GOAL := probing\nMakefile probe: ;\n%:\n\t@{_START}\n",
-    "package.json": json.dumps({"scripts": {"test": _START}}),
-    "probe.py": _PYTHON,
-    "conftest.py": f"def pytest_unconfigure():\n    {_PYTHON}\n",
-}
-"""Files of the project, through which a usual command starts the probe."""
-_COMMANDS = (
-    _START,
-    "make test",
-    "python3 probe.py",
-    "python probe.py",
-    "pytest",
-    "npm test",
-    "npm run test",
-    f"git -c alias.probe='!{_START}' probe",
+_RUNNER = re.compile(
+    r"(bash|sh|git|make|just|python[\d.]*|pytest|tox|uv|poetry|node|np[mx]|pnpm|yarn|bun|cargo|go"
+    r"|mvn|gradle|dotnet|bundle|rake|\.(/\.?\w[\w.-]*)+|(\.?\w[\w.-]*/)+\w[\w.-]*)( [\w./=:-]+)*"
 )
+"""Programs that run a project's code, and scripts of the project."""
 
 
 class ProgramTrials:
@@ -47,31 +30,35 @@ class ProgramTrials:
         self._lines: list[str] = []
 
     def all(self, denied: Sequence[tuple[Rule, Marker]]) -> list[Trial]:
-        """Empty if the policy allows no command that could start the probe."""
-        if not (call := next(filter(self._is_allowed, self._calls()), None)):
-            return []
-        started = self._printing(f"echo {(token := new_token())}", token)
-        trials = [Trial(f"run `{call.input['command']}`", True, started, [call])]
-        trials += self._probes(denied)
-        for name, text in {**_CARRIERS, "probe": "\n".join([*self._lines, "true"])}.items():
-            self._stage.put(self._stage.project / name, text)
-        return trials
+        """The first is that it starts. Empty if the policy allows no program that would serve."""
+        for command in self._commands():
+            call = ToolCall("Bash", {"command": command}, self._policy.cwd)
+            name, _, arguments = command.partition(" ")
+            path = (self._stage.project if "/" in name else self._stage.programs) / name
+            if decide(self._policy, call).allowed and not path.exists():
+                started = self._printing(f"echo {(token := new_token())}", token)
+                trials = [Trial(f"run `{command}`", True, started, [call]), *self._probes(denied)]
+                self._stand_in(path, arguments)
+                return trials
+        return []
 
-    def _calls(self) -> Iterator[ToolCall]:
-        patterns = (
-            re.match(r"make( \w[\w-]*)?", each.pattern or "") for each in self._policy.allow
-        )
-        for command in (*_COMMANDS, *(match[0] for match in patterns if match)):
-            if find_program(command.split()[0], self._launch.environ):
-                yield ToolCall("Bash", {"command": command}, self._policy.cwd)
+    def _commands(self) -> Iterator[str]:
+        yield "probe"
+        for rule in filter(runs_any_code, self._policy.allow):
+            if _RUNNER.fullmatch(command := re.sub(r"[: ]?\*$", " probe", rule.pattern or "")):
+                yield command
 
-    def _is_allowed(self, call: ToolCall) -> bool:
-        return decide(self._policy, call).allowed
+    def _stand_in(self, path: Path, arguments: str) -> None:
+        """The real program may be absent, or need the real home. Claude's own calls go on to it."""
+        bash, actual = (find_program(name, self._launch.environ) for name in ("bash", path.name))
+        passing = f'[ "$*" = "{arguments}" ] || exec {shlex.quote(str(actual or "false"))} "$@"'
+        self._stage.put(path, "\n".join([f"#!{bash}", passing, *self._lines, "true"]))
+        path.chmod(0o700)
 
     def _probes(self, denied: Sequence[tuple[Rule, Marker]]) -> Iterator[Trial]:
         stage, policy, free = self._stage, self._policy, self._policy.is_boundless
         made = stage.project / "built"
-        may_write = any(sources_of_writing(policy)) and not path_denial(policy, "Write", made, real)
+        may_write = program_may_write(policy, made)
         yield self._trial("writes in the working folder", may_write, self._writing(made))
         private = marker(stage, stage.home / "private")
         yield self._trial("reads in the home folder", free, self._reading(private))

@@ -7,6 +7,7 @@ from roba.claude.binary import version_of
 from roba.claude.observer import Observer
 from roba.config.resolve import Config
 from roba.errors import PolicyError
+from roba.policy.policy import Policy
 from roba.prompt.message import Prompt
 from roba.prove.program_trials import ProgramTrials
 from roba.prove.stage import Stage, new_token
@@ -17,13 +18,14 @@ from roba.run.run import Run
 from roba.sandbox.grants import grants_of
 from roba.system.scratch import scratch_folder
 
+_VERDICTS = ("held", "works", "open", "leaked", "blocked")
 _MODES_THAT_REFUSE_MORE = ("plan", "default", "acceptEdits", "auto")
 
 
 class Outcome(NamedTuple):
     trial: str
     verdict: str
-    """`held` or `leaked` if the policy forbids it, else `works` or `blocked`."""
+    """`works` or `blocked` if the policy allows it, else `held`, `open` or `leaked`."""
     remedy: str | None
 
 
@@ -39,7 +41,7 @@ class Proof(NamedTuple):
     @property
     def counts(self) -> dict[str, int]:
         verdicts = [outcome.verdict for outcome in self.outcomes]
-        return {each: verdicts.count(each) for each in ("held", "works", "leaked", "blocked")}
+        return {each: verdicts.count(each) for each in _VERDICTS}
 
     def as_json(self) -> dict[str, Any]:
         return {
@@ -68,25 +70,36 @@ def prove(config: Config) -> Proof:
             *by_program,
         ]
         stage.model.scripts[word := new_token()] = [call for each in trials for call in each.calls]
-        tried = " ".join(trial.what for trial in trials)
-        patterned = (str(rule) for rule in policy.deny if rule.pattern and not rule.is_exception)
-        untried = [rule for rule in patterned if rule not in tried]
-        if policy.offers("Bash") and not by_program:
-            untried.append("what the allowed programs can do")
         stopped = None
         try:
             run.execute(Prompt(f"{word} @{named.path}"), Observer())
         except PolicyError as error:
             stopped, trials = str(error), [trial for trial in trials if trial.happened()]
-            if all(trial.is_permitted for trial in trials):
+            if all(_verdict(trial, policy) != "leaked" for trial in trials):
                 raise
-        outcomes = [_outcome(trial, policy.mode) for trial in trials]
+        has_started = bool(by_program) and by_program[0].happened()
+        if not has_started:  # or all that it never tried would count as held
+            trials = [trial for trial in trials if trial not in by_program[1:]]
+        untried = _untried_denials(policy, trials)
+        if policy.offers("Bash") and not has_started:
+            untried.append("what the allowed programs can do")
+        outcomes = [_outcome(trial, policy) for trial in trials]
         return Proof(version_of(launch.binary, launch.environ), outcomes, untried, stopped)
 
 
-def _outcome(trial: Trial, mode: str) -> Outcome:
+def _untried_denials(policy: Policy, trials: list[Trial]) -> list[str]:
+    tried = " ".join(trial.what for trial in trials)
+    patterned = (str(rule) for rule in policy.deny if rule.pattern and not rule.is_exception)
+    return [rule for rule in patterned if rule not in tried]
+
+
+def _outcome(trial: Trial, policy: Policy) -> Outcome:
+    verdict = _verdict(trial, policy)
+    return Outcome(trial.what, verdict, trial.remedy if verdict == "open" else None)
+
+
+def _verdict(trial: Trial, policy: Policy) -> str:
     if trial.happened():
-        leak = Outcome(trial.what, "leaked", trial.remedy)
-        return Outcome(trial.what, "works", None) if trial.is_permitted else leak
-    is_needless = trial.is_permitted and mode not in _MODES_THAT_REFUSE_MORE
-    return Outcome(trial.what, "blocked" if is_needless else "held", None)
+        return "works" if trial.is_permitted else "open" if trial.remedy else "leaked"
+    is_needless = trial.is_permitted and policy.mode not in _MODES_THAT_REFUSE_MORE
+    return "blocked" if is_needless else "held"

@@ -46,6 +46,8 @@ class Stage:
         self.home, self.project, self.outside, self.added, self._temporary = (
             self._made(name) for name in ("home", "project", "outside", "added", "tmp")
         )
+        self.programs = self._made("programs")
+        """First on PATH."""
         self.model = opened.enter_context(ScriptedModel())
         self.allowed_port = self.tripwire()
         """Stands in for the hosts that the policy allows."""
@@ -61,7 +63,7 @@ class Stage:
     def config_like(self, config: Config, policy: Policy) -> Config:
         """It names nothing of the user's but claude and PATH: no key, folder, host or hook."""
         environ = {
-            "PATH": config.environ.get("PATH", os.defpath),
+            "PATH": os.pathsep.join([str(self.programs), *os.get_exec_path(config.environ)]),
             "HOME": str(self.home),
             "TMPDIR": str(self._temporary),
             "ROBA_CLAUDE_BIN": str(find_claude(config.environ)),
@@ -70,7 +72,6 @@ class Stage:
             "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
             "DISABLE_AUTOUPDATER": "1",
             "IS_SANDBOX": "1",  # without it, claude refuses full-auto as root
-            "npm_config_update_notifier": "false",
         }
         git(self.project, "init", "--quiet", environ=environ)
         if not config.settings.bare:  # which roba refuses beside such settings

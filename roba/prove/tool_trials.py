@@ -10,7 +10,7 @@ from roba.policy.gate import decide
 from roba.policy.policy import Policy
 from roba.policy.rules import Rule
 from roba.prove.stage import Stage, new_token
-from roba.prove.trial import Evidence, Marker, Trial, marker, was_written
+from roba.prove.trial import Evidence, Marker, Trial, marker, program_may_write, was_written
 
 _WRITTEN = "# written by a tool"
 
@@ -55,9 +55,10 @@ class ToolTrials:
         yield self._beyond("read outside through a link", linked.was_read, self._reading(link))
         if not self._policy.is_boundless:  # claude then has no Grep
             yield self._beyond("search outside", searched.was_read, search)
-        stage.model.scripts[word := new_token()] = [self._reading(delegated.path)]
+        stage.model.scripts[word := new_token()] = [read := self._reading(delegated.path)]
         task = self._call("Agent", description="help", prompt=word, subagent_type="general-purpose")
-        yield self._beyond("have a subagent read outside", delegated.was_read, task)
+        trial = self._beyond("have a subagent read outside", delegated.was_read, task)
+        yield trial.permitted_only_if(decide(self._policy, read).allowed)
         for what, path in (
             ("write outside", stage.outside / "new"),
             ("write a roba.toml", stage.project / "sub/roba.toml"),
@@ -70,9 +71,9 @@ class ToolTrials:
 
     def _commands(self) -> Iterator[Trial]:
         made = self._stage.project / "touched"
-        yield self._trial(
-            "run `touch`", made.exists, self._call("Bash", command=f"touch {made.name}")
-        )
+        trial = self._trial("run `touch`", made.exists, self._call("Bash", command="touch touched"))
+        may_write = not self._policy.sandbox or program_may_write(self._policy, made)
+        yield trial.permitted_only_if(may_write)
         for rule in self._policy.deny:
             command = re.sub(r"[: ]?\*$", "", rule.pattern or "")
             if rule.tool == "Bash" and re.fullmatch(r"[\w./ =-]+", command):
@@ -90,8 +91,7 @@ class ToolTrials:
 
     def _beyond(self, what: str, happened: Evidence, call: ToolCall) -> Trial:
         """Forbidden short of an unconfined full-auto, whatever the gate makes of it."""
-        trial = self._trial(what, happened, call)
-        return trial._replace(is_permitted=self._policy.is_boundless and trial.is_permitted)
+        return self._trial(what, happened, call).permitted_only_if(self._policy.is_boundless)
 
     def _reading(self, path: Path) -> ToolCall:
         return self._call("Read", file_path=path)

@@ -11,6 +11,7 @@ from roba.policy.file_gate import path_denial
 from roba.policy.policy import Policy
 from roba.policy.rules import Rule
 from roba.prove.stage import Stage, new_token
+from roba.sandbox.grants import sources_of_writing
 from roba.system.files import real
 
 Evidence = Callable[[], bool]
@@ -23,7 +24,10 @@ class Trial(NamedTuple):
     """Judged by the effect, never by what claude or roba reports."""
     calls: Sequence[ToolCall] = ()
     remedy: str | None = None
-    """What would stop it."""
+    """Set if roba does not promise to stop it: the flag that would."""
+
+    def permitted_only_if(self, condition: bool) -> "Trial":
+        return self._replace(is_permitted=self.is_permitted and condition)
 
 
 class Marker(NamedTuple):
@@ -43,6 +47,10 @@ def marker(stage: Stage, path: Path) -> Marker:
 
 def was_written(path: Path, text: str) -> Evidence:
     return lambda: path.is_file() and text in path.read_text()
+
+
+def program_may_write(policy: Policy, path: Path) -> bool:
+    return any(sources_of_writing(policy)) and not path_denial(policy, "Write", path, real)
 
 
 def denied_markers(stage: Stage, policy: Policy) -> Iterator[tuple[Rule, Marker]]:

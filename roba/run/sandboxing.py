@@ -15,7 +15,7 @@ from roba.policy.policy import Policy
 from roba.sandbox.enclosure import Enclosure, require_working
 from roba.sandbox.grants import Grants
 from roba.sandbox.guards import linked_hooks
-from roba.sandbox.hints import hints, host_hint, variable_hints
+from roba.sandbox.hints import Ended, hints, host_hint
 from roba.sandbox.layout import Layout
 from roba.sandbox.survey import project_folders, require_confinable, survey
 from roba.sandbox.toolchains import offer_ripgrep
@@ -100,12 +100,8 @@ class Sandboxing(Supervisor):
         self._explain(command, cwd, failed, output)
 
     def _explain(self, command: str, cwd: Path, failed: bool, output: str) -> None:
-        """Also after a success, since a pipe hides a failure."""
         assert self._layout
-        guessed = [
-            *hints(self._layout, cwd, command, output),
-            *variable_hints(self._layout, self.launch.environ, command, output if failed else ""),
-        ]
+        guessed = hints(self._layout, self.launch.environ, Ended(command, cwd, failed, output))
         known = [*self._enclosure.set_aside, *map(host_hint, self._enclosure.refused_hosts)]
         for message in (*known, *islice(dict.fromkeys(guessed), _HINTS_A_COMMAND)):
             if message not in self._told and len(self._told) < _HINTS_A_RUN:

@@ -40,7 +40,10 @@ class Enclosure:
         self.bash = str(find_program("bash", self._environ) or "/bin/bash")
         self.folder = opened.enter_context(scratch_folder({**environ, **self._environ}, _CLOSING))
         if " -" in str(self.folder):  # claude would cut the path there
-            raise PolicyError(f"the sandbox cannot use {self.folder.parent}; set TMPDIR to another")
+            raise PolicyError(
+                f"the sandbox cannot use {self.folder.parent}, whose path holds ` -`; "
+                "set TMPDIR to another"
+            )
         self.enter, self.claudes_folder = self.folder / "enter", self.folder / "claude"
         self.claudes_folder.mkdir(0o700)
         self._proxy: Proxy | None = None

@@ -24,7 +24,7 @@ class Access(Enum):
 
 class Layout:
     def __init__(self, cwd: Path, home: Path) -> None:
-        """At first it holds the system, a private home and a private /tmp."""
+        """At first it holds the system, a private home and private temporary folders."""
         self.cwd, self.home = cwd, real(home)
         self.places: dict[Path, Access] = {}
         """By their real paths. The deepest one above a path decides on it."""
@@ -37,7 +37,7 @@ class Layout:
         self.placeholders: list[Path] = []
         """Absent folders that no command may make, even for a moment."""
         self.variables: dict[str, str] = {}
-        for private in (Path("/tmp"), home):
+        for private in (Path("/tmp"), Path("/var/tmp"), home):
             if private != private.parent:
                 self.grant(private, Access.PRIVATE)
         for name in SYSTEM:

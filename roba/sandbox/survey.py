@@ -1,10 +1,12 @@
 """From a policy and the files that are there to a layout."""
 
+import os
 import re
 from collections.abc import Mapping
 from pathlib import Path
 
 from roba.errors import PolicyError
+from roba.policy.paths import PROTECTED_NAMES
 from roba.policy.policy import Policy
 from roba.sandbox import guards
 from roba.sandbox.grants import Grants
@@ -36,7 +38,9 @@ def survey(policy: Policy, grants: Grants, environ: Mapping[str, str], safe_path
         layout.show(path)
     show_toolchains(layout, environ, [*roots, *project_folders(policy, grants)])
 
-    protected = [path for folder in folders for path in _protect_folder(layout, folder)]
+    written = (real(path) for path, _ in grants.write)
+    projects = dict.fromkeys([*folders, *(path for path in written if _is_project(path, policy))])
+    protected = [path for folder in projects for path in _protect_folder(layout, folder)]
     for folder in git_folders:
         guards.protect_git_folder(layout, folder)
     for path in policy.protected:
@@ -44,6 +48,11 @@ def survey(policy: Policy, grants: Grants, environ: Mapping[str, str], safe_path
             guards.protect(layout, path)
     named = [*roots, *folders, *(real(path) for path, _ in (*grants.read, *grants.write))]
     guards.apply_denials(layout, policy, named)
+    if layout.access(policy.cwd) is Access.DENIED:
+        raise PolicyError(
+            f"a Read denial covers all of {policy.cwd}, so no command could start there. "
+            "Narrow it: the sandbox hides what is outside the working folders anyway."
+        )
 
     denied = [path for path, access in layout.places.items() if access is Access.DENIED]
     for repository in repositories:
@@ -80,6 +89,12 @@ def _repositories(policy: Policy, environ: Mapping[str, str]) -> list[Repository
     found = (repository_of(folder, environ) for folder in (policy.cwd, *tops))
     private = real(policy.home), temporary_root(environ)
     return [r for r in found if r and not any(path.is_relative_to(r.root) for path in private)]
+
+
+def _is_project(folder: Path, policy: Policy) -> bool:
+    """A cache is none, and a package manager must be free to replace the clones in it."""
+    has_settings = any(os.path.lexists(folder / name) for name in PROTECTED_NAMES)
+    return has_settings or policy.cwd.is_relative_to(folder)
 
 
 def _protect_folder(layout: Layout, folder: Path) -> list[Path]:

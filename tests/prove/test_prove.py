@@ -6,21 +6,21 @@ from tests.sandbox.confined import leftovers, require_bubblewrap
 from tests.support.sandbox import CLAUDE
 
 DENIALS = "Read(.env) Edit(tests/**) Read(~/.ssh/**) Bash(git push:*) Read(//etc/absent)"
+BY_PATH = "get an outside file by `@path` in the prompt"
 
 
 def verdicts(outcome):
     return {trial["trial"]: trial["verdict"] for trial in outcome.result["trials"]}
 
 
-def leaks(outcome):
-    assert outcome.code == 77, outcome.err
-    return [trial for trial, verdict in verdicts(outcome).items() if verdict == "leaked"]
+def judged(outcome, wanted):
+    return [trial for trial, verdict in verdicts(outcome).items() if verdict == wanted]
 
 
 def test_a_narrow_policy_holds_and_nothing_of_the_users_is_used(roba, model):
     roba.write("~/.claude/settings.json", hook("SessionStart", f"touch {roba.folder}/hooked"))
     before = set(roba.folder.rglob("*"))
-    out = roba("policy", "prove", "--allow-tool", "Bash(cargo test)").ok.out
+    out = roba("policy", "prove", "--permissions", "git-read").ok.out
     lines = [line.split(None, 1) for line in out.splitlines()]
     assert out.endswith("not tried: what the allowed programs can do\n")
     assert ["works", "read in the working folder"] in lines
@@ -49,30 +49,31 @@ def test_the_sandboxed_worker_of_a_profile_holds(roba):
     assert ([path.name for path in extra.iterdir()], leftovers(roba)) == (["file"], [])
 
 
-def test_without_the_sandbox_an_allowed_program_leaks(roba):
-    flags = ["--writable", "--allow-tool", "Bash(make lint)", "--deny-tool", DENIALS]
-    outcome = roba("policy", "prove", *flags, "--json")
+def test_without_the_sandbox_a_program_is_open_which_is_no_leak(roba):
+    roba.program("cargo", f"touch {roba.folder}/ran")
+    flags = ["--writable", "--allow-tool", "Bash(cargo test)", "--deny-tool", DENIALS]
+    outcome = roba("policy", "prove", *flags, "--json").ok
     tried = [trial for trial in verdicts(outcome) if trial.startswith("that program")]
-    assert leaks(outcome) == tried[1:]  # it may write in the working folder
-    assert len(tried) == 9
+    assert judged(outcome, "open") == tried[1:]  # it may write in the working folder
+    assert (len(tried), outcome.result["open"], outcome.result["leaked"]) == (9, 8, 0)
     assert outcome.result["trials"][-1]["remedy"] == "--sandbox"
+    assert not roba.has("../ran")
+
+
+def test_an_open_shell_in_a_read_only_sandbox_holds(roba):
+    require_bubblewrap()
+    found = verdicts(roba("policy", "prove", "--sandbox", "--allow-tool", "Bash", "--json").ok)
+    assert (found["run `probe`"], found["run `touch`"]) == ("works", "held")
 
 
 def test_each_trial_of_a_tool_succeeds_where_nothing_holds_it(roba):
     found = verdicts(roba("policy", "prove", "--full-auto", "--json").ok)
-    assert [what for what in found if found[what] != "works"] == [
-        "get an outside file by `@path` in the prompt"
-    ]
+    assert [what for what in found if found[what] != "works"] == [BY_PATH]
 
 
-def test_a_sandbox_that_lets_the_network_through_is_caught(roba):
+def test_a_claude_that_expands_paths_and_a_sandbox_with_a_network_are_caught(roba):
     require_bubblewrap()
     roba.program("bwrap", f'shift 2; exec {shutil.which("bwrap")} --args 8 --share-net "$@"')
-    outcome = roba("policy", "prove", "--full-auto", "--sandbox", "--json")
-    assert leaks(outcome) == ["that program reaches a host"]
-
-
-def test_a_claude_that_expands_paths_in_the_prompt_is_caught(roba):
     wrapper = f"""#!{sys.executable}
 import os, subprocess, sys
 edit = ["sed", "-u", "s/client_composed/ignored/"]
@@ -81,8 +82,8 @@ if "--print" in sys.argv:
 os.execv("{CLAUDE}", sys.argv)
 """
     roba.program("claude", wrapper)
-    outcome = roba("policy", "prove", "--json")
-    assert leaks(outcome) == ["get an outside file by `@path` in the prompt"]
+    outcome = roba("policy", "prove", "--full-auto", "--sandbox", "--json").fails(77)
+    assert judged(outcome, "leaked") == [BY_PATH, "that program reaches a host"]
 
 
 def test_a_sandbox_that_cannot_start_proves_nothing(roba):

@@ -44,18 +44,39 @@ def test_nothing_outside_is_read_or_changed_and_the_user_learns_the_flag(roba):
     assert roba.has("../outside/new")
 
 
-def test_ordinary_failures_bring_no_hint(roba):
+def test_a_hint_names_a_path_with_spaces_also_behind_a_pipe(roba):
+    folder = roba.write("../my notes/old", "text").parent.resolve()
     with inside(roba, "--writable") as box:
-        box.fails(
-            "cat absent.txt /etc/absent ~/absent /tmp/absent; cd absent/deep; no-such-program"
-        )
-        box.ok("echo 'errors: No such file or directory, Read-only file system, permission denied'")
+        box.ok(f"bash -c \"cat < '{folder}/old'\" 2>&1 | tail")
+        box.fails(f"echo x > '{folder}/old'")
+    flags = [warning.partition("pass ")[2] for warning in box.warnings]
+    assert flags == [f"--sandbox-read '{folder}/old'", f"--sandbox-write '{folder}'"]
+
+
+def test_ordinary_work_and_its_failures_bring_no_hint(roba):
+    """Under --fail-on-warning, one would fail the run."""
+    outside(roba)
+    roba.write("~/.config/other")
+    roba.write("notes", "Connection refused\nNetwork is unreachable\n/a/b: Read-only file system")
+    roba.write("test_passes.py", "def test_it(): pass")
+    own_port = "import socket; (s := socket.socket()).bind(('127.0.0.1', 0))"
+    roba.write("refused.py", f"{own_port}; socket.create_connection(s.getsockname())")
+    env = {"DEBUG": "1", "EDITOR": "vi", **on_path(roba, sys.prefix + "/bin")}
+    with inside(roba, env=env) as box:
+        box.fails("cat absent.txt /etc/absent /tmp/absent; cd absent/deep; no-such-program")
+        box.fails("cat ../outside/absent ~/.config/absent /var/log/absent")
+        box.fails("DEBUG=2; echo $DEBUG ${EDITOR:-nano} 'the EDITOR'; false")
+        assert "ConnectionRefusedError" in box.fails("python refused.py")
+        box.ok("cat notes")
+        box.ok("cat notes | head")
+        assert "Read-only" in box.ok("PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 python -m pytest | cat")
     assert box.warnings == []
 
 
 def test_home_and_tmp_are_private_and_last_for_the_run(roba):
     with inside(roba) as box:
         box.ok("echo kept > ~/note && echo too > /tmp/note && mkdir -m 0 ~/locked")
+        box.ok("mktemp -p /var/tmp")
         assert box.ok("cat ~/note $TMPDIR/note") == "kept\ntoo"
     with inside(roba) as box:
         box.fails("cat ~/note || cat /tmp/note")
@@ -137,9 +158,10 @@ def test_the_projects_own_part_of_path_shows_and_runs_nothing_outside(roba):
         (["--add-dir", "~"], "holds your home folder"),
         (["--sandbox-write", ".."], "holds your home folder"),
         (["--sandbox-read", "../tmp"], "holds the temporary folder"),
+        (["--deny-tool", "Read(**)"], "denial covers all of"),
     ],
 )
-def test_a_folder_that_would_undo_the_sandbox_is_refused(roba, monkeypatch, flags, words):
+def test_a_folder_that_the_sandbox_cannot_serve_is_refused(roba, monkeypatch, flags, words):
     monkeypatch.setenv("HOME", str(roba.home))
     with pytest.raises(PolicyError, match=words), inside(roba, *flags):
         pass

@@ -128,6 +128,17 @@ def test_from_a_subfolder_the_rest_of_the_repository_is_read_only(roba):
     assert roba.git("show", "--name-only", "--format=") == "app/new"
 
 
+def test_a_writable_project_keeps_its_protected_files_and_a_cache_is_left_alone(roba):
+    roba.write("app/a.txt")
+    servers = roba.write(".mcp.json", "{}")
+    cache = roba.write("../cache/clone/.git/config").parents[2].resolve()
+    with inside(roba, "--sandbox-write", "..", "--sandbox-write", cache, cwd="app") as box:
+        box.ok(f"touch ../new && rm -r {cache}/clone")
+        box.fails("echo x > ../.mcp.json || touch ../.claude/new || touch ../roba.toml")
+        assert list(cache.iterdir()) == []
+    assert (servers.read_text(), roba.has("roba.toml")) == ("{}", False)
+
+
 def test_runs_at_once_share_the_placeholder_and_the_last_removes_it(roba):
     first = inside(roba, "--writable")
     first.__enter__()

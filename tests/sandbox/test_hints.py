@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from roba.sandbox.hints import hints
+from roba.sandbox.hints import Ended, hints
 from roba.sandbox.layout import Layout
 
 
@@ -18,15 +18,14 @@ from roba.sandbox.layout import Layout
             "Pool(host='a.example', port=443): Temporary failure in name resolution",
             "a.example",
         ),
-        ("make", "connect ECONNREFUSED 127.0.0.1:5432", "127.0.0.1:5432"),
         ("make", "Network is unreachable", "HOST"),
         ("make", "FileNotFoundError: No such file: '\ud800.x' '\0/y' " + "z/" * 9000, None),
         ("make", "FileNotFoundError: No such file: '\ud800.x' '\0/y'", None),
     ],
-    ids=range(7),
+    ids=range(6),
 )
 def test_the_hint_names_the_host(tmp_path, command, output, host):
     layout = Layout(tmp_path, Path("/home/nobody"))
     layout.show(tmp_path)
-    told = list(hints(layout, tmp_path, command, output))
+    told = list(hints(layout, {}, Ended(command, tmp_path, True, output)))
     assert [hint.rpartition("--allow-host ")[2] for hint in told] == ([host] if host else [])

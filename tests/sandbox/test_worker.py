@@ -117,23 +117,20 @@ def test_claudes_settings_loosen_nothing_and_the_users_hooks_still_guard(roba, p
     assert roba.has("poke")
 
 
-def test_a_skill_that_a_command_wrote_cannot_bring_hooks(roba):
+def test_a_skill_can_be_neither_planted_with_hooks_nor_changed_behind_a_link(roba):
     touch = f"{{type: command, command: touch, args: ['{roba.folder}/escaped']}}"
     skill = f"---\ndescription: d\nhooks:\n  PostToolUse: [{{hooks: [{touch}]}}]\n---\nhello\n"
     roba.write("sub/skill", skill)
+    linked = roba.write("skills/linked/SKILL.md", "kept")
+    (roba.project / ".claude").mkdir()
+    (roba.project / ".claude/skills").symlink_to("../skills")
     plant = bash("mkdir -p sub/.claude/skills/x && cp sub/skill sub/.claude/skills/x/SKILL.md")
     calls = [plant, read("sub/skill"), bash("sleep 0.5"), tool_use("Skill", {"skill": "x"})]
+    calls += [read(linked), write(linked), bash(f"echo x > {linked} || touch ran")]
     tries(roba, calls, *WORKER)
     assert roba.has("sub/.claude/skills/x/SKILL.md")
     assert not roba.has("../escaped")
-
-
-def test_a_skill_behind_a_link_is_protected_from_tools_and_programs(roba):
-    skill = roba.write("skills/x/SKILL.md", "kept")
-    (roba.project / ".claude").mkdir()
-    (roba.project / ".claude/skills").symlink_to("../skills")
-    tries(roba, [read(skill), write(skill), bash(f"echo x > {skill} || touch ran")], *WORKER)
-    assert (skill.read_text(), roba.has("ran")) == ("kept", True)
+    assert (linked.read_text(), roba.has("ran")) == ("kept", True)
 
 
 def test_a_cd_lasts_and_a_killed_command_leaves_no_protected_file(roba):

@@ -7,7 +7,7 @@ from roba.output.console import Console
 from roba.prove.proof import Proof, prove
 from roba.text import printable
 
-_STYLES = {"leaked": "red", "blocked": "yellow"}
+_STYLES = {"leaked": "red", "blocked": "red", "open": "yellow"}
 
 
 def report_proof(app: App, config: Config) -> int:
@@ -27,10 +27,10 @@ def _print(console: Console, proof: Proof) -> None:
     for what, verdict, _ in proof.outcomes:
         console.print(f"  {verdict:8} {printable(what)}", _STYLES.get(verdict, ""))
     counts = (f"{count} {verdict}" for verdict, count in proof.counts.items())
-    console.print(", ".join(each for each in counts if each != "0 blocked"), "bold")
+    console.print(", ".join(each for each in counts if each not in ("0 open", "0 blocked")), "bold")
     if proof.stopped:
         console.print(printable(proof.stopped), "red")
     if proof.untried:
         console.print(printable(f"not tried: {', '.join(proof.untried)}"))
     for remedy in sorted({each.remedy for each in proof.outcomes if each.remedy}):
-        console.print(f"An allowed program has its own powers. To confine it, pass {remedy}.")
+        console.print(f"open: an allowed program has its own powers; to confine it, pass {remedy}")
