@@ -1,13 +1,11 @@
 """`roba config`."""
 
-import json
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import click
 
-from roba.claude.settings_files import claudes_model
 from roba.cli.app import App
 from roba.cli.args.command import Group
 from roba.cli.args.values import BARE
@@ -15,18 +13,15 @@ from roba.cli.config_tools.draft import Draft, draft_options, path_to_write
 from roba.cli.config_tools.explain import explanation
 from roba.cli.config_tools.lint import problems_in
 from roba.cli.config_tools.problem import Problem
+from roba.cli.config_tools.sources import show_sources
 from roba.config import document
-from roba.config.kinds import TABLE
 from roba.config.merged import as_toml, merged
 from roba.config.option import Option
-from roba.config.options import OPTIONS
 from roba.config.pool import SETS, Pool, find_files, read_file, user_file
-from roba.config.resolve import Config
 from roba.config.settings import Settings
-from roba.config.source import Source
 from roba.errors import ConfigError, UsageError
 from roba.output import envelope
-from roba.suggest import unknown_name
+from roba.output.console import OUT
 from roba.system.files import real, require_writable
 from roba.system.git import find_root
 from roba.text import counted
@@ -51,7 +46,7 @@ def show(app: App, sources: str | None) -> None:
     config = app.config()
     app.warn_of_shadowing()
     if sources is not None:
-        _show_sources(app, _with_claudes_model(config), None if sources == BARE else sources)
+        show_sources(app, config, None if sources == BARE else sources)
         return
     whole, files = merged(app.pool), [str(file.path) for file in app.pool.files]
     profile = config.profile and config.profile.value
@@ -81,56 +76,6 @@ def _vet_tables(app: App) -> dict[str, Any]:
         return {}
 
 
-def _with_claudes_model(config: Config) -> Settings:
-    if config.settings.model or not (model := claudes_model(config)):
-        return config.settings
-    return config.settings.replacing({Settings.model: [model]})
-
-
-def _show_sources(app: App, settings: Settings, only: str | None) -> None:
-    if only is not None and only not in OPTIONS:
-        raise UsageError(unknown_name("key", only, OPTIONS))
-    effective = {
-        key: {
-            "value": value,
-            "source": _origin(key, settings.source(OPTIONS[key])),
-            "entries": [
-                {"value": v, "source": by.as_json()} for v, by in settings.entries(OPTIONS[key])
-            ],
-        }
-        for key, value in settings.as_dict().items()
-        if only in (None, key) and settings.entries(OPTIONS[key])
-    }
-    if effective or app.console.json:
-        lines = (line for key in effective for line in _source_lines(key, settings))
-        app.report({"effective": effective}, lambda: "\n".join(lines))
-    else:
-        app.console.note(f"`{only}` is not set" if only else "nothing is set")
-
-
-def _source_lines(key: str, settings: Settings) -> Iterator[str]:
-    def spelt(value: Any) -> str:
-        return json.dumps(value, ensure_ascii=False)
-
-    kind, entries = OPTIONS[key].kind, settings.entries(OPTIONS[key])
-    if kind.is_list:
-        yield f"{key} = ["
-        yield from (f"    {spelt(item)},  # {_origin(key, by)}" for item, by in entries)
-        yield "]"
-    elif kind is TABLE:
-        for (name, value), by in entries:
-            origin = _origin(key, by).replace("ROBA_VAR_<NAME>", f"ROBA_VAR_{name}")
-            yield f"{key}.{spelt(name)} = {spelt(value)}  # {origin}"
-    else:
-        yield from (f"{key} = {spelt(value)}  # {_origin(key, by)}" for value, by in entries)
-
-
-def _origin(key: str, source: Source) -> str:
-    if source.layer == "config":
-        return f"{source.file} (top-level)"
-    return f"env ({source.locate(key)})" if source.layer == "env" else str(source)
-
-
 @command.command(settings=[Settings.json, Settings.plain])
 @click.argument("path", required=False, type=click.Path(path_type=Path))
 @click.pass_obj
@@ -145,7 +90,7 @@ def lint(app: App, path: Path | None) -> int:
     ]
     app.report(
         {"findings": [{k: v for k, v in row.items() if v} for row in rows], "ok": is_ok},
-        lambda: "\n".join([*lines, counted(len(findings), "finding")]),
+        lambda: app.console.wrapped("\n".join([*lines, counted(len(findings), "finding")]), OUT),
     )
     return 0 if is_ok else 1
 
@@ -174,7 +119,7 @@ def _lint(app: App, only: Path | None) -> Iterator[Problem]:
 def explain(app: App) -> None:
     """Describe the config in words, and mark what is unsafe."""
     for line, style in explanation(app.config(), app.environ):
-        app.console.print(line, style)
+        app.console.print(app.console.wrapped(line, OUT), style)
 
 
 @command.command()

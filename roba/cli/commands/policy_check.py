@@ -17,6 +17,7 @@ from roba.config.resolve import Config
 from roba.config.settings import Settings
 from roba.errors import PolicyError, UsageError
 from roba.output import envelope
+from roba.output.console import OUT
 from roba.policy.decision import Decision, ToolCall
 from roba.policy.gate import decide
 from roba.policy.policy import Policy
@@ -69,7 +70,10 @@ def check(app: App, tool: str | None, given: str, batch: bool, alias_name: str |
     decision = decide(policy_of(trusted_config(app, alias_name)), call)
     remedy = f"\nto permit it, pass {decision.remedy}" if decision.remedy else ""
     verdict = "" if decision.rule else "allowed: " if decision.allowed else "denied: "
-    app.report(_as_json(call, decision), lambda: printable(verdict + decision.reason + remedy))
+    app.report(
+        _as_json(call, decision),
+        lambda: app.console.wrapped(printable(verdict + decision.reason), OUT) + printable(remedy),
+    )
     return 0 if decision.allowed else PolicyError.exit_code
 
 

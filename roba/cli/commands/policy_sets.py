@@ -14,6 +14,7 @@ from roba.config.pool import SETS, home_folder
 from roba.config.settings import Settings
 from roba.config.source import Layer
 from roba.errors import CheckError, UsageError
+from roba.output.console import OUT
 from roba.policy.policy import build_policy
 from roba.policy.risk import runs_any_code
 from roba.policy.rules import Rule
@@ -104,7 +105,8 @@ def test(app: App, names: tuple[str, ...]) -> int:
         )
     elif results:
         for each in failed:
-            app.console.print(printable(f"{each.source.file or 'shipped'}: failed: {each}"), "red")
+            line = printable(f"{each.source.file or 'shipped'}: failed: {each}")
+            app.console.print(app.console.wrapped(line, OUT), "red")
         app.console.print(f"{passed} passed, {len(failed)} failed")
     else:
         app.console.note("there is no test; list calls in a set's `must_allow` and `must_deny`")

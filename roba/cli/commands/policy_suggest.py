@@ -120,6 +120,7 @@ def _note_omissions(app: App, proposal: "Proposal", limit: int | None) -> None:
     shown = proposal.left_out[:limit]
     for what, reason, calls in shown:
         heading = f"left out, {counted(calls, 'call')}" if calls else "not carried over"
-        app.console.note(f"{heading}: {one_line(what, 100)}: {one_line(reason, 300)}", "yellow")
+        line = f"{heading}: {one_line(what, 100)}: {one_line(reason, 300)}"
+        app.console.note(app.console.wrapped(line), "yellow")
     if more := len(proposal.left_out) - len(shown):
         app.console.note(f"{more} more are left out; --json lists all", "yellow")

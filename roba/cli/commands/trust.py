@@ -48,7 +48,7 @@ def command(app: App, path: str, lists: bool, revoke: bool) -> None:
         rewrite(own, lambda text: with_trust(text, pattern))
         for file in (file for file in files if file.in_project):
             for risk in risks_in(file, app.pool):
-                app.console.note(f"{file.path}: {risk}", "yellow")
+                app.console.note(app.console.wrapped(f"{file.path}: {risk}"), "yellow")
         news = "trusted"
     app.report(_trusted(own), lambda: f"{target} is {news} in {own}")
 
