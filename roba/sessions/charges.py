@@ -29,26 +29,41 @@ def charges_of(record: Record, message: Message, rates: Rates) -> list[Charge]:
     """The first is the response's own."""
     stamp, usage, model = record.timestamp or "", message.usage, message.model or "unknown"
     day = _local_day(f"{stamp[:16]}Z" if stamp.endswith("Z") else stamp)
-
-    def charge(part: Usage, model: str, requested: str, speed: str | None) -> Charge:
-        rate = rates.of(requested) or rates.of(model)
-        is_long = rate is not None and rate.is_long(part.prompt)
-        terms = (speed == "fast", usage.inference_geo == "us", is_long)
-        return _kind(day, model, requested, terms), part.counts
-
-    requested = record.requested_model or model
-    if not usage.iterations:
-        return [charge(usage, model, requested, usage.speed)]
-    if any(step.type == "fallback_message" for step in usage.iterations):
+    requested, place = record.requested_model or model, usage.inference_geo
+    steps = usage.iterations
+    if not steps or (len(steps) == 1 and steps[0].type == "message"):
+        return [_charge(usage, _kinds(rates, day, model, requested, usage.speed, place))]
+    if any(step.type == "fallback_message" for step in steps):
         requested = model
-    return [
-        *(charge(part, model, requested, usage.speed) for part in _prompts_of(usage)),
-        *(
-            charge(step, step.model or "unknown", step.model or "unknown", None)
-            for step in usage.iterations
-            if step.type == "advisor_message"
-        ),
-    ]
+    own = _kinds(rates, day, model, requested, usage.speed, place)
+    charges = [_charge(part, own) for part in _prompts_of(usage)]
+    for step in steps:
+        if step.type == "advisor_message":
+            advisor = step.model or "unknown"
+            charges.append(_charge(step, _kinds(rates, day, advisor, advisor, None, place)))
+    return charges
+
+
+class _Kinds(NamedTuple):
+    short: Kind
+    long: Kind
+    tiered: Rate | None
+    """The rate, if it tells them apart."""
+
+
+def _charge(usage: Usage, kinds: _Kinds) -> Charge:
+    short, long, tiered = kinds
+    return (long if tiered and tiered.is_long(usage.prompt) else short), usage.counts
+
+
+@lru_cache(maxsize=1024)
+def _kinds(
+    rates: Rates, day: str, model: str, requested: str, speed: str | None, place: str | None
+) -> _Kinds:
+    terms = Terms(is_fast=speed == "fast", is_us_only=place == "us")
+    short = Kind(day, model, requested, terms)
+    long, rate = short._replace(terms=terms._replace(is_long=True)), short.rate(rates)
+    return _Kinds(short, long, rate if rate and rate.long_above is not None else None)
 
 
 def _prompts_of(usage: Usage) -> list[Usage]:
@@ -60,12 +75,6 @@ def _prompts_of(usage: Usage) -> list[Usage]:
     if sums[:-1] != usage.counts[:-1]:
         return [usage]
     return [*steps, Usage(server_tool_use=usage.server_tool_use)]
-
-
-@lru_cache(maxsize=1024)
-def _kind(day: str, model: str, requested: str, terms: tuple[bool, bool, bool]) -> Kind:
-    """One object for many charges, which takes less time and memory."""
-    return Kind(day, model, requested, Terms(*terms))
 
 
 @lru_cache(maxsize=1024)

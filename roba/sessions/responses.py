@@ -73,10 +73,11 @@ def _is_another(record: Record, message: Message, previous: Record) -> bool:
 
 def _keep_larger(reading: Reading, number: int, charges: list[Charge]) -> None:
     """An early line of a response can hold only the tokens counted so far."""
-    known = reading.requests.get(number)
-    if _size(charges) > (_size(known) if known else 0):
+    if known := reading.requests.get(number):
+        reading.requests[number] = max(known, charges, key=_size)
+    elif any(charges[0][1]) or len(charges) > 1:
         reading.requests[number] = charges
 
 
 def _size(charges: list[Charge]) -> int:
-    return sum([sum(counts) for _, counts in charges])
+    return sum(sum(counts) for _, counts in charges)

@@ -82,8 +82,10 @@ class Log(NamedTuple):
 
     def beginning(self) -> tuple[bytes, tuple[bytes, float]]:
         """For sorting. A fork may begin with a copy of its original's first record."""
-        stamps = (found[1] for line in self.lines() if (found := _TIMESTAMP.search(line)))
-        return next(stamps, b""), self.recency()
+        with reading(self.path), self.path.open("rb") as file:
+            for found in filter(None, map(_TIMESTAMP.search, file)):
+                return found[1], self.recency()
+        return b"", self.recency()
 
     def recency(self) -> tuple[bytes, float]:
         """The file's own time only breaks ties, since a copy or a restore changes it."""
