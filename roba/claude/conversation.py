@@ -1,7 +1,7 @@
 """One launch of claude, from the handshake to its exit."""
 
 import contextlib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from roba.claude import failures, verification, wire
@@ -9,7 +9,7 @@ from roba.claude.binary import require_version, version_of
 from roba.claude.gatekeeper import AnswerJudge, Gatekeeper
 from roba.claude.launch import Launch
 from roba.claude.observer import Observer, require_no_warning
-from roba.claude.server_wait import ServerWait
+from roba.claude.opening import Opening
 from roba.claude.supervisor import Supervisor
 from roba.claude.transcript import Transcript
 from roba.claude.wire import Event
@@ -20,7 +20,6 @@ from roba.system.files import real
 from roba.system.json_data import table
 from roba.system.process import Child, Deadline
 
-_HANDSHAKE_SECONDS = 120
 _LINGER_SECONDS = 5
 _INTERRUPT_SECONDS = 2
 
@@ -35,27 +34,26 @@ class Conversation:
     ) -> None:
         self._launch, self._observer, self._supervisors = launch, observer, supervisors
         self._has_arrived = False
-        self._server_wait: ServerWait | None = None
         self.transcript = Transcript(observer, launch.policy.cwd)
         self.gatekeeper = Gatekeeper(launch, observer, judge)
-        self._unsent_prompt: Prompt | None = None
+        self._opening: Opening | None = None
         self._lines = wire.Lines()
         self._linger = Deadline(0)
 
     def run(self, prompt: Prompt, deadline: Deadline, booting: Child | None = None) -> None:
         """Raises unless claude gave a result that is no error. The transcript holds either."""
-        launch, self._unsent_prompt = self._launch, prompt
+        launch = self._launch
         if not launch.may_move:
             self._arrive(launch.policy.cwd)
         with booting or launch.start() as child:
             self._child = child
             try:
-                self._converse(deadline)
+                self._converse(self._open(prompt), deadline)
             except BaseException:
                 self._wind_down()
                 raise
             status, stderr = child.status, child.stderr
-        if self._unsent_prompt is not None:  # an old claude stops at a flag that it does not know
+        if not self._is_prompted:  # an old claude stops at a flag that it does not know
             require_version(version_of(launch.binary, launch.environ))
         if error := failures.failure(launch, self.transcript, status, stderr):
             raise error
@@ -64,22 +62,23 @@ class Conversation:
         if self.transcript.tasks:
             self._observer.warning("claude ended with a subagent or a command unfinished")
 
-    def _converse(self, deadline: Deadline) -> None:
-        self._child.send(wire.initialize(self._launch.setup(), self._launch.may_move))
-        handshake = Deadline(_HANDSHAKE_SECONDS)
+    @property
+    def _is_prompted(self) -> bool:
+        return bool(self._opening and self._opening.is_over)
+
+    def _open(self, prompt: Prompt) -> Opening:
+        self._opening = Opening(self._launch, prompt, self._observer, self._child.send)
+        return self._opening
+
+    def _converse(self, opening: Opening, deadline: Deadline) -> None:
         for event in self._events():
             if event:
                 self._handle(event)
-            if self._server_wait:
-                self._await_servers(self._server_wait)
+            opening.tick()
             self._observer.tick()
             if self._linger.passed or (deadline.passed and self._is_finished()):
                 return
             deadline.enforce()
-            if self._unsent_prompt is not None and handshake.passed:
-                raise RobaError(
-                    f"claude did not start in {_HANDSHAKE_SECONDS} s; run `roba doctor`"
-                )
 
     def _events(self) -> Iterator[Event | None]:
         """None during silence."""
@@ -98,8 +97,8 @@ class Conversation:
         is_first_start = event.get("subtype") == "init" and not self.transcript.init
         self.transcript.add(event)
         match event.get("type"), event.get("subtype"):
-            case "control_response", _:
-                self._responded(table(event, "response"))
+            case "control_response", _ if self._opening:
+                self._opening.responded(table(event, "response"))
             case "control_request", _:
                 self._answer(event.get("request_id"), table(event, "request"))
             case "system", "init":
@@ -113,48 +112,6 @@ class Conversation:
                 self._tools_ended(event)
             case "result", _:
                 self._result(event)
-
-    def _responded(self, response: Event) -> None:
-        launch, request = self._launch, response.get("request_id")
-        if request == wire.MCP_STATUS and self._server_wait:
-            self._server_wait.note(response)
-        elif request == wire.INITIALIZE and self._unsent_prompt is not None:
-            verification.verify_handshake(launch, response, self._unsent_prompt.text)
-            if launch.settings_file:
-                self._child.send(wire.question(wire.SETTINGS))
-            else:
-                self._verified()
-        elif request == wire.SETTINGS:
-            verification.verify_settings(launch, response)
-            self._verified()
-
-    def _verified(self) -> None:
-        if self._launch.awaits_servers:
-            self._server_wait = ServerWait(self._launch.policy)
-            self._child.send(wire.question(wire.MCP_STATUS))
-        else:
-            self._send_prompt()
-
-    def _await_servers(self, wait: ServerWait) -> None:
-        if wait.is_over:
-            self._server_wait = None
-            self._warn(verification.server_warnings(self._launch, wait.servers, wait.pending))
-            self._send_prompt()
-        elif wait.should_ask_again():
-            self._observer.status(f"waiting for the MCP server {wait.pending[0]}")
-            self._child.send(wire.question(wire.MCP_STATUS))
-
-    def _send_prompt(self) -> None:
-        if self._unsent_prompt is not None:
-            self._child.send(wire.prompt(self._unsent_prompt, self._launch.is_verbatim))
-            self._unsent_prompt = None
-
-    def _warn(self, warnings: Iterable[str]) -> None:
-        """Of what is known before the model has done anything."""
-        for warning in warnings:
-            if warning not in self._observer.warnings:
-                self._observer.warning(warning)
-        require_no_warning(self._launch.settings, self._observer.warnings)
 
     def _answer(self, request_id: object, request: Event) -> None:
         if request.get("subtype") != "hook_callback":
@@ -194,11 +151,11 @@ class Conversation:
     def _started(self, init: Event, is_first: bool) -> None:
         self._linger = Deadline(0)
         verification.verify_start(self._launch, init)
-        if is_first:
+        if is_first and self._opening:
             self._arrive(self.transcript.cwd)  # bare mode skips the callback
             self.gatekeeper.follow(self.transcript.cwd)
             self.gatekeeper.started(init)
-            self._warn(verification.start_warnings(self._launch, init))
+            self._opening.warn(verification.start_warnings(self._launch, init))
 
     def _denied_by_claude(self, denial: Event) -> None:
         call_id = str(denial.get("tool_use_id"))
@@ -232,7 +189,7 @@ class Conversation:
 
     def _wind_down(self) -> None:
         """An interrupt lets claude stop its tools, report its cost and close its log."""
-        if self._unsent_prompt is not None:
+        if not self._is_prompted:
             return
         self._child.send(wire.interrupt())
         self._child.close_input()

@@ -52,7 +52,7 @@ class Dialogue(Conversation):
     def __init__(self, launch: Launch, observer: Observer, host: Host) -> None:
         super().__init__(launch, observer)
         self._host = host
-        self._is_started = self._is_interrupted = False
+        self._is_interrupted = False
         self._unreported: dict[object, Usage] = {}
 
     @property
@@ -75,18 +75,17 @@ class Dialogue(Conversation):
     def say(self, message: str) -> None:
         """Returns when the model's turn has ended, by itself or by the host's wish."""
         self.transcript.result, self._is_interrupted = None, False
-        if self._is_started:
+        if self._opening:
             self._child.send(wire.prompt(Prompt(message), verbatim=True))
         else:
-            self._unsent_prompt, self._is_started = Prompt(message), True
-            self._child.send(wire.initialize(self._launch.setup()))
+            self._open(Prompt(message))
         for event in self._stream:
             if event:
                 self._handle(event)
                 self._count(event)
             if self.transcript.result:
                 break
-            if self._host.interrupts() and self._unsent_prompt is None:
+            if self._host.interrupts() and self._is_prompted:
                 self._interrupt()
         # A claude that is still running has reported its failure, and would exit with 1.
         status = 1 if self._child.status is None else self._child.status

@@ -1,24 +1,18 @@
-"""The model's work, the checks, and any further attempts within the same caps."""
+"""The model's work, the checks that judge it, and any further attempts."""
 
 import contextlib
 import json
 from collections.abc import Sequence
-from functools import partial
 from typing import Any
 
-from roba.claude import failures
 from roba.claude.answer_text import AnswerText
-from roba.claude.conversation import Conversation
-from roba.claude.launch import Launch, Session
-from roba.claude.observer import Denial, Observer, require_no_warning
+from roba.claude.observer import Observer, require_no_warning
 from roba.claude.supervisor import Supervisor
-from roba.claude.transcript import Transcript
 from roba.errors import (
     CheckError,
     PolicyError,
     RobaError,
     Signalled,
-    UnavailableError,
     UnusableError,
     error_of,
 )
@@ -26,17 +20,16 @@ from roba.pricing.tokens import Usage
 from roba.prompt.message import Prompt
 from roba.run.answer import Answer
 from roba.run.checks import CheckRun, run_check
+from roba.run.launches import Launches
 from roba.run.plan import Plan
 from roba.run.workspace import Workspace
 from roba.system.process import Child, Deadline, Tick
 
-_TITLE_LENGTH = 40
 _LAST_LOOK_SECONDS = 4
-_AFTER_AN_OUTAGE = Prompt("The API was unavailable for a while. Go on from where you stopped.")
 
 
 class Attempts:
-    """One conversation, and one more for each failed check that goes back to the model."""
+    """One attempt, and one more for each failed check that goes back to the model."""
 
     def __init__(
         self,
@@ -45,21 +38,20 @@ class Attempts:
         deadline: Deadline,
         workspace: Workspace,
         supervisors: Sequence[Supervisor],
+        booting: Child | None,
     ) -> None:
         self._workspace, self._supervisors = workspace, [workspace, *supervisors]
         self._plan, self._settings = plan, plan.config.settings
         self._observer, self._deadline = observer, deadline
-        self._conversations: list[Conversation] = []
+        self._tick = deadline.after(observer.tick)
+        self._launches = Launches(plan, observer, deadline, self._supervisors, booting)
         self._checks: list[CheckRun] = []
         self._attempt_count = 0
         self._is_measured = False
-        self._booting: Child | None = None
         self.answer: Answer | None = None
         """Set once the model's work is done, even if a check or a denial then fails the run."""
 
-    def execute(self, prompt: Prompt, booting: Child | None = None) -> Answer:
-        """`booting` is a claude that was started from the plan's launch."""
-        self._booting = booting
+    def execute(self, prompt: Prompt) -> Answer:
         try:
             return self._execute(prompt)
         except (RobaError, Signalled) as failure:
@@ -67,16 +59,13 @@ class Attempts:
             raise
 
     def _execute(self, prompt: Prompt) -> Answer:
-        launch = self._plan.launch
-        if not launch.session.resume:
-            launch = launch._replace(title=_title(prompt.asked or prompt.text))
         while True:
-            answer = self._attempt(launch, prompt)
+            answer = self._attempt(prompt)
             self._measure(self._tick)  # what a check leaves behind is not the model's work
             failed = self._first_failed_check()
             if not failed or self._attempt_count > self._settings.check_retries:
                 break
-            launch, prompt = self._next_launch(), Prompt(failed.feedback())
+            prompt = Prompt(failed.feedback())
         self.answer = answer = answer._replace(checks=self._checks, changes=self._workspace.changes)
         if failed:
             raise CheckError(f"the check `{failed.command}` failed with status {failed.exit_code}")
@@ -92,9 +81,9 @@ class Attempts:
         self._workspace.measure(tick)
         self._is_measured = True
 
-    def _attempt(self, launch: Launch, prompt: Prompt) -> Answer:
+    def _attempt(self, prompt: Prompt) -> Answer:
         self._attempt_count, self._is_measured = self._attempt_count + 1, False
-        schema, transcript = self._plan.schema, self._converse(launch, prompt)
+        schema, transcript = self._plan.schema, self._launches.ask(prompt)
         result = dict(transcript.result or {})
         if schema:
             result["structured_output"] = schema.answer_in(result, self._deadline.enforce)
@@ -105,41 +94,16 @@ class Attempts:
             text=result["result"],
             structured=result.get("structured_output"),
             session_id=transcript.session_id or "",
-            cost_usd=self._cost(),
-            usage=Usage.sum(c.transcript.usage for c in self._conversations),
+            cost_usd=self._launches.cost,
+            usage=Usage.sum(each.usage for each in self._launches.transcripts),
             model=transcript.model,
             auth_source=transcript.init.get("apiKeySource"),
-            denials=self._denials(),
+            denials=self._launches.denials,
             warnings=self._observer.warnings,
             checks=[],
             result=result,
             sandbox=self._plan.sandbox and self._plan.sandbox.as_json(),
         )
-
-    def _converse(self, launch: Launch, prompt: Prompt) -> Transcript:
-        schema = self._plan.schema
-        judge = partial(schema.judge, tick=self._tick) if schema else None
-        while True:
-            self._deadline.enforce()
-            conversation = Conversation(launch, self._observer, judge, self._supervisors)
-            self._conversations.append(conversation)
-            booting, self._booting = self._booting, None
-            try:
-                conversation.run(prompt, self._deadline, booting)
-                return conversation.transcript
-            except UnavailableError as outage:
-                with self._deadline.suspended():
-                    if not self._observer.waits_out(outage):
-                        raise
-            launch, prompt = self._after_outage(launch, prompt)
-
-    def _after_outage(self, launch: Launch, prompt: Prompt) -> tuple[Launch, Prompt]:
-        transcript = self._conversations[-1].transcript
-        if transcript.turns and not self._settings.no_session_persistence:
-            return self._next_launch(), _AFTER_AN_OUTAGE
-        if launch.worktree is True and transcript.init:  # or claude would make another
-            launch = launch._replace(worktree=transcript.cwd.name)
-        return self._within_caps(launch), prompt
 
     def _whole_text(self, text: AnswerText, reported: str) -> str:
         if text.is_in_pieces and not text.used_tools_since:
@@ -152,7 +116,7 @@ class Attempts:
         return text.whole
 
     def _first_failed_check(self) -> CheckRun | None:
-        cwd, attempt = self._conversations[-1].transcript.cwd, self._attempt_count
+        cwd, attempt = self._launches.transcripts[-1].cwd, self._attempt_count
         for command in self._settings.check:
             self._observer.status(f"check: {command}")
             check = run_check(
@@ -164,52 +128,19 @@ class Attempts:
                 return check
         return None
 
-    def _next_launch(self) -> Launch:
-        launch, session_id = self._plan.launch, self._conversations[-1].transcript.session_id
-        session = Session(resume=session_id, in_worktree=launch.may_move)
-        return self._within_caps(launch._replace(session=session, worktree=False, is_feedback=True))
-
-    def _within_caps(self, launch: Launch) -> Launch:
-        """With what is left of the run's turns and money."""
-        turns, budget = self._plan.launch.max_turns, self._plan.launch.max_budget_usd
-        turns_left = turns and turns - sum(c.transcript.turns for c in self._conversations)
-        if turns and turns_left <= 0:
-            raise failures.turn_limit(launch)
-        budget_left = budget and round(budget - (self._cost() or 0), 9)
-        if budget and (budget_left or 0) <= 0:
-            raise failures.budget_limit(launch)
-        return launch._replace(max_turns=turns_left, max_budget_usd=budget_left)
-
-    def _tick(self) -> None:
-        self._observer.tick()
-        self._deadline.enforce()
-
-    def _cost(self) -> float | None:
-        costs = [c.transcript.cost_usd for c in self._conversations]
-        known = [cost for cost in costs if cost is not None]
-        return round(sum(known), 9) if known else None
-
-    def _denials(self) -> list[Denial]:
-        return [denial for c in self._conversations for denial in c.gatekeeper.denials]
-
     def _keep_what_was_made(self, error: RobaError) -> None:
-        for transcript in (conversation.transcript for conversation in self._conversations):
+        for transcript in self._launches.transcripts:
             error.session_id = transcript.session_id or error.session_id
             error.partial = transcript.answer.whole or error.partial
         error.partial = self.answer.text if self.answer else error.partial
-        error.cost_usd = self._cost()
+        error.cost_usd = self._launches.cost
         if not self._is_measured:
             with contextlib.suppress(RobaError):  # the first failure is the one to report
                 self._measure(Deadline(_LAST_LOOK_SECONDS).enforce)
         changes = self._workspace.changes
         made: dict[str, Any] = {
             "changes": changes is not None and changes.as_json(),
-            "denials": [denial.as_json() for denial in self._denials()],
+            "denials": [denial.as_json() for denial in self._launches.denials],
             "checks": [check._asdict() for check in self._checks],
         }
         error.details |= {key: items for key, items in made.items() if items}
-
-
-def _title(prompt: str) -> str:
-    line = prompt.lstrip()[: _TITLE_LENGTH + 1].partition("\n")[0]
-    return f"roba: {line[:_TITLE_LENGTH]}…" if len(line) > _TITLE_LENGTH else f"roba: {line}"

@@ -48,7 +48,7 @@ class Run:
         """Its text is empty if no source gave anything."""
         from roba.prompt.compose import Composer
 
-        prompt = Composer(self._config, self._on_time(tick), self._warn).compose(asked)
+        prompt = Composer(self._config, self.deadline.after(tick), self._warn).compose(asked)
         if asked.edit:  # the time limit is not on the user's writing
             self.deadline = Deadline(self._config.settings.timeout)
         return prompt
@@ -59,7 +59,7 @@ class Run:
         from roba.run.workspace import Workspace
 
         supervisors: list[Supervisor] = []
-        plan, tick = self.plan, self._on_time(observer.tick)
+        plan, tick = self.plan, self.deadline.after(observer.tick)
         with contextlib.ExitStack() as opened:
             opened.enter_context(observer.tracing(self._config.settings.path(Settings.trace)))
             workspace = Workspace(self._config, observer, tick, opened, since)
@@ -73,15 +73,10 @@ class Run:
                 from roba.run.settings_file import with_settings_file
 
                 plan = plan._replace(launch=opened.enter_context(with_settings_file(plan.launch)))
-            attempts = Attempts(plan, observer, self.deadline, workspace, supervisors)
+            attempts = Attempts(
+                plan, observer, self.deadline, workspace, supervisors, self._booting
+            )
             try:
-                return attempts.execute(prompt, self._booting)
+                return attempts.execute(prompt)
             finally:
                 self.answer = attempts.answer
-
-    def _on_time(self, tick: Tick) -> Tick:
-        def both() -> None:
-            tick()
-            self.deadline.enforce()
-
-        return both

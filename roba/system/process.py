@@ -43,6 +43,15 @@ class Deadline:
         finally:
             self._end += time.monotonic() - start
 
+    def after(self, tick: "Tick") -> "Tick":
+        """A tick that also minds the time."""
+
+        def both() -> None:
+            tick()
+            self.enforce()
+
+        return both
+
     def enforce(self) -> None:
         if self.passed:
             self.was_enforced = True
