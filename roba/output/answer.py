@@ -9,7 +9,7 @@ from roba.run.answer import Answer
 from roba.text import dollars, duration, short_count
 
 
-def body(answer: Answer, settings: Settings, warn: Callable[[str], None] = lambda _: None) -> str:
+def body(answer: Answer, settings: Settings, warn: Callable[[str], None]) -> str:
     if settings.code:
         return code_blocks(answer.text, settings.text(Settings.code), warn)
     return envelope.dumps(answer.structured) if settings.json_schema else answer.text

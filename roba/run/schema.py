@@ -7,6 +7,7 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, Self
+from urllib.parse import quote
 
 from roba.claude.schema import WRAPPER_KEY, needs_wrapper, schema_for_claude
 from roba.errors import ConfigError, UnusableError
@@ -31,7 +32,7 @@ class AnswerSchema:
         if _depth(schema) > NESTING_LIMIT:
             raise ValueError(f"it is nested more than {NESTING_LIMIT} deep")
         json.dumps(schema, allow_nan=False)  # Python reads NaN and Infinity, and claude does not
-        self._schema = _in_known_draft(schema)
+        self._schema = _with_valid_uris(_in_known_draft(schema))
         schema_validator.validator_for(self._schema)
         if _is_endless(schema):
             raise ValueError("it refers to itself without end")
@@ -103,6 +104,17 @@ def _in_known_draft(schema: Any) -> Any:
     if not draft or _KNOWN_DRAFT.fullmatch(draft):
         return schema
     return {key: value for key, value in schema.items() if key != "$schema"}
+
+
+def _with_valid_uris(part: Any, key: str = "") -> Any:
+    """Generators write `#/$defs/Page<User>`, which the validator wants escaped."""
+    if key in ("$ref", "$id") and isinstance(part, str):
+        return quote(part, safe="%#/?:@!$&'()*+,;=")
+    if isinstance(part, list) and key != "enum":
+        return [_with_valid_uris(each) for each in part]
+    if isinstance(part, dict) and key != "const":
+        return {name: _with_valid_uris(inner, name) for name, inner in part.items()}
+    return part
 
 
 def _has_schema_shape(schema: Any) -> bool:

@@ -6,6 +6,7 @@ value. That can take any time, and only a process can be stopped. It imports not
 
 import contextlib
 import json
+import re
 import sys
 from collections.abc import Callable
 from typing import Any
@@ -58,13 +59,18 @@ def validator_for(schema: Any) -> jsonschema_rs.Validator:
             schema,
             offline=True,
             validate_formats=True,
-            formats=dict.fromkeys(_HINTS, lambda _: True),
+            formats=dict.fromkeys(_HINTS, lambda _: True) | {"uuid": _is_uuid},
             keywords={"pattern": _Pattern},
         )
     except jsonschema_rs.ValidationError as error:
         if isinstance(error.kind, jsonschema_rs.ValidationErrorKind.Referencing):
             raise ValueError(f"a `$ref` is not in this file; inline it: {error.message}") from None
         raise ValueError(_described(error)) from None
+
+
+def _is_uuid(text: str) -> bool:
+    """The validator knows the format only from draft 2019-09 on."""
+    return bool(re.fullmatch(r"(?i)[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", text))
 
 
 def problem_of(schema: Any, value: Any) -> str | None:

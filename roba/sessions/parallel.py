@@ -58,8 +58,9 @@ def _worker(results: Iterator[object], others: list[IO[bytes]]) -> Iterator[IO[b
         try:
             yield pipe
         finally:
-            os.kill(process, signal.SIGKILL)
-            os.waitpid(process, 0)
+            with contextlib.suppress(OSError):  # a caller that ignores SIGCHLD has reaped it
+                os.kill(process, signal.SIGKILL)
+                os.waitpid(process, 0)
 
 
 def _send(results: Iterator[object], pipe: IO[bytes], inherited: list[IO[bytes]]) -> NoReturn:

@@ -98,6 +98,7 @@ def test_a_schema_that_could_not_judge_an_answer_is_explained(tmp_path, text, wo
     "schema",
     [
         {"items": {"$ref": "#/parts/a"}, "parts": {"a": {"type": "integer"}}},
+        {"$id": "a b", "items": {"$ref": "#/$defs/É<T>"}, "$defs": {"É<T>": {"type": "integer"}}},
         {"items": {"$ref": "#number"}, "$defs": {"a": {"$anchor": "number", "type": "integer"}}},
         {"$schema": "http://json-schema.org/draft-07/schema#", "items": [{"type": "integer"}]},
         {
@@ -124,6 +125,11 @@ def test_json_given_as_text_counts_if_it_meets_the_schema(text):
     [
         ({"multipleOf": 0.01}, 19.99, 19.995),
         ({"multipleOf": 0.1}, 0.3, 0.35),
+        (
+            {"$schema": "http://json-schema.org/draft-07/schema#", "format": "uuid"},
+            "5d0c6c1e-7a43-4b8e-9f21-3e6a8b1d4c70",
+            "5d0c",
+        ),
         ({"type": "integer"}, 1.0, 1.5),
         ({"uniqueItems": True}, [1, True], [1, 1.0]),
         ({"pattern": r"^\p{L}+$"}, "Zoë", "R2D2"),
