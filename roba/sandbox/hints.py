@@ -39,7 +39,7 @@ _HOSTS = (
     re.compile(r"https?://([\w.-]+)(?::(\d{1,5}))?"),
     re.compile(r"""\b(\d+\.\d+\.\d+\.\d+)['"]?(?::| port |, ?|/)(\d{1,5})"""),
 )
-_UNSET = re.compile(r"KeyError|not (set|defined)|be set|unset|unbound|missing|required", re.I)
+_UNSET = re.compile(r"KeyError|(please |not |be |un)set|variable|missing|required", re.I)
 _SET_BY_SHELL = ("PWD", "OLDPWD", "SHLVL", "HOSTNAME")
 
 

@@ -103,9 +103,11 @@ def test_variables_are_a_short_list_even_in_proc(roba):
         seen = box.ok("env; cat /proc/[0-9]*/environ /proc/[0-9]*/cmdline; true")
         assert box.ok('printf %s "$WANTED $LC_TIME"') == "two\nlines 'x' C"
         box.fails('test "$MY_TOKEN"')
+        box.fails("echo Please set ANTHROPIC_API_KEY; false")
     assert "token-value" not in seen
     assert "sk-scripted-key" not in seen
-    assert box.warnings[-1].endswith("pass --sandbox-env MY_TOKEN")
+    named = [warning.partition("pass --sandbox-env ")[2] for warning in box.warnings]
+    assert named == ["MY_TOKEN", "ANTHROPIC_API_KEY"]
 
 
 def test_a_socket_of_the_users_is_out_of_reach(roba):
