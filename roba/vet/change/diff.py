@@ -35,11 +35,15 @@ class Hunk(NamedTuple):
     def is_edit(self) -> bool:
         return any(line[0] in "+-" for line in self.lines)
 
+    @property
+    def new_lines(self) -> range:
+        return range(self.new_start, self.new_start + self.counts()[1])
+
     def rows(self) -> Iterator[Row]:
         old, new = self.old_start, self.new_start
         for line in self.lines:
-            yield (row := Row(old, new, line))
-            old, new = row.next_place
+            yield Row(old, new, line)
+            old, new = old + (line[0] in " -"), new + (line[0] in " +")
 
     def counts(self) -> tuple[int, int]:
         """The lines that it spans before and after."""

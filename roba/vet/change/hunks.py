@@ -11,7 +11,7 @@ from roba.vet.change import kinds
 from roba.vet.change.content import text_of
 from roba.vet.change.diff import PLAIN, FileChange, Hunk, hunks_of
 from roba.vet.change.repository import Workspace
-from roba.vet.change.snapshot import ABSENT_MODE, FILE_MODE, read_content
+from roba.vet.change.snapshot import FILE_MODE, Entry, read_content
 from roba.vet.config.options import Options
 from roba.vet.result.coverage import Gap
 
@@ -19,6 +19,7 @@ HUNK_HEADER = re.compile(rb"@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@")
 
 _LEAST_LIMIT, _MOST_LIMIT = 16 * MIB, 64 * MIB
 _BYTES_A_TOKEN = 5
+_SAMPLES = 64
 _LEAST_LINE_BYTES = 32
 """What a line counts for, since short lines take far more memory than bytes."""
 
@@ -41,7 +42,7 @@ def with_hunks(workspace: Workspace, files: list[FileChange], limit: int) -> lis
     """Small files come first, so that bulk cannot crowd out the source beside it."""
     files, sides = list(files), dict[int, tuple[Side, Side]]()
     for number, file in enumerate(files):
-        if isinstance(pair := file.gap or _sides(workspace, file), Gap):
+        if isinstance(pair := file.gap or _sides(workspace, file, limit), Gap):
             files[number] = replace(file, gap=pair)
             continue
         before, after = sides[number] = pair
@@ -81,29 +82,36 @@ def diff_blobs(
             yield name, line
 
 
-def _sides(workspace: Workspace, file: FileChange) -> tuple[Side, Side] | Gap:
-    if isinstance(after := _side(workspace, file, is_new=True), Gap):
-        return after
-    if not isinstance(before := _side(workspace, file, is_new=False), Gap):
-        return before, after
-    if after.size:  # text that replaces something else is shown whole
-        return Side(), after
-    return Gap.BINARY if before.is_failure else before
+def _sides(workspace: Workspace, file: FileChange, limit: int) -> tuple[Side, Side] | Gap:
+    if isinstance(new := _side(workspace, file.new, file.path), Gap):
+        return new
+    if isinstance(old := _side(workspace, file.old, file.old_path), Gap):
+        if not new[0].size:  # source that could not be read may well be deleted
+            return Gap.BINARY if old.is_failure else old
+        old = Side(), ""  # text that replaces something else is shown whole
+    return Gap.PAST_LIMIT if _is_hopeless(old[1], new[1], limit) else (old[0], new[0])
 
 
-def _side(workspace: Workspace, file: FileChange, is_new: bool) -> Side | Gap:
-    entry, path = (file.new, file.path) if is_new else (file.old, file.old_path)
-    if entry.mode == ABSENT_MODE:
-        return Side()
+def _side(workspace: Workspace, entry: Entry, path: str) -> tuple[Side, str] | Gap:
     if isinstance(content := read_content(workspace, entry, path), Gap):
         return content
     if isinstance(text := text_of(path, content), Gap):
         return text
-    object_id = entry.object_id
-    if b"\0" in content or kinds.is_notebook(path):
+    object_id = entry.object_id if text else ""
+    if text and (b"\0" in content or kinds.is_notebook(path)):
         object_id = workspace.text("hash-object", "-w", "--stdin", stdin=text.encode())
     ends = "CRLF" if 2 * text.count("\r\n") > text.count("\n") else "LF"
-    return Side(object_id if text else "", len(text), ends if "\n" in text else None)
+    return Side(object_id, len(text), ends if "\n" in text else None), text
+
+
+def _is_hopeless(before: str, after: str, limit: int) -> bool:
+    """Git takes seconds and hundreds of megabytes to find that a large file was rewritten."""
+    size = sum(max(len(text), _LEAST_LINE_BYTES * text.count("\n")) for text in (before, after))
+    if size <= limit:
+        return False
+    starts = (after.find("\n", len(after) * n // _SAMPLES) for n in range(_SAMPLES))
+    samples = [after[start : after.find("\n", start + 1) + 1] for start in starts]
+    return size * sum(line not in before for line in samples) > limit * _SAMPLES
 
 
 def _parse(

@@ -60,9 +60,7 @@ class Gatherer:
         self._shown, self._in_diff = dict[str, set[int]](), defaultdict[str, set[int]](set)
         for file in diffs:
             for hunk in file.hunks:
-                self._in_diff[file.path].update(
-                    range(hunk.new_start, hunk.new_start + hunk.counts()[1])
-                )
+                self._in_diff[file.path].update(hunk.new_lines)
 
     def gather(self, foci: Sequence[Focus], whole: Iterable[str]) -> Context:
         if not self._room.most:

@@ -1,11 +1,13 @@
 """What a change to a file is about: the functions that it touches, and what those call."""
 
 import re
+from bisect import bisect_left
 from collections.abc import Collection, Iterable, Sequence
+from operator import attrgetter
 from typing import NamedTuple
 
 from roba.vet.change import kinds
-from roba.vet.change.diff import FileChange
+from roba.vet.change.diff import FileChange, Row
 from roba.vet.change.selection import Change
 from roba.vet.context.function_context import declared_name, function_spans
 from roba.vet.context.outline import Definition, Outline, outline_of
@@ -55,12 +57,13 @@ def focus_on_files(change: Change, files: Sequence[FileChange]) -> dict[str, Foc
 def focus_on_lines(path: str, text: str, numbers: Collection[int]) -> Focus:
     if not (outline := outline_of(path, text)):
         return _focus_without_grammar(path, lines_of(text), numbers)
-    spans, names = dict[range, None](), dict[str, None]()
+    spans, names, last = dict[range, None](), list[str](), None
     for around in outline.around_each(numbers):
-        spans |= dict.fromkeys(each.lines for each in _enclosing(around))
-        names |= dict.fromkeys(_names(around))
+        if around and around != last:
+            spans.update((each.lines, None) for each in _enclosing(around))
+            names += _names(last := around)
     wider = [*numbers, *(number for span in spans for number in span)]
-    return Focus(path, list(spans), list(names), _calls(outline, wider))
+    return Focus(path, list(spans), _once(names), _calls(outline, wider))
 
 
 def _focus_on_file(change: Change, file: FileChange) -> tuple[Focus, bool]:
@@ -73,9 +76,15 @@ def _focus_on_file(change: Change, file: FileChange) -> tuple[Focus, bool]:
     new, outline = focus_on_lines(file.path, text, added), outline_of(file.path, text)
     before = change.before.text(file.old_path) if removed else None
     old = focus_on_lines(file.old_path, before or "", removed)
-    moved = [range(file.position_after(s.start), file.position_after(s.stop)) for s in old.spans]
+    moved = [range(_place_after(rows, s.start), _place_after(rows, s.stop)) for s in old.spans]
     names, calls = _once(old.names, new.names), _once(new.calls, old.calls)
     return Focus(file.path, new.spans + moved, names, calls), bool(outline and outline.is_sound)
+
+
+def _place_after(rows: list[Row], old_line: int) -> int:
+    row = rows[min(bisect_left(rows, old_line, key=attrgetter("old")), len(rows) - 1)]
+    old, new = row.next_place if row.old < old_line else row[:2]
+    return old_line + new - old
 
 
 def _enclosing(around: list[Definition]) -> list[Definition]:
@@ -95,7 +104,9 @@ def _names(around: list[Definition]) -> list[str]:
 
 
 def _calls(outline: Outline, numbers: list[int]) -> list[str]:
-    return _once(*(used.get(n, []) for used in (outline.calls, outline.types) for n in numbers))
+    return _once(
+        *(used[n] for used in (outline.calls, outline.types) for n in numbers if n in used)
+    )
 
 
 def _focus_without_grammar(path: str, lines: list[str], numbers: Collection[int]) -> Focus:

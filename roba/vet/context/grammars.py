@@ -100,9 +100,14 @@ def family_of(path: str) -> str:
     return _FAMILIES.get(ending := ending_of(path), ending)
 
 
+class Loaded(NamedTuple):
+    language: "Language"
+    tags: "Query"
+    names: "Query"
+
+
 @cache
-def loaded(grammar: Grammar) -> tuple["Language", "Query", "Query"]:
-    """The language, the query for its tags, and one for every name in its code."""
+def loaded(grammar: Grammar) -> Loaded:
     from tree_sitter import Language, Query
 
     packages = [import_module(f"tree_sitter_{name}") for name in grammar.packages.split()]
@@ -110,4 +115,5 @@ def loaded(grammar: Grammar) -> tuple["Language", "Query", "Query"]:
     tags = "\n".join(_COMMENTS.sub("", package.TAGS_QUERY) for package in packages)
     kinds = ("identifier", "type_identifier", "field_identifier", "property_identifier", "constant")
     names = " ".join(f"({kind})" for kind in kinds if language.id_for_node_kind(kind, True))
-    return language, Query(language, tags + grammar.more_tags), Query(language, f"[{names}] @name")
+    queries = tags + grammar.more_tags, f"[{names}] @name"
+    return Loaded(language, *(Query(language, query) for query in queries))

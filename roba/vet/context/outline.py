@@ -2,8 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING, NamedTuple
 
 from roba.system.files import MIB
@@ -30,17 +29,42 @@ class Definition(NamedTuple):
     is_function: bool
 
 
-@dataclass(frozen=True)
 class Outline:
-    definitions: list[Definition]
-    """Each comes before those inside it."""
-    calls: dict[int, list[str]]
-    """The names that are called, by line."""
-    types: dict[int, list[str]]
-    """And the types that are used."""
-    mentions: dict[str, set[int]]
-    """The lines on which each name occurs, outside comments and strings."""
-    is_sound: bool
+    def __init__(self, grammar: Grammar, text: str) -> None:
+        from tree_sitter import QueryCursor
+
+        self._grammar, self._text = grammar, text
+        self.calls, self.types = (
+            defaultdict[int, list[str]](list),
+            defaultdict[int, list[str]](list),
+        )
+        """By line, the names that are called, and the types that are used."""
+        root, definitions = self._parsed(), set[Definition]()
+        for _, captures in QueryCursor(loaded(grammar).tags).matches(root):
+            named = captures.pop("name", [None])[0]
+            for tag, (node, *_) in captures.items():
+                if tag.startswith("definition."):
+                    definitions.add(_definition(node, named, tag in _FUNCTIONS))
+                elif tag.startswith("reference.") and named:
+                    used = self.types if tag == "reference.type" else self.calls
+                    used[_line(named)].append(_text(named))
+        self.definitions = sorted(definitions, key=lambda d: (d.lines.start, -d.lines.stop, d.name))
+        """Each comes before those inside it."""
+        self.is_sound = not root.has_error
+
+    @cached_property
+    def mentions(self) -> set[tuple[str, int]]:
+        """Each name with its line, outside comments and strings."""
+        from tree_sitter import QueryCursor
+
+        names = QueryCursor(loaded(self._grammar).names).captures(self._parsed())
+        return {(_text(node), _line(node)) for node in names.get("name", [])}
+
+    def _parsed(self) -> "Node":
+        """The tree is not kept, since it takes many times the memory of its text."""
+        from tree_sitter import Parser
+
+        return Parser(loaded(self._grammar).language).parse(self._text.encode()).root_node
 
     def around(self, line: int) -> list[Definition]:
         """From the outermost to the innermost."""
@@ -58,35 +82,15 @@ class Outline:
         return [each for each in self.definitions if each.name == name]
 
 
+@lru_cache(maxsize=32)
 def outline_of(path: str, text: str) -> Outline | None:
     grammar = grammar_of(path)
-    return _outline(grammar, text) if grammar and len(text) <= _PARSE_LIMIT else None
-
-
-@lru_cache(maxsize=64)
-def _outline(grammar: Grammar, text: str) -> Outline:
-    from tree_sitter import Parser, QueryCursor
-
-    language, tags, names = loaded(grammar)
-    root = Parser(language).parse(text.encode()).root_node
-    definitions, mentions = set[Definition](), defaultdict(set)
-    calls, types = defaultdict[int, list[str]](list), defaultdict[int, list[str]](list)
-    for _, captures in QueryCursor(tags).matches(root):
-        named = captures.get("name", [None])[0]
-        for tag, (node, *_) in captures.items():
-            if tag.startswith("definition."):
-                definitions.add(_definition(node, named, tag in _FUNCTIONS))
-            elif tag.startswith("reference.") and named:
-                (types if tag == "reference.type" else calls)[_line(named)].append(_text(named))
-    for node in QueryCursor(names).captures(root).get("name", []):
-        mentions[_text(node)].add(_line(node))
-    ordered = sorted(definitions, key=lambda each: (each.lines.start, -each.lines.stop, each.name))
-    return Outline(ordered, dict(calls), dict(types), dict(mentions), not root.has_error)
+    return Outline(grammar, text) if grammar and len(text) <= _PARSE_LIMIT else None
 
 
 def _definition(node: "Node", named: "Node | None", is_function: bool) -> Definition:
-    while node.parent and node.parent.type in _WRAPPERS:
-        node = node.parent
+    while is_function and (parent := node.parent) and parent.type in _WRAPPERS:
+        node = parent
     row, column = node.end_point
     lines = range(_line(node), row + (2 if column else 1))
     return Definition(_text(named) if named else "", _line(named or node), lines, is_function)

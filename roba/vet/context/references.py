@@ -24,7 +24,7 @@ _MOST_NAMESAKES, _FILES_A_CALLEE = 3, 8
 _LINES_WITHOUT_GRAMMAR = 30
 _LINE_BYTES = 1000
 _NAME = re.compile(r"[\w$]+(?:-\w+)*[?!]?")
-_WORD = re.compile(r"[\w$]+")
+_ENDING = re.compile(r"\.\w+")
 _QUALIFIERS = (".", "::", "->")
 
 
@@ -89,16 +89,16 @@ class References:
                     yield Site(name, path, line, head, range(head, line + 1))
                 continue
             own = [each.line for each in outline.defining(name)]
-            if line in own or line not in outline.mentions.get(name, ()):
+            is_call = name in outline.calls.get(line, ())
+            if line in own or not (is_call or (name, line) in outline.mentions):
                 continue
             # A file that defines the name too most likely means its own.
             is_namesake = own and path != home and not hit.is_qualified
-            is_call = name in outline.calls.get(line, ()) and not is_namesake
             functions = [each for each in outline.around(line) if each.is_function]
             head, lines = (
                 (functions[-1].line, functions[-1].lines) if functions else (line, range(0))
             )
-            yield Site(name, path, line, head, lines, is_call)
+            yield Site(name, path, line, head, lines, is_call and not is_namesake)
 
     def _definitions(self, name: str, path: str, lines: list[int]) -> list[Site]:
         if outline := self._outline(path):
@@ -109,25 +109,24 @@ class References:
         change = self._change
         pairs = self._changed + self._called
         names, families = {name for name, _ in pairs}, {family_of(home) for _, home in pairs}
-        endings = {ending_of(path) for path in change.after.entries if family_of(path) in families}
-        if not (endings := {each for each in endings if _WORD.fullmatch(each[1:])}):
+        paths = {path for path in change.after.entries if family_of(path) in families}
+        paths = {
+            p for p in paths.difference(change.withheld, change.gaps) if not has_generated_name(p)
+        }
+        if not (endings := set(filter(_ENDING.fullmatch, map(ending_of, paths)))):
             return
         either = "|".join(re.sub(r"[$?]", r"[\g<0>]", name) for name in sorted(names))
         matches = change.after.search(["-Ew", "-e", either], [f":(icase)*{e}" for e in endings])
+        wanted = re.compile(rf"(?<!\w)(?:{either})(?!\w)")
         with contextlib.suppress(TimeLimitError):
             for path, number, raw in matches:
-                if len(raw) > _LINE_BYTES or path in change.withheld or path in change.gaps:
+                if path not in paths or len(raw) > _LINE_BYTES:
                     continue
                 line = raw.decode(errors="replace")
-                words = {m[0]: m for pattern in (_NAME, _WORD) for m in pattern.finditer(line)}
-                for name in () if has_generated_name(path) else words.keys() & names:
-                    before, after = line[: words[name].start()], line[words[name].end() :]
-                    looks = (
-                        before.endswith(_QUALIFIERS),
-                        after.startswith("("),
-                        may_define(before, after),
-                    )
-                    yield name, _Hit(path, number, *looks)
+                for name, word in {word[0]: word for word in wanted.finditer(line)}.items():
+                    before, after = line[: word.start()], line[word.end() :]
+                    looks = before.endswith(_QUALIFIERS), after.startswith("(")
+                    yield name, _Hit(path, number, *looks, may_define(before, after))
 
     def _parse(self, path: str) -> Outline | None:
         if path not in self._parsed and len(self._parsed) >= _MOST_FILES:

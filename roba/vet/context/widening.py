@@ -10,6 +10,9 @@ from roba.vet.lines import lines_of, size_of
 def widened(file: FileChange, text: str, spans: Iterable[range], limit: int) -> FileChange:
     """A function of more than `limit` bytes is not taken in."""
     lines, wanted = lines_of(text), set[int]()
+    shown = {number for hunk in file.hunks for number in hunk.new_lines}
+    if not (spans := [span for span in spans if not shown.issuperset(span)]):
+        return file
     for span in spans:
         if sum(map(size_of, lines[span.start - 1 : span.stop - 1])) + len(span) <= limit:
             wanted.update(span)

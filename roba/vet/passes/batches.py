@@ -63,10 +63,6 @@ def batches_of(
     return pack(groups, limit, Room.of(options))
 
 
-def plan_batches(files: Iterable[FileChange], limit: int, _: int) -> list[Batch]:
-    return pack(([Part(file, size_of(file.patch))] for file in files), limit, Room(0, 0))
-
-
 def pack(groups: Iterable[list[Part]], limit: int, room: Room) -> list[Batch]:
     """A group is split only if no batch can hold it, and likewise a file and a hunk."""
     batches: list[Batch] = []

@@ -59,7 +59,6 @@ class Prompter:
         *,
         parts: Sequence[Part] = (),
         context: Context | None = None,
-        files: Any = None,
         manifest: Sequence[str] = (),
         cases: Any = None,
         is_survey: bool = False,

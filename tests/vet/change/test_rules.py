@@ -5,6 +5,8 @@ import pytest
 from roba.errors import ConfigError, UsageError
 from roba.vet.result.coverage import Gap
 from tests.support.changes import select
+from tests.support.reviews import claim, found, ruled
+from tests.support.roles import Roles
 
 TEAM = """
 excludes = ["/vendor"]
@@ -149,3 +151,20 @@ def test_instructions_that_cannot_be_read_are_an_error(roba):
     start(roba, {})
     with pytest.raises(UsageError, match=r"cannot read .*missing\.md"):
         select(roba, instructions=[roba.project / "missing.md"])
+
+
+@pytest.mark.parametrize("panel", [False, True])
+def test_the_rules_reach_every_role_and_the_gate_and_the_report(roba, panel):
+    start(roba, {"AGENTS.md": "Never round.", ".roba/vet.toml": TEAM})
+    roba.write("~/mine.j2", "My own prompt.")
+    roba.user_config('[vet.prompts]\nfinder_code = "~/mine.j2"'.replace("~", str(roba.home)))
+    finding = found(claim(file="billing/pay.py", code_quote="2"))
+    script = {"finder": finding, "verifier": ruled(), "panel": finding}
+    result = (roles := Roles(roba)).review(script | {"coordinator": {"decisions": []}}, panel=panel)
+    assert len(roles.tasks) == (4 if panel else 2)
+    for task in roles.tasks:
+        assert "Never round." in task.instructions
+        assert "Money is in cents." in task.instructions
+        assert "Escape all markup." not in task.instructions
+    assert result.blocking
+    assert "AGENTS.md" in result.rules
