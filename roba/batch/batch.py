@@ -75,6 +75,7 @@ class Batch:
             if self.limits.shard.holds(given.key):
                 self._backlog.add(given)
         self._task.require_fit()
+        self.warnings += self._task.warnings()
         if self._backlog.repeats:
             self.warnings.append(f"left out {counted(self._backlog.repeats, 'repeated input')}")
         if not self._file:

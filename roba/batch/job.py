@@ -68,7 +68,7 @@ class Job(Tracer):
             raise UsageError("the prompt is empty")
         return run, prompt
 
-    def _resume_or_begin(self) -> tuple[Run, Prompt, str | None]:
+    def resume_or_begin(self) -> tuple[Run, Prompt, str | None]:
         """With the commit that its changes count from, if it has made some already."""
         run, prompt = self.prepare()
         is_named = bool(self._task.config.settings.text(Settings.worktree))
@@ -80,7 +80,7 @@ class Job(Tracer):
 
     def execute(self) -> Result:
         try:
-            run, prompt, since = self._resume_or_begin()
+            run, prompt, since = self.resume_or_begin()
             self._has_started = True
             answer = run.execute(prompt, self, since)
         except (RobaError, Signalled) as failure:

@@ -38,11 +38,11 @@ def resumable(plan: Plan, prompt: Prompt, session_id: str, is_named: bool) -> Lo
 
 def _is_fit(plan: Plan, origin: Origin, is_named: bool) -> bool:
     """In a shared folder, nothing says that the run's edits are still there, or which they are."""
-    wanted = plan.launch.worktree
-    if not wanted:
-        return not can_write(plan.launch.policy)
-    is_same = origin.worktree == wanted if is_named else bool(origin.worktree)
-    return is_same and origin.cwd.is_dir()
+    wanted, policy = plan.launch.worktree, plan.launch.policy
+    if origin.cwd == policy.cwd:
+        return not (wanted or can_write(policy))
+    is_wanted = origin.worktree == wanted if is_named else bool(wanted and origin.worktree)
+    return is_wanted and origin.cwd.is_dir()
 
 
 def for_resuming(config: Config) -> Config:

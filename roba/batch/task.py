@@ -62,6 +62,13 @@ class Task:
                     f"To keep it as text, pass --var '{name}={{{{{name}}}}}'."
                 )
 
+    def warnings(self) -> Iterator[str]:
+        """No refusal, since a prompt may quote another program's template."""
+        known = self._example.variables if self._example else {}
+        for name in sorted(self._mentioned):
+            if name not in known and name.strip() in known:
+                yield f"{{{{{name}}}}} stays text; to fill it, write {{{{{name.strip()}}}}}"
+
     def words_for(self, given: Input) -> tuple[Words, Path | None]:
         """With the file to attach, if there is one."""
         values = {**self.config.settings.vars, **given.variables}

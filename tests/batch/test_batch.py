@@ -1,6 +1,7 @@
 """Whole batches, with the real claude."""
 
 import json
+import shutil
 import signal
 import threading
 import time
@@ -9,6 +10,13 @@ import pytest
 
 import roba as api
 from roba.batch import pause
+from roba.batch.batch import Batch
+from roba.batch.inputs import of_text
+from roba.batch.limits import Limits, Shard
+from roba.batch.resumption import GO_ON
+from roba.batch.task import Task
+from roba.config.pool import load_pool
+from roba.config.resolve import resolve
 from tests.batch.support import ask_many, by_item, item_of, lines_of, outcomes
 from tests.support.model import Failure, call, say, stall
 from tests.support.sandbox import finish, wait_until
@@ -99,22 +107,25 @@ def test_after_a_signal_the_same_command_does_the_rest(roba, model, ending):
     assert (roba.home / "setups").read_text() == "a\nb\nc\n"
 
 
-def test_a_run_goes_on_only_with_the_same_task_in_a_folder_of_its_own(roba, model):
+@pytest.mark.parametrize("worktree", [False, True])
+def test_a_run_goes_on_only_with_the_same_task_in_a_folder_of_its_own(roba, model, worktree):
     roba.commit()
     model.script(call("Glob", pattern="*"), Failure(401, "authentication_error"))
     with pytest.raises(api.AuthError):
-        list(ask_many(roba, FIX, ["a"], out="results.jsonl", no_retry=True))
-    interrupted = results(roba)
-    model.script(say("done"))
+        list(ask_many(roba, FIX, ["a"], out="results.jsonl", no_retry=True, worktree=worktree))
 
-    def goes_on(prompt=FIX, **settings):
-        roba.write("results.jsonl", interrupted)
-        [result] = ask_many(roba, prompt, ["a"], out="results.jsonl", **settings)
-        return result.ok and result.session_id in interrupted
+    def goes_on(prompt=FIX, **typed):
+        pool, limits = load_pool(roba.project, roba.env), Limits(1, None, Shard(1, 1))
+        task = Task(resolve(pool, roba.env, {"worktree": worktree} | typed), [prompt])
+        with Batch(task, [of_text("a")], roba.project / "results.jsonl", limits) as batch:
+            return batch.first_job().resume_or_begin()[1] == GO_ON
 
-    assert not goes_on("Do not fix <{{item}}>")
-    assert not any(goes_on(**{key: True}) for key in ("fresh", "writable", "worktree"))
-    assert goes_on()
+    assert (goes_on(), goes_on(writable=True)) == (True, worktree)
+    assert not any([goes_on("Do not fix <{{item}}>"), goes_on(fresh=True)])
+    assert not any([goes_on(worktree=not worktree), goes_on(worktree="other")])
+    if worktree:
+        shutil.rmtree(roba.project / ".claude/worktrees")
+        assert not goes_on()
 
 
 def test_the_cap_covers_earlier_commands_too(roba, model):

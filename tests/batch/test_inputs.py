@@ -177,6 +177,11 @@ def test_what_would_spoil_every_run_is_refused_first(roba, prompt, typed, proble
         batch_of(roba, b"a\nb", prompt, **typed)
 
 
+def test_a_variable_with_spaces_is_warned_of(roba):
+    with batch_of(roba, b"a", "Fix {{ item }} in {{ other }}")[0] as batch:
+        assert batch.warnings == ["{{ item }} stays text; to fill it, write {{item}}"]
+
+
 def test_runs_whose_changes_matter_never_share_a_folder_at_once(roba):
     roba.commit()
     needed = {"writable": True, "require_changes": True}
