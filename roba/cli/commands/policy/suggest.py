@@ -17,7 +17,7 @@ from roba.claude.settings_files import (
 from roba.cli.app import App
 from roba.cli.args.command import Command
 from roba.cli.args.values import BARE
-from roba.cli.commands.policy_check import POLICY_SETTINGS, trusted_config
+from roba.cli.commands.policy.check import POLICY_SETTINGS, trusted_config
 from roba.cli.config_tools.draft import draft_options, path_to_write
 from roba.config.pool import FILE_NAME, SETS, home_folder
 from roba.config.source import Source

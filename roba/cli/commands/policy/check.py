@@ -90,7 +90,7 @@ def prove(app: App, alias_name: str | None) -> int:
       roba policy prove --profile review
       roba policy prove --full-auto --sandbox --deny-tool 'Read(.env)'
     """
-    from roba.cli.commands.policy_prove import report_proof
+    from roba.cli.commands.policy.prove import report_proof
 
     return report_proof(app, trusted_config(app, alias_name))
 
