@@ -4,9 +4,9 @@ import os
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 
+from roba.authoring.expectations import TESTED_TABLES, expectations
 from roba.claude.agents import BUILT_IN_AGENTS, find_agent
 from roba.cli.args.parser import alias_layer
-from roba.cli.config_tools.expectations import TESTED_TABLES, expectations
 from roba.cli.config_tools.problem import Problem
 from roba.cli.verbs import RESERVED_VERBS
 from roba.config.document import VET_KEYS

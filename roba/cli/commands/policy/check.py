@@ -7,10 +7,10 @@ from typing import Any
 
 import click
 
+from roba.authoring.calls import call_of, json_call
 from roba.cli.app import App
 from roba.cli.args.command import Command
 from roba.cli.args.parser import layer_of_call
-from roba.cli.config_tools.calls import call_of, json_call
 from roba.config.option import Use
 from roba.config.options import options_for
 from roba.config.resolve import Config

@@ -5,9 +5,9 @@ from typing import Any
 
 import click
 
+from roba.authoring.expectations import TESTED_TABLES, expectations
 from roba.cli.app import App
 from roba.cli.args.command import Command, completing
-from roba.cli.config_tools.expectations import TESTED_TABLES, expectations
 from roba.config.merged import set_table
 from roba.config.permission_sets import settings_of_set
 from roba.config.pool import SETS, home_folder

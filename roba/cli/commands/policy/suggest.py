@@ -27,7 +27,7 @@ from roba.system.files import require_writable
 from roba.text import counted, one_line
 
 if TYPE_CHECKING:
-    from roba.cli.config_tools.proposal import Proposal
+    from roba.authoring.proposal import Proposal
 
 _CALLS_SHOWN = 10
 
@@ -81,8 +81,8 @@ def suggest(
 
 
 def _from_calls(app: App, traces: tuple[str, ...]) -> "Proposal":
-    from roba.cli.config_tools.from_calls import proposal_for
-    from roba.cli.config_tools.past_calls import PastCalls
+    from roba.authoring.from_calls import proposal_for
+    from roba.authoring.past_calls import PastCalls
     from roba.sessions.store import LogStore
 
     config = trusted_config(app, None)
@@ -99,7 +99,7 @@ def _from_calls(app: App, traces: tuple[str, ...]) -> "Proposal":
 
 
 def _converted(app: App, given: str) -> "Proposal":
-    from roba.cli.config_tools.from_settings import converted
+    from roba.authoring.from_settings import converted
 
     files = settings_files(app.config()) if given == BARE else [_named_file(app, given)]
     if not files:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
-from roba.cli.config_tools.calls import written_call
+from roba.authoring.calls import written_call
 from roba.config.permission_sets import settings_of_set
 from roba.config.pool import SETS, Pool, home_folder
 from roba.config.resolve import resolve

@@ -4,8 +4,8 @@ import json
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from roba.authoring.proposal import Omission, Proposal, Proposed
 from roba.claude.settings_files import SettingsFile
-from roba.cli.config_tools.proposal import Omission, Proposal, Proposed
 from roba.policy.paths import allowed_area, as_written
 from roba.policy.rules import Rule, require_allowance
 from roba.system.json_data import table

@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable
 
-from roba.cli.config_tools.proposal import Omission, Proposal, Proposed
+from roba.authoring.proposal import Omission, Proposal, Proposed
 from roba.config.source import COMMAND_LINE
 from roba.policy import tools
 from roba.policy.decision import ToolCall
