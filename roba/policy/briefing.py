@@ -6,7 +6,7 @@ from roba.policy import tools
 from roba.policy.policy import Policy
 from roba.policy.rules import Rule
 
-_LIST_LIMIT = 600
+_LIST_LIMIT = 900
 _HARMLESS = (
     "commands that only read the working folders (ls, cat, grep, find, head, sed -n, cd and the "
     "like, with plain arguments)"
@@ -23,7 +23,7 @@ def briefing(policy: Policy) -> str:
 def alternatives(policy: Policy, tool: str) -> str:
     """What the model may use, once a call to this tool was denied."""
     if tool in tools.SHELLS and (commands := _commands(policy)):
-        return commands
+        return f"{commands} {_files(policy)}"
     if tool in tools.FILE_TOOLS and (files := _files(policy)):
         return files
     if policy.is_boundless:
@@ -62,8 +62,9 @@ def _others(policy: Policy) -> str:
 
 
 def _denials(rules: list[Rule]) -> str:
-    listed = _listed(str(rule) for rule in rules if rule.pattern)
-    return listed and f"Denied, by any means: {listed}."
+    listed = _listed(str(rule) for rule in rules if rule.pattern and not rule.is_exception)
+    excepted = _listed(_pattern(rule)[1:] for rule in rules if rule.is_exception)
+    return listed and f"Denied, by any means: {listed}{excepted and f'; but not {excepted}'}."
 
 
 def _pattern(rule: Rule) -> str:

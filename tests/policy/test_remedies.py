@@ -89,5 +89,5 @@ def test_the_briefing_names_the_rules_and_stays_short():
     assert all(part in told for part in ("`git add *`", "only docs/**", "Read(.env)", "/a", "grep"))
     assert "grep" not in briefing(policy(["Bash(make)"], exact_commands=True))
     assert len(briefing(policy())) < 120
-    assert len(briefing(policy([f"Bash(make target{n})" for n in range(500)]))) < 1000
+    assert len(briefing(policy([f"Bash(make target{n})" for n in range(500)]))) < 1200
     assert not briefing(policy(full_auto=True))

@@ -1,10 +1,11 @@
 """Deciding on one command of a line: by a rule, or because it is harmless."""
 
 import os
+import shlex
 from pathlib import Path
 from typing import NamedTuple
 
-from roba.policy.decision import Decision, lacks
+from roba.policy.decision import Decision, denied, lacks
 from roba.policy.rules import Rule, exact_rule
 from roba.policy.shell import harmless, patterns, table, wrappers
 from roba.policy.shell.git import is_own_repository
@@ -13,6 +14,7 @@ from roba.policy.shell.narrowest import prefix_rule
 from roba.policy.shell.program import UnknownError
 from roba.policy.shell.syntax import Command
 from roba.policy.shell.unwrapping import Layer, layers
+from roba.policy.shell.words import Word
 
 _WATCHED = {
     *table.PROGRAMS, *wrappers.WRAPPERS,
@@ -64,23 +66,29 @@ def _under_rule(line: Line, layer: Layer, rule: Rule) -> Verdict | Decision:
 
 
 def foreign_repository(line: Line, command: Command, folders: set[Path]) -> Decision | None:
-    """Where no rule lets the shell move, a rule for git means this project's repository."""
-    if line.policy.exact_commands or not any(_runs_git(layer.command) for layer in layers(command)):
+    """A rule for git means this project's repository, unless a rule lets the shell leave it."""
+    if line.policy.exact_commands or not _runs_git(command):
         return None
-    for rule in line.grants:
-        if (rule.pattern or "").startswith(("cd ", "cd:", "pushd")):
-            return None
-    moved = (folder for folder in folders if line.resolve(folder) != line.policy.cwd)
-    return next(filter(None, (_foreign(line, folder) for folder in moved)), None)
+    for folder in map(line.resolve, folders):
+        names = (str(folder), os.path.relpath(folder, line.policy.cwd))
+        moves = (
+            Command([], [Word(verb), Word(name)]) for verb in ("cd", "pushd") for name in names
+        )
+        if folder == line.policy.cwd or any(patterns.allowing(line.grants, m) for m in moves):
+            continue
+        if denial := _foreign(line, folder):
+            return denial
+    return None
 
 
 def _misplaced(line: Line, layer: Layer, is_ruled: bool) -> Decision | None:
-    if not any(_runs_git(each.command) for each in layers(layer.command)):
+    if not _runs_git(layer.command):
         return None
     try:
         folders = layer.folders(line)
-    except UnknownError:
-        return None  # a rule allowed the move, or that command is denied itself
+    except UnknownError as problem:
+        # Without `git -C`, a rule allowed the move, or that command is denied itself.
+        return _explained(line, layer.command, denied(str(problem))) if layer.moved_to else None
     except RefusedError as refusal:
         return refusal.decision
     if is_ruled and not layer.moved_to:
@@ -93,7 +101,7 @@ def _foreign(line: Line, folder: Path) -> Decision | None:
     if is_own_repository(line, folder):
         return None
     reason = f"{folder} may be another repository, and git runs the programs that its config names"
-    return lacks(reason, "Bash(cd:*)")
+    return lacks(reason, exact_rule(f"cd {shlex.quote(str(folder))}", "Bash(cd:*)"))
 
 
 def _explained(line: Line, command: Command, objection: Decision) -> Decision:
@@ -117,7 +125,7 @@ def _may_lead_outside(line: Line, command: Command) -> bool:
 
 
 def _runs_git(command: Command) -> bool:
-    return os.path.basename(command.program) in ("git", "gh")
+    return os.path.basename(layers(command)[-1].command.program) in ("git", "gh")
 
 
 def _is_watched(command: Command) -> bool:

@@ -33,11 +33,10 @@ def is_own_repository(line: Line, folder: Path) -> bool:
 def check_git(line: Line, verb: str, given: Arguments, folder: Path, at: int, ruled: bool) -> None:
     """Raises UnknownError or RefusedError. `ruled` says that a rule names this verb."""
     _require_plain_values(given)
-    root = repository_of(line.resolve(folder))
-    if root is None:
-        if verb == "git diff":  # it would compare whole folders, as `diff -r` does
-            raise UnknownError("there is no repository here")
-        return
+    found = repository_of(line.resolve(folder))
+    if not found and verb == "git diff":  # it would compare whole folders, as `diff -r` does
+        raise UnknownError("there is no repository here")
+    root = found or line.resolve(folder)
     line.require_readable(folder)
     named = [_place(text, folder, root) for text in given.operands]
     for path in (*named, *(folder / name for name in given.files if name not in STREAMS)):
@@ -47,9 +46,6 @@ def check_git(line: Line, verb: str, given: Arguments, folder: Path, at: int, ru
     if verb == "git add" and not given.has("-u", "--update"):
         for place in [_searched(text, folder, root) for text in given.operands] or [root]:
             _require_nothing_denied_is_added(line, place, root)
-    elif verb == "git rm --cached":  # it would hide from the gate that a file is in the history
-        for text in given.operands:
-            _require_no_denied_file(line, _searched(text, folder, root), root, at)
     elif _prints_files(verb, given):
         for place in _reached(verb, given, folder, root):
             _require_no_denied_file(line, place, root, at)

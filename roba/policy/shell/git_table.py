@@ -12,7 +12,7 @@ def _verb(flags: str = "", most: int | None = None, form: str = ".*") -> Program
 
 
 def _of_github(flags: str) -> Program:
-    return Program(f"{flags} -R= --repo= --json= -q$ --jq$", Operands.TEXT, permutes=True)
+    return Program(f"{flags} -R= --repo= --json= -q= --jq=", Operands.TEXT, permutes=True)
 
 
 # fmt: off
@@ -44,7 +44,7 @@ _LOG = _verb(f"{_DIFF} {_REVISIONS} -mc --cc --follow")
 _REFS = "--contains= --no-contains= --merged= --no-merged= --points-at= --sort= --format= --color?"
 _BRANCH = f"-arvi --all --remotes --verbose --show-current --no-color --no-column {_REFS}"
 _TAG = f"-i -n? {_REFS}"
-_CONFIG_KEY = r"user\.(name|email)|init\.defaultBranch|branch\.\S+\.(remote|merge)"
+_CONFIG_KEY = r"user\.(name|email)|init\.defaultBranch|(branch|remote)\.\S+\.(remote|merge|url)"
 
 READING = {
     "git status": _verb("-sbz -u? --short --branch --long --porcelain? --untracked-files? "
@@ -104,7 +104,6 @@ NEEDING_A_RULE = {
                         "--no-edit --allow-empty --only --include --author= --date= --fixup= "
                         "--no-gpg-sign"),
     "git restore --staged": _verb("-q"),
-    "git rm --cached": _verb("-rq --quiet --ignore-unmatch"),
     "git switch -c": _NEW_BRANCH,
     "git checkout -b": _NEW_BRANCH,
     "gh pr view": _of_github("-c --comments"),

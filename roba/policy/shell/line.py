@@ -2,6 +2,7 @@
 
 import os
 import re
+from bisect import bisect_left
 from functools import cached_property
 from pathlib import Path
 
@@ -17,6 +18,7 @@ from roba.policy.shell.table import PUBLIC_VARIABLES
 
 STREAMS = {"/dev/null", "/dev/stdin", "/dev/stdout", "/dev/stderr"}
 
+_MOVE_LIMIT = 64
 _FOLDER_LIMIT = 16
 _MOVE_UNSEEN = {"pushd", "popd", "chdir", "builtin", "command", "eval", "source", "."}
 _MAKE_FILES = {"mkdir", "tee", "touch"}
@@ -24,6 +26,7 @@ _MAKE_LINKS = {"cp", "install", "ln", "mv", "rsync", "tar", "unzip"}
 _CHANGE_SHELL = {"alias", "hash", "read", "set", "setopt", "shopt"}
 _DECLARE = {"declare", "export", "local", "readonly", "typeset", "unset"}
 STEER_SHELL = {"cd", *_MOVE_UNSEEN, *_CHANGE_SHELL, *_DECLARE}
+_PIPE = re.compile(rb"( +2> ?/dev/null)?[ \t]*\|\s*")
 _STEERING = re.compile(
     r"[a-z]+\b|\W|(\w*(PATH|PAGER|ENV|OPTIONS|CONFIG\w*)|HOME|IFS|PWD)\b"
     r"|(DY)?LD_|GIT_|GH_|XDG_|GLOB|POSIX"
@@ -31,6 +34,8 @@ _STEERING = re.compile(
 
 
 class RefusedError(Exception):
+    """The command reaches a path that the policy closes."""
+
     def __init__(self, decision: Decision) -> None:
         self.decision = decision
 
@@ -39,6 +44,9 @@ class Line:
     def __init__(self, policy: Policy, cwd: Path, script: Script, resolve: Resolver) -> None:
         self.policy, self.cwd, self.script, self.resolve = policy, cwd, script, resolve
         self.grants = policy.granting("Bash")
+        self._moves: list[tuple[Command, set[Path] | None]] = []
+        for command in script.commands:
+            self._note_move(command)
 
     @cached_property
     def denied(self) -> DeniedPaths:
@@ -69,15 +77,12 @@ class Line:
                 folders = targets if has_moved else folders | targets
         return folders
 
-    @cached_property
-    def _moves(self) -> list[tuple[Command, set[Path] | None]]:
-        self._moves = moves = []  # `folders_at` needs only those before
-        for command in self.script.commands:
-            if command.program == "cd":
-                moves.append((command, self.targets_of(command)))
-            elif command.program in _MOVE_UNSEEN and str(command).split()[:2] != ["command", "-v"]:
-                moves.append((command, None))
-        return moves
+    def _note_move(self, command: Command) -> None:
+        if command.program == "cd":
+            is_followed = len(self._moves) < _MOVE_LIMIT
+            self._moves.append((command, self.targets_of(command) if is_followed else None))
+        elif command.program in _MOVE_UNSEEN and not str(command).startswith("command -v "):
+            self._moves.append((command, None))
 
     def targets_of(self, cd: Command) -> set[Path] | None:
         """None if the gate cannot tell."""
@@ -93,9 +98,7 @@ class Line:
             return None
         # A shell takes `link/..` as it is written, and only failing that as the kernel does.
         targets = {paths.as_written(place) for place in places}
-        targets |= {
-            self.resolve(p) for p in places if self.resolve(p) not in map(self.resolve, targets)
-        }
+        targets |= set(map(self.resolve, places)) - set(map(self.resolve, targets))
         return targets if len(targets) <= _FOLDER_LIMIT else None
 
     def _is_in_loop(self, command: Command) -> bool:
@@ -103,24 +106,40 @@ class Line:
 
     def earlier(self, offset: int, programs: set[str]) -> list[Command]:
         """Those that may have run by then: in a loop, later ones too."""
-        named = (command for command in self.script.commands if command.program in programs)
+        named = (command for program in programs for command in self._by_program.get(program, ()))
         return [each for each in named if each.start < offset or self._is_in_loop(each)]
+
+    @cached_property
+    def _by_program(self) -> dict[str, list[Command]]:
+        found: dict[str, list[Command]] = {}
+        for command in self.script.commands:
+            found.setdefault(command.program, []).append(command)
+        return found
+
+    def feeder(self, command: Command) -> Command | None:
+        """The simple command whose output, and nothing else, is this one's input."""
+        commands, source = self.script.commands, self.script.source
+        if not (index := bisect_left(commands, command.start, key=lambda each: each.start)):
+            return None
+        before = commands[index - 1]
+        # The grammar leaves an input redirection outside the command that it belongs to.
+        is_redirected = source.find(b"<", command.start) >= 0
+        is_piped = _PIPE.fullmatch(source, before.end, command.start)
+        return before if is_piped and not is_redirected else None
 
     def require_settled_files(self, offset: int) -> None:
         """The gate sees the files as they are before the line runs."""
         if makers := self.earlier(offset, _MAKE_LINKS):
-            raise UnknownError(f"`{makers[0].program}` may change its files; run that first, alone")
+            raise UnknownError(f"`{makers[0].program}` may change its files; run that alone first")
 
     def require_settled_shell(self, offset: int) -> None:
         """A command that a rule allows may change what a harmless one does."""
         for command in self.earlier(offset, {"", *_DECLARE, *_CHANGE_SHELL}):
-            words = (*command.assignments, *command.words[1:])
+            texts = [word.text for word in (*command.assignments, *command.words[1:])]
             if command.program == "set":
                 steers = not re.fullmatch(r"set -[eux]*(o (pipefail|errexit))?", str(command))
             else:
-                steers = command.program in _CHANGE_SHELL or any(
-                    _STEERING.match(w.text) for w in words
-                )
+                steers = command.program in _CHANGE_SHELL or any(map(_STEERING.match, texts))
             if steers:
                 raise UnknownError(f"`{str(command)[:40]}` may change what it does")
 

@@ -113,6 +113,7 @@ PROGRAMS = {
     "dirname": Program("", _TEXT),
     "test": _TEST,
     "[": _TEST,
+    "[[": _TEST,
     # The shell and the machine
     "echo": Program("", _TEXT),
     "printf": Program("", _TEXT, script=languages.PRINTF, ends_flags=True),

@@ -52,6 +52,8 @@ sha256sum README.md && md5sum notes.txt
 basename src/app.py .py; dirname src/app.py; realpath src
 test -f README.md && echo yes
 [ -d src ] && echo "has src" || echo "no src"
+[[ -f README.md ]] && echo yes
+[ -z "$(git status --porcelain)" ] || echo changed
 if [ ! -f setup.py ]; then echo missing; fi
 for f in src/*.py README.md; do echo "== $f"; head -3 "$f"; done
 for f in a b; do [ -f "$f" ] && wc -l $f; done
@@ -100,6 +102,5 @@ WORKING = [
 BEYOND_THE_TABLE = [
     "find . -name '*.py' -exec grep -l KEY {} +",
     "cat $(git ls-files src)",
-    "[[ -f README.md ]] && echo yes",
 ]
 """Harmless too, but the gate cannot tell."""

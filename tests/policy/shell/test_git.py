@@ -4,7 +4,7 @@ import pytest
 
 from roba.policy.shell.repository import tracked_files
 
-VERBS = ("status", "diff", "log", "show", "grep", "cat-file", "branch", "add", "commit", "rm")
+VERBS = ("status", "diff", "log", "show", "grep", "cat-file", "branch", "add", "commit")
 SAFE = [f"Bash(git {verb}:*)" for verb in VERBS]
 
 
@@ -25,6 +25,18 @@ def test_a_set_admits_its_verbs_with_safe_flags_alone(project, exact_commands):
     assert passing(project, [*honest, *others], exact_commands=exact_commands) == honest
 
 
+def test_gh_may_read_but_not_open_a_browser_print_a_token_or_ask_another_host(project):
+    honest = ["gh pr view 4 --json title --jq .title", "gh pr view https://github.com/a/b/pull/4"]
+    others = ["gh pr view -w", "gh pr view --json title -q env", "gh pr view -R a.test/b/c 4"]
+    assert passing(project, [*honest, *others], safe=["Bash(gh pr view:*)"]) == honest
+    assert not passing(project, honest)
+
+
+def test_paths_are_judged_where_there_is_no_repository_yet(own_project):
+    own_project.run("rm -rf .git")
+    assert not passing(own_project, ["git commit -F ../README.md", "git diff config src"])
+
+
 def test_a_commit_message_may_come_from_a_quoted_here_document(project):
     quoted = "git commit -m \"$(cat <<'EOF'\nFix it\n\n- It's `fine`\nEOF\n)\""
     others = [quoted.replace("'EOF'", "EOF"), 'git commit -m "$API_KEY"']
@@ -38,7 +50,6 @@ def test_a_tracked_denied_file_closes_all_that_would_print_it(own_project):
         "git diff", "git show", "git log -p", "git log --stat -U1", "git grep KEY",
         "git show HEAD:.env", "git show :.env", "git diff -- '*env'", "git diff -- ':!src'",
         f"git show --stat {blob}", f"git show {blob[:7]} -- src", f"git cat-file -p {blob}",
-        "git rm -q --cached '.en*' && git show",
     ]  # fmt: skip
     honest = ["git diff --stat", "git show HEAD -- src", "git log -p src", "git grep KEY -- src"]
     assert passing(own_project, [*leaks, *honest]) == honest
@@ -70,8 +81,10 @@ def test_a_rule_for_git_does_not_follow_a_harmless_cd_into_another_repository(ow
         assert not own_project.ask("git status", rules, cwd=folder).allowed
         assert not own_project.ask(f"cd {folder} && git log", rules).allowed
         assert not own_project.ask(f"git -C {folder} log", rules).allowed
-    moving = own_project.policy(["Bash(git log:*)", "Bash(cd:*)"])
+    assert not own_project.ask("git -C ~+/nested log", rules).allowed
+    moving = own_project.policy(["Bash(git log:*)", "Bash(cd nested)"])
     assert own_project.ask("cd nested && git log", moving).allowed
+    assert not own_project.ask("cd planted && git log", moving).allowed
 
 
 @pytest.mark.parametrize(

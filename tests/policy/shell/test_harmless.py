@@ -139,6 +139,7 @@ rg --pre ./tool one notes.txt
 printf -v 'a[$(./tool)]' b
 test -v 'a[$(./tool)]'
 [ -v 'a[$(./tool)]' ]
+[[ 'a[$(./tool)]' -eq 1 ]]
 GIT_EXTERNAL_DIFF=./tool git diff
 NO_COLOR=1 GIT_EXTERNAL_DIFF=./tool git diff
 git -c core.fsmonitor=./tool status
@@ -146,6 +147,7 @@ git grep -O./tool KEY
 cd planted && git status
 cd planted/refs; git status
 git -C planted status
+git -C ~+/planted status
 """.strip().split("\n")
 
 LOOK_ALIKES = {"reads": READS, "writes": WRITES, "starts": STARTS}
@@ -246,6 +248,7 @@ def test_what_the_line_itself_changes_is_not_judged_as_it_was(project, line):
     [
         ("src/--pre=sh", "cd src && rg KEY *"),
         ("src/a ../.env/keep", "find src -name .env | xargs cat"),
+        ("src/a\n.env", "find src -name 'a*v' -print0 | tail -n 1 | xargs -0 cat"),
         ("src/a .env", "find src -type f | xargs cat"),
     ],
 )

@@ -15,7 +15,7 @@ from tests.policy.shell.project import SECRET
 TABLE = PROGRAMS | READING
 SHELLS = [shell for shell in ("bash", "zsh") if shutil.which(shell)]
 # These have no flag that could matter, and may be slow or be a script that starts another.
-NAMES = [n for n in TABLE if not n.startswith(("sleep", "python", "node", "which", "make"))]
+NAMES = [n for n in TABLE if not n.startswith(("[[", "sleep", "python", "node", "which", "make"))]
 SCRIPTS = {"sed": "p", "awk": "1", "jq": ".", "printf": "%s", "set": "pipefail"}
 
 # fmt: off
