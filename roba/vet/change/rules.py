@@ -23,6 +23,7 @@ _DOCUMENT = re.compile(
 _IMPORT = re.compile(r"(?<!\S)@([\w./-]*\w)")
 _FRONT_MATTER = re.compile(r"---\r?\n(.*?)\n---\s", re.DOTALL)
 _RUNNER_KEY = re.compile(r"^(model|provider|tools|command|turn-limit|base_url|endpoint):", re.M)
+_VET_TABLE = re.compile(r"^[ \t]*\[vet[].]", re.MULTILINE)
 _MOST_LINKS = 8
 
 
@@ -65,6 +66,10 @@ class Rulebook:
     def rules_for(self, paths: list[str], changed: set[str], after: Snapshot) -> Rules:
         """`paths` are the files that models will read."""
         self._mind_edits(changed, after)
+        if not self._options.config and _VET_TABLE.search(after.text("roba.toml") or ""):
+            self._notes.append(
+                f"[vet] in the project's roba.toml has no effect; a team's settings go in {TEAM_FILE}"
+            )
         found = [*self._given(), *self._path_rules(paths, after), *self._documents(paths)]
         texts = self._fitting(found) if paths else []
         applied = [f"{t.source} ({t.scope})" if t.scope else t.source for t in texts]
@@ -81,7 +86,9 @@ class Rulebook:
         edited = sorted(p for p in changed if p == TEAM_FILE or _DOCUMENT.fullmatch(p))
         if edited:
             names = ", ".join(edited[:20])
-            self._notes.append(f"the change to {names} has no effect until it is in the base")
+            self._notes.append(
+                f"the change to {names} has no effect here: rules come from the base"
+            )
         if self._fault and TEAM_FILE not in edited:
             raise self._fault
         if TEAM_FILE in edited:

@@ -5,13 +5,14 @@ from collections.abc import Iterable, Iterator
 from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING, NamedTuple
 
-from roba.system.files import MIB
 from roba.vet.context.grammars import Grammar, grammar_of, loaded
 
 if TYPE_CHECKING:
-    from tree_sitter import Node
+    from tree_sitter import Node, Query, QueryCursor
 
-_PARSE_LIMIT = MIB
+_PARSE_LIMIT = 512 * 1024
+_DEPTH_LIMIT = 100
+"""A query takes minutes on a chain of some thousand calls."""
 _FUNCTIONS = ("definition.function", "definition.method")
 # A tag marks the part that has the name. These hold the rest: decorators, or a body in C.
 _WRAPPERS = {
@@ -31,8 +32,6 @@ class Definition(NamedTuple):
 
 class Outline:
     def __init__(self, grammar: Grammar, text: str) -> None:
-        from tree_sitter import QueryCursor
-
         self._grammar, self._text = grammar, text
         self.calls, self.types = (
             defaultdict[int, list[str]](list),
@@ -40,7 +39,7 @@ class Outline:
         )
         """By line, the names that are called, and the types that are used."""
         root, definitions = self._parsed(), set[Definition]()
-        for _, captures in QueryCursor(loaded(grammar).tags).matches(root):
+        for _, captures in _cursor(loaded(grammar).tags).matches(root):
             named = captures.pop("name", [None])[0]
             for tag, (node, *_) in captures.items():
                 if tag.startswith("definition."):
@@ -55,9 +54,7 @@ class Outline:
     @cached_property
     def mentions(self) -> set[tuple[str, int]]:
         """Each name with its line, outside comments and strings."""
-        from tree_sitter import QueryCursor
-
-        names = QueryCursor(loaded(self._grammar).names).captures(self._parsed())
+        names = _cursor(loaded(self._grammar).names).captures(self._parsed())
         return {(_text(node), _line(node)) for node in names.get("name", [])}
 
     def _parsed(self) -> "Node":
@@ -86,6 +83,14 @@ class Outline:
 def outline_of(path: str, text: str) -> Outline | None:
     grammar = grammar_of(path)
     return Outline(grammar, text) if grammar and len(text) <= _PARSE_LIMIT else None
+
+
+def _cursor(query: "Query") -> "QueryCursor":
+    from tree_sitter import QueryCursor
+
+    cursor = QueryCursor(query)
+    cursor.set_max_start_depth(_DEPTH_LIMIT)
+    return cursor
 
 
 def _definition(node: "Node", named: "Node | None", is_function: bool) -> Definition:

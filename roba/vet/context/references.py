@@ -10,6 +10,7 @@ from posixpath import commonprefix, dirname
 from typing import NamedTuple
 
 from roba.errors import TimeLimitError
+from roba.system.git import GitError
 from roba.vet.change import kinds
 from roba.vet.change.generated import has_generated_name
 from roba.vet.change.selection import Change
@@ -118,7 +119,8 @@ class References:
         either = "|".join(re.sub(r"[$?]", r"[\g<0>]", name) for name in sorted(names))
         matches = change.after.search(["-Ew", "-e", either], [f":(icase)*{e}" for e in endings])
         wanted = re.compile(rf"(?<!\w)(?:{either})(?!\w)")
-        with contextlib.suppress(TimeLimitError):
+        # A partial clone may lack files. Context is not worth a failed review.
+        with contextlib.suppress(TimeLimitError, GitError):
             for path, number, raw in matches:
                 if path not in paths or len(raw) > _LINE_BYTES:
                     continue

@@ -104,6 +104,7 @@ def test_a_setting_that_has_no_effect_says_so(roba):
         text = "Cents."
         command = "touch made"
         """
+    roba.write("roba.toml", "[vet]\nexcludes = ['*']")
     check = "---\nname: speed\nmodel: theirs\n---\nBe fast."
     start(roba, {".roba/vet.toml": team, ".agents/checks/a.md": check, "AGENTS.md": "é" * 70_000})
     notes = "\n".join(select(roba, max_severity="HIGH", instructions=[roba.write("../e")]).notes)
@@ -112,6 +113,7 @@ def test_a_setting_that_has_no_effect_says_so(roba):
     for words in ("`vendr`", "no file is biling/*", "`model` in .agents/checks/a.md", "e is empty"):
         assert words in notes
     assert "AGENTS.md was cut short" in notes
+    assert "[vet] in the project's roba.toml has no effect" in notes
 
 
 @pytest.mark.parametrize(

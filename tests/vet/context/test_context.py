@@ -126,9 +126,10 @@ def test_widened_hunks_keep_their_numbers_and_join():
     assert patch == "@@ -1,5 +1,5 @@\n a\n+b\n c\n d\n-x\n e\n@@ -8,0 +9,1 @@\n+i"
 
 
-def test_a_long_run_of_comments_is_outlined():
-    outline = outline_of("a.js", "// a remark\n" * 20_000 + "function late() {}\n")
-    assert [(each.name, each.line) for each in outline.definitions] == [("late", 20_001)]
+@pytest.mark.parametrize("line", ["// a remark", "a =>", "a.b()."])
+def test_a_file_of_a_freakish_shape_is_outlined(line):
+    outline = outline_of("a.js", f"{line}\n" * 20_000 + "end;\nfunction late() {}\n")
+    assert [(each.name, each.line) for each in outline.defining("late")] == [("late", 20_002)]
 
 
 def test_the_benchmark_blames_a_fix_and_sees_what_is_missing(roba, shop, capsys):
