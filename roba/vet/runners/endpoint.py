@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import AsyncIterator, Iterator
+from dataclasses import replace
 from typing import Any, cast
 
 import httpx2 as httpx
@@ -55,6 +56,41 @@ class Recorder(httpx.AsyncBaseTransport):
         """All that the server said, if it found fault with the last request."""
         is_refused = self.last is not None and self.last.status_code in (400, 422)
         return self.body[:_COMPLAINT_BYTES].decode(errors="replace") if is_refused else ""
+
+    @property
+    def asked_wait(self) -> float | None:
+        return http.asked_wait(self.last.headers) if self.last else None
+
+    def failure(self, cause: BaseException) -> RobaError:
+        """Why the last request failed, given what the libraries raised."""
+        seat = replace(self._host.task.seat, max_output_tokens=self._dialect.cap)
+        url, last = seat.access.url or "", self.last
+        if last is not None and not last.is_success:
+            return refusal(seat, last.status_code, bytes(self.body))
+        if isinstance(cause, TimeoutError):
+            return UnavailableError(f"{url} took too long; raise --request-timeout")
+        while cause.__cause__ and str(cause.__cause__):
+            cause = cause.__cause__
+        said = str(cause) or type(cause).__name__
+        if last is None:
+            return http.unreachable(url, seat.access.quoted(said))
+        if "html" in (kind := last.headers.get("content-type", "")) or "/json" in kind:
+            return ConfigError(
+                f"{url} answered with {kind}, not a stream of events. "
+                "Check the endpoint and the protocol."
+            )
+        return self._failure_in_stream(seat, said)
+
+    def _failure_in_stream(self, seat: Seat, said: str) -> RobaError:
+        """A gateway that has answered 200 puts its provider's refusal into an event."""
+        errors = (at(e, "error") or at(e, "response", "error") for e in self.events(b"error"))
+        if error := next(filter(None, errors), None):
+            said = json.dumps({"error": error})
+        if isinstance(status := at(error, "code"), int) and 400 <= status < 600:
+            return refusal(seat, status, said.encode())
+        problem = f"the request to {seat.access.url} failed: {seat.access.quoted(cause_in(said))}"
+        known = complaints.explained(problem, said, seat.max_output_tokens)
+        return known or UnavailableError(problem)
 
 
 class _Tee(httpx.AsyncByteStream):

@@ -2,11 +2,9 @@
 
 import asyncio
 import contextlib
-import json
 import threading
 from asyncio import sleep
 from collections.abc import Iterator
-from dataclasses import replace
 
 import httpx2 as httpx
 from pydantic_ai import messages as ai
@@ -16,14 +14,14 @@ from pydantic_ai.output import OutputObjectDefinition
 from pydantic_ai.tools import ToolDefinition
 
 from roba.claude.wire import decode
-from roba.errors import ConfigError, RobaError, UnavailableError, UnusableError
+from roba.errors import RobaError, UnavailableError, UnusableError
 from roba.pricing.tokens import Tokens, Usage
 from roba.system import http
 from roba.system.json_data import at
 from roba.system.process import POLL_SECONDS
 from roba.vet.runners import complaints
 from roba.vet.runners.dialect import Dialect
-from roba.vet.runners.endpoint import Recorder, cause_in, refusal
+from roba.vet.runners.endpoint import Recorder
 from roba.vet.runners.libraries import model_for
 from roba.vet.runners.task import TooLongError
 from roba.vet.runners.tool_host import SUBMIT, Chat, ToolHost
@@ -131,21 +129,14 @@ class _Chat:
         while True:
             try:
                 return await self._request()
-            except RobaError as error:
-                if self._dialect.adapt(self._recorder.complaint):
-                    continue
-                if (
-                    not isinstance(error, UnavailableError)
-                    or failures + 1 == self._task.limits.attempts
-                ):
+            except UnavailableError as error:
+                if failures + 1 == self._task.limits.attempts:
                     raise
-                last = self._recorder.last
-                await sleep(
-                    http.pause_after(
-                        error, failures, http.asked_wait(last.headers) if last else None
-                    )
-                )
+                await sleep(http.pause_after(error, failures, self._recorder.asked_wait))
                 failures += 1
+            except RobaError:
+                if not self._dialect.adapt(self._recorder.complaint):
+                    raise
 
     async def _request(self) -> ai.ModelResponse:
         self._recorder.reset()
@@ -163,42 +154,12 @@ class _Chat:
                     pass
                 response = stream.get()
         except Exception as cause:  # three libraries and a server, each with its own ways to fail
-            raise self._failure(cause) from None
+            raise self._recorder.failure(cause) from None
         self._count(response)
         if _ending_of(response) == "broken":
             raise UnavailableError(f"the stream from {self._seat.access.url} ended early")
         self._task.meter.turns += 1
         return response
-
-    def _failure(self, cause: BaseException) -> RobaError:
-        seat, last = replace(self._seat, max_output_tokens=self._dialect.cap), self._recorder.last
-        url = seat.access.url or ""
-        if last is not None and not last.is_success:
-            return refusal(seat, last.status_code, bytes(self._recorder.body))
-        if isinstance(cause, TimeoutError):
-            return UnavailableError(f"{url} took too long; raise --request-timeout")
-        while cause.__cause__ and str(cause.__cause__):
-            cause = cause.__cause__
-        said = seat.access.quoted(str(cause) or type(cause).__name__)
-        if last is None:
-            return http.unreachable(url, said)
-        if "html" in (kind := last.headers.get("content-type", "")) or "/json" in kind:
-            return ConfigError(
-                f"{url} answered with {kind}, not a stream of events. "
-                "Check the endpoint and the protocol."
-            )
-        # A gateway that has answered 200 puts its provider's refusal into the stream.
-        errors = (
-            at(e, "error") or at(e, "response", "error") for e in self._recorder.events(b"error")
-        )
-        error = next(filter(None, errors), None)
-        text = json.dumps({"error": error}) if error else said
-        if isinstance(status := at(error, "code"), int) and 400 <= status < 600:
-            return refusal(seat, status, text.encode())
-        problem = f"the request to {url} failed: {seat.access.quoted(cause_in(text))}"
-        return complaints.explained(problem, text, seat.max_output_tokens) or UnavailableError(
-            problem
-        )
 
     def _count(self, response: ai.ModelResponse) -> None:
         used, meter = response.usage, self._task.meter

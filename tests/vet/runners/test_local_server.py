@@ -4,6 +4,7 @@ from typing import Literal
 
 import pytest
 
+from roba import vet
 from roba.vet.config.credentials import Access
 from roba.vet.result.finding import ModelOutput
 from roba.vet.runners.task import TooLongError
@@ -43,11 +44,12 @@ def test_a_prompt_past_the_window_is_too_long(one):
     assert type(one.failure()) is TooLongError
 
 
-def test_the_server_takes_the_schemas_of_a_real_review(roba, protocol, url):
+@pytest.mark.parametrize("url", ["a template with tools"], indirect=True)
+def test_the_server_makes_a_grammar_of_a_real_reviews_tools(roba, protocol, url):
     make_change(roba)
-    seat = [f"--protocol={protocol}", f"--base-url={url}", "--model=smol", "--max-output-tokens=8"]
-    tools = ["--interactive", "--interactive-min-files=0"]
-    outcome = roba("vet", "--json", "--no-verify", "--max-attempts=1", *tools, *seat)
-    (finder,) = outcome.result["passes"]
-    assert finder["usage"]["output"] == 16, finder
-    assert (outcome.code, "raise --max-output-tokens" in finder["error"]) == (6, True)
+    seat = {"protocol": protocol, "base_url": url, "model": "smol", "max_output_tokens": 8}
+    tools = {"interactive": True, "interactive_min_files": 0}
+    options = vet.Options(no_verify=True, max_attempts=1, roles={"default": seat}, **tools)
+    (finder,) = vet.review(options, cwd=roba.project, environ=roba.env).passes
+    assert "raise --max-output-tokens" in finder.error
+    assert finder.usage["output"] == 16
