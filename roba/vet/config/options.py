@@ -91,7 +91,7 @@ class Tuning(Table):
     max_diff_bytes: Positive | None = None
     """Diff in one batch (1000000, quick 200000)."""
     max_file_ctx_bytes: Count | None = None
-    """Whole files shown with a batch (400000, quick 100000)."""
+    """Callers, callees and whole files shown with a batch (400000, quick 100000)."""
     max_prompt_bytes: Positive = 8_000_000
     """A pass's first prompt (8000000)."""
     interactive_min_diff_lines: Count = 80

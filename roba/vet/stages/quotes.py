@@ -13,6 +13,7 @@ _WORD = "[A-Za-z0-9_]"
 # What a model adds, drops or swaps when it writes code as it would have formatted it.
 _SLIPS = r"""[\s,;'"`\\()]"""
 _MOST = 20
+_STAND_INS = re.compile("[\ufffd\u2400]")  # for bytes that did not decode, and for NUL
 
 
 class Span(NamedTuple):
@@ -69,7 +70,7 @@ def replacement(text: str, span: Span, fix: str) -> str | None:
     lines = "\n".join(lines_of(text)[span.start - 1 : span.end])
     before, found, after = lines.partition(span.quote)
     fix = "\n".join(lines_of(fix.strip("\r\n")))
-    if not (span.is_unique and found and fix.strip()) or "\ufffd" in lines + fix:
+    if not (span.is_unique and found and fix.strip()) or _STAND_INS.search(lines + fix):
         return None
     # The quote lacks its indentation, so there is no telling what the fix's is relative to.
     if before.isspace() and ("\n" in fix or fix[0].isspace()):

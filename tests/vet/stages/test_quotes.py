@@ -67,6 +67,7 @@ def test_a_fix_keeps_the_files_line_ends_and_spares_bytes_that_did_not_decode():
         replacement(windows, locate(windows, "    stop()", 0), "    a\n    b") == "    a\r\n    b"
     )
     assert replacement(latin, locate(latin, "x = 1", 0), "x = 2") is None
+    assert replacement("x = 1, '\u2400'", locate("x = 1, '\u2400'", "x = 1", 0), "x = 2") is None
 
 
 @given(st.lists(st.text("ab \t\f\r\u2028", max_size=4), min_size=1, max_size=8), st.data())
