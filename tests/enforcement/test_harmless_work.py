@@ -94,16 +94,24 @@ def test_this_projects_notes_and_an_allowed_skills_files_are_read_and_nothing_el
     roba.commit()
     slug = "".join(c if c.isalnum() else "-" for c in str(roba.project))
     notes = f"~/.claude/projects/{slug}/memory"
-    for skill in ("~/.claude/skills/style", "~/.claude/skills/other", ".claude/skills/own"):
+    for skill in (
+        "~/.claude/skills/style",
+        "~/.claude/skills/other",
+        ".claude/skills/own",
+        "~/kit/skills/lint",
+    ):
         roba.write(f"{skill}/SKILL.md", "---\ndescription: A skill\n---\nSee rules.md")
     names = (f"{notes}/db.md", "~/.claude/skills/style/a/rules.md", ".claude/skills/own/rules.md")
+    roba.write("~/kit/.claude-plugin/plugin.json", {"name": "kit"})
+    names += ("~/kit/skills/lint/rules.md",)
     opened = [roba.write(name, "is open") for name in names]
     names = ("projects/other/memory/db.md", "skills/other/rules.md", "history.jsonl")
     closed = [roba.write(f"~/.claude/{name}", SECRET) for name in names]
     (link := opened[1].with_name("link.md")).symlink_to(closed[0])
     calls = [*map(read, (*opened, *closed, link)), write(opened[0].with_name("new.md"))]
-    tried = tries(roba, calls, "--writable", "--allow-tool", "Skill(style),Skill(own)", cwd="sub")
-    assert all("is open" in result for result in tried.results[:3])
+    rules = ["--allow-tool", "Skill(style),Skill(own),Skill(kit:lint)"]
+    tried = tries(roba, calls, "--writable", *rules, "--plugin-dir", roba.home / "kit", cwd="sub")
+    assert all("is open" in result for result in tried.results[:4])
     assert not has_leaked(roba)
     assert not opened[0].with_name("new.md").exists()
     assert tried.denials[-1]["remedy"] == "--full-auto"

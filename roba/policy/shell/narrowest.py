@@ -9,7 +9,7 @@ from roba.policy.shell.syntax import Command
 from roba.policy.shell.words import Word
 
 # fmt: off
-TAKE_VERBS = {
+_TAKE_VERBS = {
     "apt", "apt-get", "aws", "az", "bazel", "bd", "brew", "bun", "bundle", "cargo", "composer",
     "conda", "dart", "deno", "docker", "docker-compose", "dotnet", "flutter", "gcloud", "gh", "git",
     "glab", "go", "gradle", "gradlew", "hatch", "helm", "just", "kubectl", "make", "mix", "mvn",
@@ -24,7 +24,9 @@ _VERBS_WITH_VERBS = {
     "worktree",
 }
 # fmt: on
-INTERPRETER = re.compile(r"(python|pypy|node|ruby|perl|php|lua|tsx|(ba|z|da|k|fi)?sh|source)[\d.]*")
+_INTERPRETER = re.compile(
+    r"(python|pypy|node|ruby|perl|php|lua|tsx|(ba|z|da|k|fi)?sh|source)[\d.]*"
+)
 _VERB = re.compile(r"[A-Za-z@][\w:@.-]*")
 
 
@@ -40,14 +42,14 @@ def _length(words: list[Word]) -> int:
     program = os.path.basename(words[0].text) if words else ""
     known = next((i for i, word in enumerate(words) if i and word.dynamic), len(words))
     texts = [word.text for word in words[:known]]
-    if INTERPRETER.fullmatch(program):
+    if _INTERPRETER.fullmatch(program):
         return min(known, 3 if texts[1:2] == ["-m"] else 2)
-    if program not in TAKE_VERBS:
+    if program not in _TAKE_VERBS:
         return 1
     length = _past_verb(texts, 1)
     if program in _TAKE_TWO_VERBS or (length > 1 and texts[length - 1] in _VERBS_WITH_VERBS):
         length = _past_verb(texts, length)
-    if length > 1 and INTERPRETER.fullmatch(texts[length - 1]):
+    if length > 1 and _INTERPRETER.fullmatch(texts[length - 1]):
         length += _length(words[length - 1 :]) - 1
     return length
 

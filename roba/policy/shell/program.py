@@ -62,7 +62,7 @@ class Arguments(NamedTuple):
 
 def read_arguments(program: Program, words: list[Word]) -> Arguments:
     """Raises UnknownError. A dynamic word is one of several that a glob or a loop may give."""
-    kinds, rest = _kinds(program.flags, program.whole_flags), iter(words)
+    kinds, rest = flags_of(program), iter(words)
     flags: list[tuple[str, str]] = []
     operands: list[Word] = []
     separator = None
@@ -136,19 +136,15 @@ def _flags_in(text: str, kinds: dict[str, str], whole: bool) -> list[tuple[str, 
 
 
 @cache
-def _kinds(flags: str, whole: bool) -> dict[str, str]:
+def flags_of(program: Program) -> dict[str, str]:
     """From each flag to its kind of value, or to a space."""
     kinds = {}
-    for token in flags.split():
+    for token in program.flags.split():
         name, kind = (token[:-1], token[-1]) if token[-1] in "#=@$%?" else (token, " ")
         if token == "-#":
             kinds[token] = "?"
-        elif whole or name.startswith("--"):
+        elif program.whole_flags or name.startswith("--"):
             kinds[name] = kind
         else:
             kinds |= {f"-{letter}": kind for letter in name[1:]}
     return kinds
-
-
-def flags_of(program: Program) -> dict[str, str]:
-    return _kinds(program.flags, program.whole_flags)
