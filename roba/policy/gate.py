@@ -21,9 +21,9 @@ def decide(policy: Policy, call: ToolCall, resolve: Resolver = real) -> Decision
     return remedies.completed(policy, lambda tried: _decide_safely(tried, call, resolve))
 
 
-def narrowest_rules(policy: Policy, call: ToolCall) -> list[str]:
+def narrowest_rules(policy: Policy, call: ToolCall, resolve: Resolver = real) -> list[str]:
     """What to allow so that the call passes. Empty if it does already, or if no rule can help."""
-    return remedies.lacking_rules(policy, lambda tried: _decide_safely(tried, call, real))
+    return remedies.lacking_rules(policy, lambda tried: _decide_safely(tried, call, resolve))
 
 
 def _decide_safely(policy: Policy, call: ToolCall, resolve: Resolver) -> Decision:
@@ -63,7 +63,8 @@ def _absent(tool: str, objection: Decision | None) -> Decision:
     """`objection` is to the call itself, and so knows the narrower remedy."""
     reason = f"{tool} is not in the policy"
     if objection and not objection.allowed:
-        return objection if objection.rule else objection._replace(reason=reason)
+        is_about_path = tool in tools.FILE_TOOLS and not objection.lacking
+        return objection if objection.rule or is_about_path else objection._replace(reason=reason)
     exists = tool in tools.KNOWN or tool.startswith(tools.MCP_PREFIX)
     return lacks(reason, tool) if exists else denied(reason)
 

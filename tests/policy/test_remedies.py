@@ -27,6 +27,7 @@ def rules_for(rules, tool, given):
         ("uv run --group unit pytest -x", ["uv run --group unit pytest:*"]),
         ("bash scripts/a.sh one", ["bash scripts/a.sh:*"]),
         ("PYTHONPATH='a b' make docs", ["PYTHONPATH='a b' make docs:*"]),
+        ("npm && python3", ["npm", "python3"]),
         ("rm -r build", ["rm:*"]),
         ("rm ../a*", [r"rm ../a\*"]),
         ("sort -o a b", ["sort -o a b"]),
@@ -59,6 +60,11 @@ def test_other_calls_get_a_rule_only_if_one_helps(tool, given, rules):
 def test_a_remedy_holds_all_that_the_call_needs():
     remedy = ask(policy(), "Bash", "make > ../log").remedy
     assert remedy == f"--also-allow 'Bash(make:*)' --add-dir {HOME} --writable"
+
+
+def test_a_reason_names_what_really_stands_in_the_way():
+    assert "later runs" in ask(policy(), "Write", "roba.toml").reason
+    assert "unseen input" in ask(policy(["Bash"], ["Bash(rm:*)"]), "Bash", "cat a | sh").reason
 
 
 def test_a_call_that_a_denial_would_still_stop_has_no_remedy():

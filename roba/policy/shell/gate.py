@@ -7,12 +7,12 @@ from roba.policy.file_gate import decide_path, path_denial
 from roba.policy.paths import Resolver
 from roba.policy.policy import Policy
 from roba.policy.rules import Rule, exact_rule
-from roba.policy.shell import patterns
+from roba.policy.shell import patterns, wrappers
 from roba.policy.shell.command_gate import Verdict, decide_command, foreign_repository
 from roba.policy.shell.line import STREAMS, Line
 from roba.policy.shell.narrowest import prefix_rule
 from roba.policy.shell.program import UnknownError
-from roba.policy.shell.syntax import Redirection, UnparsableError, parse_script
+from roba.policy.shell.syntax import Redirection, Script, UnparsableError, parse_script
 
 
 def decide_shell_call(policy: Policy, call: ToolCall, resolve: Resolver) -> Decision | None:
@@ -26,7 +26,7 @@ def decide_shell_call(policy: Policy, call: ToolCall, resolve: Resolver) -> Deci
         if rule := next(
             (r for r in denials if patterns.denies(r.pattern or "*", text, script)), None
         ):
-            return denied_by(rule)
+            return _denied_line(rule, script)
     except UnparsableError as problem:
         return None if is_open and not denials else denied(f"cannot check the command: {problem}")
     for target, writes, _ in script.redirections:
@@ -36,6 +36,15 @@ def decide_shell_call(policy: Policy, call: ToolCall, resolve: Resolver) -> Deci
     if is_open or call.tool != "Bash":
         return None
     return _decide_line(Line(policy, call.cwd, script, resolve), text)
+
+
+def _denied_line(rule: Rule, script: Script) -> Decision:
+    denial = denied_by(rule)
+    if any(wrappers.runs_unseen_script(command.words) for command in script.commands):
+        return denial._replace(
+            reason=f"a shell would run unseen input, which may be {denial.reason}"
+        )
+    return denial
 
 
 def _decide_line(line: Line, text: str) -> Decision:

@@ -34,7 +34,11 @@ def prefix_rule(command: Command) -> str:
     words = [*command.assignments, *command.words[: _length(command.words)]]
     if any(word.dynamic for word in words):
         return "Bash"
-    return f"Bash({escaped(' '.join(_quoted(word) for word in words))}:*)"
+    # With no verb or script to narrow it, a prefix would allow them all. `make` needs none.
+    program = os.path.basename(command.program)
+    needs_more = program != "make" and (program in _TAKE_VERBS or _INTERPRETER.fullmatch(program))
+    is_bare = needs_more and len(command.words) == 1
+    return f"Bash({escaped(' '.join(map(_quoted, words)))}{'' if is_bare else ':*'})"
 
 
 def _length(words: list[Word]) -> int:
