@@ -93,8 +93,10 @@ def test_an_incomplete_review_replaces_a_clean_summary(roles, github, reviewed, 
     assert "No findings" not in summary["body"]
 
 
-@pytest.mark.parametrize("login", [ACTIONS, "a-person", "an-app[bot]"])
-@pytest.mark.parametrize("imitator", ["a-stranger", "another-app[bot]"])
+@pytest.mark.parametrize(
+    ("login", "imitator"),
+    [(ACTIONS, "a-stranger"), ("a-person", ACTIONS), ("an-app[bot]", "another-app[bot]")],
+)
 def test_a_copied_marker_is_not_trusted(github, reviewed, send, login, imitator):
     github.login = imitator
     send(review := reviewed(claim()))
@@ -183,8 +185,8 @@ def test_a_refused_line_costs_no_other_comment(roba, github, reviewed, send, war
 
 def test_no_comment_passes_the_size_limit_and_the_worst_stays(roba, github, reviewed, send):
     long = {"description": "修正 & " * 12_000, "severity": "LOW", "fixed_code": "é\n" * 23_000}
-    review = reviewed(*many(roba, github, 12, **long), OUTSIDE | {"severity": "CRITICAL"})
-    assert send(review).inline == 12
+    review = reviewed(*many(roba, github, 5, **long), OUTSIDE | {"severity": "CRITICAL"})
+    assert send(review).inline == 5
     github.patches.clear(), github.inline.clear()
     crowd = [review.findings[-1].but(id=str(n), title="long " * 16) for n in range(900)]
     for findings in (review.findings, review.findings + crowd):

@@ -10,6 +10,8 @@ from tests.support.github import NUMBER
 from tests.support.reviews import cast, claim, found, ruled, submit
 from tests.support.sandbox import ROBA, ROOT
 
+pytestmark = pytest.mark.forge
+
 SAMPLE = ROOT / "config-samples/vet-pull-request.yml"
 EVENT = {"BASE": "main", "HEAD": "feature", "TITLE": "-$(touch ran)", "BODY": '"; touch ran'}
 
@@ -62,7 +64,6 @@ def test_the_action_posts_before_it_fails(roba, github, run):
     assert not roba.has("ran")
 
 
-@pytest.mark.forge
 def test_actionlint_accepts_the_sample_and_a_use_of_the_action(roba):
     roba.commit()
     shutil.copy(ROOT / "action.yml", roba.project)

@@ -49,7 +49,7 @@ def test_nothing_of_the_users_or_the_checkouts_widens_a_pass(roba, model):
     }
     for home in ("~/", ""):
         roba.write(f"{home}.claude/settings.json", settings)
-        roba.write(f"{home}.claude/CLAUDE.md", "foreign-words")
+        roba.write(f"{home}.claude/CLAUDE.md", "foreign-words" if home else "a-team-rule")
         roba.write(
             f"{home}.claude/agents/own.md", "---\nname: own\ndescription: x\n---\nforeign-words"
         )
@@ -72,6 +72,7 @@ def test_nothing_of_the_users_or_the_checkouts_widens_a_pass(roba, model):
     assert model.first.body["max_tokens"] == 32_768
     assert "the-secret" not in model.last
     assert "foreign-words" not in model.last
+    assert str(model.last.body).count("a-team-rule") == 1  # from roba, and not from claude too
 
 
 @pytest.mark.parametrize(
