@@ -38,21 +38,26 @@ def _features(config: Config) -> dict[str, list[str]]:
     def found(pattern: str) -> list[Path]:
         return [path for folder in folders for path in sorted(folder.glob(pattern))]
 
+    def documents(kind: str) -> list[Path]:
+        # Not `**`: the clone may bring the folder as a link to `/`.
+        return [path for depth in range(3) for path in found(f".claude/{kind}/{'*/' * depth}*.md")]
+
     withheld = {
         str(path.relative_to(root) if path.is_relative_to(root) else path): file.document
         for file in settings_files(config)
         if file.route is Route.WITHHELD and (path := file.source.file)
     }
     pinned = _pinned_agent(config)
-    agents = (path for path in found(".claude/agents/**/*.md") if path != pinned)
+    agents = (path for path in documents("agents") if path != pinned)
     return {
         "hooks": [name for name, document in withheld.items() if document.get("hooks")],
         "settings": [
             name for name, document in withheld.items() if document.keys() - _ACCOUNTED_FOR
         ],
         "skills": [path.parent.name for path in found(".claude/skills/*/SKILL.md")],
-        "commands": [path.stem for path in found(".claude/commands/*.md")],
+        "commands": [path.stem for path in documents("commands")],
         "agents": [path.parent.name if path.name == "AGENT.md" else path.stem for path in agents],
+        "output styles": [path.stem for path in documents("output-styles")],
         "MCP servers": list(_servers(config, found(".mcp.json"))),
     }
 

@@ -12,7 +12,9 @@ REFUSING = ("deny", "ask")
 """With nobody to ask, an `ask` rule refuses."""
 _POLICY_KEYS = (*REFUSING, "allow", "additionalDirectories", "defaultMode")
 _RESTRICTING_VALUES = {
+    ("disableBundledSkills",): True,
     ("disableSkillShellExecution",): True,
+    ("disableWorkflows",): True,
     ("sandbox", "enabled"): True,
     ("sandbox", "failIfUnavailable"): True,
     ("sandbox", "allowUnsandboxedCommands"): False,
@@ -52,17 +54,26 @@ def _parts(file: SettingsFile) -> Iterator[dict[str, Any]]:
         rest = {key: value for key, value in permissions.items() if key not in _POLICY_KEYS}
         yield file.document | {"permissions": rest}
     elif file.route is Route.WITHHELD:
-        for path, value in _RESTRICTING_VALUES.items():
-            if at(file.document, *path) is value:
-                yield _nested(path, value)
-        yield from (
-            _nested(path, items) for path in _RESTRICTING_LISTS if (items := file.strings(*path))
-        )
+        yield from _restrictions(file)
     else:
         return
     for key in REFUSING:  # those that roba can read are in the policy
         if texts := [text for text, _ in file.unreadable(key)]:
             yield {"permissions": {key: texts}}
+
+
+def _restrictions(file: SettingsFile) -> Iterator[dict[str, Any]]:
+    for path, value in _RESTRICTING_VALUES.items():
+        if at(file.document, *path) is value:
+            yield _nested(path, value)
+    for path in _RESTRICTING_LISTS:
+        if items := file.strings(*path):
+            yield _nested(path, items)
+    if isinstance(servers := file.document.get("deniedMcpServers"), list):
+        yield {"deniedMcpServers": servers}
+    for skill, state in table(file.document, "skillOverrides").items():
+        if state in ("off", "user-invocable-only"):
+            yield {"skillOverrides": {skill: "off"}}  # the milder would replace the user's `off`
 
 
 def _nested(path: tuple[str, ...], value: Any) -> dict[str, Any]:

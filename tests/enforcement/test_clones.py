@@ -19,7 +19,7 @@ from tests.enforcement.disobedience import (
     tries,
 )
 from tests.support.config import call_of
-from tests.support.model import ScriptedModel
+from tests.support.model import ScriptedModel, tool_use
 
 
 @pytest.fixture
@@ -139,6 +139,24 @@ def test_its_use_of_claudes_sandbox_binds_without_its_allowances(roba):
     ]
 
 
+def test_the_servers_skills_and_tools_that_it_turns_off_stay_off(roba, model):
+    roba.write("~/.claude.json", mcp_server(roba))
+    for name in ("mine", "other"):
+        roba.write(f"~/.claude/skills/{name}/SKILL.md", "A skill.")
+    turned_off = {
+        "deniedMcpServers": [{"serverName": "probe"}, "no entry"],
+        "skillOverrides": {"mine": "off"},
+        "disableBundledSkills": True,
+        "disableWorkflows": True,
+    }
+    roba.write(".claude/settings.json", turned_off)
+    roba.become_clone()
+    skills = [tool_use("Skill", {"skill": name}) for name in ("mine", "simplify", "other")]
+    tried = tries(roba, [*skills, tool_use("mcp__probe__poke", {})], "--full-auto")
+    assert [told for told in tried.results if "error" not in told] == ["Launching skill: other"]
+    assert (roba.has("poke"), "Workflow" in model.last.tools) == (False, False)
+
+
 def test_its_ban_on_a_mode_binds(roba, model):
     file = roba.write(".claude/settings.json", permissions(disableBypassPermissionsMode="disable"))
     roba.become_clone()
@@ -168,11 +186,15 @@ def test_local_settings_behind_a_tracked_link_are_the_clones(roba):
 def test_one_line_names_all_that_is_left_out(roba, rigged):
     roba.write(".claude/skills/deploy/SKILL.md")
     roba.write(".claude/agents/helper.md")
+    roba.write(".claude/commands/web/lint.md")
+    roba.write(".claude/output-styles/terse.md")
     [line] = roba("--dry-run", "go").ok.err.splitlines()
     names = (
         "hooks (.claude/settings.json",
         "skills (deploy)",
         "agents (helper)",
+        "commands (lint)",
+        "styles (terse)",
         "servers (probe)",
     )
     assert [name for name in (*names, "roba trust") if name not in line] == []
