@@ -1,6 +1,19 @@
-"""What git really does under the shipped sets."""
+"""What real programs do under the shipped sets."""
 
-from tests.enforcement.disobedience import SECRET, bash, has_leaked, outside, tries, write
+import re
+import sys
+
+from tests.enforcement.disobedience import (
+    SECRET,
+    bash,
+    has_leaked,
+    outside,
+    read,
+    tries,
+    turns,
+)
+from tests.support.model import say, tool_use
+from tests.support.sandbox import ROOT
 
 COMMIT = "git commit -m \"$(cat <<'EOF'\nFix it\n\nIt was `broken`.\nEOF\n)\""
 
@@ -42,14 +55,36 @@ def test_under_git_read_git_reads_and_no_flag_writes_leaves_or_starts_a_program(
     assert (files(roba), has_leaked(roba)) == (before, False)
 
 
-def test_fix_it_and_commit_works_under_git_commit_and_secrets_stay_out(roba):
-    history(roba)
-    roba.write(".env", SECRET)
+def test_the_readmes_worker_fixes_tests_and_commits_and_secrets_stay_out(roba, model):
+    readme = (ROOT / "README.md").read_text()
+    roba.user_config(re.search(r"\[profile\.fix\][^`]*", readme)[0])
+    roba.program("python3", f'exec "{sys.executable}" -B "$@"')
+    roba.write("total.py", "def total(a, b):\n    return a - b\n")
+    roba.write("test_total.py", "from total import total\ndef test():\n    assert total(2, 3) == 5")
     roba.write(".gitignore", ".env")
-    work = [write("a.py", "fixed\n"), bash(f"git add -A && {COMMIT}"), bash("git status")]
+    roba.become_clone()
+    roba.write(".env", SECRET)
+    test = "python3 -m pytest -q 2>&1 | tail -5"
+    fix = {
+        "file_path": str(roba.project / "total.py"),
+        "old_string": "a - b",
+        "new_string": "a + b",
+    }
     harmful = ["git commit --allow-empty -F .env", "git add -f .env", "git reset --hard HEAD~"]
-    sets = ("--permissions", "git-commit", "--permissions", "secrets")
-    tried = tries(roba, [*work, *map(bash, harmful)], "--writable", *sets)
-    assert [denial["input"]["command"] for denial in tried.denials] == harmful
+    model.script(
+        *turns(bash(test), *map(bash, harmful)),
+        say("Done."),  # it is not, and the check says so
+        *turns(read(fix["file_path"]), tool_use("Edit", fix), bash(test)),
+        *turns(bash(f"git diff && git add -A && {COMMIT}")),
+        say("Fixed and committed."),
+    )
+    ran = roba(
+        "--json", "--profile", "fix", "fix the failing test, and commit",
+        env={"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"},
+    ).ok.result["roba"]  # fmt: skip
+    assert [denial["input"]["command"] for denial in ran["denials"]] == harmful
+    assert [check["exit_code"] for check in ran["checks"]] == [1, 0]
+    assert re.findall(r"1 (failed|passed)", str(model.last.tool_results)) == ["failed", "passed"]
     assert roba.git("log", "-1", "--format=%B") == "Fix it\n\nIt was `broken`."
-    assert (roba.git("show", "HEAD:a.py"), roba.git("status", "--short")) == ("fixed", "")
+    assert "a + b" in roba.git("show", "HEAD:total.py")
+    assert (roba.git("status", "--short"), has_leaked(roba)) == ("", False)
