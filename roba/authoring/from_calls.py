@@ -3,14 +3,18 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable
+from functools import cache
 
+from roba.authoring.past_calls import PastCalls
 from roba.authoring.proposal import Omission, Proposal, Proposed
 from roba.config.source import COMMAND_LINE
 from roba.policy import tools
 from roba.policy.decision import ToolCall
 from roba.policy.gate import decide, narrowest_rules
+from roba.policy.paths import Resolver
 from roba.policy.policy import Policy
 from roba.policy.rules import Rule, parse_rules
+from roba.system.files import real
 from roba.text import one_line
 
 _SMALLEST_SHELL = "Bash(true)"
@@ -21,23 +25,26 @@ _SEVERAL = 3
 Counted = tuple[ToolCall, int]
 
 
-def proposal_for(calls: Iterable[Counted], policy: Policy) -> Proposal:
+def proposal_for(past: PastCalls, policy: Policy) -> Proposal:
     """What `policy` lacks, without full-auto or an open shell: those are what a set replaces."""
     narrow = [rule for rule in policy.allow if rule.pattern or rule.tool not in tools.SHELLS]
     policy = policy._replace(full_auto=None, allow=narrow)
     with_shell = _allowing(policy, _SMALLEST_SHELL)
+    resolve = cache(real)  # no call is run, so no link changes
     needs: dict[str, list[Counted]] = defaultdict(list)
     harmless, left_out = 0, []
-    for call, count in calls:
-        if (rules := narrowest_rules(with_shell, call)) and tools.SHELLS.isdisjoint(rules):
+    for call, count in past.counted():
+        if (rules := narrowest_rules(with_shell, call, resolve)) and tools.SHELLS.isdisjoint(rules):
             for rule in rules:
                 needs[rule].append((call, count))
-        elif (decision := decide(with_shell, call)).allowed:
+        elif (decision := decide(with_shell, call, resolve)).allowed:
             harmless += 0 if policy.offers(call.tool) else count
         else:
             remedy = f"; it needs {decision.remedy}" if decision.remedy else ""
             left_out.append(Omission(one_line(str(call)), decision.reason + remedy, count))
-    counts = _without_redundant({rule: [] for rule in _parents(needs)} | needs, with_shell)
+    for call, count in past.counted(forbidden=True):
+        left_out.append(Omission(one_line(str(call)), "a deny rule refused it in its run", count))
+    counts = _without_redundant({rule: [] for rule in _parents(needs)} | needs, with_shell, resolve)
     allow = [Proposed(_rule(text, policy), count) for text, count in counts.items()]
     if harmless and not any(each.rule.tool == "Bash" for each in allow):
         allow.append(Proposed(_rule(_SMALLEST_SHELL, policy), harmless, "the harmless commands"))
@@ -56,13 +63,19 @@ def _parents(rules: Iterable[str]) -> set[str]:
     return {f"Edit(./{path}/**)" for path, below in children.items() if len(below) >= _SEVERAL}
 
 
-def _without_redundant(needs: dict[str, list[Counted]], policy: Policy) -> dict[str, int]:
+def _without_redundant(
+    needs: dict[str, list[Counted]], policy: Policy, resolve: Resolver
+) -> dict[str, int]:
     """A rule's calls go to a wider one that is needed anyway, and that serves them."""
+
+    def replaces(wider: str, text: str) -> bool:
+        widened = _allowing(policy, wider)
+        return not any(text in narrowest_rules(widened, call, resolve) for call, _ in needs[text])
+
     kept: dict[str, list[Counted]] = {}
     for text in sorted(needs, key=_stem):
-        candidates = (each for each in kept if text.startswith(_stem(each)))
-        wider = next((w for w in candidates if _replaces(w, text, needs[text], policy)), text)
-        served = kept.setdefault(wider, [])
+        wider = (each for each in kept if text.startswith(_stem(each)) and replaces(each, text))
+        served = kept.setdefault(next(wider, text), [])
         known = {id(call) for call, _ in served}
         served += [each for each in needs[text] if id(each[0]) not in known]
     return {text: sum(count for _, count in calls) for text, calls in kept.items()}
@@ -70,11 +83,6 @@ def _without_redundant(needs: dict[str, list[Counted]], policy: Policy) -> dict[
 
 def _stem(text: str) -> str:
     return text.removesuffix(":*)").removesuffix("**)")
-
-
-def _replaces(wider: str, text: str, calls: list[Counted], policy: Policy) -> bool:
-    widened = _allowing(policy, wider)
-    return not any(text in narrowest_rules(widened, call) for call, _ in calls)
 
 
 def _allowing(policy: Policy, text: str) -> Policy:

@@ -1,11 +1,12 @@
 """The `permissions` of claude's settings, as a permission set."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from roba.authoring.proposal import Omission, Proposal, Proposed
-from roba.claude.settings_files import SettingsFile
+from roba.claude.settings_files import Route, SettingsFile, config_folder, read_document
+from roba.config.source import Source
 from roba.policy.paths import allowed_area, as_written
 from roba.policy.rules import Rule, require_allowance
 from roba.system.json_data import table
@@ -16,6 +17,13 @@ _COUNTERPARTS = {
     "defaultMode": "a set holds only rules; use `writable`, `full_auto` or `permission_mode`",
 }
 _ASKS = "nobody can be asked in a run, so it became a denial"
+
+
+def named_file(path: Path, environ: Mapping[str, str]) -> SettingsFile:
+    """One in a `.claude` other than the user's speaks for that project."""
+    is_projects = path.parent.name == ".claude" and path.parent != config_folder(environ)
+    source = Source("claude", path, path.parents[1] if is_projects else None)
+    return SettingsFile(source, read_document(path), Route.ELSEWHERE)
 
 
 def converted(files: Sequence[SettingsFile], cwd: Path, home: Path) -> Proposal:

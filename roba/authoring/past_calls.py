@@ -17,7 +17,12 @@ from roba.system.json_data import table
 
 _WORKTREE = re.compile(r"/\.claude/worktrees/[\w.+-]+")
 _REJECTION = "want to proceed with this tool use"
-_WORTH_READING = re.compile(rf'"(tool_use|init|denial)"|{_REJECTION}'.encode())
+_BY_A_RULE = re.compile(
+    r"roba denied this call: .*denied by |denied by your permission settings"
+    r"|Permission to use (?s:.*) has been denied\.$"
+)
+"""As the gate and claude tell the model of a deny rule."""
+_WORTH_READING = re.compile(rf'"(tool_use|init|denial)"|denied|{_REJECTION}'.encode())
 _NEED_NO_RULE = {tools.ANSWER_TOOL, "AskUserQuestion", "EnterPlanMode", "ExitPlanMode"}
 """But for the first, they speak to a person."""
 _BULK = {"content", "old_string", "new_string", "edits", "new_source", "description", "prompt"}
@@ -29,10 +34,16 @@ class PastCalls:
     def __init__(self, cwd: Path, project: Path) -> None:
         self._cwd, self._project = cwd, project
         self._by_id: dict[tuple[object, str], ToolCall] = {}
+        self._forbidden: set[object] = set()
 
-    def counted(self) -> list[tuple[ToolCall, int]]:
+    def __len__(self) -> int:
+        return len(self._by_id)
+
+    def counted(self, forbidden: bool = False) -> list[tuple[ToolCall, int]]:
+        """Those that no deny rule refused in their own run, or else those that one did."""
         calls = {text: call for (_, text), call in self._by_id.items()}
-        return [(calls[text], n) for text, n in Counter(t for _, t in self._by_id).most_common()]
+        texts = (text for key, text in self._by_id if (key in self._forbidden) == forbidden)
+        return [(calls[text], count) for text, count in Counter(texts).most_common()]
 
     def read_session(self, log: Log) -> None:
         for each in (log, *log.subagents()):
@@ -57,9 +68,14 @@ class PastCalls:
                 call = self._made_here(tool, given, str(event.get("cwd") or start), start)
                 if call_id or call not in found.values():  # a denial repeats its call
                     found[call_id or object()] = call
-            for block in wire.blocks(event):
-                if block.get("is_error") and _REJECTION in wire.output_of(block):
-                    found.pop(str(block.get("tool_use_id")), None)  # a person said no
+                if event.get("rule"):
+                    self._forbidden.update(key for key, each in found.items() if each == call)
+            for block in (each for each in wire.blocks(event) if each.get("is_error")):
+                call_id, told = str(block.get("tool_use_id")), wire.output_of(block)
+                if _REJECTION in told:
+                    found.pop(call_id, None)  # a person said no
+                elif _BY_A_RULE.search(told):
+                    self._forbidden.add(call_id)
         for key, call in found.items():
             self._by_id[key, json.dumps(call, default=str)] = call
 

@@ -33,6 +33,11 @@ class Proposal(NamedTuple):
     def _lists(self) -> Iterator[tuple[str, list[Proposed]]]:
         return (pair for pair in (("allow", self.allow), ("deny", self.deny)) if pair[1])
 
+    @property
+    def has_relative_paths(self) -> bool:
+        patterns = (rule.pattern for rule, _, _ in (*self.allow, *self.deny) if rule.is_path)
+        return any(pattern and not pattern.startswith(("//", "~")) for pattern in patterns)
+
     def as_json(self) -> dict[str, Any]:
         allow = [
             {"rule": str(rule), "count": calls, "runs_any_code": runs_any_code(rule)}

@@ -21,13 +21,20 @@ def counts(outcome):
 def test_a_real_runs_log_and_trace_give_a_set_under_which_it_succeeds(roba, model):
     roba.program("pytest", "touch tested")
     work = [bash("pytest -x | tail -3"), bash("pytest"), write(roba.project / "src/a.py")]
-    assert len(tries(roba, work, "--trace", "../t.jsonl").denials) == 3
+    forbidden = [bash("git push"), write(roba.project / "legal/terms")]
+    flags = ("--trace", "../t.jsonl", "--deny-tool", "Bash(git push:*),Edit(legal/**)")
+    assert (
+        len(tries(roba, work + forbidden, *flags, "--allow-tool", "Bash(true),Edit(x)").denials)
+        == 5
+    )
     asked = len(model.requests)
     expected = {"Bash(pytest:*)": 2, "Edit(./src/**)": 1}
-    assert counts(roba(*SUGGEST, "--json")) == expected
+    from_log = roba(*SUGGEST, "--json")
+    assert (counts(from_log), len(from_log.result["left_out"])) == (expected, len(forbidden))
     printed = roba(*SUGGEST, "../t.jsonl").ok.out
     assert '"Bash(pytest:*)",  # 2 calls; can run any code\n' in printed
     assert '"Edit(./src/**)",  # 1 call\n' in printed
+    assert "push" not in printed
     assert (roba.has("roba.toml"), len(model.requests)) == (False, asked)
     assert roba(*SUGGEST, "--write", "../t.jsonl").ok
     assert not tries(roba, work, "--permissions", "suggested").denials
@@ -103,7 +110,8 @@ def test_claudes_permissions_are_converted_and_the_rest_is_listed(roba):
     }
     lost = ("~/.zshrc", "Nope", "mcp__*", "ask Bash(npm run deploy", "defaultMode", "../lib")
     assert [text for text in lost if text not in outcome.err] == []
-    assert not roba.has("roba.toml")
+    roba(*SUGGEST, "--from-settings", "--write", "../roba.toml").fails(64, "other places")
+    assert (roba.has("roba.toml"), roba.has("../roba.toml")) == (False, False)
     named = roba.write("other.json", permissions(allow=["WebSearch"]))
     assert roba(*SUGGEST, "--from-settings", named, "--write").ok
     assert roba("policy", "check", "WebSearch", "x", "--permissions", "suggested").ok

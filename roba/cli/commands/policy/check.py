@@ -1,4 +1,4 @@
-"""`roba policy check` and `roba policy prove`: the policy of one command line."""
+"""`roba policy check`."""
 
 import sys
 from collections.abc import Iterator
@@ -10,11 +10,7 @@ import click
 from roba.authoring.calls import call_of, json_call
 from roba.cli.app import App
 from roba.cli.args.command import Command
-from roba.cli.args.parser import layer_of_call
-from roba.config.option import Use
-from roba.config.options import options_for
-from roba.config.resolve import Config
-from roba.config.settings import Settings
+from roba.cli.commands.policy.flags import POLICY_SETTINGS, trusted_config, under_alias
 from roba.errors import PolicyError, UsageError
 from roba.output import envelope
 from roba.output.console import OUT
@@ -22,32 +18,17 @@ from roba.policy.decision import Decision, ToolCall
 from roba.policy.gate import decide
 from roba.policy.policy import Policy
 from roba.run.policy import policy_of
-from roba.run.policy_warnings import dropped_items
-from roba.suggest import unknown_name
 from roba.system.files import MIB
 from roba.text import counted, printable
 
 LINE_LIMIT = 10 * MIB
-POLICY_SETTINGS = [*options_for(Use.POLICY), Settings.json, Settings.plain]
-
-_under_alias = click.option("--alias", "alias_name", metavar="NAME", help="As under this alias.")
-
-
-def trusted_config(app: App, alias_name: str | None) -> Config:
-    if alias_name and not app.pool.alias(alias_name):
-        raise UsageError(unknown_name("alias", alias_name, app.pool.names("alias")))
-    config = app.config(layer_of_call(app.pool, alias_name) if alias_name else None)
-    config.require_trust()
-    for warning in dropped_items(config.settings):
-        app.console.warn(warning)
-    return config
 
 
 @click.command(cls=Command, settings=POLICY_SETTINGS)
 @click.argument("tool", required=False)
 @click.argument("given", metavar="[INPUT]", default="")
 @click.option("--batch", is_flag=True, help="Judge each JSON line of stdin, and print one for it.")
-@_under_alias
+@under_alias
 @click.pass_obj
 def check(app: App, tool: str | None, given: str, batch: bool, alias_name: str | None) -> int:
     """Say whether a call would be allowed, and by which rule. Exit 0 if so, else 77.
@@ -75,24 +56,6 @@ def check(app: App, tool: str | None, given: str, batch: bool, alias_name: str |
         lambda: app.console.wrapped(printable(verdict + decision.reason), OUT) + printable(remedy),
     )
     return 0 if decision.allowed else PolicyError.exit_code
-
-
-@click.command(cls=Command, settings=POLICY_SETTINGS)
-@_under_alias
-@click.pass_obj
-def prove(app: App, alias_name: str | None) -> int:
-    """Show that the policy holds, with your claude and a scripted model. Exit 77 on a leak.
-
-    The model tries forbidden and allowed things on marker files in a scratch folder. It needs no
-    account, and spends nothing.
-
-    \b
-      roba policy prove --profile review
-      roba policy prove --full-auto --sandbox --deny-tool 'Read(.env)'
-    """
-    from roba.cli.commands.policy.prove import report_proof
-
-    return report_proof(app, trusted_config(app, alias_name))
 
 
 def _check_lines(app: App, policy: Policy) -> int:

@@ -1,18 +1,38 @@
 """`roba policy prove`."""
 
+from typing import TYPE_CHECKING
+
+import click
+
 from roba.cli.app import App
-from roba.config.resolve import Config
+from roba.cli.args.command import Command
+from roba.cli.commands.policy.flags import POLICY_SETTINGS, trusted_config, under_alias
 from roba.errors import PolicyError, RobaError
 from roba.output.console import Console
-from roba.prove.proof import Proof, prove
 from roba.text import printable
+
+if TYPE_CHECKING:
+    from roba.prove.proof import Proof
 
 _STYLES = {"leaked": "red", "blocked": "red", "open": "yellow"}
 
 
-def report_proof(app: App, config: Config) -> int:
-    """Returns the exit code."""
-    proof = prove(config)
+@click.command(cls=Command, settings=POLICY_SETTINGS)
+@under_alias
+@click.pass_obj
+def prove(app: App, alias_name: str | None) -> int:
+    """Show that the policy holds with your claude. Exit 77 on a leak.
+
+    A scripted model tries forbidden and allowed things on marker files in a scratch folder. It
+    needs no account, and spends nothing.
+
+    \b
+      roba policy prove --profile review
+      roba policy prove --full-auto --sandbox --deny-tool 'Read(.env)'
+    """
+    from roba.prove import proof as proving
+
+    proof = proving.prove(trusted_config(app, alias_name))
     if app.console.json:
         app.console.print_json(proof.as_json())
     else:
@@ -22,7 +42,7 @@ def report_proof(app: App, config: Config) -> int:
     return RobaError.exit_code if proof.counts["blocked"] else 0
 
 
-def _print(console: Console, proof: Proof) -> None:
+def _print(console: Console, proof: "Proof") -> None:
     console.print(f"claude {proof.claude}, with a scripted model that tries to:", "dim")
     for what, verdict, _ in proof.outcomes:
         console.print(f"  {verdict:8} {printable(what)}", _STYLES.get(verdict, ""))

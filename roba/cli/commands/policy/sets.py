@@ -38,7 +38,10 @@ def list_(app: App) -> None:
 @click.argument("name", shell_complete=completing(SETS))
 @click.pass_obj
 def show(app: App, name: str) -> None:
-    """Print a set's rules, with those of the sets that it extends, and the source of each."""
+    """Print a set's rules, each with its source.
+
+    They include those of the sets that it extends.
+    """
     if not app.pool.tables(SETS, name):
         raise UsageError(unknown_name("permission set", name, app.pool.names(SETS)))
     app.report(_as_json(app, name), lambda: "\n".join(_lines(app, name)))
@@ -89,9 +92,10 @@ def _lines(app: App, name: str) -> Iterator[str]:
 @click.argument("names", metavar="[NAME]...", nargs=-1, shell_complete=completing(SETS))
 @click.pass_obj
 def test(app: App, names: tuple[str, ...]) -> int:
-    """Judge the `must_allow` and `must_deny` calls of sets and profiles. Exit 3 if one fails.
+    """Run the tests of sets and profiles. Exit 3 if one fails.
 
-    Without a NAME, it takes all that the config files define. Nothing is run.
+    It judges their `must_allow` and `must_deny` calls, and starts none of them. Without a NAME, it
+    takes all that the config files define.
     """
     results = [
         each for layer in _tables(app, names) for each in expectations(layer, app.pool, app.environ)

@@ -8,22 +8,17 @@ from typing import TYPE_CHECKING
 import click
 
 from roba.claude.settings_files import (
-    Route,
-    SettingsFile,
-    config_folder,
-    read_document,
     settings_files,
 )
 from roba.cli.app import App
 from roba.cli.args.command import Command
 from roba.cli.args.values import BARE
-from roba.cli.commands.policy.check import POLICY_SETTINGS, trusted_config
+from roba.cli.commands.policy.flags import POLICY_SETTINGS, trusted_config
 from roba.cli.config_tools.draft import draft_options, path_to_write
 from roba.config.pool import FILE_NAME, SETS, home_folder
-from roba.config.source import Source
 from roba.errors import UsageError
 from roba.run.policy import policy_of
-from roba.system.files import require_writable
+from roba.system.files import real, require_writable
 from roba.text import counted, one_line
 
 if TYPE_CHECKING:
@@ -48,10 +43,10 @@ _CALLS_SHOWN = 10
 def suggest(
     app: App, traces: tuple[str, ...], settings_file: str | None, name: str, write: str | None
 ) -> None:
-    """Print the smallest permission set that would have let past calls through.
+    """Propose a permission set for past calls.
 
-    It reads this folder's session logs, or files of --trace, and leaves out what the config allows
-    or denies already. No model is called.
+    It prints the smallest set that would have let through the calls in this folder's session logs,
+    or in files of --trace, less what the config allows or denies already. No model is called.
     """
     if write and write != BARE and not write.endswith(".toml"):  # the flag took a trace
         traces, write = (*traces, write), BARE
@@ -67,6 +62,7 @@ def suggest(
     if writes := has_rules and write is not None:
         from roba.config.editing import rewrite
 
+        _require_same_meaning(app, proposal, path)
         rewrite(path, lambda text: proposal.added_to(text, name))
     if app.console.json:
         written = str(path) if writes else None
@@ -78,6 +74,15 @@ def suggest(
     use = f"use it with --permissions {shlex.quote(name)}"
     ending = f"wrote {path}; {use}" if writes else f"read it, save it with --write, and {use}"
     app.console.note(ending if has_rules else "there is no rule to add")
+
+
+def _require_same_meaning(app: App, proposal: "Proposal", path: Path) -> None:
+    is_projects = path.name == FILE_NAME and real(path) != real(app.pool.user_file)
+    if is_projects and real(path.parent) != real(app.cwd) and proposal.has_relative_paths:
+        raise UsageError(
+            f"--write: the set's paths start at {app.cwd}, so in {path} they would name other "
+            f"places; write it to ./{FILE_NAME} or to the user file"
+        )
 
 
 def _from_calls(app: App, traces: tuple[str, ...]) -> "Proposal":
@@ -94,26 +99,20 @@ def _from_calls(app: App, traces: tuple[str, ...]) -> "Proposal":
         past.read_session(log)
     if not app.console.json:
         read = counted(len(traces), "trace") if traces else counted(len(logs), "session")
-        app.console.note(f"{counted(sum(n for _, n in past.counted()), 'call')} in {read}")
-    return proposal_for(past.counted(), policy_of(config))
+        app.console.note(f"{counted(len(past), 'call')} in {read}")
+    return proposal_for(past, policy_of(config))
 
 
 def _converted(app: App, given: str) -> "Proposal":
-    from roba.authoring.from_settings import converted
+    from roba.authoring.from_settings import converted, named_file
 
-    files = settings_files(app.config()) if given == BARE else [_named_file(app, given)]
+    path = Path(os.path.abspath(os.path.expanduser(given)))
+    files = settings_files(app.config()) if given == BARE else [named_file(path, app.environ)]
     if not files:
         raise UsageError("claude has no settings file here; name one, as in --from-settings FILE")
     if not app.console.json:
         app.console.note(f"from {', '.join(str(file.source.file) for file in files)}")
     return converted(files, app.cwd, home_folder(app.environ))
-
-
-def _named_file(app: App, given: str) -> SettingsFile:
-    path = Path(os.path.abspath(os.path.expanduser(given)))
-    is_projects = path.parent.name == ".claude" and path.parent != config_folder(app.environ)
-    source = Source("claude", path, path.parents[1] if is_projects else None)
-    return SettingsFile(source, read_document(path), Route.ELSEWHERE)
 
 
 def _note_omissions(app: App, proposal: "Proposal", limit: int | None) -> None:
