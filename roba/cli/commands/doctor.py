@@ -91,10 +91,10 @@ def _git(app: App) -> HealthCheck:
 def _trust(app: App) -> HealthCheck:
     trust = app.config().trust
     message = f"{trust.state} ({trust.reason})"
-    if trust.untrusted_files:
-        return HealthCheck("warn", message, "Read its roba.toml, then run `roba trust`.")
     if withheld := left_out(app.config()):
         return HealthCheck("warn", message, withheld)
+    if trust.untrusted_files:
+        return HealthCheck("warn", message, "Read its roba.toml, then run `roba trust`.")
     return HealthCheck("ok", message)
 
 

@@ -32,6 +32,7 @@ def test_a_token_is_named_by_its_variable(roba):
 def test_each_warning_has_its_remedy_and_none_fails_the_command(roba):
     use_rates(roba, days_old=100)
     roba.write("roba.toml", "full_auto = true")
+    roba.write(".claude/skills/deploy/SKILL.md")
     roba.become_clone()
     report = roba("doctor", "--json", env={"ANTHROPIC_API_KEY": None, "PATH": roba.bin}).ok
     assert report.result["overall"] == "warn"
@@ -40,7 +41,7 @@ def test_each_warning_has_its_remedy_and_none_fails_the_command(roba):
         "config": "roba config lint",
         "rates": "rates_file",
         "git": "Install git",
-        "trust": "roba trust",
+        "trust": "skills (deploy); read them, then run `roba trust`",
     }
     for name, remedy in remedies.items():
         assert checks(report)[name]["status"] == "warn"
