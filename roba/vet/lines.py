@@ -1,4 +1,4 @@
-"""Lines of text: split as git splits them, measured, and numbered for a model."""
+"""Lines of text: split as git splits them, and measured."""
 
 
 def lines_of(text: str) -> list[str]:
@@ -9,7 +9,3 @@ def lines_of(text: str) -> list[str]:
 def size_of(text: str) -> int:
     """In bytes, with a line end."""
     return len(text.encode()) + 1
-
-
-def numbered(lines: list[str], first: int = 1) -> str:
-    return "\n".join(f"{number}\t{line}" for number, line in enumerate(lines, first))

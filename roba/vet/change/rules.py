@@ -67,9 +67,7 @@ class Rulebook:
         """`paths` are the files that models will read."""
         self._mind_edits(changed, after)
         if not self._options.config and _VET_TABLE.search(after.text("roba.toml") or ""):
-            self._notes.append(
-                f"[vet] in the project's roba.toml has no effect; a team's settings go in {TEAM_FILE}"
-            )
+            self._notes.append(f"[vet] in the project's roba.toml has no effect; see {TEAM_FILE}")
         found = [*self._given(), *self._path_rules(paths, after), *self._documents(paths)]
         texts = self._fitting(found) if paths else []
         applied = [f"{t.source} ({t.scope})" if t.scope else t.source for t in texts]
