@@ -80,7 +80,7 @@ def _lines(app: App, name: str) -> Iterator[str]:
     for title, rules in (("allow", allow), ("deny", deny)):
         for source in dict.fromkeys(rule.source for rule in rules):
             guard = ", with safe flags only," if source.safe_flags_only and rules is allow else ""
-            yield printable(f"{title}{guard} from {source}:")
+            yield app.console.wrapped(printable(f"{title}{guard} from {source}:"), OUT, 4)
             yield table(
                 ("", rule, "can run any code" if rules is allow and runs_any_code(rule) else "")
                 for rule in rules
