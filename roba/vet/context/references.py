@@ -93,8 +93,7 @@ class References:
             is_call = name in outline.calls.get(line, ())
             if line in own or not (is_call or (name, line) in outline.mentions):
                 continue
-            # A file that defines the name too most likely means its own.
-            is_namesake = own and path != home and not hit.is_qualified
+            is_namesake = path != home and not hit.is_qualified and _shadows(outline, path, own)
             functions = [each for each in outline.around(line) if each.is_function]
             head, lines = (
                 (functions[-1].line, functions[-1].lines) if functions else (line, range(0))
@@ -125,7 +124,8 @@ class References:
                 if path not in paths or len(raw) > _LINE_BYTES:
                     continue
                 line = raw.decode(errors="replace")
-                for name, word in {word[0]: word for word in wanted.finditer(line)}.items():
+                words = sorted(wanted.finditer(line), key=lambda w: line.startswith("(", w.end()))
+                for name, word in {word[0]: word for word in words}.items():  # a call, if any
                     before, after = line[: word.start()], line[word.end() :]
                     looks = before.endswith(_QUALIFIERS), after.startswith("(")
                     yield name, _Hit(path, number, *looks, may_define(before, after))
@@ -142,6 +142,12 @@ def _pairs(names_by_path: list[tuple[str, list[str]]]) -> list[tuple[str, str]]:
     ranked = [(n, name, path) for path, names in names_by_path for n, name in enumerate(names)]
     ranked.sort(key=lambda each: each[0])
     return [(name, path) for _, name, path in ranked if _NAME.fullmatch(name)][:_MOST_NAMES]
+
+
+def _shadows(outline: Outline, path: str, lines: list[int]) -> bool:
+    """Whether a bare name means the file's own definitions, which are on these lines."""
+    needs_receiver = family_of(path) in ("python", "script")
+    return any(len(outline.around(line)) == 1 or not needs_receiver for line in lines)
 
 
 def _head_above(lines: list[str], line: int) -> int:

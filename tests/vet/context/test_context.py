@@ -103,6 +103,15 @@ def test_related_files_share_a_batch(roba):
     assert sorted(batches) == [["a/cart.py", "c/pay.py"], ["b/logs.py", "tests/test_logs.py"]]
 
 
+def test_a_method_of_the_same_name_hides_no_call_but_a_function_does(roba, shop):
+    roba.git("stash")
+    roba.write("cart.py", "class Cart:\n    def total(self):\n        return total()\n")
+    roba.write("other.py", "def total(): ...\n\ntotal()\n")
+    roba.commit()
+    roba.git("stash", "pop")
+    assert "- total: 3 more" in finder_prompt(roba, max_file_ctx_bytes=1)
+
+
 def test_a_go_name_from_another_package_is_no_caller(roba):
     text = "package p\n\nfunc run() {{\n\t{}\n}}\n\nfunc List() {{\n\t{}\n}}\n".format
     roba.write("a/a.go", text("one()", "one()"))
