@@ -15,7 +15,7 @@ from roba.config.widening import Widening
 from roba.errors import RobaError, UsageError
 from roba.prompt.framing import UNTRACKED, fenced, joined
 from roba.prompt.limits import FILE_LIMIT, PROMPT_LIMIT, Room, output_of, require_room, size_of
-from roba.prompt.message import Image, Prompt
+from roba.prompt.message import SLASH_COMMAND, Image, Prompt
 from roba.prompt.variables import Variables
 from roba.system.files import read_text
 from roba.system.process import Tick, shell
@@ -64,14 +64,16 @@ class Composer:
             main = joined([main, self._variables.fill(asked.edit())])
         if not main.strip():
             main, piped = piped, ""
-        prompt = joined([*before, piped, *context, main, *after])
+        ending = joined([main, *after])
+        prompt = joined([*before, piped, *context, ending])
+        command = ending if self._settings.slash_commands and SLASH_COMMAND.match(main) else ""
         require_room(size_of(prompt) + sum(image.size for image in images))
         if names := sorted(self._variables.unfilled)[:10]:
             unfilled = ", ".join(f"{{{{{name}}}}}" for name in names)
             self._warn(f"no value for {unfilled}; set one with --var {names[0]}=VALUE")
         if asked.alias and asked.are_arguments:
             main = " ".join([asked.alias.name, *asked.words])
-        return Prompt(_decoded(prompt), images, _decoded(main))
+        return Prompt(_decoded(prompt), images, _decoded(main), _decoded(command))
 
     def _main(self, asked: Words) -> str:
         fill = self._variables.fill

@@ -1,7 +1,10 @@
 """A finished prompt."""
 
+import re
 from collections.abc import Sequence
 from typing import NamedTuple
+
+SLASH_COMMAND = re.compile(r"\s*/([\w.:-]+)(\s|$)")
 
 
 class Image(NamedTuple):
@@ -24,3 +27,11 @@ class Prompt(NamedTuple):
     images: Sequence[Image] = ()
     asked: str = ""
     """The user's own words, which name the session."""
+    command: str = ""
+    """The end of `text`, from a slash command on, where claude is to expand one."""
+
+    @property
+    def blocks(self) -> list[str]:
+        """Claude looks for a command only at the start of the last block."""
+        context = self.text.removesuffix(self.command).rstrip() if self.command else self.text
+        return [block for block in (context, self.command) if block]
