@@ -7,6 +7,11 @@ _RESUME_REQUESTS = ("Output token limit hit", "Your response above was cut off")
 _WITHDRAWALS = ("retracted_message_uuids", "refused_message_id")
 
 
+def asks_to_resume(message: Event) -> bool:
+    """Whether claude asks the model for the rest of a text that was cut."""
+    return message.get("type") == "user" and text_of(message).startswith(_RESUME_REQUESTS)
+
+
 class AnswerText:
     def __init__(self, observer: Observer) -> None:
         self._observer = observer
@@ -14,8 +19,7 @@ class AnswerText:
         """Finished answers, after each of which a hook made the model go on."""
         self._current = ""
         self._message_id: object = None
-        self._text_message_id: object = None
-        self._continues = self._is_streaming = False
+        self._continues = self._is_streaming = self._follows_text = False
         self.is_in_pieces = self.used_tools_since = False
         self.resumes_unasked = False
         """An older claude shows no request to go on: text that follows text is the only sign."""
@@ -29,7 +33,7 @@ class AnswerText:
             return
         if self._is_streaming:
             self._observer.text_withdrawn()
-        self._message_id, self._is_streaming = message_id, False
+        self._message_id, self._is_streaming, self._follows_text = message_id, False, False
         if not self._continues:
             self._observer.text_ended()
 
@@ -40,25 +44,32 @@ class AnswerText:
     def add(self, block: str) -> None:
         if not self._is_streaming:
             self._observer.text(block)
-        extends = self._continues or self._text_message_id == self._message_id
+        extends = self._continues or self._follows_text
         self.is_in_pieces = extends or bool(self._earlier)
         self._current = self._current + block if extends else block
-        self._text_message_id, self._continues = self._message_id, self.resumes_unasked
+        self._follows_text, self._continues = True, self.resumes_unasked
         self._is_streaming = self.used_tools_since = False
 
     def tool_used(self) -> None:
-        self.used_tools_since, self._continues = True, False
+        # A new id cannot be relied on to end the text: some relays have one for all responses.
+        self.used_tools_since, self._continues, self._follows_text = True, False, False
 
     def interject(self, message: Event) -> None:
         """Claude speaks to the model in the user's place."""
-        if self.used_tools_since or not (said := text_of(message)):
+        if self.used_tools_since or not text_of(message):
             return
         if any(map(message.get, _WITHDRAWALS)):
             self._observer.text_withdrawn()
             self.discard()
-        elif said.startswith(_RESUME_REQUESTS):
+        elif asks_to_resume(message):
             self._continues = True
-        elif self._current and (self.resumes_unasked or not self._continues):
+        elif self.resumes_unasked or not self._continues:
+            self.finish()
+
+    def finish(self) -> None:
+        """The model is done, though a hook may yet make it go on."""
+        if self._current and not self.used_tools_since:
+            self._observer.text_ended()
             self._earlier.append(self._current)
             self._current, self._continues, self.is_in_pieces = "", False, True
 

@@ -91,10 +91,12 @@ def failure(
 def _false_success(launch: Launch, transcript: Transcript, result: Event) -> RobaError | None:
     """Claude also calls it a success when the model was never asked, or did not get to the end."""
     if result.get("num_turns") == 0:
-        is_command = "local_command" in result or any(transcript.usage.tokens)
+        has_output = transcript.command_output and result.get("result")
+        is_command = has_output or "local_command" in result or any(transcript.usage.tokens)
         if is_command and not (launch.is_verbatim or transcript.command_failed):
             return None
-        said = str(result.get("result") or "it gave no reason").partition("\n\nOriginal prompt:")[0]
+        said = str(result.get("result") or transcript.command_output or "it gave no reason")
+        said = said.partition("\n\nOriginal prompt:")[0]
         reason = " ".join(said.partition(" IMPORTANT: ")[0].split())[:2000]
         return UnusableError(f"claude did not ask the model: {reason}")
     if result.get("terminal_reason") == "hook_stopped":
@@ -116,6 +118,8 @@ def _api_failure(transcript: Transcript, result: Event, message: str) -> RobaErr
         return UnusableError(f"the API refused to answer: {message}")
     if kind == "max_output_tokens":
         return UnusableError("the answer kept passing the output token limit; ask for less")
+    if "Could not load credentials" in message:  # an older claude has no class for this
+        kind = "cloud_credential_error"
     if remedy := _auth_remedy(kind, status):
         return AuthError(f"{message}. {remedy}")
     if status in (None, 429) and (limited := _rate_limit(transcript, message)):

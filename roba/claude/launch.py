@@ -103,6 +103,7 @@ class Launch(NamedTuple):
             "--verbose",
             "--input-format=stream-json",
             "--output-format=stream-json",
+            "--include-hook-events",  # the only sign of some ways in which a `Stop` hook goes on
             *permission_flags(self.policy),
             *self._isolation_flags(),
             *self._run_flags(),

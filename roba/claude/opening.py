@@ -29,7 +29,9 @@ class Opening:
     def responded(self, response: Event) -> None:
         launch, request = self._launch, response.get("request_id")
         if request == wire.INITIALIZE:
-            verification.verify_handshake(launch, response, self._prompt.text)
+            verification.verify_handshake(
+                launch, response, self._prompt.command or self._prompt.text
+            )
             if launch.settings_file:
                 self._send(wire.question(wire.SETTINGS))
             else:

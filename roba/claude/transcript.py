@@ -5,13 +5,13 @@ from pathlib import Path
 from roba.claude.answer_text import AnswerText
 from roba.claude.binary import is_older
 from roba.claude.observer import Observer
-from roba.claude.wire import SYNTHETIC_MODEL, Event, blocks, counts, number
+from roba.claude.wire import SYNTHETIC_MODEL, Event, blocks, counts, number, text_of
 from roba.policy.decision import ToolCall
 from roba.pricing.tokens import Tokens, Usage
 from roba.system.json_data import table
 
 _SHOWS_CONTINUATIONS = "2.1.358"
-_STDERR = "<local-command-stderr>"
+_STDERR, _STDERR_END = "<local-command-stderr>", "</local-command-stderr>"
 _NOTEWORTHY_RETRY = 3
 _TOKEN_FIELDS = ("inputTokens", "outputTokens", "cacheReadInputTokens", "cacheCreationInputTokens")
 
@@ -33,8 +33,9 @@ class Transcript:
         """Subagents and commands that have begun and not ended."""
         self.open_calls: dict[str, ToolCall] = {}
         self.answer = AnswerText(observer)
+        self.command_output = ""
+        """Of a slash command that claude runs by itself."""
         self.command_failed = False
-        """Whether a slash command that claude runs by itself reported an error."""
         self._message_id: str | None = None
 
     def add(self, event: Event) -> None:
@@ -48,6 +49,9 @@ class Transcript:
                 self._partial(table(event, "event"))
             case "user" if is_main:
                 self.answer.interject(event)
+                if (said := text_of(event)).startswith(_STDERR):  # as an older claude reports it
+                    self.command_output = said.removeprefix(_STDERR).removesuffix(_STDERR_END)
+                    self.command_failed = True
             case "rate_limit_event":
                 self.rate_limit = table(event, "rate_limit_info")
             case "result":
@@ -61,6 +65,10 @@ class Transcript:
                 version = event.get("claude_code_version")
                 self.answer.resumes_unasked = is_older(version, _SHOWS_CONTINUATIONS)
                 self._observer.started(self.session_id or "")
+            case "hook_response" if event.get("hook_event") == "Stop":
+                self.answer.finish()
+            case "informational" if event.get("prevent_continuation"):
+                self.command_failed = True
             case "task_started":
                 self.tasks.add(str(event.get("task_id")))
             case "task_notification":
@@ -88,6 +96,7 @@ class Transcript:
             self.error_class = event.get("error") if is_main else self.error_class
             source = str(event.get("local_command_source"))
             self.command_failed = "local_command_outcome" in event or source.startswith(_STDERR)
+            self.command_output = text_of(event)
             return
         if is_main:
             self.answer.begin(message.get("id"))

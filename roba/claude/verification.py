@@ -1,7 +1,6 @@
 """Holding claude's account of itself against the policy. It ignores what it does not know."""
 
 import os
-import re
 from collections.abc import Iterator
 
 from roba.claude.binary import require_version, version_of
@@ -11,11 +10,11 @@ from roba.config.settings import Settings
 from roba.errors import ConfigError, PolicyError, RobaError, UsageError
 from roba.policy import tools
 from roba.policy.rules import Rule
+from roba.prompt.message import SLASH_COMMAND
 from roba.suggest import did_you_mean, unknown_name
 from roba.system.json_data import table
 
 _FLAG = "flagSettings"
-_SLASH_COMMAND = re.compile(r"\s*/([\w.:-]+)(\s|$)")
 # Claude knows the mode that asks for approval by two names.
 _SAME_MODE = {"manual": "default"}
 
@@ -64,7 +63,7 @@ def _verify_agents(launch: Launch, known: list[str]) -> None:
 
 def _verify_command(prompt: str, commands: list[Event]) -> None:
     """Claude would hand an unknown one to the model, as text."""
-    typed = _SLASH_COMMAND.match(prompt)
+    typed = SLASH_COMMAND.match(prompt)
     # An MCP server's commands may come after the handshake.
     if not typed or os.path.lexists(f"/{typed[1]}") or typed[1].startswith(tools.MCP_PREFIX):
         return

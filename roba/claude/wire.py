@@ -92,8 +92,9 @@ def interrupt() -> bytes:
 
 
 def prompt(sent: Prompt, verbatim: bool) -> bytes:
-    blocks = [*map(_image_block, sent.images), {"type": "text", "text": sent.text}]
-    message = {"role": "user", "content": blocks if sent.images else sent.text}
+    texts = ({"type": "text", "text": text} for text in sent.blocks)
+    blocks = [*map(_image_block, sent.images), *texts]
+    message = {"role": "user", "content": blocks if len(blocks) > 1 else sent.text}
     return _encode({"type": "user", "message": message, "client_composed": verbatim})
 
 

@@ -17,6 +17,7 @@ _SAFE_SETTINGS = (
     # A clone can carry a folder laid out as a bare repository, whose config runs commands.
     "safe.bareRepository=explicit",
 )
+_REDIRECTIONS = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_LITERAL_PATHSPECS")
 _REASON_LENGTH = 500
 _CHUNK_BYTES = 1 << 16
 
@@ -31,6 +32,11 @@ class TooMuchOutput(GitError):
 
 def find_root(folder: Path) -> Path | None:
     return next((f for f in (folder, *folder.parents) if os.path.lexists(f / ".git")), None)
+
+
+def undirected(environ: Mapping[str, str]) -> dict[str, str]:
+    """Inside a git hook, some variables name the hook's repository, wherever git is started."""
+    return {name: value for name, value in environ.items() if name not in _REDIRECTIONS}
 
 
 def git_argv(*arguments: str) -> list[str]:

@@ -1,8 +1,11 @@
 """Exit 0 needs an answer from the model, and all of it, however claude came to continue it."""
 
+import json
+
 import pytest
 
-from tests.support.model import Reply, call, say
+from tests.support import wires
+from tests.support.model import Reply, call, say, tool_use
 from tests.support.sandbox import hook
 from tests.support.stand_in import stand_in
 
@@ -34,6 +37,21 @@ def test_a_skill_whose_command_is_refused_is_a_failure(roba, model):
     assert (outcome.out, model.requests) == ("", [])
 
 
+def test_a_skill_that_a_hook_blocks_is_a_failure(roba, model):
+    skill(roba, "Ship it.")
+    roba.write(SETTINGS, hook("UserPromptExpansion", "echo not today >&2; exit 2"))
+    outcome = roba("--slash-commands", "/ship").fails(6, "not today")
+    assert (outcome.out, model.requests) == ("", [])
+
+
+def test_a_slash_command_runs_after_context_too(roba, model):
+    skill(roba, "Ship $ARGUMENTS today.")
+    roba("--slash-commands", "/shipp v2", stdin="the log").fails(64, "/shipp")
+    assert roba("--slash-commands", "/ship v2", stdin="the log").ok
+    assert "Ship v2 today." in model.first
+    assert "the log" in model.first
+
+
 @pytest.mark.parametrize("prompt", ["/nightly:triage", "/shipp now"])
 def test_an_unknown_slash_command_is_named_and_not_sent(roba, model, prompt):
     skill(roba, "Ship it.")
@@ -62,6 +80,15 @@ def test_a_stop_hook_does_not_cost_the_answer(roba, model, flag, gap):
     roba.write(SETTINGS, hook("Stop", ONCE))
     model.script(say("The answer."), call("Glob", pattern="*"), say("Nothing to note."))
     assert roba(flag, "hi").ok.out == f"The answer.{gap}Nothing to note.\n"
+
+
+def test_nor_does_one_that_adds_context_behind_a_relay_with_one_id(roba, model, monkeypatch):
+    more = json.dumps({"hookSpecificOutput": {"hookEventName": "Stop", "additionalContext": "so?"}})
+    roba.write(SETTINGS, hook("Stop", f"test -e once && exit 0; touch once; echo '{more}'"))
+    monkeypatch.setattr(wires, "new_id", lambda _: "relay")
+    look = Reply([*say("Let me look.").blocks, tool_use("Glob", {"pattern": "*"})], "tool_use")
+    model.script(look, say("The answer."), say("Nothing to note."))
+    assert roba("hi").ok.out == "The answer.\n\nNothing to note.\n"
 
 
 @pytest.mark.parametrize("flag", ["--no-stream", "--stream"])

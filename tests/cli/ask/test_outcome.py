@@ -183,7 +183,7 @@ def test_a_full_disk_does_not_cost_the_answer(roba):
 
 
 def test_a_bug_is_one_line_unless_its_traceback_is_asked_for(roba):
-    roba.write("broken/jsonschema.py", "1 / 0")
+    roba.write("broken/jsonschema_rs.py", "1 / 0")
     arguments, broken = ["--json-schema", "any.json", "hi"], {"PYTHONPATH": "broken"}
     roba(*arguments, env=broken).fails(1, "a bug in roba", "ROBA_DEBUG=1")
     assert "Traceback" in roba(*arguments, env=broken | {"ROBA_DEBUG": "1"}).err
