@@ -113,7 +113,11 @@ def _with_valid_uris(part: Any, key: str = "") -> Any:
     if isinstance(part, list) and key != "enum":
         return [_with_valid_uris(each) for each in part]
     if isinstance(part, dict) and key != "const":
-        return {name: _with_valid_uris(inner, name) for name, inner in part.items()}
+        has_keywords = key not in ("properties", "$defs", "definitions")
+        return {
+            name: _with_valid_uris(inner, name if has_keywords else "")
+            for name, inner in part.items()
+        }
     return part
 
 

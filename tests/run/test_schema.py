@@ -99,6 +99,10 @@ def test_a_schema_that_could_not_judge_an_answer_is_explained(tmp_path, text, wo
     [
         {"items": {"$ref": "#/parts/a"}, "parts": {"a": {"type": "integer"}}},
         {"$id": "a b", "items": {"$ref": "#/$defs/É<T>"}, "$defs": {"É<T>": {"type": "integer"}}},
+        {
+            "items": {"$ref": "#/$defs/const"},
+            "$defs": {"const": {"$ref": "#/$defs/P<T>"}, "P<T>": {"type": "integer"}},
+        },
         {"items": {"$ref": "#number"}, "$defs": {"a": {"$anchor": "number", "type": "integer"}}},
         {"$schema": "http://json-schema.org/draft-07/schema#", "items": [{"type": "integer"}]},
         {
