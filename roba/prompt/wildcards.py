@@ -9,11 +9,8 @@ from pathlib import Path
 
 from roba.prompt.git_context import Git
 from roba.system.files import real
-from roba.system.git import find_root
+from roba.system.git import find_root, undirected
 from roba.system.process import Tick
-
-# Inside a git hook these name the hook's repository, wherever git is started.
-_REDIRECTIONS = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
 
 
 def named_part(pattern: str, base: Path) -> Path:
@@ -28,12 +25,11 @@ def without_ignored(
     paths: list[Path], top: Path, environ: Mapping[str, str], tick: Tick
 ) -> list[Path]:
     """`paths` are under `top`, which the user named. So if git ignores `top`, they all stay."""
-    environ = {name: value for name, value in environ.items() if name not in _REDIRECTIONS}
 
     @cache
     def ignored_in(folder: Path) -> set[Path]:
         is_root = os.path.lexists(folder / ".git")
-        git = Git(folder, environ, tick)
+        git = Git(folder, undirected(environ), tick)
         if is_root or (folder == top and find_root(real(top)) and not git.ignores_folder()):
             return git.ignored_paths()
         return set()
