@@ -2,10 +2,10 @@
 
 import json
 from collections import deque
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from typing import Any
 
-from roba.claude.answer_text import AnswerText
+from roba.claude.answer_text import AnswerText, asks_to_resume
 from roba.claude.observer import Observer
 from roba.claude.wire import SYNTHETIC_MODEL, Event, blocks, decode, text_of
 from roba.sessions.store import Log
@@ -93,6 +93,8 @@ class LatestTurn:
         elif record.get("type") == "cost-state" and self.state == "running":  # claude is exiting
             has_answer = self._answer.whole and not self._answer.used_tools_since
             self.state = "finished" if has_answer else "stopped"
+        elif record.get("subtype") == "stop_hook_summary":
+            self._answer.finish()
         elif record.get("type") == "user" and record.get("isMeta") and not self._is_copied(record):
             self._answer.interject(record)
 
@@ -125,12 +127,27 @@ class LatestTurn:
 
 def last_blocks(log: Log, kinds: Collection[str], count: int) -> list[Event]:
     """What the model said or called, oldest first."""
-    found: deque[Event] = deque(maxlen=count)
+    wanted = (block for block in _whole_blocks(log) if block.get("type") in kinds)
+    return list(deque(wanted, maxlen=count))
+
+
+def _whole_blocks(log: Log) -> Iterator[Event]:
+    """Each is held back until the next, which may be the rest of a text that was cut."""
+    held: Event = {}
+    is_cut = False
     for record in log.records():
-        if _is_the_models(record):
-            for block in blocks(record):
-                if (kind := str(block.get("type"))) in kinds:
-                    found.append(
-                        {"type": kind} | {key: block.get(key) for key in _BLOCK_FIELDS[kind]}
-                    )
-    return list(found)
+        if is_prompt(record):
+            yield held
+            held, is_cut = {}, False
+        elif asks_to_resume(record):
+            is_cut = held.get("type") == "text"
+        for block in blocks(record) if _is_the_models(record) else []:
+            if (kind := str(block.get("type"))) not in _BLOCK_FIELDS:
+                continue
+            if is_cut and kind == "text":
+                held["text"] = f"{held['text']}{block.get('text')}"
+            else:
+                yield held
+                held = {"type": kind} | {key: block.get(key) for key in _BLOCK_FIELDS[kind]}
+            is_cut = False
+    yield held

@@ -37,6 +37,17 @@ def test_an_answer_that_was_cut_is_joined(log, store):
     assert read(log.response([THINKING, text("rest")]), store) == ("finished", "half rest")
 
 
+def test_a_remark_that_a_stop_hook_drew_out_follows_the_answer(log, store):
+    log.prompt("go").answer("done").entry("system", subtype="stop_hook_summary").answer("no more")
+    assert read(log, store) == ("finished", "done\n\nno more")
+
+
+def test_the_rest_of_a_cut_thought_is_not_joined_to_the_turn_before(log, store):
+    log.prompt("one").answer("old").prompt("two").response([THINKING], "max_tokens")
+    log.entry("user", message={"content": "Output token limit hit."}, isMeta=True).answer("new")
+    assert last_blocks(Log(log.save(store)), ["text"], 2) == [text("old"), text("new")]
+
+
 def test_a_queued_prompt_hides_the_turn_before(log, store):
     log.prompt("one").answer("old").enqueue("two")
     assert read(log, store) == ("running", "")

@@ -63,6 +63,10 @@ def test_show_gives_the_whole_answer_however_claude_came_to_go_on(roba, model):
     model.script(cut, dropped, say("ree"), call("Glob", pattern="*"), say("Nothing to note."))
     answer = roba("--session-id", ID, "count").ok.out
     assert roba("show", ID).ok.out == answer == "one two three\n\nNothing to note.\n"
+    assert [block["text"] for block in roba("last", "-n", "9", "--json").ok.result] == [
+        "one two three",
+        "Nothing to note.",
+    ]
 
 
 def test_show_gives_a_structured_answer(roba, model):
