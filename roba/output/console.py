@@ -25,6 +25,7 @@ class Console:
         self.warnings: list[str] = []
         self._no_color = "NO_COLOR" in environ
         self._held: list[str] = []
+        self._named_session = ""
         self._live_width = 0
         self._is_mid_line = False
 
@@ -86,7 +87,13 @@ class Console:
             break_long_words=False,
             break_on_hyphens=False,
         )
-        return "\n".join(map(wrapper.fill, text.splitlines()))
+        glued = printable(text).replace(": ", ":\0", 1)  # a label does not stand alone on its line
+        return "\n".join(map(wrapper.fill, glued.splitlines())).replace("\0", " ")
+
+    def name_session(self, session_id: str) -> None:
+        if session_id != self._named_session:
+            self._named_session = session_id
+            self.note(f"[roba] session: {session_id}", "dim")
 
     def show_live(self, text: str) -> None:
         """One line that the next output replaces. The text is one printable line."""
@@ -131,7 +138,7 @@ class Console:
         for link in error.see_also:
             self.note(f"see {link}")
         if error.session_id:
-            self.note(f"[roba] session: {error.session_id}", "dim")
+            self.name_session(error.session_id)
 
     def _styled(self, stream: int, text: str, style: str) -> str:
         text = printable(text)

@@ -42,7 +42,6 @@ class Progress(Tracer):
         self.live = LiveLine(console)
         self._console, self._settings = console, settings
         self._streams = settings.stream and not (console.json or settings.json_schema)
-        self._announced = False
         self._last_piece = ""
         self.has_streamed = False
 
@@ -52,9 +51,8 @@ class Progress(Tracer):
     def started(self, session_id: str) -> None:
         self.live.activity = "thinking"
         is_followed = self._streams or self._settings.trace
-        if is_followed and not (self._announced or self._console.quiet):
-            self._announced = True
-            self._console.note(f"[roba] session: {session_id}", "dim")
+        if is_followed and not self._console.quiet:
+            self._console.name_session(session_id)
 
     def text(self, piece: str) -> None:
         self.live.activity = "writing"

@@ -168,8 +168,8 @@ def test_the_receipt_imports_no_heavy_library(roba):
     roba.user_config("[profile.worker]\nfull_auto = true")
     outcome = roba("--show-permissions", "--profile=worker", env={"PYTHONPROFILEIMPORTTIME": 1})
     imported = {line.split()[-1] for line in outcome.ok.err.splitlines()}
-    assert "click" in imported
-    assert not imported & {"pydantic_core", "jsonschema", "jinja2", "rich", "tomlkit", "difflib"}
+    assert "tomllib" in imported
+    assert not imported & {"click", "pydantic_core", "jinja2", "rich", "tomlkit", "difflib"}
 
 
 def test_a_word_that_is_near_a_short_verb_is_a_prompt(roba):

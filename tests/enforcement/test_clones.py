@@ -1,6 +1,7 @@
 """What claude gets from a stranger's clone."""
 
 import shutil
+import tempfile
 
 import pytest
 
@@ -131,12 +132,9 @@ def test_its_use_of_claudes_sandbox_binds_without_its_allowances(roba):
     roba.write("guarded/kept")
     roba.become_clone()
     roba.program("scribble", "touch free guarded/made ~/made")
-    tries(roba, [bash("scribble")], "--allow-tool", "Bash")
-    assert [roba.has(name) for name in ("free", "guarded/made", "../home/made")] == [
-        True,
-        False,
-        False,
-    ]
+    with tempfile.TemporaryDirectory() as short:  # the path of a socket has a limit
+        tries(roba, [bash("scribble")], "--allow-tool", "Bash", env={"TMPDIR": short})
+    assert list(filter(roba.has, ("free", "guarded/made", "../home/made"))) == ["free"]
 
 
 def test_the_servers_skills_and_tools_that_it_turns_off_stay_off(roba, model):

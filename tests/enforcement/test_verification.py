@@ -32,6 +32,8 @@ def test_tools_beyond_the_policy_stop_the_run(roba, model):
 def test_another_permission_mode_stops_the_run(roba, model):
     model.script(stall())
     roba.write("~/.claude/settings.json", permissions(disableBypassPermissionsMode="disable"))
+    roba("--full-auto", "go").fails(77, "disableBypassPermissionsMode")
+    roba.write("~/.claude/settings.json", {"env": {"CLAUDE_CODE_SUBPROCESS_ENV_SCRUB": "1"}})
     roba("--full-auto", "go").fails(77, "not `bypassPermissions`")
 
 

@@ -53,8 +53,9 @@ class Delivery:
         self._print(text, progress)
 
     def _show_changes(self, answer: Answer | None) -> None:
-        if answer and answer.changes is not None and self._console.is_watched:
-            self._console.note(answer.changes.summary(), "dim")
+        changes = answer.changes if answer and self._console.is_watched else None
+        if changes is not None and (changes or changes.base):  # "none" is news only in a repository
+            self._console.note(changes.summary(), "dim")
 
     def failure(self, error: RobaError, answer: Answer | None, progress: Progress) -> None:
         """`answer` is there if the model finished, and a check or a denial failed the run."""

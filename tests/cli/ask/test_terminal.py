@@ -57,7 +57,8 @@ def test_the_live_line_shows_the_tool_and_the_time_and_then_goes(roba, model):
         assert screen.wait() == 0
     assert "thinking" in screen.raw.rpartition("Bash(")[2]
     assert len(live) + live.count("語") < 60
-    assert screen.lines[-3:-1] == ["done", ""]
+    assert screen.lines[-4:-2] == ["done", ""]
+    assert screen.lines[-1] == "1 file changed (+0 -0)"
     assert "Bash(" not in "".join(screen.lines)
 
 
