@@ -10,10 +10,7 @@ from typing import NamedTuple
 from roba.config.pool import Pool
 from roba.config.source import Source
 from roba.system.files import real
-from roba.system.git import GitError, find_root, git
-
-# Inside a git hook these name another repository or index than the one being judged.
-_REDIRECTIONS = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_LITERAL_PATHSPECS")
+from roba.system.git import GitError, find_root, git, undirected
 
 
 class Trust(NamedTuple):
@@ -75,8 +72,7 @@ def is_tracked(file: Path, root: Path, environ: Mapping[str, str]) -> bool:
 
 
 def _git(root: Path, environ: Mapping[str, str], *arguments: str) -> str:
-    direct = {name: value for name, value in environ.items() if name not in _REDIRECTIONS}
-    return git(root, *arguments, environ=direct)
+    return git(root, *arguments, environ=undirected(environ))
 
 
 def checkout_of(project: Path) -> Path:
