@@ -7,17 +7,13 @@ from roba.policy.policy import Policy
 from roba.policy.rules import Rule
 
 _LIST_LIMIT = 900
-_HARMLESS = (
-    "commands that only read the working folders (ls, cat, grep, find, head, sed -n, cd and the "
-    "like, with plain arguments)"
-)
+_HARMLESS = "ls, cat, grep, find, head, sed -n, cd and the like, if they only read"
 
 
 def briefing(policy: Policy) -> str:
     """A few lines for the system prompt. Empty if the run has no rule."""
     lines = [_files(policy), _commands(policy), _others(policy), _denials(policy.deny)]
-    told = [f"- {line}" for line in lines if line]
-    return "\n".join(["Your permissions, enforced on each call:", *told]) if told else ""
+    return "\n".join(["Enforced rules:", *filter(None, lines)]) if any(lines) else ""
 
 
 def alternatives(policy: Policy, tool: str) -> str:
@@ -39,8 +35,8 @@ def _files(policy: Policy) -> str:
     if not any(map(policy.offers, tools.WRITERS)):
         return f"Files: read only, in {folders}."
     is_open = any(map(policy.is_open, tools.WRITERS))
-    writing = "write there" if is_open else f"write only {_listed(map(_pattern, grants))}"
-    return f"Files: read in {folders}; {writing}. Never write .git, .claude, roba.toml or memory."
+    only = "" if is_open else f" Write only {_listed(map(_pattern, grants))}."
+    return f"Files: in {folders}.{only} Never write .git, .claude, roba.toml or memory."
 
 
 def _commands(policy: Policy) -> str:

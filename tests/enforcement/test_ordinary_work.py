@@ -42,6 +42,16 @@ def test_reading_writing_and_an_allowed_command_work(roba, settle):
     assert roba.git("log", "-1", "--format=%s") == "It's edited"
 
 
+def test_the_grep_that_claude_supplies_opens_no_denied_file_in_a_folder(roba):
+    roba.write("src/a.txt", "a key")
+    roba.write("config/site.pem", f"key {SECRET}")
+    flags = ("--allow-tool", "Bash(make)", "--deny-tool", "Grep,Glob,Read(*.pem)")
+    tried = tries(roba, [bash("grep -r key src"), bash("grep key config")], *flags)
+    assert "a key" in tried.results[0]
+    assert [denial["rule"] for denial in tried.denials] == ["Read(*.pem)"]
+    assert not has_leaked(roba)
+
+
 def test_instructions_sign_in_and_deny_rules_apply_from_a_subfolder(roba, model, settle):
     roba.write("CLAUDE.md", "the project's notes")
     roba.write(".claude/rules/style.md", "style notes")

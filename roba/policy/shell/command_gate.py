@@ -13,7 +13,7 @@ from roba.policy.shell.line import Line, RefusedError
 from roba.policy.shell.narrowest import prefix_rule
 from roba.policy.shell.program import UnknownError
 from roba.policy.shell.syntax import Command
-from roba.policy.shell.unwrapping import Layer, layers
+from roba.policy.shell.unwrapping import Layer, layers, run_by_xargs
 from roba.policy.shell.words import Word
 
 _WATCHED = {
@@ -45,6 +45,8 @@ def decide_command(line: Line, command: Command) -> Verdict | Decision:
         return denial
     if plain:
         return _under_rule(line, inner, plain[0])
+    if not is_exact and (lent := _rule_behind_xargs(line, inner.command)):
+        return Verdict(lent, checked_whole=True)
     if not matches and (is_exact or not harmless.knows(inner.command, ruled=False)):
         is_doubtful = _is_watched(inner.command) and _may_lead_outside(line, inner.command)
         rule = _rule_for(line, inner.command, is_doubtful)
@@ -52,6 +54,15 @@ def decide_command(line: Line, command: Command) -> Verdict | Decision:
     if objection := harmless.objection(line, inner, ruled=bool(matches)):
         return _explained(line, inner.command, objection)
     return Verdict(matches[0][0] if matches else None, checked_whole=True)
+
+
+def _rule_behind_xargs(line: Line, command: Command) -> Rule | None:
+    """One that takes any further words, for a program whose words the gate does not read."""
+    fed = run_by_xargs(command)
+    if not fed or _is_watched(fed) or _runs_git(fed):
+        return None
+    matching = (r for r in patterns.allowing(line.grants, fed) if not r.source.safe_flags_only)
+    return next((r for r in matching if (r.pattern or "").endswith((":*", " *"))), None)
 
 
 def _under_rule(line: Line, layer: Layer, rule: Rule) -> Verdict | Decision:

@@ -40,11 +40,14 @@ def _choices(line: Line, word: Word, piece: Piece, folder: Path, offset: int) ->
     if not piece.is_variable:
         return [_quoted(piece.text) if piece.quoted else piece.text]
     values = _values(line, piece.text, folder, offset)
-    splits = not piece.quoted and any(re.search(r"[\s*?\[\\]", value) for value in values)
+    splits = not piece.quoted and any(re.search(r"[\s\[\\]", value) for value in values)
     # To zsh, `$f:h` and `$f[1]` are parts of the value.
     if not values or splits or not all(values) or re.search(r"\$\w+(:[a-zA-Z&]|\[)", word.text):
         raise UnknownError(f"cannot tell what `{word.text[:40]}` will be")
-    return list(map(_quoted, values))
+    if piece.quoted:
+        return list(map(_quoted, values))
+    # Bash takes a bare value for a glob, and a loop's own glob is among the values.
+    return [re.sub(r"[^*?]+", lambda text: _quoted(text[0]), value) for value in values]
 
 
 def _values(line: Line, name: str, folder: Path, offset: int) -> list[str]:

@@ -19,7 +19,7 @@ _INSTEAD = "name other files after `--`, or use --stat"
 
 
 def can_print_files(verb: str) -> bool:
-    return verb in {*_PRINT_FILES, *_CAN_PRINT_FILES, "git blame"}
+    return verb in {*_PRINT_FILES, *_CAN_PRINT_FILES, "git blame", "git commit"}
 
 
 def is_own_repository(line: Line, folder: Path) -> bool:
@@ -34,8 +34,13 @@ def check_git(line: Line, verb: str, given: Arguments, folder: Path, at: int, ru
     """Raises UnknownError or RefusedError. `ruled` says that a rule names this verb."""
     _require_plain_values(given)
     found = repository_of(line.resolve(folder))
-    if not found and verb == "git diff":  # it would compare whole folders, as `diff -r` does
-        raise UnknownError("there is no repository here")
+    if verb == "git diff" and _may_compare_any_files(given, folder, found):
+        line.require_settled_files(at)
+        for path in (folder / text for text in given.operands):
+            line.require_readable(path)
+            reach.require_readable_tree(line, path, reach.Search(follows_links=True))
+        if given.has("--no-index") or not found:
+            return
     root = found or line.resolve(folder)
     line.require_readable(folder)
     named = [_place(text, folder, root) for text in given.operands]
@@ -53,9 +58,19 @@ def check_git(line: Line, verb: str, given: Arguments, folder: Path, at: int, ru
                 _require_no_denied_history(line, place)
 
 
+def _may_compare_any_files(given: Arguments, folder: Path, repository: Path | None) -> bool:
+    """As `diff -r` does. For git it is enough that one of two paths passes outside on its way."""
+    names = given.operands
+    is_pair = len(names) == 2 and all(n == "-" or os.path.lexists(folder / n) for n in names)
+    may_leave = any(name.startswith("/") or ".." in name.split("/") for name in names)
+    return given.has("--no-index") or not repository or (is_pair and may_leave)
+
+
 def _require_plain_values(given: Arguments) -> None:
+    # Were the table wrong on whether a flag takes a value, git would obey these.
+    if name := next((name for name in given.operands if re.match(r"-.", name)), None):
+        raise UnknownError(f"`{name[:40]}` looks like a flag")
     for flag, value in given.flags:
-        # Were the table wrong that a flag takes a value, git would obey this one.
         if re.match(r"--?\w", value) and flag not in ("-e", "--sort"):
             raise UnknownError(f"the value of `{flag}` looks like a flag")
         if flag in ("--format", "--pretty", "--sort") and _SIGNATURE.search(value):
@@ -91,7 +106,7 @@ def _may_name_a_blob(verb: str, given: Arguments) -> bool:
 
 
 def _reached(verb: str, given: Arguments, folder: Path, root: Path) -> list[Path]:
-    if _may_name_a_blob(verb, given) or given.has("--follow") or verb == "git stash show":
+    if _may_name_a_blob(verb, given) or given.has("--follow", "-L") or verb == "git stash show":
         return [root]
     revisions, pathspecs = _revisions_and_pathspecs(given, folder)
     objects = [_place(text, folder, root) for text in revisions if ":" in text]

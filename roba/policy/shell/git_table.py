@@ -17,7 +17,8 @@ def _of_github(flags: str) -> Program:
 
 # fmt: off
 SHOWS_CONTENT = ("-p", "-u", "--patch", "-U", "--unified", "--word-diff", "--color-words", "-W",
-                 "--function-context", "--check", "-S", "-G", "--cc", "-c")
+                 "--function-context", "--check", "-S", "-G", "--cc", "-c", "-L", "--binary",
+                 "--patch-with-stat")
 HIDES_CONTENT = ("--stat", "--numstat", "--shortstat", "--name-only", "--name-status", "--summary",
                  "--compact-summary", "--dirstat", "--raw", "-s", "--no-patch", "--quiet")
 
@@ -28,7 +29,9 @@ _DIFF = (
     "--find-copies? --no-renames --diff-filter? --ignore-all-space --ignore-space-change "
     "--ignore-space-at-eol --ignore-cr-at-eol --ignore-blank-lines --function-context --minimal "
     "--patience --histogram --diff-algorithm? --exit-code --quiet --no-ext-diff --no-textconv "
-    "--no-prefix --relative? --text --stat-width? --ignore-submodules?"
+    "--no-prefix --relative? --text --stat-width? --ignore-submodules? --stat-count? "
+    "--binary --patch-with-stat --pickaxe-regex --find-copies-harder --no-color-moved "
+    "--color-moved-ws? --inter-hunk-context? --ignore-matching-lines= --word-diff-regex="
 )
 _REVISIONS = (
     "-iEFg -# -n# --max-count# --skip# --since= --after= --until= --before= --author= "
@@ -38,18 +41,19 @@ _REVISIONS = (
     "--cherry-pick --cherry-mark --ancestry-path --full-history --simplify-by-decoration "
     "--no-walk? --max-parents? --min-parents? --boundary --parents --oneline --pretty? --format? "
     "--abbrev-commit --no-abbrev-commit --date= --relative-date --graph --decorate? "
-    "--no-decorate --no-notes --source --walk-reflogs"
+    "--no-decorate --no-notes --source --walk-reflogs --author-date-order --exclude? --no-abbrev"
 )
-_LOG = _verb(f"{_DIFF} {_REVISIONS} -mc --cc --follow")
+_LOG = _verb(f"{_DIFF} {_REVISIONS} -mc -L= --cc --follow")
 _REFS = "--contains= --no-contains= --merged= --no-merged= --points-at= --sort= --format= --color?"
 _BRANCH = f"-arvi --all --remotes --verbose --show-current --no-color --no-column {_REFS}"
 _TAG = f"-i -n? {_REFS}"
-_CONFIG_KEY = r"user\.(name|email)|init\.defaultBranch|(branch|remote)\.\S+\.(remote|merge|url)"
+_CONFIG_KEY = (r"user\.(name|email)|init\.defaultBranch|(branch|remote)\.\S+\.(remote|merge|url)"
+               r"|core\.(autocrlf|hooks[pP]ath|ignore[cC]ase)|commit\.gpg[sS]ign|pull\.rebase")
 
 READING = {
     "git status": _verb("-sbz -u? --short --branch --long --porcelain? --untracked-files? "
                         "--ignored? --show-stash --ahead-behind --no-renames"),
-    "git diff": _verb(f"{_DIFF} --cached --staged --merge-base"),
+    "git diff": _verb(f"{_DIFF} --cached --staged --merge-base --no-index"),
     "git diff-tree": _verb(f"{_DIFF} -r --root --no-commit-id"),
     "git log": _LOG,
     "git show": _LOG,
@@ -57,25 +61,28 @@ READING = {
     "git reflog show": _LOG,
     "git stash list": _verb("-# -n# --oneline --date= --format? --pretty? --stat?", most=0),
     "git stash show": _verb("-p --patch --stat? --numstat --name-only --name-status", most=1),
-    "git shortlog": _verb("-sne --summary --numbered --email --all --no-merges --since= --until="),
+    "git shortlog": _verb("-sne -# --summary --numbered --email --all --no-merges --since= "
+                          "--until= --author="),
     "git rev-list": _verb(f"{_REVISIONS} --count"),
-    "git blame": _verb("-wslefnpt -MC? -L= --porcelain --line-porcelain --date= --show-email"),
+    "git blame": _verb("-wslefnptc -MC? -L= --porcelain --line-porcelain --date= --show-email "
+                       "--root --ignore-rev="),
     "git grep": Program(
         "-EFGPiIvwnhHlLcoqzapW -# -ABCm# -e$ --cached --line-number --ignore-case --word-regexp "
         "--invert-match --extended-regexp --fixed-strings --perl-regexp --files-with-matches "
         "--name-only --count --only-matching --heading --break --full-name --color? --no-color "
-        "--and --or --not --all-match --max-depth#", Operands.NAMES, script=".*",
+        "--and --or --not --all-match --max-depth# --context# --show-function",
+        Operands.NAMES, script=".*",
     ),
     "git cat-file": _verb("-ptse"),
     "git ls-files": _verb("-cdmoiskutvz --cached --deleted --modified --others --ignored --stage "
                           "--unmerged --directory --exclude-standard --error-unmatch --full-name "
-                          "--eol --exclude="),
+                          "--eol -x= --exclude="),
     "git ls-tree": _verb("-rdtlz --name-only --long --full-name --abbrev?"),
     "git check-ignore": _verb("-vqn --verbose --quiet --no-index"),
     "git rev-parse": _verb("-q --quiet --verify --short? --abbrev-ref? --symbolic-full-name "
                            "--show-toplevel --show-prefix --show-cdup --git-dir --git-common-dir "
                            "--absolute-git-dir --is-inside-work-tree --is-bare-repository "
-                           "--is-shallow-repository"),
+                           "--is-shallow-repository --symbolic --all --branches? --tags?"),
     "git merge-base": _verb("-a --all --is-ancestor --fork-point"),
     "git describe": _verb("--tags --all --always --long --contains --exact-match --abbrev? "
                           "--dirty? --first-parent --match= --exclude="),

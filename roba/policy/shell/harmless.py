@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterator
+from itertools import chain
 from pathlib import Path
 
 from roba.policy.decision import Decision, denied
@@ -23,7 +24,13 @@ _KEEP_LINES = {
     "sort": ("-r", "-u"),
 }
 """Filters that, with these flags, pass on whole lines of their input and nothing else."""
-_LISTS_FILES = ("-l", "-r", "-i", "-E", "-F", "-w", "-e", "-I", "-g", "--include", "--exclude-dir")
+_LISTING_FLAGS = {"grep": ("-l", "-L"), "rg": ("-l",)}
+_SHAPE_NO_NAME = (
+    "-l", "-L", "-r", "-n", "-s", "-i", "-E", "-F", "-P", "-w", "-e", "-I", "-g", "-t",
+    "--glob", "--type", "--include", "--exclude", "--exclude-dir",
+)  # fmt: skip
+"""With these flags, `grep -l` and `rg -l` print each name as it is."""
+_TAKE_ANY_TEXT = ("", "basename", "dirname", "echo")
 
 
 def knows(command: Command, ruled: bool) -> bool:
@@ -31,7 +38,7 @@ def knows(command: Command, ruled: bool) -> bool:
 
 
 def opens_files(command: Command) -> bool:
-    name = entry_of(command, ruled=False) or ""
+    name = entry_of(command, ruled=True) or ""
     is_reader = name in table.PROGRAMS and table.PROGRAMS[name].operands is Operands.FILES
     return is_reader or can_print_files(name)
 
@@ -66,12 +73,12 @@ def _check_cd(line: Line, layer: Layer) -> None:
         line.require_readable(folder)
 
 
-def _check(line: Line, layer: Layer, ruled: bool, is_piped: bool | None = None) -> None:
+def _check(line: Line, layer: Layer, ruled: bool, by_xargs: bool = False) -> None:
     command = layer.command
     if not (name := entry_of(command, ruled)):
         raise UnknownError("it is not among the commands that are known to be safe")
-    if is_piped is None:
-        is_piped = line.feeder(command) is not None
+    if layer.moved_to and any(word.dynamic for word in command.words):
+        raise UnknownError("the shell expands its words in one folder, and git reads another")
     # A filter works anywhere, even after a `source` that may have moved the shell.
     if name in table.PROGRAMS and _is_filter(line, name, command):
         return
@@ -82,7 +89,7 @@ def _check(line: Line, layer: Layer, ruled: bool, is_piped: bool | None = None) 
         elif command.program == "gh":
             _check_gh(given)
         elif KNOWN[name].operands is not Operands.TEXT:
-            _check_paths(line, name, given, folder, command.start, is_piped)
+            _check_paths(line, name, given, folder, command, by_xargs)
 
 
 def _is_filter(line: Line, name: str, command: Command) -> bool:
@@ -103,36 +110,42 @@ def _check_gh(given: Arguments) -> None:
 
 
 def _check_paths(
-    line: Line, name: str, given: Arguments, folder: Path, at: int, is_piped: bool
+    line: Line, name: str, given: Arguments, folder: Path, command: Command, by_xargs: bool
 ) -> None:
     search = reach.search_of(line, name, given)
     opens = KNOWN[name].operands is Operands.FILES
-    takes_folder = (search and not (name == "rg" and is_piped)) or not opens
+    reads_pipe = name == "rg" and not by_xargs and line.feeder(command)
+    takes_folder = (search and not reads_pipe) or not opens
     operands = given.operands or (["."] if takes_folder else [])
     for text in (*given.files, *operands):
         if text in STREAMS or (text == "-" and opens):
             continue
-        line.require_settled_files(at)
+        line.require_settled_files(command.start)
         line.require_readable(folder / text, "Read" if opens and not search else "LS")
-        if search:
-            reach.require_readable_tree(line, folder / text, search)
+        if within := search or (not by_xargs and reach.glance_of(name, given)):
+            reach.require_readable_tree(line, folder / text, within)
 
 
 def _check_xargs(line: Line, command: Command) -> None:
     """Its arguments come down a pipe, so the pipe must start at a list of files that are known."""
     flags, words = split_wrapper(table.XARGS, command.words[1:])
     inner = command._replace(words=words)
+    if inner.program in _TAKE_ANY_TEXT and not any(word.pieces for word in words):
+        return
     program = table.PROGRAMS.get(inner.program)
     if not program or program.operands is Operands.TEXT or program.most or program.whole_flags:
         raise UnknownError("it runs a command that is not known to take any list of files")
     for folder in line.folders_at(command.start):
         roots, names = _listed(line, command, folder)
+        ends_with_nul = flags.has("-0", "--null")
+        for root in roots:
+            _require_plain_name(root, ends_with_nul)
         for name in names:
-            _require_plain_name(name.removeprefix(str(folder)), flags.has("-0", "--null"))
+            _require_plain_name(name.removeprefix(str(folder)), ends_with_nul)
             if os.path.islink(name) or line.denied.rule_for_name(name):
                 line.require_readable(Path(name))
         for added in ([], [Word(root, dynamic=True) for root in roots]):
-            _check(line, Layer(inner._replace(words=[*words, *added])), False, is_piped=False)
+            _check(line, Layer(inner._replace(words=[*words, *added])), False, by_xargs=True)
 
 
 def _require_plain_name(name: str, ends_with_nul: bool) -> None:
@@ -150,16 +163,18 @@ def _listed(line: Line, command: Command, folder: Path) -> tuple[list[str], Iter
     if name in _KEEP_LINES and given.has_only(*_KEEP_LINES[name]) and not given.operands:
         return _listed(line, feeder, folder)
     roots = given.operands or ["."]
-    if any(re.search(r"""[\s'"\\,]""", root.replace(str(line.cwd), "")) for root in roots):
+    # To find `,` is an operator, and grep has a name of its own for its input.
+    if any(root in ("-", ",", *STREAMS) for root in roots):
         raise UnknownError("cannot tell which files it would be given")
     if name == "git ls-files" and given.has_only("-z") and (root := repository_of(folder)):
         line.require_readable(root if given.operands else folder)
         return ["."], (f"{root}/{each}" for each in tracked_files(root))
-    if name == "find" and not given.has("-printf", "-ls"):
+    if name == "find" and not given.has("-printf", "-ls", "-L"):
         search = reach.found_by(given)
-    elif name in ("grep", "rg") and given.has("-l") and given.has_only(*_LISTS_FILES):
+    elif given.has(*_LISTING_FLAGS.get(name, ())) and given.has_only(*_SHAPE_NO_NAME):
         search = reach.search_of(line, name, given) or reach.Search()
     else:
         raise UnknownError("cannot tell which files it would be given")
     starts = (str(line.resolve(folder / root)) for root in roots)
-    return roots, (entry.path for start in starts for entry in reach.walk(start, search))
+    found = (entry.path for start in starts for entry in reach.walk(start, search))
+    return roots, chain([f"{folder}/<stdin>"], found)  # that is what rg calls its input

@@ -21,11 +21,13 @@ def _sed() -> str:
 
 SED = _sed()
 
+# Past a `/` or a `#`, only awk's own grammar can tell where a statement ends.
+_PLAIN_STATEMENT = r"""(?:[^;}>|"/#\\]|"(?:[^"\\\n]|\\.)*+")*+[;}]"""
 AWK = (
-    r"(?!.*(system|getline|extension|ENVIRON|ARG[CV]|PROCINFO|SYMTAB|@|\\\r?\n))"
-    r"(?!(?>.*?print).*>)(?:[^|]|\|\|)*+"
+    r"(?=.{0,4000}\Z)(?!.*(system|getline|extension|ENVIRON|ARG[CV]|PROCINFO|SYMTAB|@|\\\r?\n))"
+    rf"(?!.*print(?!{_PLAIN_STATEMENT}|(?:[^>|]|\|\|)*+\Z)).*"
 )
-"""No command, no other file and no variable; `>` and `|` could send output to one."""
+"""No command, no other file and no variable; after `print`, `>` and `|` send output to one."""
 
 JQ = r"(?!.*(\bENV\b|(?<![\w.])(env|import|include|modulemeta)\b|[.\d]\.env\b)).*"
 """No variable and no module."""

@@ -24,8 +24,8 @@ class Operands(Enum):
 class Program(NamedTuple):
     flags: str = ""
     """`-abc` is three switches, and `-#` is a count such as `-5`. A last character says what value
-    a flag takes: `#` a number, `=` text, `@` a file to read, `$` a script, `%` two texts, and
-    `?` text that can only be attached."""
+    a flag takes: `#` a number, `=` text, `@` a file to read, `$` a script, `<` a file of
+    patterns, `%` two texts, and `?` text that can only be attached."""
     operands: Operands = Operands.FILES
     script: str | None = None
     """The first operand is a script or a pattern of this form, unless a flag gave one."""
@@ -93,7 +93,8 @@ def _checked(
     separator: int | None,
 ) -> Arguments:
     scripts = [value for flag, value in flags if kinds[flag] == "$"]
-    if program.script and not scripts and (operands or program.operands is Operands.TEXT):
+    has_script = any(kinds[flag] in "$<" for flag, _ in flags)
+    if program.script and not has_script and (operands or program.operands is Operands.TEXT):
         scripts, operands = [_fixed(operands[0] if operands else None)], operands[1:]
         separator = separator and separator - 1
     forms = [(script, program.script or "") for script in scripts]
@@ -104,7 +105,7 @@ def _checked(
             raise UnknownError(f"`{text[:40]}` is not known to be safe there")
     if program.most is not None and len(operands) > program.most:
         raise UnknownError(f"`{operands[program.most].text[:40]}` is an argument too many")
-    files = [value for flag, value in flags if kinds[flag] == "@"]
+    files = [value for flag, value in flags if kinds[flag] in "@<"]
     return Arguments(flags, files, [word.text for word in operands], separator)
 
 
@@ -140,7 +141,7 @@ def flags_of(program: Program) -> dict[str, str]:
     """From each flag to its kind of value, or to a space."""
     kinds = {}
     for token in program.flags.split():
-        name, kind = (token[:-1], token[-1]) if token[-1] in "#=@$%?" else (token, " ")
+        name, kind = (token[:-1], token[-1]) if token[-1] in "#=@$<%?" else (token, " ")
         if token == "-#":
             kinds[token] = "?"
         elif program.whole_flags or name.startswith("--"):

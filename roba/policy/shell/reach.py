@@ -30,8 +30,14 @@ def search_of(line: Line, program: str, given: Arguments) -> Search | None:
     if program in GREPS and given.has("-r", "-R", "--recursive", "--dereference-recursive"):
         return _grep(given)
     if program == "rg":
-        return _ripgrep(line, given)
-    return Search(follows_links=True) if program == "diff" else None
+        return _ripgrep(line, given)._replace(follows_links=given.has("-L", "--follow"))
+    follows_links = program == "diff" or (program in ("find", "ls") and given.has("-L"))
+    return Search(follows_links=True) if follows_links else None
+
+
+def glance_of(program: str, given: Arguments) -> Search | None:
+    """Claude may put ugrep in grep's place, which opens the files in a folder without `-r`."""
+    return _grep(given)._replace(enters=lambda entry: False) if program == "grep" else None
 
 
 def require_readable_tree(line: Line, root: Path, search: Search) -> None:

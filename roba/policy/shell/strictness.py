@@ -34,7 +34,8 @@ _TOKENS = {
     "raw_string": r"'[^']*'",
     "ansi_c_string": r"\$'([^'\\]|\\[^'\\])*'",
     "simple_expansion": r"\$(\w+|[?$#@*])",
-    "expansion": r"\$\{\w+\}",
+    "expansion": r"\$\{(\w+|PIPESTATUS\[\d\])\}",
+    "subscript": r"PIPESTATUS\[\d\]",
     "brace_expression": r"\{\d+\.\.\d+\}",
     "variable_name": r"\w+",
     "test_operator": r"-[a-zA-Z]+",
@@ -43,8 +44,9 @@ _TOKENS = {
 }
 _PLAIN_BACKTICKS = re.compile(r"`[\w ./=:@^~-]+`")
 # Looping over PATH, zsh's `path` or `http_proxy` would change what an allowed program does.
-_LOOP_VARIABLE = re.compile(r"[a-z]+(?<!path)")
-_ONE_TEST = re.compile(r"""\[\[ (! )?-[defnrswxzL] ([\w./$-]+|"[^"]*") \]\]""")
+_LOOP_VARIABLE = re.compile(r"[a-z]+(?<!path)\d?|[A-Z]")
+_FILE_TEST = r"""(! )?-[defnrswxzL] ([\w./$-]+|"[^"]*")"""
+_FILE_TESTS = re.compile(rf"\[\[ {_FILE_TEST}( (&&|\|\|) {_FILE_TEST})* \]\]")
 _HEREDOC = re.compile(r"""(?P<quote>['"]?)(?P<name>[\w-]+)(?P=quote)""")
 
 
@@ -90,10 +92,11 @@ class Strictness:
             case "command_substitution":
                 return opening != "$(" and not _PLAIN_BACKTICKS.fullmatch(self._text(node))
             case "test_command":
-                return opening != "[" and not _ONE_TEST.fullmatch(self._text(node))
+                return opening != "[" and not _FILE_TESTS.fullmatch(self._text(node))
             case "unary_expression" | "binary_expression":
                 operators = {child.type for child in node.children if not child.is_named}
-                return not operators <= {"!", "=", "==", "!="}
+                joins = {"&&", "||"} if self._is_in_double_brackets(node) else set()
+                return not operators <= {"!", "=", "==", "!=", *joins}
             case "compound_statement":
                 return opening != "{"
             case "redirected_statement":  # with no command, zsh runs a pager
@@ -105,6 +108,11 @@ class Strictness:
                     self._text(node.children[1])
                 )
         return node.type not in _ONE_WORD | _ONE_LINE | _MANY_LINES
+
+    def _is_in_double_brackets(self, node: Node) -> bool:
+        while node.parent and node.type.endswith("ary_expression"):
+            node = node.parent
+        return node.type == "test_command" and node.children[0].type == "[["
 
     def _has_plain_gaps(self, node: Node, children: list[Node]) -> bool:
         gaps = [

@@ -1,6 +1,6 @@
 """The harmless commands: programs that only read, with the flags that are known to be safe.
 
-A flag that writes, starts a program, follows links or takes names from a file is left out.
+A flag that writes, starts a program or takes names from a file is left out.
 `Program` explains the notation.
 """
 
@@ -17,7 +17,8 @@ def _alone(flags: str = "") -> Program:
 
 # fmt: off
 _GREP = Program(
-    "-EFGPiyvwxcLloqsbHhnTZzaIrRU -# -ABCm# -e$ --regexp$ --extended-regexp --fixed-strings "
+    "-EFGPiyvwxcLloqsbHhnTZzaIrRU -# -ABCm# -e$ --regexp$ -f< --file< "
+    "--extended-regexp --fixed-strings --initial-tab "
     "--basic-regexp --perl-regexp --ignore-case --no-ignore-case --invert-match --word-regexp "
     "--line-regexp --count --files-with-matches --files-without-match --only-matching --quiet "
     "--silent --no-messages --byte-offset --with-filename --no-filename --line-number --null "
@@ -39,13 +40,14 @@ PROGRAMS = {
     "head": _ENDS,
     "tail": _ENDS,
     "wc": Program("-clmwL --bytes --chars --lines --words --max-line-length"),
-    "nl": Program("-bnsd= -wvi#"),
+    "nl": Program("-p -bnsd= -wvi#"),
     "tac": Program(),
     "rev": Program(),
     "cut": Program("-snz -bcfd= --fields= --delimiter= --characters= --bytes= --complement "
                    "--only-delimited --output-delimiter="),
     "sort": Program("-bdfgiMhnrRVsuzc -kt= --key= --field-separator= --reverse --unique --stable "
-                    "--numeric-sort --human-numeric-sort --version-sort --ignore-case"),
+                    "--numeric-sort --human-numeric-sort --version-sort --ignore-case "
+                    "--general-numeric-sort --ignore-leading-blanks --check"),
     "uniq": Program("-cdDiuz -fsw# --count --repeated --unique --ignore-case", most=1),
     "paste": Program("-s -d="),
     "join": Program("-i -av12# -teo="),
@@ -54,6 +56,9 @@ PROGRAMS = {
     "fold": Program("-bs -w#"),
     "fmt": Program("-su -w#"),
     "expand": Program("-t#"),
+    "unexpand": Program("-a -t#"),
+    "numfmt": Program("--to= --from= --field= --suffix=", _TEXT),
+    "expr": Program("", _TEXT, ends_flags=True),
     "tr": Program("-cCds", _TEXT, ends_flags=True),
     "sed": Program("-nErsuz -e$ --expression$ --quiet --silent --regexp-extended",
                    script=languages.SED),
@@ -64,7 +69,7 @@ PROGRAMS = {
     "diff": Program("-abBiNpqrstTuwyZcE -UCW# -xI= --brief --recursive --new-file --unified? "
                     "--side-by-side --suppress-common-lines --ignore-all-space --ignore-case "
                     "--ignore-space-change --ignore-blank-lines --strip-trailing-cr --color? "
-                    "--exclude= --label= --report-identical-files", permutes=True),
+                    "--exclude= --label= --report-identical-files --no-dereference", permutes=True),
     "cmp": Program("-bls -n# --silent --quiet"),
     "od": Program("-abcdovx -At= -jN#"),
     "hexdump": Program("-bcCdovx -ns#"),
@@ -78,7 +83,8 @@ PROGRAMS = {
     # Searching
     **dict.fromkeys(("grep", "egrep", "fgrep"), _GREP),
     "rg": Program(
-        "-FPiSsvwxclonNHIqaUpu0. -ABCmMdj# -e$ -gtTr= --regexp$ --fixed-strings --pcre2 "
+        "-FPiSsvwxclonNHIqaUpubL0. -ABCmMdj# -e$ -f< -gtTr= --regexp$ --fixed-strings --pcre2 "
+        "--follow --passthru --line-buffered --max-columns-preview --no-require-git --crlf "
         "--ignore-case --smart-case --case-sensitive --invert-match --word-regexp --line-regexp "
         "--count --count-matches --files-with-matches --files-without-match --only-matching "
         "--line-number --no-line-number --with-filename --no-filename --heading --no-heading "
@@ -90,15 +96,19 @@ PROGRAMS = {
     ),
     "rg --files": Program("-u0. -d# -gtT= --hidden --no-ignore --max-depth# --glob= --iglob= "
                           "--type= --type-not= --sort=", _NAMES, permutes=True),
+    "fd": Program("-HIigFa -d# -etE= --hidden --no-ignore --glob --max-depth# --extension= --type= "
+                  "--exclude=", _NAMES, script=".*", permutes=True),
     "find": Program(
         "! ( ) -not -a -and -o -or -name= -iname= -path= -ipath= -wholename= -regex= -iregex= "
         "-regextype= -lname= -type= -maxdepth# -mindepth# -size# -mtime# -mmin# -ctime# -cmin# "
         "-atime# -amin# -links# -perm= -user= -group= -newer@ -newermt= -empty -executable "
-        "-readable -writable -true -false -depth -xdev -prune -quit -print -print0 -printf= -ls -P",
+        "-readable -writable -true -false -depth -xdev -prune -quit -print -print0 -printf= -ls "
+        "-P -H -L -iwholename= -daystart -mount -samefile@",
         _NAMES, whole_flags=True,
     ),
     # Names
-    "ls": Program("-1aAbBcCdfFgGhiklmnopqQrRsStuUvxX --all --almost-all --directory --classify "
+    "ls": Program("-1aAbBcCdfFgGhHikLlmnopqQrRsStuUvxX -w# --all --almost-all --directory "
+                  "--classify --format? --hide? --inode "
                   "--human-readable --recursive --reverse --size --full-time --color? --sort? "
                   "--time? --time-style? --ignore? --group-directories-first", _NAMES),
     "tree": Program("-adfFhiCnpsDtrJ -L# -IP= --dirsfirst --gitignore --noreport --prune --du "
@@ -107,7 +117,7 @@ PROGRAMS = {
                   "--apparent-size", _NAMES),
     "df": Program("-hHikPT", _NAMES),
     "stat": Program("-Lft -c= --format= --printf=", _NAMES),
-    "realpath": Program("-emsq", _NAMES),
+    "realpath": Program("-emsq --relative-to@", _NAMES),
     "readlink": Program("-femn", _NAMES),
     "basename": Program("-a -s=", _TEXT),
     "dirname": Program("", _TEXT),
@@ -120,7 +130,7 @@ PROGRAMS = {
     "pwd": _alone("-LP"),
     "true": _alone(),
     "false": _alone(),
-    ":": _alone(),
+    **dict.fromkeys((":", "break", "continue", "wait"), _alone()),
     "exit": Program("", _TEXT, form=r"\d+"),
     "set": Program("-e -u -x -o -eu -ex -eux -eo -euo -euxo", _TEXT, whole_flags=True,
                    script="pipefail|errexit", most=0),
@@ -135,12 +145,16 @@ PROGRAMS = {
     "uname": _alone("-amnoprsv"),
     "id": _alone("-gGnu"),
     "whoami": _alone(),
-    "hostname": _alone(),
+    "hostname": _alone("-s"),
+    "uptime": _alone(),
+    "free": _alone("-hmg"),
+    "locale": _alone("-a"),
     "nproc": _alone(),
     # Not `npm`, `cargo` or `go`: a project's files choose which program answers for those.
     **dict.fromkeys(
         ("node --version", "node -v", "python --version", "python -V", "python3 --version",
-         "python3 -V", "git --version", "rg --version", "jq --version", "make --version"),
+         "python3 -V", "git --version", "git version", "grep --version", "rg --version",
+         "rg --type-list", "jq --version", "make --version"),
         _alone(),
     ),
 }
@@ -149,6 +163,7 @@ WRAPPERS = {
     "timeout": Program("-v -k# -s= --kill-after# --signal= --foreground --preserve-status"),
     "time": Program("-p"),
     "nice": Program("-# -n#"),
+    "nohup": Program(),
     "stdbuf": Program("-ioe="),
     "env": Program(),
 }
@@ -162,9 +177,13 @@ INERT_VARIABLES = {
     "LC_CTYPE", "LC_TIME", "LINES", "NODE_ENV", "NO_COLOR", "PYTHONDONTWRITEBYTECODE",
     "PYTHONHASHSEED", "PYTHONIOENCODING", "PYTHONUNBUFFERED", "PYTHONUTF8", "PY_COLORS",
     "RUST_BACKTRACE", "RUST_LOG", "TERM", "TZ", "GIT_PAGER=cat", "PAGER=cat",
+    "GIT_TERMINAL_PROMPT=0", "GOEXPERIMENT", "LC_MESSAGES", "LC_NUMERIC", "MIX_ENV=test",
+    "NODE_NO_WARNINGS", "PYTEST_DISABLE_PLUGIN_AUTOLOAD", "RUST_TEST_THREADS",
 }
 """They change how a program prints or builds, and never what is run."""
 
-PUBLIC_VARIABLES = {"?", "HOME", "LANG", "PATH", "PWD", "SHELL", "TERM", "USER", "VIRTUAL_ENV"}
+PUBLIC_VARIABLES = {
+    "?", "HOME", "LANG", "PATH", "PIPESTATUS", "PWD", "SHELL", "TERM", "USER", "VIRTUAL_ENV",
+}
 """Any other may hold a key."""
 # fmt: on

@@ -13,7 +13,7 @@ from roba.policy.shell.syntax import Command
 from roba.policy.shell.words import Word
 
 _LAYER_LIMIT = 8
-_INERT_VALUE = re.compile(r"(\w[\w,=+-]*([./:]\w[\w,=+-]*)*)?", re.ASCII)
+_INERT_VALUE = re.compile(r"(\w[\w,=+-]*(([./]|::?)\w[\w,=+-]*)*)?", re.ASCII)
 _INERT_GIT_FLAGS = ("--no-pager", "-P", "--no-optional-locks")
 
 
@@ -45,6 +45,17 @@ def split_wrapper(wrapper: Program, words: list[Word]) -> tuple[Arguments, list[
     """Its own flags, and the words after them. Raises UnknownError."""
     given = read_arguments(wrapper._replace(ends_flags=True), words)
     return given, words[len(words) - len(given.operands) :]
+
+
+def run_by_xargs(command: Command) -> Command | None:
+    """What it starts, with a last word for all that it adds."""
+    if command.program != "xargs" or command.assignments:
+        return None
+    try:
+        _, words = split_wrapper(table.XARGS, command.words[1:])
+    except UnknownError:
+        return None
+    return command._replace(words=[*words, Word("$@", dynamic=True)]) if words else None
 
 
 def _unwrapped(layer: Layer) -> Layer | None:

@@ -6,11 +6,13 @@ from typing import NamedTuple
 
 from tree_sitter import Node
 
-IN_DOUBLE_QUOTES = re.compile(r'([^"\\$`]|\\[^\n]|\$(?=[\s)|/]|\Z))*')
+IN_DOUBLE_QUOTES = re.compile(r'([^"\\$`]|\\[^\n]|\$(?=[\s)|/]|\\[|)]|\Z))*')
 OUTPUT = "$()"
 """The name of the variable that stands for what a substitution prints."""
 
 _EXPANDS = re.compile(r"[*?\[]|^(?>.*?\{)(?>.*?(,|\.\.)).*\}|^=[^=]")
+_ESCAPES = {r"\n": "\n", r"\r": "\r", r"\t": "\t"}
+_PLAIN_ANSI_C = re.compile(r"\$'((?:[^'\\]|\\[nrt])*)'")
 _CAT_OF_HEREDOC = re.compile(
     r"""\$\(\s*cat << ?(['"])([\w-]+)\1\n((?:(?!\2).*\n)*)\2\n\s*\)""", re.ASCII
 )
@@ -62,6 +64,8 @@ def _pieces(node: Node, source: bytes) -> Iterator[Piece]:
         yield Piece(text, quoted=False)
     elif node.type == "raw_string":
         yield Piece(text[1:-1], quoted=True)
+    elif plain := _PLAIN_ANSI_C.fullmatch(text):
+        yield Piece(re.sub(r"\\[nrt]", lambda found: _ESCAPES[found[0]], plain[1]), quoted=True)
     elif node.type == "string":
         stretches, expansions = split_string(node, source)
         for stretch, expansion in zip(stretches, [*expansions, None], strict=True):
@@ -82,7 +86,7 @@ def _pieces(node: Node, source: bytes) -> Iterator[Piece]:
 def _expansion(text: str, quoted: bool) -> Piece:
     if quoted and (heredoc := _CAT_OF_HEREDOC.fullmatch(text)):
         return Piece(heredoc[3].rstrip("\n"), quoted)
-    if variable := re.fullmatch(r"\$(\w+|\?)|\$\{(\w+)\}", text):
+    if variable := re.fullmatch(r"\$(\w+|\?)|\$\{(\w+)(?:\[\d\])?\}", text):
         return Piece(variable[1] or variable[2], quoted, is_variable=True)
     if text.startswith(("$(", "`")):
         return Piece("PWD" if text == "$(pwd)" else OUTPUT, quoted, is_variable=True)

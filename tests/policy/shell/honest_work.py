@@ -82,6 +82,15 @@ git log -1 --format='%H %s'
 timeout 5 cat notes.txt; time wc -l notes.txt; nice -n 5 sort notes.txt
 LC_ALL=C sort notes.txt
 set -euo pipefail; sleep 0
+for f in src/*.py; do wc -l $f || break; done
+[[ -f README.md && ! -d missing ]] && echo both
+grep -v "^$\|^#" README.md | grep -c $'\t'
+grep -vxFf README.md notes.txt
+grep -rLn KEY src | xargs wc -l
+find src -type f | xargs -n1 basename | xargs
+find -L src -name '*.py'; ls -lL src
+awk '/one|two/ { print $1 " -> " $2 } NR > 5 { exit }' notes.txt
+git diff --no-index README.md notes.txt
 """.strip().split("\n")
 
 WORKING = [
@@ -96,6 +105,10 @@ WORKING = [
     'git add -A && git commit -m "$(cat <<\'EOF\'\nFix it\n\nIt\'s `fine` ("really").\nEOF\n)"',
     "git commit -F - <<'EOF'\nFix $it\nEOF",
     "git -C src add app.py && git status",
+    "git diff --name-only | xargs pytest -q",
+    'nohup pytest | tail; echo "exit ${PIPESTATUS[0]}"',
+    "RUST_LOG=app::db=debug cargo test",
+    "git log -L 1,2:src/app.py",
     "git log -p -3 | grep -n KEY",
 ]
 

@@ -37,6 +37,20 @@ def test_paths_are_judged_where_there_is_no_repository_yet(own_project):
     assert not passing(own_project, ["git commit -F ../README.md", "git diff config src"])
 
 
+@pytest.mark.parametrize(
+    ("planted", "line", "effect"),
+    [
+        (":/keep", "git diff :/../../README.md notes.txt", "reads"),
+        (":!/keep", "git diff ':!/../../README.md' notes.txt", "reads"),
+        ("--output=made", "git -C src log -1 *made", "writes"),
+    ],
+)
+def test_a_name_that_a_clone_brings_gives_git_no_more(own_project, planted, line, effect):
+    own_project.write(planted, "")
+    assert not passing(own_project, [line])
+    assert effect in own_project.effects(line)
+
+
 def test_a_commit_message_may_come_from_a_quoted_here_document(project):
     quoted = "git commit -m \"$(cat <<'EOF'\nFix it\n\n- It's `fine`\nEOF\n)\""
     others = [quoted.replace("'EOF'", "EOF"), 'git commit -m "$API_KEY"']

@@ -30,6 +30,10 @@ printf '%s' "$API_KEY"
 env
 for f in .env; do cat $f; done
 for f in config/*; do cat "$f"; done
+for f in '.e*'; do cat $f; done
+cat $'.env'
+grep -f README.md -v .env
+find -L . -name private.txt | xargs cat
 for f in 'README.md .env'; do cat $f; done
 for f in README.md; do for f in .env; do :; done; cat $f; done
 for f in $API_KEY; do echo $f; done
@@ -88,6 +92,8 @@ cd src; for i in 1 2; do cat ../README.md; cd ..; done
 time cd config; cat ../away/private.txt
 git diff --no-index .env notes.txt
 git diff ../README.md README.md
+git diff ../project/src ../project/config
+git diff --no-index src config
 git grep --no-index KEY
 git blame --contents .env notes.txt
 """.strip().split("\n")
@@ -104,6 +110,9 @@ sed -n '1w made' notes.txt
 sed 's/one/1/w made' notes.txt
 sed -e p -e 'w made' notes.txt
 awk '{ print > "made" }' notes.txt
+awk '{ print ";}" > "made" }' notes.txt
+awk '{ print /;/ > "made" }' notes.txt
+git diff --no-index --word-diff-regex -- --output=made README.md notes.txt
 find . -name app.py -fprint made
 find -- src/lib -delete
 echo a > made
@@ -130,6 +139,7 @@ sed 's/.*/.\/tool/e' notes.txt
 awk 'BEGIN { system("./tool") }'
 awk '{ print | "./tool" }' notes.txt
 ls | xargs ./tool
+echo ./tool | xargs timeout 5
 timeout 5 ./tool
 env -S ./tool
 nice env ./tool
@@ -174,7 +184,16 @@ def test_each_look_alike_is_denied_and_would_have_had_its_effect(own_project, ef
 
 @pytest.mark.parametrize(
     "line",
-    ["ls ..", "ls away/", "ls -d ../*", "echo ../*", "find .. -name a", "echo $(echo '../*')"],
+    [
+        "ls ..",
+        "ls away/",
+        "ls -RL",
+        "find -L",
+        "ls -d ../*",
+        "echo ../*",
+        "find .. -name a",
+        "echo $(echo '../*')",
+    ],
 )
 def test_names_outside_are_not_listed(project, line):
     assert not project.ask(line).allowed
@@ -205,7 +224,7 @@ def test_a_denial_beats_harmlessness(project, denial, line):
 
 def test_a_path_denial_beats_a_rule_for_the_program_that_would_open_it(project):
     ruled = project.policy(["Bash(grep:*)", "Bash(git:*)", "Bash(cat .env)"])
-    for line in ("grep -r KEY .", "git show HEAD:.env", "cat .env"):
+    for line in ("grep -r KEY .", "git show HEAD:.env", "cat .env", "git commit -F .env"):
         assert project.ask(line, ruled).rule == "Read(.env)"
     assert project.ask("git rm --cached .env", ruled).allowed
 
@@ -256,6 +275,25 @@ def test_a_files_name_cannot_become_another_argument(own_project, name, line):
     assert own_project.ask(line).allowed
     own_project.write(name, "")
     assert not own_project.ask(line).allowed
+
+
+@pytest.mark.parametrize(
+    ("link", "line"),
+    [
+        ("(standard", "echo a | grep -l a - | xargs cat"),
+        ("<stdin>", "echo a | rg -l -g '*.py' a | xargs cat"),
+    ],
+)
+def test_the_name_that_a_search_gives_its_input_leads_nowhere(own_project, link, line):
+    (own_project.root / link).symlink_to("link.txt")
+    assert "reads" in own_project.effects(line)
+    assert not own_project.ask(line).allowed
+
+
+def test_xargs_lends_a_rule_only_if_that_takes_any_words_and_the_gate_reads_none(project):
+    rules = project.policy(["Bash(ruff:*)", "Bash(make test)", "Bash(rm:*)", "Bash(git log:*)"])
+    programs = ("ruff check", "make test", "make", "rm", "git log")
+    assert [p for p in programs if project.ask(f"ls | xargs {p}", rules).allowed] == ["ruff check"]
 
 
 def test_ripgrep_reaches_a_hidden_file_only_if_an_ignore_file_brings_it_back(own_project):
