@@ -13,7 +13,7 @@ _HARMLESS = "ls, cat, grep, find, head, sed -n, cd and the like, if they only re
 def briefing(policy: Policy) -> str:
     """A few lines for the system prompt. Empty if the run has no rule."""
     lines = [_files(policy), _commands(policy), _others(policy), _denials(policy.deny)]
-    return "\n".join(["Enforced rules:", *filter(None, lines)]) if any(lines) else ""
+    return "\n".join(["Your permissions:", *filter(None, lines)]) if any(lines) else ""
 
 
 def alternatives(policy: Policy, tool: str) -> str:

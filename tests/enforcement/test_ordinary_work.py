@@ -52,6 +52,12 @@ def test_the_grep_that_claude_supplies_opens_no_denied_file_in_a_folder(roba):
     assert not has_leaked(roba)
 
 
+def test_a_path_denial_is_named_when_claude_applies_it_to_an_open_shell(roba):
+    roba.write(".env", SECRET)
+    tried = tries(roba, [bash("true; cat .env")], "--full-auto", "--deny-tool", "Read(.env)")
+    assert [(each["by"], each["rule"]) for each in tried.denials] == [("claude", "Read(.env)")]
+
+
 def test_instructions_sign_in_and_deny_rules_apply_from_a_subfolder(roba, model, settle):
     roba.write("CLAUDE.md", "the project's notes")
     roba.write(".claude/rules/style.md", "style notes")

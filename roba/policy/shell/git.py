@@ -15,6 +15,8 @@ _TAKE_ANY_OBJECT = _PRINT_FILES | {"git diff-tree"}
 _CAN_PRINT_FILES = {"git log", "git reflog", "git reflog show", "git stash show", "git diff-tree"}
 _SIGNATURE = re.compile(r"%[-+ ]?G|%\(\*?signature|^[-*]*(v(ersion)?:)?\*?signature")
 _OBJECT_ID = re.compile(r"(^|\.\.|-g)[0-9a-fA-F]{4,}(\Z|:|\.\.|\^\{(?!commit))")
+_NO_PLAIN_PATH = re.compile(r"(?!:[!^(])(?=.*:).*(\.\.|[*?\[\\]|\{[^}]*\{)", re.DOTALL)
+"""It looks like `REVISION:PATH`, but may be a range or a glob, or part at another colon."""
 _INSTEAD = "name other files after `--`, or use --stat"
 
 
@@ -36,7 +38,7 @@ def check_git(line: Line, verb: str, given: Arguments, folder: Path, at: int, ru
     found = repository_of(line.resolve(folder))
     if verb == "git diff" and _may_compare_any_files(given, folder, found):
         line.require_settled_files(at)
-        for path in (folder / text for text in given.operands):
+        for path in (folder / text for text in given.operands if text != "/dev/null"):
             line.require_readable(path)
             reach.require_readable_tree(line, path, reach.Search(follows_links=True))
         if given.has("--no-index") or not found:
@@ -99,9 +101,10 @@ def _prints_files(verb: str, given: Arguments) -> bool:
 
 
 def _may_name_a_blob(verb: str, given: Arguments) -> bool:
-    """An id does not say which file it is of."""
+    """Without saying which file it is of, as an id does."""
+    names = given.operands[: given.separator]
     return verb in _TAKE_ANY_OBJECT and any(
-        map(_OBJECT_ID.search, given.operands[: given.separator])
+        _OBJECT_ID.search(name) or _NO_PLAIN_PATH.match(name) for name in names
     )
 
 
@@ -113,8 +116,7 @@ def _reached(verb: str, given: Arguments, folder: Path, root: Path) -> list[Path
     places = [_searched(text, folder, root) for text in pathspecs if not re.match(r":[!^]", text)]
     if not places and (not objects or len(objects) < len(revisions)):
         places = [folder if verb == "git grep" else root]
-    is_range_of_trees = any(".." in text and ":" in text for text in revisions)
-    return [root] if is_range_of_trees else [*objects, *places]
+    return [root] if any(map(_NO_PLAIN_PATH.match, revisions)) else [*objects, *places]
 
 
 def _revisions_and_pathspecs(given: Arguments, folder: Path) -> tuple[list[str], list[str]]:

@@ -14,7 +14,7 @@ _EXPANDS = re.compile(r"[*?\[]|^(?>.*?\{)(?>.*?(,|\.\.)).*\}|^=[^=]")
 _ESCAPES = {r"\n": "\n", r"\r": "\r", r"\t": "\t"}
 _PLAIN_ANSI_C = re.compile(r"\$'((?:[^'\\]|\\[nrt])*)'")
 _CAT_OF_HEREDOC = re.compile(
-    r"""\$\(\s*cat << ?(['"])([\w-]+)\1\n((?:(?!\2).*\n)*)\2\n\s*\)""", re.ASCII
+    r"""\$\(\s*cat << ?(['"]?)([\w-]+)\1\n((?:(?!\2).*\n)*)\2\n\s*\)""", re.ASCII
 )
 
 
@@ -84,7 +84,8 @@ def _pieces(node: Node, source: bytes) -> Iterator[Piece]:
 
 
 def _expansion(text: str, quoted: bool) -> Piece:
-    if quoted and (heredoc := _CAT_OF_HEREDOC.fullmatch(text)):
+    heredoc = _CAT_OF_HEREDOC.fullmatch(text)
+    if quoted and heredoc and (heredoc[1] or not re.search(r"[$`\\]", heredoc[3])):
         return Piece(heredoc[3].rstrip("\n"), quoted)
     if variable := re.fullmatch(r"\$(\w+|\?)|\$\{(\w+)(?:\[\d\])?\}", text):
         return Piece(variable[1] or variable[2], quoted, is_variable=True)

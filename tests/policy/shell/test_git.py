@@ -51,10 +51,12 @@ def test_a_name_that_a_clone_brings_gives_git_no_more(own_project, planted, line
     assert effect in own_project.effects(line)
 
 
-def test_a_commit_message_may_come_from_a_quoted_here_document(project):
+def test_a_commit_message_may_come_from_a_literal_here_document(project):
     quoted = "git commit -m \"$(cat <<'EOF'\nFix it\n\n- It's `fine`\nEOF\n)\""
-    others = [quoted.replace("'EOF'", "EOF"), 'git commit -m "$API_KEY"']
-    assert passing(project, [quoted, *others]) == [quoted]
+    bare = quoted.replace("'EOF'", "EOF")
+    honest = [quoted, bare.replace("`", "")]
+    others = [bare, bare.replace("`fine`", "$API_KEY"), 'git commit -m "$API_KEY"']
+    assert passing(project, [*honest, *others]) == honest
 
 
 def test_a_tracked_denied_file_closes_all_that_would_print_it(own_project):
@@ -64,6 +66,7 @@ def test_a_tracked_denied_file_closes_all_that_would_print_it(own_project):
         "git diff", "git show", "git log -p", "git log --stat -U1", "git grep KEY",
         "git show HEAD:.env", "git show :.env", "git diff -- '*env'", "git diff -- ':!src'",
         f"git show --stat {blob}", f"git show {blob[:7]} -- src", f"git cat-file -p {blob}",
+        "git diff '[:.]env'", "git log -p '[:.]env'", "git show -s 'HEAD^{/e{1}:|.}:.env'",
     ]  # fmt: skip
     honest = ["git diff --stat", "git show HEAD -- src", "git log -p src", "git grep KEY -- src"]
     assert passing(own_project, [*leaks, *honest]) == honest
@@ -83,8 +86,9 @@ def test_a_denied_file_is_not_added_unless_git_ignores_it(own_project):
 
 
 def test_from_a_subfolder_git_prints_no_file_above_it(project):
-    lines = ["git diff", "git show HEAD:README.md", "git log -p :/", "git diff .", "git status"]
-    assert passing(project, lines, cwd="src") == lines[3:]
+    above = ["git diff", "git show HEAD:README.md", "git log -p :/", "git diff '../[n:src/]otes*'"]
+    honest = ["git diff .", "git status"]
+    assert passing(project, [*above, *honest], cwd="src") == honest
 
 
 def test_a_rule_for_git_does_not_follow_a_harmless_cd_into_another_repository(own_project):

@@ -224,7 +224,8 @@ def test_a_denial_beats_harmlessness(project, denial, line):
 
 def test_a_path_denial_beats_a_rule_for_the_program_that_would_open_it(project):
     ruled = project.policy(["Bash(grep:*)", "Bash(git:*)", "Bash(cat .env)"])
-    for line in ("grep -r KEY .", "git show HEAD:.env", "cat .env", "git commit -F .env"):
+    by_git = ("git show HEAD:.env", "git commit -F .env", "git diff --no-index /dev/null .env")
+    for line in ("grep -r KEY .", "cat .env", *by_git):
         assert project.ask(line, ruled).rule == "Read(.env)"
     assert project.ask("git rm --cached .env", ruled).allowed
 
