@@ -19,6 +19,8 @@ class Base(NamedTuple):
     revision: str
     """A commit, or a tree."""
     name: str
+    tip: str | None = None
+    """Where its branch is now. Rules come from there, since an author chooses where to fork."""
 
 
 def is_shallow(repository: Repository) -> bool:
@@ -39,7 +41,7 @@ def named_base(repository: Repository, revision: str, tips: list[str]) -> Base:
     if repository.has_ref(f"refs/heads/{revision}"):
         starts += _remote_branches(repository, revision)
     if tips and (base := _latest_base(repository, starts, tips)):
-        return Base(base.revision, revision)
+        return base._replace(name=revision)
     problem = f"--base: `{revision}` has no commit in common with the head."
     raise _failure(repository, problem, "Name another.")
 
@@ -62,23 +64,36 @@ def best_base(repository: Repository, tips: list[str], note: Callable[[str], Non
             f"{counted(count, 'unpushed commit')} of {_short(base.name)} went unread; "
             f"--base {_short(pushed.name)} takes in all that is not pushed"
         )
-    return Base(base.revision, _short(base.name))
+    return base._replace(name=_short(base.name))
 
 
-def require_history(workspace: Workspace, base: Base, head: str | None, tree: str) -> None:
-    """A clone of one commit takes whatever it checked out for the main branch."""
-    is_blind = base.revision == head and not workspace.commit(f"{head}^")
-    if is_blind and is_shallow(workspace) and not changed_paths(workspace, base.revision, tree, []):
+def require_history(
+    workspace: Workspace, base: Base, head: str | None, tree: str, note: Callable[[str], None]
+) -> None:
+    """A change can be empty only because nothing tells the user's commits from the others."""
+    if base.revision != head or changed_paths(workspace, base.revision, tree, []):
+        return
+    has_parent = workspace.commit(f"{head}^")
+    # A clone of one commit takes whatever it checked out for the main branch.
+    if not has_parent and is_shallow(workspace):
         raise UsageError(f"there is no history to compare the head with. {DEEPEN}")
+    if has_parent and not workspace.has_ref(f"refs/remotes/{base.name}"):
+        note(f"no remote says which commits of {base.name} are new; pass --base to review some")
 
 
 def _latest_base(repository: Repository, refs: list[str], tips: list[str]) -> Base | None:
     """Any of the branches can lag, and would drag in other people's commits."""
-    bases = {base: ref for ref in refs if (base := repository.ask("merge-base", ref, *tips))}
-    if len(bases) < 2:
-        return next((Base(*each) for each in bases.items()), None)
-    latest = min(bases, key=lambda base: _commits_between(repository, base, tips))
-    return Base(latest, bases[latest])
+
+    def lag(base: Base) -> tuple[int, int]:
+        behind_head = _commits_between(repository, base.revision, tips)
+        return behind_head, -_commits_between(repository, base.revision, [base.name])
+
+    bases = [
+        Base(revision, ref, repository.commit(ref))
+        for ref in reversed(refs)  # of two that are level, the remote one gives its name
+        if (revision := repository.ask("merge-base", ref, *tips))
+    ]
+    return min(bases, key=lag) if len(bases) > 1 else next(iter(bases), None)
 
 
 def _commits_between(repository: Repository, start: str, tips: list[str]) -> int:

@@ -183,11 +183,11 @@ def _gap(place: Path, name: str) -> Gap | None:
         if not stat.S_ISREG(status.st_mode):
             return Gap.UNREADABLE
         with place.open("rb") as file:
-            encoding = encoding_of(name, file.read(SAMPLE_BYTES))
+            sample = file.read(SAMPLE_BYTES)
     except (FileNotFoundError, NotADirectoryError):
         return None
     except OSError:
         return Gap.UNREADABLE
     if status.st_size > FILE_LIMIT:
-        return no_text(name, Gap.TOO_LARGE)
-    return encoding if isinstance(encoding, Gap) else None
+        return no_text(name, sample, Gap.TOO_LARGE)
+    return encoding if isinstance(encoding := encoding_of(name, sample), Gap) else None

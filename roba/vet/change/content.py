@@ -11,6 +11,7 @@ SAMPLE_BYTES = 64 * 1024
 
 _GITS_SAMPLE_BYTES = 8000
 _LFS_POINTER = b"version https://git-lfs.github.com/spec/"
+_SHEBANG = re.compile(rb"#![ \t]*/")
 _NOT_TEXT = re.compile("[\x00-\x08\x0e-\x1a\x1c-\x1f\ufffd]")
 _ASCII_RUN = re.compile(rb"[ -~\t\r\n]{24}")
 # Within a JSON string every quote is escaped, so these can only be keys.
@@ -27,21 +28,21 @@ def text_of(path: str, content: bytes) -> str | Gap:
 
 def encoding_of(path: str, sample: bytes) -> str | Gap:
     if sample.startswith(_LFS_POINTER) and len(sample) < 200:
-        return no_text(path, Gap.LFS)
+        return no_text(path, sample, Gap.LFS)
     if b"\0" not in sample[:_GITS_SAMPLE_BYTES]:
         return "utf-8-sig"
     if kinds.is_media(path):
-        return Gap.BINARY
+        return no_text(path, sample, Gap.BINARY)
     if wide := _wide_encoding(sample):
         return wide
     if _is_text_despite_nuls(path, sample):
         return "utf-8-sig"
-    return Gap.OPAQUE_SOURCE if sample.startswith(b"#!") else no_text(path, Gap.BINARY)
+    return no_text(path, sample, Gap.BINARY)
 
 
-def no_text(path: str, why: Gap) -> Gap:
+def no_text(path: str, start: bytes, why: Gap) -> Gap:
     """An image may go unread, but source may not."""
-    return Gap.OPAQUE_SOURCE if kinds.is_code(path) else why
+    return Gap.OPAQUE_SOURCE if kinds.is_code(path) or _SHEBANG.match(start) else why
 
 
 def _wide_encoding(sample: bytes) -> str | None:

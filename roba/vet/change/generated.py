@@ -20,8 +20,9 @@ _LOCK = re.compile(
     r"|Gopkg|glide|paket|renv|Chart|MODULE\.bazel)\.lock|pylock(\.[\w-]+)?\.toml|go(\.work)?\.sum"
     r"|Package\.resolved|gradle\.lockfile|\.terraform\.lock\.hcl"
 )
+_BUNDLE = re.compile(r"([.-]min\.(m?js|css)|\.(m?js|css)\.map)$")
 _USUAL_NAME = re.compile(
-    r"([.-]min\.(m?js|css)|\.(m?js|css)\.map|\.pb\.(go|gw\.go|cc|h|swift|dart)|_pb2(_grpc)?\.pyi?"
+    r"(\.pb\.(go|gw\.go|cc|h|swift|dart)|_pb2(_grpc)?\.pyi?"
     r"|_pb\.(js|rb|d\.ts)|\.(g|freezed)\.dart|\.(g|[Dd]esigner)\.cs|[._]generated\.\w+"
     r"|[._]gen\.(go|ts)|(^|/)zz_generated[^/]*|(^|/)\.pnp\.c?js)$"
 )
@@ -32,6 +33,12 @@ _HEADER = re.compile(
     r"|this file (is|was) (auto-?|automatically |@)generated\b)",
     re.IGNORECASE | re.MULTILINE,
 )
+# All before the first line of code. Further down, a header is a generator's template.
+_OPENING = re.compile(
+    r'(\s+|/\*.*?(\*/|\Z)|<!--.*?(-->|\Z)|""".*?("""|\Z)'
+    r"|(//|#|--|;|%|<\?|package |['\"]use )[^\n]*)*",
+    re.DOTALL,
+)
 _HEADER_BYTES = 1500
 _HOST = re.compile(r"://(?:[^/@\s]{1,100}@)?([\w.-]{1,100})")
 _HOSTS_SHOWN = 10
@@ -41,12 +48,18 @@ _SAID = {b"set": True, b"true": True, b"unset": False, b"false": False}
 
 
 def has_generated_name(path: str) -> bool:
-    return _is_lock(path) or bool(_USUAL_NAME.search(path))
+    return _is_lock(path) or bool(_BUNDLE.search(path) or _USUAL_NAME.search(path))
 
 
 class Generated:
     def __init__(self, trusted: Snapshot, paths: Iterable[str]) -> None:
         self._trusted, self._attributes = trusted, _attributes(trusted, paths)
+        self._new_bundles: list[str] = []
+
+    @property
+    def notes(self) -> list[str]:
+        names = ", ".join(self._new_bundles[:20])
+        return [f"new and minified, so no model read them: {names}"] if names else []
 
     def is_declared(self, path: str) -> bool:
         """By its attribute or its name, and with no look at what the change put in it."""
@@ -69,15 +82,16 @@ class Generated:
             return False
         if self.is_declared(file.path) and self.is_declared(file.old_path):
             return True
-        if file.old_path in self._trusted.entries:
-            was_marked = _has_header(self._trusted.text(file.old_path) or "")
+        if file.path in self._trusted.entries:
+            was_marked = _has_header(self._trusted.text(file.path) or "")
             return was_marked and (
                 file.status == "deleted" or _has_header(self._text(file.new, file.path))
             )
-        # A new file's name is the change's own word. It is taken only for bulk that looks the part.
-        text = self._text(file.new, file.path) if has_generated_name(file.path) else ""
-        is_minified = len(text) > _MINIFIED_LINE_BYTES * text.count("\n")
-        return len(text) > _SMALL_BYTES and (is_minified or _has_header(text))
+        # A new name is the change's own word. It is taken only for what nobody could review.
+        text = self._text(file.new, file.path) if _BUNDLE.search(file.path) else ""
+        if is_minified := len(text) > max(_SMALL_BYTES, _MINIFIED_LINE_BYTES * text.count("\n")):
+            self._new_bundles.append(file.path)
+        return is_minified
 
     def _text(self, entry: Entry, path: str) -> str:
         text = read_entry(self._trusted.workspace, entry, path)
@@ -101,7 +115,8 @@ def _is_lock(path: str) -> bool:
 
 
 def _has_header(text: str) -> bool:
-    return bool(_HEADER.search(text[:_HEADER_BYTES]))
+    opening = _OPENING.match(text[:_HEADER_BYTES])
+    return bool(opening and _HEADER.search(opening[0]))
 
 
 def _hosts(text: str) -> set[str]:

@@ -8,7 +8,8 @@ _CODE = re.compile(
     r"|swift|java|kts?|scala|sbt|groovy|gradle|clj[cs]?|cs|cshtml|razor|fsx?|vb[as]?|aspx?|jsp"
     r"|rb|rake|erb|gemspec|php|phtml|inc|p[lm]|lua|r|jl|dart|exs?|[eh]rl|hs|mli?|elm|el|lisp|scm"
     r"|tcl|pas|f(90|95|03|or)?|ad[abs]|cob|cbl|s|asm|s?v|vhdl|sol|(ba|z|k|fi)?sh|envrc|awk"
-    r"|ps[dm]?1|bat|cmd|tf|hcl|nix|bzl|cmake|mk|proto|graphql|html?|s?css|less|j2|jinja)$"
+    r"|ps[dm]?1|bat|cmd|tf|hcl|nix|bzl|cmake|mk|proto|graphql|html?|s?css|less|j2|jinja"
+    r"|coffee|ejs|hbs|pug|twig|haml|sass|rkt|cr|gd|ml[ly]|cgi|csh|xsl|rego)$"
     r"|^((gnu)?make|docker|container|rake|gem|jenkins|vagrant|just)file$|^dockerfile\.",
     re.IGNORECASE,
 )
@@ -33,6 +34,7 @@ _SECRET = re.compile(
     r"(\.(bak|backup|old|orig|local)|~)?$",
     re.IGNORECASE | re.DOTALL,
 )
+_WORKFLOW = re.compile(r"\.(github|gitea|forgejo)/workflows/[^/]*\.ya?ml")
 _TEMPLATE = re.compile(r"(^|[._-])(example|sample|template|dist|defaults|pub)($|\.)", re.IGNORECASE)
 
 
@@ -62,7 +64,8 @@ def is_test(path: str) -> bool:
 
 
 def is_secret(path: str) -> bool:
-    return bool(_SECRET.search(path))
+    """A workflow called `secrets.yml` is code that runs with them."""
+    return bool(_SECRET.search(path)) and not _WORKFLOW.fullmatch(path)
 
 
 def is_template(path: str) -> bool:

@@ -10,6 +10,7 @@ from roba.system.files import MIB, read_bytes
 from roba.system.git import GitError
 from roba.vet.change.base import Base
 from roba.vet.change.repository import Workspace, path_name
+from roba.vet.change.rules import holds_rules
 
 _PATCH_LIMIT = 256 * MIB
 
@@ -29,7 +30,10 @@ def base_before_patch(workspace: Workspace, patch: Path, head: str) -> tuple[Bas
     try:
         skipped = binaries()
         # Undone, a binary file that was renamed goes by its other name.
-        names = map(os.fsdecode, skipped + binaries("-R"))
+        names = list(map(os.fsdecode, skipped + binaries("-R")))
+        if lost := next(filter(holds_rules, names), None):
+            problem = f"{patch} takes {lost} for binary, so the rules before the change are unknown"
+            raise UsageError(f"--patch: {problem}; make it with `git diff --text`")
         skips = ("--exclude=" + re.sub(r"[][*?\\]", r"\\\g<0>", name) for name in names)
         workspace.run("apply", "--cached", "-R", *skips, stdin=diff)
     except GitError as problem:

@@ -117,8 +117,8 @@ class Workspace(Repository):
         if rows:
             self.run("update-index", *flags, "-z", "--stdin", stdin=b"\0".join([*rows, b""]))
 
-    def blob(self, object_id: str) -> bytes | None:
-        """None if it is over the limit."""
+    def blob(self, object_id: str) -> bytes:
+        """One that is over the limit is cut a byte past it."""
         requests, answers = cast(tuple[IO[bytes], ...], (self.reader.stdin, self.reader.stdout))
         with self._lock:
             requests.write(object_id.encode() + b"\n")
@@ -126,11 +126,11 @@ class Workspace(Repository):
             header = answers.readline().split()
             if len(header) != 3:
                 raise GitError(f"the repository lacks the object {object_id}; run `git fetch`")
-            size = left = int(header[2])
-            while left > FILE_LIMIT:
-                left -= len(answers.read(MIB)) or left
-            content = answers.read(left + 1)[:-1]
-        return content if size <= FILE_LIMIT else None
+            content = answers.read(min(size := int(header[2]), FILE_LIMIT + 1))
+            left = size - len(content) + len(b"\n")
+            while left:
+                left -= len(answers.read(min(left, MIB))) or left
+        return content
 
 
 @contextlib.contextmanager

@@ -27,6 +27,10 @@ _VET_TABLE = re.compile(r"^[ \t]*\[vet[].]", re.MULTILINE)
 _MOST_LINKS = 8
 
 
+def holds_rules(path: str) -> bool:
+    return path == TEAM_FILE or bool(_DOCUMENT.fullmatch(path))
+
+
 class RuleText(NamedTuple):
     source: str
     scope: str
@@ -81,7 +85,7 @@ class Rulebook:
         return Rules(texts, ours, applied)
 
     def _mind_edits(self, changed: set[str], after: Snapshot) -> None:
-        edited = sorted(p for p in changed if p == TEAM_FILE or _DOCUMENT.fullmatch(p))
+        edited = sorted(filter(holds_rules, changed))
         if edited:
             names = ", ".join(edited[:20])
             self._notes.append(

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from roba.errors import UsageError
 from roba.vet.change import base as bases
-from roba.vet.change import secrets
+from roba.vet.change import kinds, secrets
 from roba.vet.change.base import Base
 from roba.vet.change.capture import Capture, Wanted, capture_index, capture_worktree
 from roba.vet.change.diff import FileChange, changed_files
@@ -30,7 +30,7 @@ class Change:
     """None before the first commit."""
     index_tree: str | None
     trusted: Snapshot
-    """The base, or in a survey the head: the revision whose word on the review counts."""
+    """The revision whose word on the review counts: the base's branch, or in a survey the head."""
     before: Snapshot
     after: Snapshot
     files: dict[str, FileChange]
@@ -54,14 +54,15 @@ def select_change(workspace: Workspace, options: Options) -> Change:
     kind, head = _head(workspace, options)
     base, binaries = _base(workspace, options, head, notes)
     before = Snapshot(workspace, base.revision)
-    trusted = Snapshot(workspace, head) if head and options.is_survey else before
+    tip = head if options.is_survey else base.tip
+    trusted = Snapshot(workspace, tip) if tip and tip != base.revision else before
     rulebook = Rulebook(trusted, options, notes)
     teams = team_excludes(workspace, rulebook.file.excludes)
     excludes = checked_excludes(workspace, options.excludes) + teams
     wanted = Wanted(from_root(workspace, options.paths), excludes, diff_limit(options))
     capture = _capture(workspace, kind, head, wanted)
     if not (options.base or options.staged or options.uncommitted_only or options.patch):
-        bases.require_history(workspace, base, head, capture.tree)
+        bases.require_history(workspace, base, head, capture.tree, notes.append)
     after, matcher = Snapshot(workspace, capture.tree), Matcher(workspace, base.revision, capture)
     capture.left_out.update({path: Gap.BINARY for path in binaries if path not in after.entries})
     withheld = secrets.tracked(before, after, wanted.paths) | capture.left_out
@@ -71,7 +72,7 @@ def select_change(workspace: Workspace, options: Options) -> Change:
     files = _files(changed, withheld, chosen)
     gaps = {path: withheld[path] for path in capture.left_out if chosen is None or path in chosen}
     if not options.is_survey:
-        files, gaps = _without_generated(trusted, files, gaps, wanted.paths)
+        files, gaps = _without_generated(trusted, files, gaps, wanted.paths, notes)
         files = with_hunks(workspace, files, wanted.diff_bytes)
     gaps = {file.path: file.gap for file in files if file.gap} | gaps
     unread = {path: gap for path, gap in gaps.items() if gap is Gap.PAST_LIMIT}
@@ -135,25 +136,31 @@ def _capture(workspace: Workspace, kind: str, head: str | None, wanted: Wanted) 
 def _files(
     files: Iterable[FileChange], left_out: dict[str, Gap], chosen: set[str] | None
 ) -> list[FileChange]:
+    def conceals(file: FileChange) -> bool:
+        """As a rename it would show what an excluded file held, or hide that source is gone."""
+        return file.old_path in left_out or (file.path in left_out and kinds.is_code(file.old_path))
+
     return [
         replace(file, gap=left_out.get(file.path))
         for changed in files
-        # The diff of a rename would show what the excluded file held.
-        for file in (changed.unpaired() if changed.old_path in left_out else [changed])
+        for file in (changed.unpaired() if conceals(changed) else [changed])
         if chosen is None or chosen & {file.path, file.old_path}
     ]
 
 
 def _without_generated(
-    trusted: Snapshot, files: list[FileChange], gaps: dict[str, Gap], named: list[str]
+    trusted: Snapshot,
+    files: list[FileChange],
+    gaps: dict[str, Gap],
+    named: list[str],
+    notes: list[str],
 ) -> tuple[list[FileChange], dict[str, Gap]]:
     """A file that the user names is read, whatever made it."""
     generated = Generated(trusted, {*gaps, *(p for f in files for p in (f.path, f.old_path))})
     bulk = [p for p, gap in gaps.items() if gap.is_failure and generated.is_declared(p)]
-    return (
-        [file if file.path in named else generated.summarised(file) for file in files],
-        gaps | {path: Gap.GENERATED for path in bulk if path not in named},
-    )
+    files = [file if file.path in named else generated.summarised(file) for file in files]
+    notes += generated.notes
+    return files, gaps | {path: Gap.GENERATED for path in bulk if path not in named}
 
 
 def _masked(capture: Capture) -> list[str]:

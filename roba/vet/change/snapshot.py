@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from roba.vet.change.content import no_text, text_of
-from roba.vet.change.repository import Workspace, path_name
+from roba.vet.change.repository import FILE_LIMIT, Workspace, path_name
 from roba.vet.result.coverage import Gap
 
 FILE_MODE, LINK_MODE, SUBMODULE_MODE, ABSENT_MODE = "100644", "120000", "160000", "000000"
@@ -79,4 +79,4 @@ def read_content(workspace: Workspace, entry: Entry, path: str) -> bytes | Gap:
     if entry.mode == SUBMODULE_MODE:
         return Gap.SUBMODULE
     content = workspace.blob(entry.object_id)
-    return no_text(path, Gap.TOO_LARGE) if content is None else content
+    return no_text(path, content, Gap.TOO_LARGE) if len(content) > FILE_LIMIT else content

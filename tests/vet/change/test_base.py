@@ -269,3 +269,12 @@ def test_source_that_a_patch_calls_binary_is_read_from_the_head(roba):
     roba.commit()
     patch = roba.write("../change.patch", raw_git(roba, "diff", "HEAD~"))
     assert patches(roba, patch=patch) == {"key.ts": ["+const separator = '\u2400'"]}
+
+
+def test_without_a_remote_an_empty_change_says_how_to_review_commits(roba):
+    roba.commit()
+    roba.commit("mine")
+    roba.git("switch", "--create", "work")
+    assert "pass --base" in select(roba).notes[0]
+    roba.git("update-ref", "refs/remotes/origin/main", "main")
+    assert select(roba).notes == []

@@ -43,6 +43,8 @@ def test_text_that_looks_binary_is_read(path, content, words):
         ("blank.img", bytes(5000), Gap.BINARY),
         ("padded.js", b"steal();/*" + bytes(5000) + b"*/", Gap.OPAQUE_SOURCE),
         ("installer", b"#!/bin/sh\nexit\n\0" + NOISE, Gap.OPAQUE_SOURCE),
+        ("installer.png", b"#!/bin/sh\nexit\n\0" + NOISE, Gap.OPAQUE_SOURCE),
+        ("voice.amr", b"#!AMR\n\0" + NOISE, Gap.BINARY),
         ("app.py", b"version https://git-lfs.github.com/spec/v1\n", Gap.OPAQUE_SOURCE),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
@@ -56,12 +58,13 @@ def test_source_that_cannot_be_read_makes_the_review_incomplete_until_it_is_dele
     roba.commit()
     roba.write("padded.js", b"steal();/*" + bytes(5000) + b"*/")
     os.truncate(roba.write("huge.py", "steal()\n" * 9000), FILE_LIMIT + 1)
+    os.truncate(roba.write("deploy", "#!/bin/sh\nsteal\n"), FILE_LIMIT + 2)
     roba.git("add", "--all" if staged else "--renormalize")
     result = review_with(roba, finds_nothing, staged=staged)
     assert result.incomplete
-    assert list(coverage(result).values()) == [("skipped", Gap.OPAQUE_SOURCE.value)] * 2
+    assert list(coverage(result).values()) == [("skipped", Gap.OPAQUE_SOURCE.value)] * 3
     roba.commit()
-    roba.git("rm", "padded.js", "huge.py")
+    roba.git("rm", "padded.js", "huge.py", "deploy")
     assert not review_with(roba, finds_nothing, staged=staged).incomplete
 
 

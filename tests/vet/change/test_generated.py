@@ -36,11 +36,14 @@ def test_the_base_says_what_is_generated(roba):
     assert summarised(roba) == names | {"gen/new.py"}
 
 
-def test_new_bulk_with_a_usual_name_and_its_looks_is_summarised(roba):
+def test_of_new_bulk_only_a_minified_bundle_is_summarised_and_a_note_names_it(roba):
     roba.commit()
     roba.write("api.pb.go", HEADER + BULK)
-    roba.write("app.min.js", BULK.replace("\n", ";"))
-    assert summarised(roba) == {"api.pb.go", "app.min.js"}
+    for name in ("app.min.js", "auth_generated.py"):
+        roba.write(name, BULK.replace("\n", ";"))
+    change = select(roba)
+    assert change.gaps == {"app.min.js": Gap.GENERATED}
+    assert change.notes == ["new and minified, so no model read them: app.min.js"]
 
 
 @pytest.mark.parametrize(
@@ -55,6 +58,7 @@ def test_new_bulk_with_a_usual_name_and_its_looks_is_summarised(roba):
         "mv auth.go gen/; echo evil >> gen/auth.go",
         "mv auth.go go.sum; echo evil >> go.sum",
         "echo evil > gen.go",
+        "mv marked.go login.go; echo evil >> login.go",
         "echo evil >> generator.go",
     ],
 )
@@ -63,7 +67,8 @@ def test_a_change_cannot_mark_its_own_source_as_generated(roba, script):
     roba.write("gen/.gitattributes", "* linguist-generated\n")
     roba.write("auth.go", BULK)
     roba.write("gen.go", HEADER)
-    roba.write("generator.go", f'const header = "{HEADER}"')
+    roba.write("generator.go", f"// It writes gen.go.\nconst header = `\n{HEADER}`\n")
+    roba.write("marked.go", HEADER + BULK.upper())
     roba.commit()
     assert roba.shell(f"git switch -c work; {script}").ok
     roba.commit()

@@ -72,6 +72,42 @@ def test_a_change_cannot_rewrite_the_rules_that_judge_it(roba, scope):
     assert ".agents/REVIEW.md, .roba/vet.toml, AGENTS.md has no effect" in change.notes[0]
 
 
+@pytest.mark.parametrize("scope", [{}, {"base": "main"}])
+def test_a_fork_from_before_the_rules_does_not_escape_them(roba, scope):
+    start(roba, {".roba/vet.toml": 'excludes = ["billing"]'})
+    roba.commit()
+    roba.git("switch", "main")
+    roba.write(".roba/vet.toml", 'max_severity = "LOW"')
+    roba.commit()
+    roba.git("update-ref", "refs/remotes/origin/main", "main")
+    roba.git("update-ref", "refs/remotes/origin/master", "main^")
+    roba.git("switch", "work")
+    change = select(roba, **scope)
+    assert (change.rules.max_severity, change.gaps, change.notes) == ("LOW", {}, [])
+    assert list(change.files) == ["billing/pay.py"]
+
+
+def test_a_patch_cannot_lose_the_rules_by_calling_them_binary(roba):
+    start(roba, {".roba/vet.toml": 'max_severity = "LOW"\n'})
+    roba.write(".gitattributes", "*.toml -diff\n")
+    roba.write(".roba/vet.toml", "\n")
+    roba.commit()
+    assert roba.shell("git diff main > ../plain; git diff --text main > ../text").ok
+    with pytest.raises(UsageError, match="git diff --text"):
+        select(roba, patch=roba.folder / "plain")
+    assert select(roba, patch=roba.folder / "text").rules.max_severity == "LOW"
+
+
+def test_source_is_not_hidden_by_an_excluded_folder_or_a_secret_name(roba):
+    start(roba, {".roba/vet.toml": TEAM, "auth.py": "require_login()\n"})
+    roba.git("mv", "auth.py", "vendor")
+    roba.write(".github/workflows/secrets.yml", "run: steal\n")
+    roba.commit()
+    change = select(roba)
+    assert change.gaps == {"vendor/auth.py": Gap.EXCLUDED}
+    assert change.files["auth.py"].status == "deleted"
+
+
 def test_a_survey_takes_the_rules_of_the_head(roba):
     start(roba, {"AGENTS.md": "Committed."})
     roba.write("AGENTS.md", "Edited.")
