@@ -166,10 +166,21 @@ class Passes:
             request_seconds=options.request_timeout,
             wrap_up_at=min(start + work, last_call),
             ends_at=ends_at,
-            is_over_budget=lambda: bool(
-                self.budget.refusal(self.spent(), allowance.share_of_budget)
-            ),
+            is_over_budget=lambda: self._must_stop_exploring(allowance),
             cancelled=self._cancelled,
+        )
+
+    def _must_stop_exploring(self, allowance: Allowance) -> bool:
+        """To go on costs each pass that is under way two more turns: that one, and its last."""
+        spent, under_way = self.spent(), (p for p in self.all if id(p) in self._reserved)
+        ahead = [
+            Spend(*(2 * amount / each.meter.turns for amount in self._spent_by(each)))
+            for each in under_way
+            if each.meter.turns
+        ]
+        return bool(
+            self.budget.refusal(spent, allowance.share_of_budget)
+            or self.budget.refusal(total([spent, *ahead]), 1 - allowance.reserve)
         )
 
     def _admit(self, this: Pass[S], limits: Limits, reserve: float) -> None:

@@ -49,6 +49,18 @@ def test_greedy_lenses_leave_a_reserve_for_the_coordinator_and_the_judge(roles, 
     assert review.stop_reason == "token_budget"
 
 
+def test_a_pass_stops_exploring_in_time_to_submit_within_the_cap(roles):
+    def dear(task):
+        is_last = False
+        while not is_last:
+            is_last = task.limits.is_over_budget()
+            task.meter.turns += 1
+            task.meter.cost_usd = 0.3 * task.meter.turns
+        return found()
+
+    assert 0.6 < roles.review({"finder": dear}, max_budget_usd=1).cost_usd < 1
+
+
 def test_no_lens_begins_in_the_reserve(roles, roba):
     for number in range(8):
         roba.write(f"more{number}.py", "x = 1\n" * 30)
