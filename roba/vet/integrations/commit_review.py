@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from pathlib import Path
 
 from roba.vet.config.options import Options
 from roba.vet.config.tables import from_variables
@@ -10,11 +11,13 @@ from roba.vet.result.review import Review
 from roba.vet.result.severity import Severity
 
 _DEFAULT_SECONDS = 180
+_VARIABLES = {"max_severity": "ROBA_GATE_SEVERITY", "baseline": "ROBA_GATE_BASELINE"}
 
 
-def commit_options(environ: Mapping[str, str]) -> Options:
-    named = from_variables(Options, {"max_severity": "ROBA_GATE_SEVERITY"}, environ)
-    return Options(staged=True, quick=True, max_severity=named.max_severity or Severity.HIGH)
+def commit_options(environ: Mapping[str, str], baseline: Path | None) -> Options:
+    named = from_variables(Options, _VARIABLES, environ)
+    severity, baseline = named.max_severity or Severity.HIGH, baseline or named.baseline
+    return Options(staged=True, quick=True, max_severity=severity, baseline=baseline)
 
 
 def seconds_allowed(environ: Mapping[str, str]) -> float:

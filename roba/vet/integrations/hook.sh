@@ -37,5 +37,5 @@ cat "$report"
 [ $status = 0 ] || [ $status = 3 ] || allow "roba vet ended with status $status"
 [ -s "$report" ] || allow "roba vet gave no report"
 [ $status = 0 ] && exit 0
-echo "roba vet stopped this commit" >&2
+echo 'roba vet stopped this commit; mend the finding, or run `roba vet dismiss ID --reason TEXT`' >&2
 exit 1

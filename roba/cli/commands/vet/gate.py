@@ -1,6 +1,7 @@
 """`roba vet gate`."""
 
 import signal
+from pathlib import Path
 from types import FrameType
 
 import click
@@ -49,14 +50,20 @@ def status(app: App) -> None:
 
 
 @command.command()
+@click.option(
+    "--baseline",
+    type=click.Path(path_type=Path),
+    metavar="FILE",
+    help="An earlier --json report. Its findings stop no commit.",
+)
 @click.pass_obj
-def run(app: App) -> None:
+def run(app: App, baseline: Path | None) -> None:
     """What the hook runs: a quick review of the index. Exit 3 on a finding, otherwise 0."""
     if app.environ.get("ROBA_SKIP"):
         return
     report = "roba vet: no verdict"
     try:
-        review = _review_in_time(app)
+        review = _review_in_time(app, baseline)
         has_news = review.findings or cautions(review)
         report = for_screen(review) if has_news else f"roba vet: {headline(review)}"
         if not (findings := stopping(review)):
@@ -76,8 +83,8 @@ def run(app: App) -> None:
         app.console.warn("the commit goes ahead, as it touches no file with a serious finding")
 
 
-def _review_in_time(app: App) -> Review:
-    options, seconds = commit_options(app.environ), seconds_allowed(app.environ)
+def _review_in_time(app: App, baseline: Path | None) -> Review:
+    options, seconds = commit_options(app.environ, baseline), seconds_allowed(app.environ)
 
     def give_up(_number: int, _frame: FrameType | None) -> None:
         raise TimeLimitError(f"{seconds:g} s passed; raise ROBA_GATE_TIMEOUT")

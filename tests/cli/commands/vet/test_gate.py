@@ -83,12 +83,16 @@ def test_status_and_disable_tell_how_it_stands(roba, gate):
     assert not roba.has(".git/hooks/pre-commit")
 
 
-def test_the_frameworks_entry_needs_no_opt_in_and_heeds_the_skip(roba, model, gate):
+def test_the_frameworks_entry_needs_no_opt_in_and_heeds_a_skip_or_a_baseline(roba, model, gate):
     (hook,) = yaml.safe_load((ROOT / ".pre-commit-hooks.yaml").read_text())
     cast(model, finder=submit(found(claim())))
     roba.git("add", "--all")
     assert roba.shell(hook["entry"], env={"ROBA_SKIP": "1"}).ok
-    roba.shell(hook["entry"]).fails(3, "1 finding")
+    known = {"findings": [claim()]}
+    baseline = {"ROBA_GATE_BASELINE": roba.write("../known.json", known)}
+    assert "1 known" in roba.shell(hook["entry"], env=baseline).ok.out
+    roba.write("../milder.json", {"findings": [claim(severity="MEDIUM")]})
+    roba.shell(f"{hook['entry']} --baseline ../milder.json", env=baseline).fails(3, "1 finding")
 
 
 @pytest.mark.parametrize(("keys", "is_wanted"), [("Y\n", True), ("\n", False)])
