@@ -63,7 +63,7 @@ def dismiss(root: Path, finding: Finding, reason: str) -> bool:
 
 
 def dismissals_for(change: Change, note: Callable[[str], None]) -> list[Dismissal]:
-    """Those of the base revision, and those that are not committed yet.
+    """Those of the base revision, those that are not committed yet, and the unmerged ones.
 
     A pull request is made of commits, so it cannot excuse its own findings. A file that is at
     fault excuses nothing and stops nothing, so that the change that mends it can be reviewed.
@@ -80,10 +80,13 @@ def dismissals_for(change: Change, note: Callable[[str], None]) -> list[Dismissa
     local = None if change.kind == "commit" else _uncommitted(change)
     texts = _committed(change) if local or change.kind == "commit" else []
     committed = [entry for text in texts for entry in _or_nothing(text)]
-    if waiting := sum(entry not in merged for entry in committed):
-        note(f"this change commits {counted(waiting, 'dismissal')}, which will count once merged")
-    own = read(local, "in the worktree")
-    return merged + [entry for entry in own if entry not in merged + committed]
+    if unmerged := [entry for entry in committed if entry not in merged]:
+        note(
+            f"this change commits {counted(len(unmerged), 'dismissal')}, which will count once "
+            f"merged into {change.base.name}, since a change may not excuse its own findings"
+        )
+    own = [entry for entry in read(local, "in the worktree") if entry not in merged + committed]
+    return merged + own + [entry.model_copy(update={"is_unmerged": True}) for entry in unmerged]
 
 
 def _committed(change: Change) -> list[str]:

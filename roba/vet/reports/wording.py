@@ -73,11 +73,15 @@ def remarks(finding: Finding) -> list[str]:
 
 
 def standing(finding: Finding) -> list[str]:
-    """What earlier reviews make of it."""
+    """What bears on whether it fails the review."""
     facts = {
+        f"lowered from {finding.lowered_from}": finding.lowered_from,
         "still open": finding.status == "open",
         "known from the baseline": finding.baselined,
         "dismissed": finding.dismissed is not None,
+        "its dismissal is part of this change and counts once merged": (
+            finding.dismissal_is_unmerged
+        ),
     }
     return [fact for fact, holds in facts.items() if holds]
 

@@ -131,6 +131,10 @@ class Finding(BaseModel):
     baselined: bool = False
     dismissed: str | None = None
     """The reason in `.roba/dismissed.toml`, if it is there."""
+    dismissal_is_unmerged: bool = False
+    """The change itself commits a dismissal of it, which does not count yet."""
+    lowered_from: Severity | None = None
+    """The severity that was claimed, if a later role lowered it."""
     prior_sighting: str | None = None
     """The latest earlier run that had it."""
 
@@ -165,6 +169,12 @@ class Finding(BaseModel):
     def but(self, **changes: Any) -> "Finding":
         return self.model_copy(update=changes)
 
+    def rated(self, severity: Severity | None) -> "Finding":
+        """As a later role rates it, if it does."""
+        claimed, severity = self.lowered_from or self.severity, severity or self.severity
+        is_lower = not severity.reaches(claimed)
+        return self.but(severity=severity, lowered_from=claimed if is_lower else None)
+
 
 class Dropped(BaseModel):
     """A claim that is not delivered, and why."""
@@ -186,6 +196,11 @@ class Dropped(BaseModel):
     @property
     def is_malformed(self) -> bool:
         return self.drop_reason in ("malformed", "invalid_severity", "missing_code_quote")
+
+    @property
+    def is_settled(self) -> bool:
+        """Code disproved it, or it is reported elsewhere or not wanted."""
+        return self.drop_reason in ("refuted_by_verifier", "disproved", "duplicate", "excluded")
 
     @property
     def is_unchecked(self) -> bool:

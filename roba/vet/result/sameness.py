@@ -35,6 +35,8 @@ class Dismissal(Sighting):
     """A finding that somebody has called false."""
 
     reason: str
+    is_unmerged: bool = False
+    """The change under review commits it, so it excuses nothing yet."""
 
 
 Known = TypeVar("Known", bound=Sighting | Finding)

@@ -52,7 +52,7 @@ class Claims:
             return _Flaw.UNUSABLE, f"does not meet the schema: {problem}"
         result = ground(self._change, claim, "")
         if isinstance(result, Finding):
-            if self._wants_fix and result.fixed_code is None:
+            if self._wants_fix and not result.fixed_code:
                 return _Flaw.NO_FIX, "has no `fixed_code`; add it if you can, and keep the finding"
         elif result.is_unchecked:
             remedy = "check `file`, and copy `code_quote` from it exactly, line by line"

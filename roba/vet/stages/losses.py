@@ -7,8 +7,6 @@ from roba.vet.result.review import Failure
 from roba.vet.result.severity import Severity
 from roba.vet.stages.state import ReviewState
 
-_SETTLED = ("refuted_by_verifier", "disproved", "duplicate", "excluded")
-
 
 def unchecked(work: ReviewState) -> list[Dropped]:
     """The serious claims that roba could not make a finding of."""
@@ -27,7 +25,7 @@ def failure_by_loss(work: ReviewState) -> Failure | None:
 
 def held_back(work: ReviewState, ungated: Sequence[Finding]) -> Iterator[str]:
     for drop in work.dropped:
-        if drop.drop_reason not in _SETTLED and _is_serious(work, drop.severity):
+        if not drop.is_settled and _is_serious(work, drop.severity):
             reason = drop.drop_reason.replace("_", " ")
             yield f"{_named(drop)} was dropped ({reason}: {drop.explanation})"
     for finding in ungated:
@@ -35,7 +33,9 @@ def held_back(work: ReviewState, ungated: Sequence[Finding]) -> Iterator[str]:
             yield f"{_named(finding)} is not delivered, at confidence {finding.confidence:g}"
     for finding in work.memory.doubted:
         if finding in work.memory.fixed and _is_serious(work, finding.severity):
-            why = "its code is gone, though the verifier confirmed it without a quote"
+            why = (
+                "its code is gone or has its fix, though the verifier confirmed it without a quote"
+            )
             yield f"{_named(finding)} counts as fixed: {why}"
 
 

@@ -5,7 +5,7 @@ from typing import TypeVar
 
 from roba.vet.change.selection import Change
 from roba.vet.result.coverage import Gap
-from roba.vet.result.finding import Finding
+from roba.vet.result.finding import Dropped, Finding
 from roba.vet.result.review import Review, Since
 from roba.vet.result.sameness import Dismissal, Sighting, pair_up
 from roba.vet.stages.grounding import placed_again
@@ -49,15 +49,34 @@ class Memory:
         return Since(run_id=earlier.run_id, head=earlier.head, unchanged=self.unchanged)
 
     def excused(self, findings: Sequence[Finding]) -> list[Finding]:
-        known, false = pair_up(findings, self._baseline), pair_up(findings, self._dismissals)
-        reasons = {name: dismissal.reason for name, dismissal in false.items()}
-        return [f.but(baselined=f.id in known, dismissed=reasons.get(f.id)) for f in findings]
+        known = pair_up(findings, self._baseline)
+        false = pair_up(findings, [each for each in self._dismissals if not each.is_unmerged])
+        waiting = pair_up(findings, [each for each in self._dismissals if each.is_unmerged])
+        return [
+            finding.but(
+                baselined=finding.id in known,
+                dismissed=false[finding.id].reason if finding.id in false else None,
+                dismissal_is_unmerged=finding.id in waiting.keys() - false.keys(),
+            )
+            for finding in findings
+        ]
+
+    def unsettled(self) -> Iterator[tuple[Dropped, Finding]]:
+        """What the earlier review dropped without a disproof, where the code is as it was."""
+        for drop in self.earlier.dropped_findings if self.earlier else ():
+            if drop.finding and not drop.is_settled:
+                (renamed,) = self._renamed([drop.finding])
+                if self._is_wanted(renamed) and (intact := placed_again(self._change, renamed)):
+                    yield drop.model_copy(update={"file": intact.file, "finding": intact}), intact
 
     def _earlier_findings(self) -> Iterator[Finding]:
         earlier = self.earlier
         for finding in (*earlier.findings, *earlier.ungated_findings) if earlier else ():
-            if self._change.withheld.get(finding.file) is not Gap.EXCLUDED:
+            if self._is_wanted(finding):
                 yield finding.but(status="open", baselined=False, dismissed=None)
+
+    def _is_wanted(self, finding: Finding) -> bool:
+        return self._change.withheld.get(finding.file) is not Gap.EXCLUDED
 
     def _carry_over(self, finding: Finding) -> None:
         change = self._change

@@ -145,8 +145,7 @@ class Settlement:
 
 
 def upheld(finding: Finding, by: Assessment, model: str) -> Finding:
-    return finding.but(
-        severity=by.severity or finding.severity,
+    return finding.rated(by.severity).but(
         confidence=finding.confidence if by.confidence is None else by.confidence,
         verdict=Verdict(
             status="confirmed", reasoning=by.explanation, confidence=by.confidence, verifier=model

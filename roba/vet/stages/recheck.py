@@ -1,11 +1,17 @@
 """For `--since`: which of the earlier review's findings are still open, and which are fixed."""
 
+from difflib import get_close_matches
+
+from roba.vet.lines import lines_of
 from roba.vet.result.finding import Finding, dropped
 from roba.vet.result.sameness import is_no_worse, pair_up
+from roba.vet.stages import quotes
 from roba.vet.stages.filters import is_deliverable
 from roba.vet.stages.grounding import moved_to
 from roba.vet.stages.state import ReviewState
 from roba.vet.stages.verifier import refuted, ruled_on
+
+_MUCH_ALIKE = 0.7
 
 
 def recheck(work: ReviewState) -> None:
@@ -19,10 +25,11 @@ def recheck(work: ReviewState) -> None:
         memory.fixed += gone
         memory.open = [finding for finding in memory.open if finding not in gone]
     _merge_repeats(work)
+    _hold_back_again(work)
 
 
 def _settle(work: ReviewState, finding: Finding) -> None:
-    """Code that is as it was needs a quote to be cleared, and edited code one to stay open."""
+    """Unchanged code needs a quote to be cleared, and code that is gone one to stay open."""
     memory, is_edited = work.memory, finding.id in work.memory.edited
     verdict = finding.verdict
     is_same_tree = memory.earlier and memory.earlier.tree == work.change.after.tree
@@ -36,9 +43,23 @@ def _settle(work: ReviewState, finding: Finding) -> None:
         memory.open.append(finding)
     elif verdict.grounding:
         memory.open.append(moved_to(work.change, finding, verdict.grounding))
+    elif _lives_on(finding, work.change.after.text(finding.file)):
+        memory.open.append(finding)
     else:
         memory.fixed.append(finding)
         memory.doubted.append(finding)
+
+
+def _lives_on(finding: Finding, text: str | None) -> bool:
+    """Whether the file may still have a line much like a quoted one, and lacks the fix."""
+    if text is None:
+        return True
+    fix = finding.fixed_code or ""
+    if quotes.occurrences(text, fix, 0) and not quotes.occurrences(finding.code_quote, fix, 0):
+        return False
+    lines = {line.strip() for line in lines_of(text)}
+    quoted = filter(None, map(str.strip, lines_of(finding.code_quote)))
+    return finding.removed or any(get_close_matches(line, lines, 1, _MUCH_ALIKE) for line in quoted)
 
 
 def _was_read(work: ReviewState, path: str) -> bool:
@@ -61,3 +82,11 @@ def _merge_repeats(work: ReviewState) -> None:
                 work.findings[number] = finding.but(status="open")
                 memory.fixed.remove(old)
                 break
+
+
+def _hold_back_again(work: ReviewState) -> None:
+    """Their code is not read again, so nothing else would name these claims."""
+    said = [*work.memory.open, *work.findings, *(d.finding for d in work.dropped if d.finding)]
+    unsettled = list(work.memory.unsettled())
+    repeated = pair_up([finding for _, finding in unsettled], said)
+    work.dropped += [drop for drop, finding in unsettled if finding.id not in repeated]

@@ -46,7 +46,7 @@ def ruled_on(work: ReviewState, findings: Sequence[Finding]) -> list[Finding]:
     if rest := ranked[most:]:
         work.notes.append(f"{len(rest)} of the findings went unverified; raise --max-verified")
     return [
-        finding.but(verdict=verdict, severity=verdict.recalibrated_severity or finding.severity)
+        finding.rated(verdict.recalibrated_severity).but(verdict=verdict)
         for finding, verdict in zip(ranked, verdicts + [_UNASKED] * len(rest), strict=True)
     ]
 

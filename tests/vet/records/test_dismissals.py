@@ -7,6 +7,7 @@ import pytest
 from roba import ConfigError
 from roba.vet.records.dismissals import PATH, dismiss
 from roba.vet.reports import FORMATS
+from roba.vet.reports.markdown import for_screen
 from tests.support.records import store_of
 from tests.support.reviews import AFTER, claim, found
 
@@ -47,6 +48,7 @@ def test_a_change_cannot_commit_its_own_excuse(dismissed, review, roba):
     roba.git("checkout", PATH)
     result = review()
     assert (len(result.blocking), "will count once merged" in result.notes[0]) == (1, True)
+    assert "counts once merged" in for_screen(result).rpartition("## 1 finding")[2]
 
 
 def test_nor_can_it_link_to_one(dismissed, review, roba):

@@ -86,6 +86,21 @@ def test_a_missing_fix_is_asked_for_and_the_finding_delivered_either_way(roles, 
     assert all("Empty input divides by zero" in report(review) for report in FORMATS.values())
 
 
+def test_an_empty_fix_is_asked_for_too(roles):
+    script = {"finder": twice(found(claim(fixed_code="")), found(claim()))}
+    assert [f.suggestion for f in roles.review(script, quick=True).findings] == [FIX]
+
+
+@pytest.mark.parametrize("panel", [False, True])
+def test_a_severity_is_not_lowered_in_silence(roles, panel):
+    keep = {"candidate": "C1", "action": "keep", "explanation": "Rare.", "severity": "MEDIUM"}
+    script = {"finder": found(claim()), "verifier": ruled(recalibrated_severity="MEDIUM")}
+    script |= {"security_contracts": found(claim()), "coordinator": {"decisions": [keep]}}
+    review = roles.review(script | {"panel": found()}, panel=panel, max_severity="HIGH")
+    assert (review.blocking, review.findings[0].lowered_from) == ([], "HIGH")
+    assert "lowered from HIGH" in FORMATS["markdown"](review)
+
+
 def test_a_finding_without_a_fix_is_not_taken_for_another_of_its_title(roles):
     other = claim(file="report.py", code_quote="    assert rows")
     script = {"finder": twice(found(claim(fixed_code=None)), found(other))}

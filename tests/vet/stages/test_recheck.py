@@ -77,6 +77,8 @@ def test_an_open_finding_follows_its_code_to_another_line_and_file(earlier, roba
     [
         (FIX, ruled("refuted"), "fixed"),
         (FIX, ruled(), "fixed"),  # it can show no code that has the defect
+        ("    raise NotImplementedError", ruled(), "fixed"),
+        (RENAMED["code_quote"], ruled(), "open"),
         (FIX, ruled("insufficient_context"), "open"),
         (FIX, UnusableError("no answer"), "open"),
         (FIX, None, "fixed"),
@@ -91,7 +93,18 @@ def test_after_an_edit_a_finding_is_open_or_fixed(earlier, roba, line, verifier,
     roba.write("stats.py", AFTER.replace(QUOTE, line))
     review = go_on({"finder": found(), "verifier": verifier}, quick=not verifier)
     assert (states(review), bool(review.blocking)) == ([state], state == "open")
-    assert bool(review.held_back) == (verifier == ruled())
+    assert bool(review.held_back) == (verifier == ruled() and state == "fixed")
+
+
+def test_a_claim_that_was_held_back_is_named_until_its_code_changes(earlier, roba):
+    unsure = {"finder": found(claim(confidence=0.5))}
+    go_on = earlier(unsure)
+    assert "divides by zero" in go_on().held_back[0]
+    roba.write("stats.py", AFTER + "x = 1\n")
+    assert reasons(go_on(unsure)) == ["below_confidence_floor"]
+    assert go_on({"finder": found(claim()), "verifier": ruled()}).held_back == []
+    roba.write("stats.py", AFTER.replace(QUOTE, FIX))
+    assert go_on().held_back == []
 
 
 def test_edited_code_that_nobody_read_is_not_called_fixed(earlier, roba):

@@ -9,6 +9,11 @@ from roba.vet.change.repository import Repository
 from roba.vet.records.dismissals import PATH, dismiss
 from roba.vet.records.history import History
 
+_WHEN_IT_COUNTS = (
+    "It counts here until you commit it, and for everyone once it is merged.\n"
+    "In between only the commit hook heeds it: a change may not excuse itself."
+)
+
 
 @click.command(cls=Command, settings=[Settings.json])
 @click.argument("name", metavar="ID")
@@ -26,7 +31,8 @@ def command(app: App, name: str, reason: str, source: str | None) -> None:
     is_added = dismiss(repository.root, finding, reason)
     facts = finding.model_dump(mode="json", include={"alias", "severity", "title", "file"})
     outcome = "is dismissed in" if is_added else "was already dismissed in"
+    said = f"{finding.alias} ({finding.severity}: {finding.title}) {outcome} {PATH}"
     app.report(
         facts | {"path": str(repository.root / PATH), "added": is_added},
-        lambda: f"{finding.alias} ({finding.severity}: {finding.title}) {outcome} {PATH}",
+        lambda: f"{said}\n{_WHEN_IT_COUNTS}",
     )
