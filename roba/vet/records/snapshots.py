@@ -6,13 +6,12 @@ from datetime import datetime
 from pathlib import Path
 
 from roba.errors import RobaError, UsageError
-from roba.system.git import git
+from roba.system.git import git, undirected
 from roba.vet.change.repository import Repository
 from roba.vet.change.selection import Change
 from roba.vet.records.store import RunInfo, time_of
 
 PREFIX = "refs/roba/snapshots/"
-_PLACE_VARIABLES = ("GIT_DIR", "GIT_INDEX_FILE", "GIT_WORK_TREE")
 _IDENTITY = {
     f"GIT_{who}_{what}": value
     for who in ("AUTHOR", "COMMITTER")
@@ -44,7 +43,7 @@ def check_out(run: RunInfo, folder: Path | None, cwd: Path, environ: Mapping[str
     """Makes a detached worktree whose files and index are as they were reviewed."""
     if not (ref := run.snapshot):
         raise UsageError(f"run {run.run_id} kept no snapshot, so it cannot be checked out")
-    own = {name: value for name, value in environ.items() if name not in _PLACE_VARIABLES}
+    own = undirected(environ)
     repository = _holder(run, ref, cwd, own)
     folder = (folder or Path(f"{repository.root}-{run.run_id}")).absolute()
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
