@@ -42,7 +42,7 @@ class History:
         own = _reviews(record for record in records if record.run.branch == branch)
         for reviews in (own, filter(self._leads_here, _reviews(records))):
             unlike = None
-            for review in (each for each in reviews if each.review_kind != "survey_triage"):
+            for review in filter(_can_be_gone_on_from, reviews):
                 if (review.source == "staged") == is_staged:
                     return review
                 unlike = unlike or review
@@ -74,6 +74,12 @@ class History:
     def _leads_here(self, review: Review) -> bool:
         question = ("merge-base", "--is-ancestor", review.head or "", "HEAD")
         return self._repository.ask(*question) is not None
+
+
+def _can_be_gone_on_from(review: Review) -> bool:
+    """One that failed with nothing to show would hide the open findings of the one before."""
+    is_empty = review.failure and not (review.findings or review.pieces_read)
+    return review.review_kind != "survey_triage" and not is_empty
 
 
 def _reviews(records: Iterable[Record]) -> Iterator[Review]:

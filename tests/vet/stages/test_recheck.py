@@ -145,7 +145,7 @@ def test_the_panels_judge_rechecks(earlier, roles):
     assert [task.seat.role for task in roles.tasks] == ["judge"]
 
 
-def test_last_is_the_latest_review_of_this_branch_but_not_the_commit_hooks(record, roba):
+def test_last_is_the_latest_review_of_this_branch_but_not_the_hooks_or_a_failed_one(record, roba):
     first, _ = record(since="last")
     assert "no earlier review" in first.notes[0]
     roba.git("switch", "--quiet", "--create", "other", "main")
@@ -156,6 +156,7 @@ def test_last_is_the_latest_review_of_this_branch_but_not_the_commit_hooks(recor
     roba.write("more.py", "x = 1\n")
     roba.git("add", "more.py")
     record(lambda _: found(), staged=True)
+    assert record(lambda _: "no submission")[0].incomplete
     second, _ = record(lambda _: found(), since="last")
     assert (second.since.run_id, states(second)) == (first.run_id, ["open"])
     assert states(record(since=second.run_id[-8:])[0]) == ["open"]
