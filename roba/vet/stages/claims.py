@@ -16,11 +16,14 @@ class _Flaw(IntEnum):
     UNUSABLE = 2
 
 
+_Entry = tuple[Any, _Flaw]
+
+
 class Claims:
     def __init__(self, change: Change, wants_fix: bool = False) -> None:
         self._change, self._wants_fix = change, wants_fix
         self._seen: list[Any] = []
-        self._kept: list[tuple[Any, _Flaw]] = []
+        self._kept: list[_Entry] = []
 
     def standing(self, last: Iterable[Any]) -> list[Any]:
         """`last` is what the pass handed in at its end."""
@@ -37,13 +40,19 @@ class Claims:
             if claim in self._seen:
                 continue
             self._seen.append(claim)
-            if kin := [entry for entry in flawed if _kinship(claim, *entry)]:
-                flawed.remove(earlier := max(kin, key=lambda entry: _kinship(claim, *entry)))
+            if earlier := self._mended_by(claim, flawed):
+                flawed.remove(earlier)
                 if flaw > earlier[1]:
                     continue
                 self._kept.remove(earlier)
             self._kept.append((claim, flaw))
         return " ".join(complaints) or None
+
+    def _mended_by(self, claim: Any, flawed: list[_Entry]) -> _Entry | None:
+        """The one most like it, unless it is more like a sound claim, which it then repeats."""
+        sound = [entry for entry in self._kept if not entry[1]]
+        nearest = max(flawed + sound, key=lambda entry: _kinship(claim, *entry), default=None)
+        return nearest if nearest and nearest[1] and _kinship(claim, *nearest) else None
 
     def _examine(self, claim: Any) -> tuple[_Flaw, str]:
         try:

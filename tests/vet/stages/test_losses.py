@@ -64,6 +64,12 @@ def test_a_serious_claim_that_cannot_be_checked_fails_the_threshold(roles, answe
     assert review.pieces_read == {}
 
 
+def test_a_sound_finding_in_new_words_is_no_mend_of_its_neighbour(roles):
+    lost = INVENTED | {"description": "The total is dropped."}
+    script = {"finder": twice(found(lost, claim()), found(claim(reasoning="Once more.")))}
+    assert "Lost money" in roles.review(script, quick=True).held_back[0]
+
+
 def test_a_small_claim_that_cannot_be_checked_fails_nothing(roles):
     script = {"finder": found(INVENTED | {"severity": "LOW"})}
     review = roles.review(script, quick=True, max_severity="HIGH")
