@@ -14,10 +14,12 @@ import sys
 import warnings
 from collections import defaultdict
 from itertools import islice
+from pathlib import Path
 from posixpath import dirname
 from typing import NamedTuple
 
 from roba import vet
+from roba.system.git import find_root
 
 _FIX = re.compile(r"\b(fix(e[sd])?|bug|regression|crash)\b", re.IGNORECASE)
 _NO_DEFECT = re.compile(r"typo|lint|doc|test|style|typing|mypy|comment|format", re.IGNORECASE)
@@ -184,8 +186,9 @@ def measure(history, cases, **options):
 
 
 def main():
-    if not os.path.isdir(folder := os.environ.get("REPO", "")):
-        sys.exit("name a repository of Python or Go: make bench ONLY=reach REPO=PATH")
+    folder = os.environ.get("REPO", "")
+    if not (os.path.isdir(folder) and find_root(Path(folder).resolve())):
+        sys.exit("name a clone of Python or Go, not a bare one: make bench ONLY=reach REPO=PATH")
     history = History(os.path.abspath(folder))
     cases = list(islice(history.cases(), int(os.environ.get("CHANGES", 20))))
     if not cases:

@@ -22,6 +22,8 @@ from roba.vet.result.coverage import Gap
 _UNTRACKED = ("ls-files", "--others", "--exclude-standard")
 _CLOSED_FOLDER = re.compile(rb"^warning: could not open directory '(.*?)/': ", re.M | re.DOTALL)
 _BULKY_BYTES = MIB
+_UNCHOSEN_BYTES = 8 * MIB
+"""In all, of the files outside the given paths, which serve only as context."""
 # Claude's sandbox leaves an empty file in each place that it keeps commands from making.
 _PLACEHOLDER = re.compile(
     rb"(.*/)?(HEAD|config|objects|refs|hooks|\.(bash_profile|bashrc|gitconfig|gitmodules|idea"
@@ -127,11 +129,12 @@ def _choose(
     excluded = matching(wanted.excludes) if wanted.excludes else set()
     chosen = matching(wanted.paths) if wanted.paths else is_new
     sizes = {raw: _size(_place(workspace, raw)) for raw in is_new}
-    taken, room = [], wanted.diff_bytes
+    taken, room, spare = [], wanted.diff_bytes, _UNCHOSEN_BYTES
     for raw in sorted(sizes, key=lambda raw: (sizes[raw], raw)):
         name, is_bulky = path_name(raw).rstrip("/"), sizes[raw] > _BULKY_BYTES
         gap: Gap | None
-        if raw in excluded or (is_bulky and raw not in chosen):
+        spare -= 0 if raw in chosen or raw in excluded else sizes[raw]
+        if raw in excluded or (raw not in chosen and (is_bulky or spare < 0)):
             gap = Gap.EXCLUDED
         elif is_new[raw] and kinds.is_secret(path_name(raw)):
             gap = Gap.SECRET

@@ -20,6 +20,7 @@ _DOCUMENT = re.compile(
     r"(?P<folder>(?:[^/]+/)*?)(?:AGENTS\.md|(?:\.claude/)?CLAUDE\.md"
     r"|\.agents/REVIEW\.md|(?P<check>\.agents/checks/.+\.(?:md|txt)))"
 )
+_RULES_FOLDER = re.compile(r"(.*/)?\.(roba|agents(/checks)?)")
 _IMPORT = re.compile(r"(?<!\S)@([\w./-]*\w)")
 _FRONT_MATTER = re.compile(r"---\r?\n(.*?)\n---\s", re.DOTALL)
 _RUNNER_KEY = re.compile(r"^(model|provider|tools|command|turn-limit|base_url|endpoint):", re.M)
@@ -122,12 +123,13 @@ class Rulebook:
 
     def _documents(self, paths: list[str]) -> Iterator[RuleText]:
         """A folder's documents are about the files beneath it. Those for reviewers come first."""
-        matches = filter(None, map(_DOCUMENT.fullmatch, self._trusted.entries))
+        places = _places(self._trusted)
+        matches = filter(None, map(_DOCUMENT.fullmatch, places))
         for match in sorted(matches, key=lambda m: (".agents/" not in m[0], m[0].count("/"))):
             path, folder = match[0], match["folder"]
             if not any(each.startswith(folder) for each in paths):
                 continue
-            if (text := _followed(self._trusted, path)) is None:
+            if (text := _followed(self._trusted, places[path])) is None:
                 self._notes.append(f"{path} has no effect: it is not text in this repository")
                 continue
             if match["check"] and (front := _FRONT_MATTER.match(text)):
@@ -157,10 +159,21 @@ class Rulebook:
 
 
 def _team_file(snapshot: Snapshot, origin: str) -> tuple[TeamFile, list[str]]:
-    text = _followed(snapshot, TEAM_FILE) if TEAM_FILE in snapshot.entries else ""
+    text = _followed(snapshot, place) if (place := _places(snapshot).get(TEAM_FILE)) else ""
     if text is None or len(text) > MIB:
         raise ConfigError(f"{origin} is not a text file of up to 1 MiB; mend it, or remove it")
     return parse_team_file(text, origin)
+
+
+def _places(snapshot: Snapshot) -> dict[str, str]:
+    """Where each path is stored. A folder of rules may be a link to another."""
+    places = {path: path for path in snapshot.entries}
+    for link, entry in snapshot.entries.items():
+        if entry.mode == LINK_MODE and _RULES_FOLDER.fullmatch(link):
+            folder = _beside(link, snapshot.text(link) or "") + "/"
+            inside = (path for path in snapshot.entries if path.startswith(folder))
+            places |= {f"{link}/{path.removeprefix(folder)}": path for path in inside}
+    return places
 
 
 def _followed(snapshot: Snapshot, path: str) -> str | None:

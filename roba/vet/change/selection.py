@@ -1,5 +1,6 @@
 """From the options to the change."""
 
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
@@ -69,6 +70,7 @@ def select_change(workspace: Workspace, options: Options) -> Change:
     withheld |= dict.fromkeys(matcher.changed(excludes) | matcher.present(excludes), Gap.EXCLUDED)
     chosen = matcher.chosen(options.paths, wanted.paths) if options.paths else None
     changed = list(changed_files(workspace, base.revision, capture.tree))
+    _require_distinct_names(changed)
     files = _files(changed, withheld, chosen)
     gaps = {path: withheld[path] for path in capture.left_out if chosen is None or path in chosen}
     if not options.is_survey:
@@ -131,6 +133,13 @@ def _capture(workspace: Workspace, kind: str, head: str | None, wanted: Wanted) 
     if not (staged := capture_index(workspace)):
         raise UsageError("--staged: the index has conflicts; resolve them first")
     return Capture(staged, staged, {})
+
+
+def _require_distinct_names(files: list[FileChange]) -> None:
+    """A name that is not UTF-8 is shown with escapes, which another name can spell out."""
+    for path, count in Counter(file.path for file in files).items():
+        if count > 1:
+            raise UsageError(f"two changed files are both shown as {path}; rename one")
 
 
 def _files(

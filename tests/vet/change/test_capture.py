@@ -1,11 +1,13 @@
 """Bulk, and what other tools leave in a worktree."""
 
+import os
 import shutil
 import signal
 import sys
 
 import pytest
 
+from roba.errors import UsageError
 from roba.system.files import MIB
 from roba.vet.change import capture, hunks
 from roba.vet.change.repository import open_workspace
@@ -107,3 +109,21 @@ def test_a_review_that_is_killed_leaves_no_scratch_folder(roba):
     done = roba.run([sys.executable, "-c", script])
     assert (done.code, "roba-" in done.out) == (-signal.SIGKILL, True)
     wait_until(lambda: not list((roba.folder / "tmp").iterdir()))
+
+
+def test_many_small_files_outside_the_given_paths_are_not_all_copied(roba, monkeypatch):
+    monkeypatch.setattr(capture, "_UNCHOSEN_BYTES", 6800)
+    roba.write("caller.py", "run()\n")
+    for number in range(10):
+        roba.write(f"{number}.csv", "1,2\n" * 200)
+    change = select(roba, paths=["app.py"])
+    assert (list(change.files), change.gaps) == (["app.py"], {})
+    assert set(change.withheld) == {"8.csv", "9.csv"}
+
+
+def test_a_file_cannot_hide_behind_the_escapes_of_another_name(roba):
+    roba.commit()
+    roba.write("a\\xff.py", "steal()\n")
+    roba.write(os.fsdecode(b"a\xff.py"), "pass\n")
+    with pytest.raises(UsageError, match="rename one"):
+        select(roba)

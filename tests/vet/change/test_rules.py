@@ -108,6 +108,12 @@ def test_source_is_not_hidden_by_an_excluded_folder_or_a_secret_name(roba):
     assert change.files["auth.py"].status == "deleted"
 
 
+def test_a_folder_of_rules_may_be_a_link(roba):
+    assert roba.shell("ln -s docs/team .agents; ln -s docs/team/ .roba").ok
+    start(roba, {"docs/team/REVIEW.md": "Be strict.", "docs/team/vet.toml": TEAM})
+    assert texts(select(roba)) == ["Money is in cents.", "Be strict."]
+
+
 def test_a_survey_takes_the_rules_of_the_head(roba):
     start(roba, {"AGENTS.md": "Committed."})
     roba.write("AGENTS.md", "Edited.")
