@@ -21,7 +21,8 @@ _JOINER = "\u2060"
 _TRIGGER = re.compile(
     r"@(?=\w)|[#!](?=\d)|\bGH(?=-\d)|^[^\S\n]*/(?=[a-z])", re.MULTILINE | re.IGNORECASE
 )
-_ORDER = re.compile(r"^\s*/[a-z][\w-]*(\s|$)|(?<!\w)@[\w/-]+[,:]? +[a-z/]", re.IGNORECASE)
+_COMMAND = re.compile(r"^\s*/[a-z][\w-]*(\s|$)", re.MULTILINE | re.IGNORECASE)
+_ORDER = re.compile(r"(?<!\w)@[\w/-]+[,:]? +[a-z/]", re.IGNORECASE)
 
 
 def inline_body(finding: Finding, can_apply: bool) -> str:
@@ -33,7 +34,7 @@ def inline_body(finding: Finding, can_apply: bool) -> str:
 
 
 def summary_body(review: Review, inline: Collection[str], head: str, is_moved: bool) -> str:
-    """`inline` has the ids of the findings that have a comment, and `head` is the forge's."""
+    """`inline` has the ids of the findings that a comment explains, and `head` is the forge's."""
     marker = markers.for_summary((review.head or "") if is_moved else head)
     top = _defused(joined(_standing(review, head if is_moved else None)))
     bottom = _defused(joined(_afterword(review)))
@@ -117,7 +118,7 @@ def _suggestion(finding: Finding) -> str | None:
         return None
     lines = lines_of(finding.suggestion)
     code, added = "\n".join(lines), set(lines) - set(lines_of(finding.code_quote))
-    if printable(code) != code or any(map(_ORDER.search, added)):
+    if printable(code) != code or _COMMAND.search(code) or any(map(_ORDER.search, added)):
         return None
     block = fenced("", code, "suggestion").lstrip()
     return block if code else block.replace("\n\n", "\n")  # with no line at all, it deletes

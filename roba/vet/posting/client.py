@@ -41,15 +41,17 @@ class Client:
     def ask(self, shape: type[T], method: str, path: str, content: Any = None) -> T:
         return self._parsed(shape, self.send(method, path, content))
 
-    def pages(self, shape: type[T], path: str, size: str) -> Iterator[T]:
-        """By number. The links themselves could lead the token elsewhere."""
-        seen = 0
+    def pages(self, shape: type[T], path: str, size: tuple[str, int]) -> Iterator[T]:
+        """By number. The links could lead the token elsewhere, and a gateway may drop them."""
+        seen, previous = 0, b""
         for page in range(1, _MOST_PAGES + 1):
-            answer = self.send("GET", f"{path}?{size}&page={page}")
-            items = self._parsed(list[shape], answer)  # type: ignore[valid-type]
+            answer = self.send("GET", f"{path}?{size[0]}={size[1]}&page={page}")
+            if answer.body == previous:  # Gitea gives some lists whole, whatever the page
+                return
+            items, previous = self._parsed(list[shape], answer), answer.body  # type: ignore[valid-type]
             yield from items
             seen, total = seen + len(items), answer.headers.get("x-total-count", "")
-            has_more = 'rel="next"' in answer.headers.get("link", "")
+            has_more = len(items) == size[1] or 'rel="next"' in answer.headers.get("link", "")
             if not (items and (has_more or (total.isdecimal() and seen < int(total)))):
                 return
         raise RobaError(f"{self._url}{path} has more than {_MOST_PAGES} pages")

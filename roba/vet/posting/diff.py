@@ -2,7 +2,7 @@
 
 import codecs
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from roba.vet.lines import lines_of
@@ -41,11 +41,22 @@ def patches_in(diff: bytes) -> Iterator[tuple[str, str]]:
 
 
 def span_for(finding: Finding, hunks: list[Shown], is_same_commit: bool) -> Span | None:
-    """As much of its lines as one hunk shows. In any other commit they must be the quoted ones."""
+    """As much of its lines as one hunk shows. Any other commit is searched for the quoted ones."""
     quoted = "".join(finding.code_quote.split())
     for hunk in hunks:
         if numbers := [n for n in hunk if finding.start_line <= n <= finding.end_line]:
-            code = "".join("".join(hunk[number] for number in numbers).split())
-            is_quoted = bool(code) and (code in quoted or quoted in code)
-            return Span(numbers[0], numbers[-1]) if is_same_commit or is_quoted else None
-    return None
+            code = _squeezed(hunk, numbers)
+            if is_same_commit or (code and (code in quoted or quoted in code)):
+                return Span(numbers[0], numbers[-1])
+    length = finding.end_line - finding.start_line
+    places = [
+        Span(start, start + length)
+        for hunk in ([] if is_same_commit or not finding.in_diff else hunks)
+        for start in hunk
+        if start + length in hunk and _squeezed(hunk, range(start, start + length + 1)) == quoted
+    ]
+    return places[0] if len(places) == 1 else None
+
+
+def _squeezed(hunk: Shown, numbers: Iterable[int]) -> str:
+    return "".join("".join(hunk[number] for number in numbers).split())

@@ -11,9 +11,13 @@ from roba.vet.posting.client import Client
 from roba.vet.posting.diff import Span
 from roba.vet.posting.target import Target
 
+CI_ACCOUNTS = {"github-actions[bot]", "gitea-actions", "forgejo-actions"}
+"""Whom the token of a CI job posts as."""
+
 
 class User(BaseModel):
     login: str
+    type: str = "User"
 
 
 class Comment(BaseModel):
@@ -26,6 +30,11 @@ class Comment(BaseModel):
     @property
     def author(self) -> str:
         return self.user.login.lower() if self.user else ""
+
+    @property
+    def is_by_bot(self) -> bool:
+        is_app = self.author.endswith("[bot]") or bool(self.user and self.user.type == "Bot")
+        return is_app or self.author in CI_ACCOUNTS
 
 
 class _Commit(BaseModel):
@@ -49,9 +58,8 @@ class Remark(NamedTuple):
 class Forge(ABC):
     scheme: str
     """Of the authorization header."""
-    page_size: str
-    ci_account: str
-    """Whom the token of a CI job posts as."""
+    page_size: tuple[str, int]
+    """The parameter, and its value."""
     comments_on_spans: bool
 
     def __init__(self, target: Target, warn: Callable[[str], None]) -> None:
@@ -90,8 +98,11 @@ class Forge(ABC):
     def edit_comment(self, comment: Comment, body: str) -> None:
         self.client.send("PATCH", f"{self._issues}/comments/{comment.id}", {"body": body})
 
-    def delete_comment(self, comment: Comment) -> None:
-        self.client.send("DELETE", f"{self._issues}/comments/{comment.id}")
+    def withdraw_comment(self, comment: Comment) -> None:
+        try:
+            self.client.send("DELETE", f"{self._issues}/comments/{comment.id}")
+        except RobaError:
+            self.edit_comment(comment, "The summary is above.")
 
     def add_review(self, commit: str, body: str, remarks: Sequence[Remark]) -> None:
         """It neither approves nor asks for changes, and people are notified once."""
@@ -100,16 +111,12 @@ class Forge(ABC):
         self.client.send("POST", f"{self._pull}/reviews", review)
 
     @abstractmethod
-    def may_be_nameless(self, author: str) -> bool:
-        """Whether a token of this account could be refused its own login."""
-
-    @abstractmethod
     def patches(self) -> Iterable[tuple[str, str]]:
         """Each changed file's path and hunks."""
 
     @abstractmethod
-    def inline_comments(self, author: str) -> Iterable[Comment]:
-        """That account's, the outdated and the resolved too."""
+    def inline_comments(self, is_own: Callable[[Comment], bool]) -> Iterable[Comment]:
+        """The outdated and the resolved too."""
 
     @abstractmethod
     def position(self, span: Span) -> dict[str, Any]:

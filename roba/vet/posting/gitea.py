@@ -1,6 +1,6 @@
 """Gitea, and Forgejo, which has its API."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from roba.vet.posting.diff import Span, patches_in
@@ -14,22 +14,17 @@ class _Review(Comment):
 
 class Gitea(Forge):
     scheme = "token"
-    page_size = "limit=50"
-    ci_account = "gitea-actions"
+    page_size = ("limit", 50)
     comments_on_spans = False
-
-    def may_be_nameless(self, author: str) -> bool:
-        return True  # any token without the scope `read:user`
 
     def patches(self) -> Iterable[tuple[str, str]]:
         return patches_in(self.client.send("GET", f"{self._pull}.diff").body)
 
-    def inline_comments(self, author: str) -> Iterable[Comment]:
+    def inline_comments(self, is_own: Callable[[Comment], bool]) -> Iterable[Comment]:
         for review in self.client.pages(_Review, f"{self._pull}/reviews", self.page_size):
-            if review.author == author and review.comments_count and review.state != "PENDING":
+            if is_own(review) and review.comments_count and review.state != "PENDING":
                 path = f"{self._pull}/reviews/{review.id}/comments"
-                comments = self.client.ask(list[Comment], "GET", path)
-                yield from (comment for comment in comments if comment.author == author)
+                yield from filter(is_own, self.client.ask(list[Comment], "GET", path))
 
     def position(self, span: Span) -> dict[str, Any]:
         return {"new_position": span.end}

@@ -1,6 +1,6 @@
 """GitHub, and its Enterprise Server."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from pydantic import BaseModel
@@ -17,21 +17,17 @@ class _File(BaseModel):
 
 class GitHub(Forge):
     scheme = "Bearer"
-    page_size = "per_page=100"
-    ci_account = "github-actions[bot]"
+    page_size = ("per_page", 100)
     comments_on_spans = True
-
-    def may_be_nameless(self, author: str) -> bool:
-        return author.endswith("[bot]")
 
     def patches(self) -> Iterable[tuple[str, str]]:
         """By file, because GitHub refuses to give a large diff whole."""
         files = self.client.pages(_File, f"{self._pull}/files", self.page_size)
         return ((file.filename, file.patch) for file in files)
 
-    def inline_comments(self, author: str) -> Iterable[Comment]:
+    def inline_comments(self, is_own: Callable[[Comment], bool]) -> Iterable[Comment]:
         comments = self.client.pages(Comment, f"{self._pull}/comments", self.page_size)
-        return (comment for comment in comments if comment.author == author)
+        return filter(is_own, comments)
 
     def position(self, span: Span) -> dict[str, Any]:
         start = {"start_line": span.start, "start_side": "RIGHT"} if span.start < span.end else {}

@@ -1,6 +1,6 @@
 """Putting a review on a pull request. Doing it again adds nothing, so a failure can be repeated."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Literal, NamedTuple
 
 from roba.errors import RobaError
@@ -8,14 +8,14 @@ from roba.text import counted
 from roba.vet.posting import markers
 from roba.vet.posting.bodies import inline_body, summary_body
 from roba.vet.posting.client import ATTEMPTS, UncertainError
-from roba.vet.posting.diff import hunks_of, span_for
-from roba.vet.posting.forge import Comment, Forge, Pull, Remark
+from roba.vet.posting.diff import Shown, hunks_of, span_for
+from roba.vet.posting.forge import CI_ACCOUNTS, Comment, Forge, Remark
 from roba.vet.posting.gitea import Gitea
 from roba.vet.posting.github import GitHub
+from roba.vet.posting.repeats import already_posted
 from roba.vet.posting.target import Target
 from roba.vet.result.finding import Finding
 from roba.vet.result.review import Review
-from roba.vet.result.sameness import Sighting, pair_up
 
 _REMARKS_A_REVIEW = 25
 
@@ -54,58 +54,78 @@ class _Posting:
         self._summaries = [
             c for c in forge.comments() if markers.summarised_head(c.body) is not None
         ]
+        self._known: dict[str, bool] = {}
+        self._made: set[str] = set()
+        self._author, self._is_guessed = self._own_account()
 
     def run(self) -> Posted:
-        review, author = self._review, self._author()
-        findings = [finding for finding in review.findings if not finding.is_excused]
-        known = _already_posted(findings, self._forge.inline_comments(author))
-        made = self._add_remarks([finding for finding in findings if finding.id not in known])
-        own = [comment for comment in self._summaries if comment.author == author]
-        summary, fate = self._put_summary(own, self._summary(known | made))
-        rest = len(review.findings) - len(known) - len(made)
-        name, is_moved = str(self._forge.target), self._is_moved
-        return Posted(name, summary.html_url, fate, len(made), len(known), rest, is_moved)
+        try:
+            self._comment_inline([each for each in self._review.findings if not each.is_excused])
+        except RobaError:
+            self._put_summary()  # or an earlier "No findings" would stand
+            raise
+        summary, fate = self._put_summary()
+        made, known = len(self._made), len(self._known)
+        rest, name = len(self._review.findings) - known - made, str(self._forge.target)
+        return Posted(name, summary.html_url, fate, made, known, rest, self._is_moved)
 
     @property
     def _is_moved(self) -> bool:
-        return not _is_of(self._review, self._pull)
+        # GitHub makes a new merge commit whenever the base moves.
+        head, pull = self._review.head, self._pull
+        is_the_jobs = (head, pull.head.sha) == self._forge.target.checkout
+        return head is None or not (is_the_jobs or head in (pull.head.sha, pull.merge_commit_sha))
 
-    def _summary(self, inline: set[str]) -> str:
-        return summary_body(self._review, inline, self._pull.head.sha, self._is_moved)
+    def _summary(self) -> str:
+        explained = self._made | {name for name, is_apt in self._known.items() if is_apt}
+        return summary_body(self._review, explained, self._pull.head.sha, self._is_moved)
 
-    def _author(self) -> str:
-        """Anyone can copy a marker, so only the comments of the token's own account count."""
+    def _own_account(self) -> tuple[str, bool]:
+        """Anyone can copy a marker, so it matters who wrote it. Also whether this is a guess."""
         forge = self._forge
         if login := forge.target.author or forge.login():
-            return login.lower()
-        candidates = {c.author for c in self._summaries if forge.may_be_nameless(c.author)}
-        if forge.ci_account in candidates:
-            return forge.ci_account
+            return login.lower(), False
+        # It is a CI job's token or an app's, and only an administrator can let a bot in.
+        bots = {comment.author for comment in self._summaries if comment.is_by_bot}
+        if len(bots := bots & CI_ACCOUNTS or bots) == 1:
+            return bots.pop(), True
         # Only a comment can tell. It becomes the summary, unless there is one already.
-        self._trial = trial = forge.add_comment(self._summary(set()))
-        if trial.author in candidates:
+        self._trial = trial = forge.add_comment(self._summary())
+        if any(comment.author == trial.author for comment in self._summaries):
             self._warn(f"--author {trial.author} would spare a comment that is made and deleted")
         self._summaries.append(trial)
-        return trial.author
+        return trial.author, False
 
-    def _add_remarks(self, findings: Sequence[Finding]) -> set[str]:
-        """The ids of those that the forge took."""
-        if self._is_moved or not findings:
-            return set()
-        patches, remarks = dict(self._forge.patches()), {}
+    def _is_own(self, comment: Comment) -> bool:
+        return comment.author == self._author or (self._is_guessed and comment.is_by_bot)
+
+    def _comment_inline(self, findings: Sequence[Finding]) -> None:
+        if not findings:
+            return
+        diff = {path: hunks_of(patch) for path, patch in self._forge.patches()}
+        marks = (markers.sighting_in(c.body) for c in self._forge.inline_comments(self._is_own))
+        self._known = already_posted(findings, filter(None, marks), diff)
         self._pull = self._forge.pull()  # a push may have come before the diff did
+        if self._is_moved:
+            return
+        remarks = self._remarks([each for each in findings if each.id not in self._known], diff)
+        for start in range(0, len(remarks), _REMARKS_A_REVIEW):
+            self._add_review(list(remarks)[start : start + _REMARKS_A_REVIEW], remarks)
+
+    def _remarks(
+        self, findings: Sequence[Finding], diff: Mapping[str, list[Shown]]
+    ) -> dict[str, Remark]:
+        """By id, for those that are in the diff."""
         is_same_commit = (self._review.source, self._review.head) == ("commit", self._pull.head.sha)
-        for finding in [] if self._is_moved else findings:
-            hunks = hunks_of(patches.get(finding.file, ""))
-            if span := span_for(finding, hunks, is_same_commit):
-                is_whole = span == (finding.start_line, finding.end_line)
+        remarks = {}
+        for finding in findings:
+            if span := span_for(finding, diff.get(finding.file, []), is_same_commit):
+                is_whole = span.end - span.start == finding.end_line - finding.start_line
                 can_apply = is_whole and (self._forge.comments_on_spans or span.start == span.end)
                 remarks[finding.id] = Remark(finding.file, span, inline_body(finding, can_apply))
-        ids, size = list(remarks), _REMARKS_A_REVIEW
-        batches = (ids[start : start + size] for start in range(0, len(ids), size))
-        return {name for batch in batches for name in self._add_review(batch, remarks)}
+        return remarks
 
-    def _add_review(self, ids: list[str], remarks: dict[str, Remark]) -> list[str]:
+    def _add_review(self, ids: list[str], remarks: dict[str, Remark]) -> None:
         """GitHub refuses a whole review for one line, and does not say which."""
         body = f"roba vet has {counted(len(ids), 'new finding')} in the diff."
         try:
@@ -114,17 +134,21 @@ class _Posting:
             if error.details.get("status") not in (413, 422):
                 raise
             if half := len(ids) // 2:
-                return self._add_review(ids[:half], remarks) + self._add_review(ids[half:], remarks)
-            self._warn(f"the comment on {remarks[ids[0]].path} is in the summary instead: {error}")
-            return []
-        return ids
+                self._add_review(ids[:half], remarks)
+                self._add_review(ids[half:], remarks)
+            else:
+                path = remarks[ids[0]].path
+                self._warn(f"the comment on {path} is in the summary instead: {error}")
+        else:
+            self._made.update(ids)
 
-    def _put_summary(self, own: list[Comment], body: str) -> tuple[Comment, SummaryFate]:
+    def _put_summary(self) -> tuple[Comment, SummaryFate]:
+        own, body = [c for c in self._summaries if c.author == self._author], self._summary()
         if not own:
             return self._forge.add_comment(body), "created"
         first, *others = own
         for other in others:
-            self._forge.delete_comment(other)
+            self._forge.withdraw_comment(other)
         if self._is_moved and markers.summarised_head(first.body) == self._pull.head.sha:
             return first, "newer"
         if is_different := first.body != body:
@@ -132,17 +156,3 @@ class _Posting:
         if first is self._trial:
             return first, "created"
         return first, "updated" if is_different else "unchanged"
-
-
-def _is_of(review: Review, pull: Pull) -> bool:
-    return review.head is not None and review.head in (pull.head.sha, pull.merge_commit_sha)
-
-
-def _already_posted(findings: Sequence[Finding], comments: Iterable[Comment]) -> set[str]:
-    """A worse finding on the same code is news, unless it is the old one rated anew."""
-    titles = {finding.title.casefold() for finding in findings}
-    sightings: list[Sighting] = [
-        each.model_copy(update={"severity": None}) if each.title.casefold() in titles else each
-        for each in filter(None, (markers.sighting_in(comment.body) for comment in comments))
-    ]
-    return set(pair_up(findings, sightings))

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Literal, NamedTuple
+from typing import Annotated, Any, Literal, NamedTuple
 
 from pydantic import Field
 
@@ -46,6 +46,8 @@ class Target(NamedTuple):
     repo: str
     number: int
     author: str | None = None
+    checkout: tuple[str, str] | None = None
+    """The commit that the CI job is for, often a merge, and the head at that time."""
 
     def __str__(self) -> str:
         return f"{self.repo}#{self.number}"
@@ -57,7 +59,8 @@ def find_target(wanted: Wanted, environ: Mapping[str, str]) -> Target:
     variable = _first(environ, "REPOSITORY")
     if not (repo := wanted.repo or from_variables(Wanted, {"repo": variable}, environ).repo):
         raise UsageError("name the repository with --repo OWNER/NAME, or set GITHUB_REPOSITORY")
-    if not (number := wanted.pr or _number(environ)):
+    event = _event(environ)
+    if not (number := wanted.pr or _number(environ, event)):
         raise UsageError("name the pull request with --pr N")
     # A token for GitHub goes to no Gitea, but for the one whose runner gave it that name.
     names = [f"{prefix}_TOKEN" for prefix in _GITEAS] if is_gitea else []
@@ -65,7 +68,9 @@ def find_target(wanted: Wanted, environ: Mapping[str, str]) -> Target:
     if not (source := next((name for name in names if name in environ), None)):
         raise AuthError(f"there is no token for {url}; set {' or '.join(names)}")
     access = Access(url, source, usable_key(source, environ[source], url))
-    return Target(is_gitea, access, repo, number, wanted.author)
+    commit, head = environ.get(_first(environ, "SHA")), at(event, "head", "sha")
+    checkout = (commit, head) if commit and head else None
+    return Target(is_gitea, access, repo, number, wanted.author, checkout)
 
 
 def _api(wanted: Wanted, environ: Mapping[str, str]) -> tuple[str, bool, bool]:
@@ -95,10 +100,14 @@ def _first(environ: Mapping[str, str], suffix: str) -> str:
     return next((name for prefix in _PREFIXES if (name := f"{prefix}_{suffix}") in environ), "")
 
 
-def _number(environ: Mapping[str, str]) -> int | None:
+def _event(environ: Mapping[str, str]) -> Any:
+    """The pull request that started the job. A container may have the variable but not the file."""
+    path = Path(environ.get(_first(environ, "EVENT_PATH"), ""))
+    return at(decode(read_bytes(path, 32 * MIB)), "pull_request") if path.is_file() else None
+
+
+def _number(environ: Mapping[str, str], event: Any) -> int | None:
     if found := re.match(r"refs/pull/(\d{1,18})/", environ.get(_first(environ, "REF"), "")):
         return int(found[1])
-    if not (path := environ.get(_first(environ, "EVENT_PATH"))):
-        return None
-    number = at(decode(read_bytes(Path(path), 32 * MIB)), "pull_request", "number")
+    number = at(event, "number")
     return number if isinstance(number, int) else None

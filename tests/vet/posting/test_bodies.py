@@ -47,11 +47,15 @@ def test_no_mention_command_reference_or_markup_survives(reviewed):
         ("", [""]),
         ("\u202eevil", []),
         ("# @codex fix this", []),
+        ("x\n/approve", []),
     ],
 )
 def test_a_suggestion_arrives_to_the_letter_or_not_at_all(reviewed, code, applied):
     (finding,) = reviewed(claim()).findings
-    assert suggestions_in(inline_body(finding.but(suggestion=code), True)) == applied
+    assert (
+        suggestions_in(inline_body(finding.but(suggestion=code, code_quote="/approve"), True))
+        == applied
+    )
 
 
 def test_a_marker_counts_only_at_the_very_start_and_whole(reviewed):

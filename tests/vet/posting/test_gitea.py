@@ -72,6 +72,16 @@ def test_over_several_pushes_there_is_one_summary_and_no_repeat(pull, reviewed):
     assert all(text in summary["body"] for text in ("5 findings", "`stats.py:5`", "`report.py:2`"))
 
 
+def test_a_renamed_file_and_then_a_rewritten_line_repeat_nothing(roba, pull, reviewed):
+    assert pull.post(reviewed(claim())).ok.result["inline"] == 1
+    roba.git("mv", "stats.py", "maths.py")
+    for text, title in ((AFTER, {"title": "It crashes"}), (AFTER.replace("total", "whole"), {})):
+        pull.push("maths.py", text)
+        review = reviewed(claim(file="maths.py", code_quote=text.splitlines()[2], **title))
+        assert pull.post(review).ok.result["already_posted"] == 1
+    assert (len(pull.inline()), len(pull.comments())) == (1, 1)
+
+
 def test_a_copied_marker_is_not_trusted_even_by_a_token_that_has_no_name(gitea, pull, reviewed):
     review, narrow = reviewed(claim()), gitea.token("bot", "write:issue", "write:repository")
     assert pull.post(review, gitea.tokens["other"]).ok

@@ -70,6 +70,27 @@ def test_a_worse_defect_on_the_same_line_is_news_but_a_new_rating_is_not(reviewe
     assert send(reviewed(claim(severity="CRITICAL", title="Overflow"))).inline == 1
 
 
+def test_a_renamed_file_or_a_rewritten_line_repeats_nothing(roba, github, reviewed, send):
+    send(reviewed(claim(cwe=369)))
+    assert send(reviewed(claim(cwe=20))).inline == 0
+    roba.git("mv", "stats.py", "maths.py")
+    push(roba, github, "maths.py", AFTER)
+    assert send(reviewed(claim(file="maths.py", title="It crashes"))).inline == 0
+    elsewhere = claim(file="maths.py", code_quote="    total = sum(values)")
+    push(roba, github, "maths.py", AFTER.replace("total", "whole"))
+    rewritten = claim(file="maths.py", code_quote=QUOTE.replace("total", "whole"))
+    assert (send(reviewed(rewritten)).inline, len(github.inline)) == (0, 1)
+    assert "ZeroDivisionError" in github.comments[0]["body"]
+    push(roba, github, "maths.py", AFTER)
+    assert send(reviewed(elsewhere)).inline == 1
+
+
+def test_what_may_be_another_defect_on_a_known_line_is_explained(github, reviewed, send):
+    send(reviewed(claim()))
+    assert send(reviewed(claim(title="It rounds", description="Digits are lost."))).inline == 0
+    assert "Digits are lost" in github.comments[0]["body"]
+
+
 def test_a_report_from_before_anchors_is_not_repeated(reviewed, send):
     review = reviewed(claim())
     send(review.model_copy(update={"findings": [review.findings[0].but(anchors=[])]}))
@@ -95,7 +116,7 @@ def test_an_incomplete_review_replaces_a_clean_summary(roles, github, reviewed, 
 
 @pytest.mark.parametrize(
     ("login", "imitator"),
-    [(ACTIONS, "a-stranger"), ("a-person", ACTIONS), ("an-app[bot]", "another-app[bot]")],
+    [(ACTIONS, "a-stranger"), ("a-person", ACTIONS), ("an-app[bot]", "a-stranger")],
 )
 def test_a_copied_marker_is_not_trusted(github, reviewed, send, login, imitator):
     github.login = imitator
@@ -106,13 +127,32 @@ def test_a_copied_marker_is_not_trusted(github, reviewed, send, login, imitator)
     assert (github.comments[0], "No findings" in github.comments[1]["body"]) == (copied, True)
 
 
-def test_an_app_that_is_named_needs_no_trial_comment(github, reviewed, send, warnings):
-    github.login, review = "an-app[bot]", reviewed(claim())
-    send(review), send(review)
-    assert "--author an-app[bot]" in warnings[0]
+def test_an_app_makes_no_trial_comment_and_may_take_over(github, reviewed, send):
+    github.login = "an-app[bot]"
+    send(review := reviewed(claim()))
+    github.login = "another-app[bot]"
+    send(review := reviewed(claim(), claim(code_quote="    total = sum(values)", title="Two")))
     github.visits.clear()
-    send(review, author="An-App[bot]")
+    assert (send(review).already_posted, github.writes, len(github.comments)) == (2, [], 1)
+
+
+def test_a_forge_that_neither_names_nor_deletes_has_one_summary(github, reviewed, send, warnings):
+    github.login, review = "a-person", reviewed(claim())
+    github.interfere = lambda v: (404, "") if v.path == "/user" or v.method == "DELETE" else None
+    assert [send(review).inline, send(review).inline] == [1, 0]
+    assert ["roba vet" in comment["body"] for comment in github.comments] == [True, False]
+    assert "--author a-person" in warnings[0]
+    github.visits.clear()
+    send(review, author="A-Person")
     assert github.writes == []
+
+
+def test_a_full_page_is_not_the_last_though_no_link_says_so(github, reviewed, send):
+    github.interfere = lambda visit: github.serve(visit)[:2]
+    for comments in (github.comments, github.inline) * 100:
+        github.add(comments, "chat", "a-person")
+    review = reviewed(claim())
+    assert [send(review)[2:4], send(review)[2:4]] == [("created", 1), ("unchanged", 0)]
 
 
 def test_every_list_is_read_to_its_last_page(roba, github, reviewed, send):
@@ -158,6 +198,25 @@ def test_uncommitted_work_is_not_pinned_on_other_lines(roba, github, reviewed, s
 def test_a_review_of_the_merge_commit_counts_as_the_heads(roba, github, reviewed, send):
     github.merge_commit = roba.commit("what the job checked out")
     assert send(reviewed(claim()))[3:] == (1, 0, 0, False)
+
+
+def test_the_jobs_merge_commit_counts_though_the_base_has_moved(roba, github, reviewed, send):
+    roba.write("stats.py", "import os\n\n" + AFTER)
+    event = roba.write("~/event.json", {"pull_request": {"head": {"sha": github.head}}})
+    github.env |= {"GITHUB_SHA": roba.commit("a merge"), "GITHUB_EVENT_PATH": str(event)}
+    assert send(review := reviewed(claim()))[3:] == (1, 0, 0, False)
+    assert (github.inline[0]["line"], "```suggestion" in github.inline[0]["body"]) == (3, True)
+    push(roba, github, "new.py", "x = 1\n")
+    assert send(review).head_moved
+
+
+def test_the_summary_is_posted_though_inline_comments_fail(github, reviewed, send):
+    send(reviewed())
+    github.interfere = lambda visit: (500, "") if visit.path.endswith("/reviews") else None
+    with pytest.raises(UnavailableError):
+        send(reviewed(claim()))
+    (summary,) = github.comments
+    assert "ZeroDivisionError" in summary["body"]
 
 
 def test_lines_partly_in_the_diff_get_a_comment_but_no_suggestion(roba, github, reviewed, send):
