@@ -15,6 +15,7 @@ def _any_of(*patterns: str) -> re.Pattern[str]:
 
 _TOO_LONG = _any_of(
     r"(prompt|input|request|messages?|entity|payload)[ _]((is|are|was) )?too[ _](long|large|big)",
+    r"string too long",
     r"context.?(length|window|size|limit)",
     r"(max(imum)?|range of|configured)( allowed)? (prompt|input|sequence|model) (length|limit)",
     r"(input|prompt) (token count|tokens? exceed|length.{0,12} exceed|exceeds)",
@@ -24,12 +25,14 @@ _TOO_LONG = _any_of(
 # A rate limit may be worded like this too.
 _TOO_MANY_TOKENS = _any_of(r"too many (input )?tokens|(?<!output )token limit")
 _THROTTLED = _any_of(r"rate.?limit|throttl|per (min|hour|day)|\b(wait|quota|429)\b")
-_CAP_FIELD = _any_of(r"max.?(completion|output|new)?.?tokens")
+_CAP_FIELD = _any_of(r"max(imum)?.?(completion|output|new)?.?tokens")
 _BOUND = _any_of(r"too (large|big|high)|at most|maximum|range|less than|greater than|exceed|<=")
 _OUTPUT = _any_of(r"completion|output", _CAP_FIELD.pattern)
+_REQUESTED = _any_of(r"requested (?:about |a total of )?(\d{3,9}) tokens")
 _NO_CREDIT = _any_of(
     r"insufficient.?(quota|credit|balance|funds)|credit balance|credits?.?exhausted",
     r"billing.?(error|hard.limit|not.active)|payment required|budget.?(has been )?exceeded",
+    r"key limit exceeded|specified API usage limit|spending limit",
 )
 _MODERATED = _any_of(r"moderation|flagged|content.?(filter|policy|management)|guardrail")
 _ENDINGS: dict[Ending, re.Pattern[str]] = {
@@ -69,15 +72,24 @@ def no_credit(problem: str) -> RobaError:
 
 def cap_that_may_fit(said: str, cap: int) -> int | None:
     """A lower cap on output tokens, if the complaint is of that and not of the prompt."""
-    counts = {int(digits) for digits in re.findall(r"(?<![\w.-])\d{3,9}\b", said.replace(",", ""))}
+    said = said.replace(",", "")
+    counts = set(map(int, re.findall(r"(?<![\w.-])\d{3,9}\b", said))) - {400, 422}
     if _is_too_long(said):
-        # Both must fit in one window. The larger of the two gives way.
-        is_larger = cap in counts and min(counts) < cap and _OUTPUT.search(said)
-        return cap // 2 if is_larger and cap // 2 >= SMALLEST_CAP else None
+        fits = cap // 2 >= SMALLEST_CAP and _is_mostly_output(said, counts, cap)
+        return cap // 2 if fits else None
     if not (_CAP_FIELD.search(said) and _BOUND.search(said)) or _THROTTLED.search(said):
         return None
     lower = [count for count in counts if SMALLEST_CAP <= count < cap]
     return max(lower, default=cap // 2)
+
+
+def _is_mostly_output(said: str, counts: set[int], cap: int) -> bool:
+    """The prompt and the cap must fit in one window. The larger of the two gives way."""
+    if (total := _REQUESTED.search(said)) and cap < int(total[1]) < 2 * cap:
+        return True
+    if not (counts and _OUTPUT.search(said)):
+        return False
+    return max(counts) <= cap or (cap in counts and min(counts) < cap)
 
 
 def _is_too_long(said: str) -> bool:

@@ -23,16 +23,14 @@ class Dialect:
         if seat.access.url != OPENAI.default_url:
             self._cap_names.insert(0, "max_tokens")
         self._has_encrypted_reasoning = seat.protocol == "responses"
-        self._reasoning: dict[str, list[dict[str, Any]]] = {}
+        self._reasoning: dict[str, list[list[dict[str, Any]]]] = {}
+        """By a turn's first call, whose id some servers use again. Prose has none."""
 
     def amend(self, request: dict[str, Any]) -> None:
         if self.protocol == "chat":
             del request["max_completion_tokens"]
             request |= dict.fromkeys(self._cap_names, self.cap)
-            for message in request["messages"]:
-                for call in message.get("tool_calls", [])[:1]:
-                    if details := self._reasoning.get(call["id"]):
-                        message["reasoning_details"] = details
+            self._return_reasoning(request["messages"])
         elif self.protocol == "responses":
             request["max_output_tokens"] = self.cap
             for item in request["input"]:
@@ -56,12 +54,20 @@ class Dialect:
         return True
 
     def keep_reasoning(self, call_id: str, events: Iterable[dict[str, Any]]) -> None:
-        """OpenRouter wants a turn's `reasoning_details` back, beside its calls."""
-        details = self._reasoning[call_id] = []
+        """OpenRouter wants each turn's `reasoning_details` back."""
+        details: list[dict[str, Any]] = []
+        self._reasoning.setdefault(call_id, []).append(details)
         for event in events:
             for choice in _listed(event.get("choices")):
                 for detail in _listed(at(choice, "delta", "reasoning_details")):
                     _append(details, table(detail))
+
+    def _return_reasoning(self, messages: list[dict[str, Any]]) -> None:
+        turns = {call_id: iter(details) for call_id, details in self._reasoning.items()}
+        for message in (each for each in messages if each["role"] == "assistant"):
+            call_id = next((call["id"] for call in message.get("tool_calls", [])), "")
+            if call_id in turns and (details := next(turns[call_id], None)):
+                message["reasoning_details"] = details
 
 
 def _is_unwanted(complaint: str) -> bool:

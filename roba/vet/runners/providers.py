@@ -71,10 +71,10 @@ class _Chat:
         self._add([ai.UserPromptPart(message)])
         while not self._host.is_done and (reply := await self._next_reply()):
             self._history.append(reply)
-            if not (calls := reply.tool_calls):
+            calls, events = reply.tool_calls, self._recorder.events(b"reasoning_details")
+            self._dialect.keep_reasoning(calls[0].tool_call_id if calls else "", events)
+            if not calls:
                 return
-            events = self._recorder.events(b"reasoning_details")
-            self._dialect.keep_reasoning(calls[0].tool_call_id, events)
             self._add([self._result_of(call) for call in calls])
 
     async def dictate(self, message: str) -> None:

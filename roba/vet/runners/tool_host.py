@@ -53,7 +53,7 @@ class ToolHost:
         """Whether the last reply ended at the limit of output tokens."""
         self._has_objected = False
         self._bad_submissions = 0
-        self.gauge = PromptGauge()
+        self.gauge = PromptGauge((task.seat.access.url, task.seat.model))
         self.gauge.add(task.instructions + task.prompt)
         self._last_turn = task.limits.turns + task.limits.attempts
 

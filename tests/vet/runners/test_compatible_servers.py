@@ -10,6 +10,7 @@ from roba.vet.config.credentials import OPENAI, Access
 from roba.vet.config.roles import Seat
 from roba.vet.passes.probe import Echo
 from roba.vet.result.finding import Claim
+from roba.vet.runners.complaints import cap_that_may_fit
 from roba.vet.runners.dialect import Dialect
 from roba.vet.runners.endpoint import refusal
 from roba.vet.runners.task import ToolError, TooLongError, parse_said, schema_of
@@ -72,6 +73,7 @@ def test_a_cut_is_noticed_behind_claude_too(roba, model):
     [
         (CODE * 500, [5500], False),
         (CODE * 500, [4096], True),
+        (CODE * 350, [4096], True),
         (CODE * 500, [5500, 700], True),  # the message with the diff was dropped
         (CODE * 5000, [30_000], True),
         (CODE * 5000, [0, 100], False),
@@ -81,13 +83,21 @@ def test_a_cut_is_noticed_behind_claude_too(roba, model):
     ids=lambda value: str(value)[:12],
 )
 def test_what_counts_as_a_cut(text, counts, is_cut):
-    (gauge := PromptGauge()).add(text)
+    (gauge := PromptGauge(object())).add(text)
     try:
         list(map(gauge.require_whole, counts))
     except TooLongError:
         assert is_cut
     else:
         assert not is_cut
+
+
+def test_half_a_prompt_that_is_cut_at_the_same_count_is_noticed():
+    model = object()
+    for lines in (5000, 450):
+        (gauge := PromptGauge(model)).add(CODE * lines)
+        with pytest.raises(TooLongError):
+            gauge.require_whole(4000)
 
 
 @pytest.mark.parametrize(
@@ -112,6 +122,25 @@ def test_a_cap_on_output_that_does_not_fit_is_lowered(each, model, complaint, mo
     model.script(reply)
     assert (each.run(attempts=1), cap_of(model.last)) == (DONE, most)
     assert "--max-output-tokens" in each.meter.note
+
+
+@pytest.mark.parametrize(
+    ("complaint", "lower"),
+    [
+        ("The maximum context length is 32768 tokens. However, you requested 34442 tokens.", 16384),
+        (
+            "`max_tokens` must be less than or equal to `8192`, less than the `context_window`",
+            16384,
+        ),
+        ("The maximum tokens you requested exceeds the model limit of 8192.", 8192),
+        (
+            '{"code": 400} context length is 32768 (43488 in messages, 32768 in the completion)',
+            None,
+        ),
+    ],
+)
+def test_whether_a_complaint_is_of_the_cap(complaint, lower):
+    assert cap_that_may_fit(complaint, 32768) == lower
 
 
 def test_a_cap_that_never_fits_is_named_and_halves_no_batch(chat, model):
@@ -162,12 +191,12 @@ def test_reasoning_details_go_back_whole(chat, model, rewrite):
         return [events[0].replace('{"role": "assistant"}', delta) for delta in deltas] + events
 
     rewrite(chat, think)
-    model.script(use("look"), use("look"), submit(DONE))
+    model.script(use("look"), say("prose"), use("look"), submit(DONE))
     chat.run()
     turns = [
         m["reasoning_details"] for m in model.last.body["messages"] if m["role"] == "assistant"
     ]
-    assert turns == [[text | {"text": "ab", "signature": "s"}, sealed]] * 2
+    assert turns == [[text | {"text": "ab", "signature": "s"}, sealed]] * 3
 
 
 def test_responses_replays_reasoning_and_types_whatever_the_models_name(roba, model, rewrite):
@@ -197,6 +226,7 @@ def error(message, **more):
     ("status", "body", "kind", "words"),
     [
         (429, error("Over quota", code="insufficient_quota"), UnusableError, "Add credit"),
+        (403, error("Key limit exceeded (total limit)"), UnusableError, "Add credit"),
         (402, error("Top up"), UnusableError, "Add credit"),
         (400, error("Your credit balance is too low"), UnusableError, "Add credit"),
         (429, error("You exceeded your current quota"), UnavailableError, "Try later"),
@@ -224,7 +254,8 @@ def test_a_refusal_is_read_by_its_words(status, body, kind, words):
         "Your request exceeded model token limit: 262144",
         "Range of input length should be [1, 129024]",
         "Input length 300000 exceeds the maximum allowed input length of 131040 tokens",
-        "`inputs` tokens + `max_new_tokens` must be <= 4096",
+        "`inputs` tokens + `max_new_tokens` must be <= 131072",
+        "Invalid 'messages[1].content': string too long.",
         "Input tokens exceed the configured limit of 272000 tokens",
     ],
 )
@@ -239,6 +270,11 @@ def test_overflow_has_many_wordings(words):
 def test_a_refusal_inside_a_stream_is_not_tried_again(chat, model, rewrite, inner, kind):
     rewrite(chat, lambda events: [events[0], f"data: {json.dumps(error('no', **inner))}\n\n"])
     assert (type(chat.failure()), len(model.requests)) == (kind, 1)
+
+
+def test_a_refusal_in_place_of_a_stream_is_read(roba, site):
+    site.answer = lambda _: (200, error("Top up", code=402), {"content-type": "application/json"})
+    assert "Add credit" in str(OnePass(roba, "chat", access=Access(site.url, "no key")).failure())
 
 
 @pytest.mark.parametrize(

@@ -76,6 +76,7 @@ def test_the_effort_reaches_the_wire(roba, model):
         (Failure(500), UnavailableError, "500"),
         (Failure(400), RobaError, "400"),
         (Failure(401, message=f"bad key {KEY}"), AuthError, "bad key [key]"),
+        (Failure(400, message="API key not valid"), AuthError, "key"),
         (Failure(402), UnusableError, "Add credit"),
         (Failure(400, message="max_tokens is too large: 32768"), UnusableError, "Lower --max-out"),
         (say("half", stop_reason="max_tokens"), UnusableError, "--max-output-tokens"),

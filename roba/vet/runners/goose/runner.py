@@ -17,6 +17,7 @@ from roba.claude import wire
 from roba.claude.wire import Event
 from roba.errors import AuthError, ConfigError, RobaError, UnavailableError
 from roba.pricing.tokens import Tokens, Usage
+from roba.system import http
 from roba.system.json_data import table
 from roba.system.process import Child, Deadline, find_program
 from roba.vet.runners import complaints
@@ -174,7 +175,8 @@ class _Chat:
         problem = f"goose failed: {self._task.seat.access.quoted(said)}"
         if known := complaints.explained(problem, said, self._task.seat.max_output_tokens):
             return known
-        if "authentication" in said.lower() or "API_KEY" in said:
+        is_bad_key = http.kind_of_refusal(400, said) is AuthError
+        if is_bad_key or "authentication" in said.lower() or "API_KEY" in said:
             return AuthError(f"{problem}. Check the provider's key.")
         if re.search("No (provider|model) configured", said):
             return ConfigError(
