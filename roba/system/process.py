@@ -14,6 +14,7 @@ from roba.errors import RobaError, TimeLimitError
 
 MARK_VARIABLE = "ROBA_PROCESS_MARK"
 POLL_SECONDS = 0.1
+_EXIT_POLL_SECONDS = 0.001
 _GRACE_SECONDS = 2
 _CHUNK_BYTES = 1 << 16
 _REAPER = Path(__file__).with_name("reaper.sh")
@@ -135,14 +136,19 @@ class Child:
 
     def _has_ended(self) -> bool:
         if not self._selector.get_map():
-            with contextlib.suppress(subprocess.TimeoutExpired):
-                self._process.wait(POLL_SECONDS)
-            return self.status is not None
+            return self._ends_within(POLL_SECONDS)
         if self.status is None:
             return False
         # A descendant may hold the pipes open for ever.
         self._wait_after_exit = self._wait_after_exit or Deadline(_GRACE_SECONDS)
         return self._wait_after_exit.passed
+
+    def _ends_within(self, seconds: float) -> bool:
+        """`Popen.wait` doubles its pauses, and so oversleeps by as long as the exit took."""
+        patience = Deadline(seconds)
+        while self.status is None and not patience.passed:
+            time.sleep(_EXIT_POLL_SECONDS)
+        return self.status is not None
 
     def _read(self, pipe: IO[bytes]) -> bytes:
         chunk = os.read(pipe.fileno(), _CHUNK_BYTES)
@@ -171,8 +177,7 @@ class Child:
             for stage in (signal.SIGTERM, signal.SIGKILL):
                 if self.status is None:
                     os.killpg(self._process.pid, stage)
-                    with contextlib.suppress(subprocess.TimeoutExpired):
-                        self._process.wait(_GRACE_SECONDS)
+                    self._ends_within(_GRACE_SECONDS)
         finally:
             self._selector.close()
             for pipe in (self._stdin, self._stdout, self._stderr):
