@@ -74,25 +74,22 @@ class Recorder(httpx.AsyncBaseTransport):
         said = str(cause) or type(cause).__name__
         if last is None:
             return http.unreachable(url, seat.access.quoted(said))
-        if at(decode(bytes(self.body)), "error"):
-            return self._failure_after_200(seat, self.body.decode(errors="replace"))
+        # A gateway that has answered 200 has its provider's refusal in an event, or as the body.
+        events = [*self.events(b"error"), decode(bytes(self.body))]
+        errors = (at(event, "error") or at(event, "response", "error") for event in events)
+        if error := next(filter(None, errors), None):
+            said = json.dumps({"error": error})
+        if isinstance(status := at(error, "code"), int) and 400 <= status < 600:
+            return refusal(seat, status, said.encode())
+        problem = f"the request to {url} failed: {seat.access.quoted(cause_in(said))}"
+        if known := complaints.explained(problem, said, seat.max_output_tokens):
+            return known
         if "html" in (kind := last.headers.get("content-type", "")) or "/json" in kind:
             return ConfigError(
                 f"{url} answered with {kind}, not a stream of events. "
                 "Check the endpoint and the protocol."
             )
-        return self._failure_after_200(seat, said)
-
-    def _failure_after_200(self, seat: Seat, said: str) -> RobaError:
-        """A gateway has its provider's refusal in an event, or as the whole body."""
-        errors = (at(e, "error") or at(e, "response", "error") for e in self.events(b"error"))
-        if error := next(filter(None, errors), at(decode(bytes(self.body)), "error")):
-            said = json.dumps({"error": error})
-        if isinstance(status := at(error, "code"), int) and 400 <= status < 600:
-            return refusal(seat, status, said.encode())
-        problem = f"the request to {seat.access.url} failed: {seat.access.quoted(cause_in(said))}"
-        known = complaints.explained(problem, said, seat.max_output_tokens)
-        return known or UnavailableError(problem)
+        return UnavailableError(problem)
 
 
 class _Tee(httpx.AsyncByteStream):
