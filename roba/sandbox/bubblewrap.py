@@ -1,4 +1,4 @@
-"""The mechanism on Linux. Another system needs a module with these two public functions."""
+"""The mechanism on Linux. Another system needs a module with these public functions."""
 
 import os
 import shlex

@@ -146,10 +146,3 @@ def _reason(stderr: bytes) -> str:
     lines = stderr.decode(errors="replace").partition("\nusage: ")[0].splitlines()
     said = " ".join(line for line in lines if not line.startswith("warning: "))
     return " ".join(said.split())[:_REASON_LENGTH]
-
-
-def head_commit(folder: Path) -> str | None:
-    """None in a repository that has no commit yet."""
-    return (
-        git(folder, "rev-list", "--ignore-missing", "--max-count=1", "HEAD", "--").strip() or None
-    )

@@ -3,7 +3,6 @@
 import contextlib
 import json
 import math
-import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -16,6 +15,7 @@ from roba.errors import RobaError, UnavailableError, UnusableError
 from roba.policy.tools import MCP_PREFIX, READERS
 from roba.run.plan import make_plan
 from roba.system.process import Deadline
+from roba.system.scratch import scratch_folder
 from roba.vet.runners import complaints
 from roba.vet.runners.task import Task
 from roba.vet.runners.tool_host import Chat, ToolHost
@@ -60,8 +60,8 @@ class _Bridge(Observer):
 @contextlib.contextmanager
 def claude_chat(host: ToolHost) -> Iterator[Chat]:
     bridge = _Bridge(host)
-    with tempfile.TemporaryDirectory(prefix="roba-vet-") as folder:
-        dialogue = Dialogue(_launch(host, Path(folder)), bridge, bridge)
+    with scratch_folder(host.task.environ) as folder:
+        dialogue = Dialogue(_launch(host, folder), bridge, bridge)
         with dialogue.opened():
             yield Chat(lambda message: _say(dialogue, message, host.task))
 

@@ -136,6 +136,8 @@ def test_a_signal_during_a_pass_leaves_nothing_running(roba, model, protocol, nu
     process.send_signal(number)
     outcome = finish(process)
     wait_until(lambda: not roba.processes())
-    if number != signal.SIGKILL:
+    if number == signal.SIGKILL:
+        wait_until(lambda: not list((roba.folder / "tmp").glob("roba*")))
+    else:
         outcome.fails(128 + number, "cancelled")
         assert not list((roba.folder / "tmp").glob("roba*"))

@@ -8,7 +8,6 @@ import re
 import shlex
 import site
 import sys
-import tempfile
 import uuid
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -20,6 +19,7 @@ from roba.pricing.tokens import Tokens, Usage
 from roba.system import http
 from roba.system.json_data import table
 from roba.system.process import Child, Deadline, find_program
+from roba.system.scratch import scratch_folder
 from roba.vet.runners import complaints
 from roba.vet.runners.goose import mailbox
 from roba.vet.runners.task import TooLongError
@@ -49,8 +49,8 @@ def find_goose(environ: Mapping[str, str]) -> Path:
 
 @contextlib.contextmanager
 def goose_chat(host: ToolHost, shares_home: bool) -> Iterator[Chat]:
-    with tempfile.TemporaryDirectory(prefix="roba-vet-") as folder:
-        yield Chat(_Chat(host, Path(folder), shares_home).say)
+    with scratch_folder(host.task.environ) as folder:
+        yield Chat(_Chat(host, folder, shares_home).say)
 
 
 class _Chat:
