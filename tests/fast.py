@@ -1,4 +1,4 @@
-"""`make test-fast`: only the tests that work in this process, and start neither roba nor claude."""
+"""`make test-fast` leaves out the tests that start roba or claude, make a repository, or wait."""
 
 import inspect
 
@@ -9,27 +9,25 @@ from tests.support.sandbox import Sandbox
 
 
 def pytest_addoption(parser):
-    parser.addoption("--fast", action="store_true", help="skip tests that start roba or claude")
+    parser.addoption("--fast", action="store_true", help="skip tests that start programs")
 
 
 def pytest_collection_modifyitems(config, items):
     if config.getoption("fast"):
-        slow = {item for item in items if "model" in inspect.signature(item.function).parameters}
+        slow = set(filter(_is_slow, items))
         config.hook.pytest_deselected(items=list(slow))
         items[:] = [item for item in items if item not in slow]
 
 
+def _is_slow(item):
+    return "model" in inspect.signature(item.function).parameters or item.get_closest_marker("slow")
+
+
 @pytest.fixture(autouse=True)
-def _start_nothing_slow(request, monkeypatch):
-    if not request.config.getoption("fast"):
-        return
-    start = Sandbox._start
-
-    def only_git(sandbox, argv, **details):
-        return start(sandbox, argv, **details) if argv[0] == "git" else skip()
-
+def _start_nothing(request, monkeypatch):
     def skip(*_arguments, **_details):
-        pytest.skip("it starts roba or claude")
+        pytest.skip("it starts a program")
 
-    monkeypatch.setattr(Sandbox, "_start", only_git)
-    monkeypatch.setattr(Conversation, "__init__", skip)
+    if request.config.getoption("fast"):
+        monkeypatch.setattr(Sandbox, "_start", skip)
+        monkeypatch.setattr(Conversation, "__init__", skip)

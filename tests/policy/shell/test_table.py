@@ -41,6 +41,7 @@ def uses(name):
 
 
 @pytest.mark.skipif(not shutil.which("strace"), reason="needs strace")
+@pytest.mark.slow
 def test_no_flag_in_the_table_writes_reads_a_secret_or_starts_a_program(project, tmp_path):
     rules = project.policy(deny=["Read(.env)"])
     lines = []
