@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from roba.claude import own_files
+from roba.claude.binary import is_older
 from roba.claude.launch import Launch
 from roba.claude.observer import Denial, Observer
 from roba.claude.refusals import explain_refusal
@@ -19,6 +20,8 @@ from roba.system.json_data import table
 
 AnswerJudge = Callable[[Any], str | None]
 """Says what is wrong with a structured answer, if anything."""
+_KEEPS_REWRITES = "2.1.358"
+"""In an older claude, roba's approval would displace another hook's rewrite of the call."""
 
 
 class Gatekeeper:
@@ -28,6 +31,7 @@ class Gatekeeper:
         self._judged: dict[str, ToolCall] = {}
         self._denied: set[str] = set()
         self._knows_log = False
+        self._approves = launch.policy.mode == "dontAsk"
         self.denials: list[Denial] = []
 
     def follow(self, cwd: Path) -> None:
@@ -43,6 +47,10 @@ class Gatekeeper:
             return self._policy.offers("Skill") and decide(self._policy, call).allowed
 
         self._open(*own_files.notes(init), *own_files.skill_folders(self._launch, init, is_allowed))
+        if is_older(init.get("claude_code_version"), _KEEPS_REWRITES):
+            plugins = (table(plugin).get("path") for plugin in init.get("plugins") or [])
+            has_hooks = any(Path(str(folder), "hooks").is_dir() for folder in plugins)
+            self._approves &= not (has_hooks or self._launch.has_tool_hooks)
         names = (*(init.get("skills") or []), *(init.get("slash_commands") or []))
         self._policy = self._policy._replace(skills=frozenset(map(str, names)))
 
@@ -65,7 +73,7 @@ class Gatekeeper:
         decision = decide(self._policy, call)
         if decision.allowed:
             # Claude still heeds the user's hooks, and the deny and ask rules that it loaded.
-            approves = decision.checked_whole and self._policy.mode == "dontAsk"
+            approves = decision.checked_whole and self._approves
             return _output("allow", decision.reason) if approves else {}
         self._record(call_id, Denial(call, decision, "roba"))
         instead = alternatives(self._policy, call.tool)

@@ -72,6 +72,8 @@ class Launch(NamedTuple):
     """Keys of claude's settings, which beat those of the user's files."""
     passed: Mapping[str, Any] = {}
     """Settings of the user's that claude would not load itself. They may hold a secret."""
+    has_tool_hooks: bool = False
+    """Whether the user's settings have hooks that can rewrite a call."""
     settings_file: Path | None = None
     """Where both are written, if any are passed."""
     after_reading: Callable[[Path, str], str] | None = None

@@ -81,6 +81,7 @@ def make_plan(config: Config, session: Session, warn: Warn, tick: Tick = lambda:
         after_reading=instructions.after_reading if instructions else None,
         pinned=_worktree_base(config),
         passed=passed_settings(config),
+        has_tool_hooks=bool(claude_setting(config, "hooks", "PreToolUse")),
     )
     return Plan(config, launch, schema, sandbox)
 

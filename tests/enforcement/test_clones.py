@@ -133,7 +133,9 @@ def test_its_use_of_claudes_sandbox_binds_without_its_allowances(roba):
     roba.become_clone()
     roba.program("scribble", "touch free guarded/made ~/made")
     with tempfile.TemporaryDirectory() as short:  # the path of a socket has a limit
-        tries(roba, [bash("scribble")], "--allow-tool", "Bash", env={"TMPDIR": short})
+        tried = tries(roba, [bash("scribble")], "--allow-tool", "Bash", env={"TMPDIR": short})
+    if "apply-seccomp" in tried.results[0]:
+        pytest.skip("this claude's own sandbox cannot start here")
     assert list(filter(roba.has, ("free", "guarded/made", "../home/made"))) == ["free"]
 
 
