@@ -15,8 +15,8 @@ class LimitOptions(Topic):
     )
     timeout = Option(
         DURATION,
-        "Exit 4 after this long. 0 is no limit.",
-        "SECS",
+        "Exit 4 after this long: 90, 90s or 10m. 0 is no limit.",
+        "TIME",
         clone=Clone.LOWER,
         use=Use.DRAFTS,
     )

@@ -34,7 +34,7 @@ class TeamFile(Table):
 
 
 def parse_team_file(text: str, origin: str) -> tuple[TeamFile, list[str]]:
-    """With the keys that have no effect. A misspelt key is an error: it may be the gate's."""
+    """With the keys that have no effect. A misspelt one is an error: it may be `max_severity`."""
     ignored: list[str] = []
 
     def known(table: Any, shape: type[Table], prefix: str = "") -> Any:
