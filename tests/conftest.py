@@ -65,8 +65,3 @@ def site():
 def minio(tmp_path_factory):
     with running_minio(tmp_path_factory.mktemp("minio")) as started:
         yield started
-
-
-def pytest_xdist_auto_num_workers(config):
-    """One more than there are cores, since many tests wait for a limit or a signal."""
-    return (os.cpu_count() or 1) + (0 if config.getoption("fast") else 1)
