@@ -16,7 +16,6 @@ from roba.claude.wire import Event
 from roba.errors import RobaError
 from roba.policy.decision import ToolCall
 from roba.prompt.message import Prompt
-from roba.system.files import real
 from roba.system.json_data import table
 from roba.system.process import Child, Deadline
 
@@ -141,9 +140,7 @@ class Conversation:
     def _arrive(self, cwd: Path) -> None:
         if self._has_arrived:
             return
-        self._has_arrived, policy = True, self._launch.policy
-        if policy.checkout and real(cwd) != policy.cwd:
-            policy = policy.in_worktree(real(cwd))
+        self._has_arrived, policy = True, self._launch.policy.followed_to(cwd)
         for supervisor in self._supervisors:
             supervisor.arrived(policy)
         require_no_warning(self._launch.settings, self._observer.warnings)

@@ -15,7 +15,6 @@ from roba.policy import tools
 from roba.policy.briefing import alternatives
 from roba.policy.decision import ToolCall
 from roba.policy.gate import decide
-from roba.system.files import real
 from roba.system.json_data import table
 
 AnswerJudge = Callable[[Any], str | None]
@@ -36,8 +35,7 @@ class Gatekeeper:
 
     def follow(self, cwd: Path) -> None:
         """Claude starts elsewhere in a worktree, also when it resumes a session that had one."""
-        if self._policy.checkout and real(cwd) != self._policy.cwd:
-            self._policy = self._policy.in_worktree(real(cwd))
+        self._policy = self._policy.followed_to(cwd)
 
     def started(self, init: Event) -> None:
         """Takes claude's first account of itself, which the model has had no say in."""

@@ -94,6 +94,10 @@ class Policy(NamedTuple):
         only_reads = set(self.built_in_tools) <= tools.READING and not self.allows_mcp
         return not only_reads or self.mode in ("auto", "bypassPermissions")
 
+    def followed_to(self, cwd: Path) -> "Policy":
+        """For the folder that claude says it is in."""
+        return self.in_worktree(real(cwd)) if self.checkout and real(cwd) != self.cwd else self
+
     def in_worktree(self, worktree: Path) -> "Policy":
         """The same policy, for a run that claude has moved out of the checkout."""
         folders = [Folder(worktree, self.folders[0].source), *self.folders[1:]]

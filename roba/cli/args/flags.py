@@ -7,8 +7,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from roba.cli.app import TYPED
-from roba.cli.args.values import BARE as BARE
-from roba.cli.args.values import is_repeatable, typed_values
+from roba.cli.args.values import BARE, is_repeatable, typed_values
 from roba.config.kinds import FLAG
 from roba.config.option import Option
 from roba.config.options import OPTIONS
