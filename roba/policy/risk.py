@@ -1,11 +1,18 @@
-"""Which rules give more than they seem to."""
+"""What an allow rule lets the model do: only read, or run any code."""
 
 import os
 import re
 
 from roba.policy import tools
 from roba.policy.rules import Rule
+from roba.policy.shell import git_table, table
 from roba.policy.shell.patterns import pattern_words
+from roba.policy.shell.program import Program, UnknownError, read_arguments
+from roba.policy.shell.words import Word
+
+_READING_TOOLS = {*tools.READING, "WebFetch", "WebSearch"}
+_READING_PROGRAMS = table.PROGRAMS | git_table.READING | git_table.GITHUB
+_READING_PROGRAMS |= {"cd": Program(), "gh search": git_table.GITHUB["gh search code"]}
 
 # fmt: off
 _INERT = re.compile("|".join([
@@ -20,6 +27,38 @@ _INERT = re.compile("|".join([
 # fmt: on
 
 
+def only_reads(rule: Rule) -> bool:
+    """Return whether an allow rule can neither write nor run code.
+
+    A Bash rule counts if it names a reading command of the tables, with none but its safe flags.
+    The answer holds as long as the rule is applied with `safe_flags_only`.
+    """
+    if rule.tool != "Bash":
+        return rule.tool in _READING_TOOLS
+    if not rule.pattern or _is_compound(rule.pattern) or ">" in rule.pattern:
+        return False
+    words = pattern_words(rule.pattern)
+    words[-1] = words[-1].removesuffix("*")
+    for count in (3, 2, 1):
+        if program := _READING_PROGRAMS.get(" ".join(words[:count])):
+            return _has_only_safe_flags(program, words[count:])
+    return False
+
+
+def _has_only_safe_flags(program: Program, words: list[str]) -> bool:
+    flags_alone = Program(program.flags, whole_flags=program.whole_flags, permutes=True)
+    try:
+        # A prefix may end before a flag's value, so supply one.
+        read_arguments(flags_alone, [Word(text) for text in (*words, "1") if text])
+    except UnknownError:
+        return False
+    return True
+
+
+def _is_compound(pattern: str) -> bool:
+    return bool(re.search(r"[;&|`\n]|[$<>]\\?\(", pattern))
+
+
 def runs_any_code(rule: Rule) -> bool:
     """Whether the model could have code of its choice run: by an argument, or by a file it edits.
 
@@ -31,5 +70,5 @@ def runs_any_code(rule: Rule) -> bool:
         return False
     words = pattern_words(rule.pattern or "*") if rule.tool == "Bash" else ["*"]
     words = [os.path.basename(words[0]) if words[0].startswith("/") else words[0], *words[1:]]
-    is_compound = bool(re.search(r"[;&|`\n]|[$<>]\\?\(", rule.pattern or ""))
+    is_compound = _is_compound(rule.pattern or "")
     return is_compound or not any(_INERT.fullmatch(" ".join(words[:n])) for n in (1, 2, 3))

@@ -105,7 +105,7 @@ LISTING_FLAGS = {"git branch": ("--list",), "git tag": ("-l", "--list")}
 _NEW_BRANCH = _verb("-q", most=1)
 _LIST = "-L# --limit# -s= --state= -l= --label= -A= --author= -a= --assignee= -S= --search="
 
-NEEDING_A_RULE = {
+WRITING = {
     "git add": _verb("-AuvnN --all --update --verbose --dry-run --intent-to-add"),
     "git commit": _verb("-aqsio -m= -F@ --message= --file@ --all --quiet --signoff --amend "
                         "--no-edit --allow-empty --only --include --author= --date= --fixup= "
@@ -113,6 +113,11 @@ NEEDING_A_RULE = {
     "git restore --staged": _verb("-q"),
     "git switch -c": _NEW_BRANCH,
     "git checkout -b": _NEW_BRANCH,
+}
+"""They change the repository, so they are never harmless. A set's rule can admit them with these
+flags alone."""
+
+GITHUB = {
     "gh pr view": _of_github("-c --comments"),
     "gh pr diff": _of_github("--name-only --patch --color="),
     "gh pr list": _of_github(f"{_LIST} -d --draft -BH= --base= --head="),
@@ -135,6 +140,5 @@ NEEDING_A_RULE = {
         _of_github("-L# --limit# --owner= --state= --label= --author= --language= --sort="),
     ),
 }
-"""They write or use the network, so they are never harmless. A set's rule can admit them with
-these flags alone."""
+"""They only read, but over the network, so they too need a rule."""
 # fmt: on
