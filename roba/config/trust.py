@@ -7,7 +7,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import NamedTuple
 
-from roba.config.pool import Pool
+from roba.config.pool import Pool, home_folder
 from roba.config.source import Source
 from roba.system.files import real
 from roba.system.git import GitError, find_root, git, undirected
@@ -51,11 +51,12 @@ def assess_trust(pool: Pool, granted: bool | None, environ: Mapping[str, str]) -
         return Trust("trusted", f"listed in {pool.user_file}", project)
     marker = project / ".git"
     if not (marker.is_file() or (marker / "HEAD").exists()):
-        # The pool then reaches up to `/`, through folders such as /tmp where anyone can write.
-        owners = {0, os.geteuid(), project.stat().st_uid}
-        if foreign := frozenset(file for file in files if file.lstat().st_uid not in owners):
-            return Trust("untrusted", f"{min(foreign)} belongs to another user", project, foreign)
-        return Trust("own", "not a git repository", project)
+        own = {real(home_folder(environ)), real(pool.user_file.parent)}
+        foreign = frozenset(file for file in files if file.parent not in own)
+        if real(project) in own and not foreign:
+            return Trust("own", "your own folder", project)
+        reason = "a folder that is no repository, and that `roba trust` has not approved"
+        return Trust("untrusted", reason, project, foreign)
     try:
         if not _git(project, environ, "remote"):
             return Trust("own", "a repository without a remote", project)

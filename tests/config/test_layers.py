@@ -76,6 +76,7 @@ def test_vars_merge_by_key_through_every_layer(roba):
 def test_the_closer_alias_or_session_replaces_the_other_whole(roba):
     roba.user_config('[alias.a]\nflags = ["--echo"]\n[session]\nx = "1"\ny = "2"')
     roba.write("roba.toml", '[alias.a]\nagent = "closer"\n[session]\nx = "3"')
+    roba.distrust()
     config, _ = call_of(roba, "a")
     assert config.settings.as_dict() == {"agent": "closer"}
     assert config.pool.sessions() == {"x": "3", "y": "2"}

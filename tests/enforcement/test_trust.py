@@ -1,5 +1,3 @@
-import os
-
 import pytest
 
 from roba.config.pool import load_pool
@@ -141,11 +139,9 @@ def test_a_clone_that_git_cannot_read_is_untrusted(roba):
     assert blocked(roba) == ["writable"]
 
 
-@pytest.mark.skipif(os.geteuid() != 0, reason="only root can give a file away")
-def test_another_users_file_above_the_working_folder_is_untrusted(roba):
-    file = roba.write("../roba.toml", "writable = true")
-    assert blocked(roba) == []
-    os.chown(file, 12345, -1)
+def test_outside_a_repository_a_file_above_the_working_folder_is_untrusted(roba):
+    roba.distrust()
+    roba.write("../roba.toml", "writable = true")
     assert blocked(roba) == ["writable"]
 
 

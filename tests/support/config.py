@@ -15,8 +15,10 @@ def call_of(sandbox, *argv, env=None, cwd="."):
     return config, Words(line.words[1:] if alias else line.words, alias)
 
 
-def settings_of(sandbox, *argv, **details):
-    return call_of(sandbox, *argv, **details)[0].settings
+def settings_of(sandbox, *argv, env=None, **details):
+    """Return the settings, without the trust that the sandbox grants to a plain folder."""
+    env = {"ROBA_TRUST": ""} | (env or {})
+    return call_of(sandbox, *argv, env=env, **details)[0].settings
 
 
 def prompt_of(sandbox, *argv, piped=None, warnings=None, **details):

@@ -69,7 +69,9 @@ class Sandbox:
             made.mkdir()
         (self.bin / "claude").symlink_to(CLAUDE)
         (self.bin / "roba").symlink_to(ROBA)
-        self.env = {
+        self._is_trusted = True
+        self._env = {
+            "ROBA_TRUST": "1",
             "HOME": str(self.home),
             "PATH": f"{self.bin}:/usr/local/bin:/usr/bin:/bin",
             "TMPDIR": str(self.folder / "tmp"),
@@ -87,6 +89,22 @@ class Sandbox:
             "GIT_COMMITTER_EMAIL": "test@example.com",
             **NO_METADATA,
         }
+
+    @property
+    def env(self):
+        """The environment. It trusts the project for as long as that is no repository."""
+        if self._is_trusted and self.has(".git"):
+            self.distrust()
+        return self._env
+
+    @env.setter
+    def env(self, variables):
+        self._env = variables
+
+    def distrust(self):
+        """Leave it to roba to judge the project, as it does for a user."""
+        self._is_trusted = False
+        self._env.pop("ROBA_TRUST", None)
 
     def __call__(self, *arguments, **details):
         return self.run([ROBA, *arguments], **details)
