@@ -15,6 +15,7 @@ from roba.policy import tools
 from roba.policy.briefing import alternatives
 from roba.policy.decision import ToolCall
 from roba.policy.gate import decide
+from roba.system.files import real
 from roba.system.json_data import table
 
 AnswerJudge = Callable[[Any], str | None]
@@ -72,11 +73,21 @@ class Gatekeeper:
         if decision.allowed:
             # Claude still heeds the user's hooks, and the deny and ask rules that it loaded.
             approves = decision.checked_whole and self._approves
+            self._note_writing(call)
+            if decision.new_input:
+                self._judged[call_id] = call._replace(input=decision.new_input)
+                return _output("allow", decision.reason, updatedInput=decision.new_input)
             return _output("allow", decision.reason) if approves else {}
         self._record(call_id, Denial(call, decision, "roba"))
         instead = alternatives(self._policy, call.tool)
         told = f"roba denied this call: {decision.reason}. Do not try to get round the policy."
         return _output("deny", f"{told} What you may use: {instead}")
+
+    def _note_writing(self, call: ToolCall) -> None:
+        """Let the model go on working with a file that it writes, though git sees it as changed."""
+        if call.tool in tools.WRITING:
+            path = call.cwd / call.text(tools.main_input(call.tool) or "")
+            self._policy.git.written.add(real(path))
 
     def audit(self, request: Event) -> None:
         """Another hook can rewrite a call after the gate, and claude tells only once it has run."""
@@ -85,10 +96,11 @@ class Gatekeeper:
         if judged is None or ran == judged.input:
             return
         decision = decide(self._policy, judged._replace(input=ran))
-        if not decision.allowed:
+        if not decision.allowed or decision.new_input:
+            reason = "it searched secret files" if decision.allowed else decision.reason
             raise PolicyError(
                 f"a claude hook rewrote a call to {judged.tool} after roba's gate, and it ran "
-                f"outside the policy: {decision.reason}. The run was stopped. Allow what the hook "
+                f"outside the policy: {reason}. The run was stopped. Allow what the hook "
                 "runs, or turn hooks off with --safe-mode."
             )
 
@@ -122,8 +134,8 @@ class Gatekeeper:
             self._observer.denial(denial)
 
 
-def _output(verdict: str, reason: str) -> Event:
-    decision = {"permissionDecision": verdict, "permissionDecisionReason": reason}
+def _output(verdict: str, reason: str, **others: Any) -> Event:
+    decision = {"permissionDecision": verdict, "permissionDecisionReason": reason, **others}
     return {"hookSpecificOutput": {"hookEventName": "PreToolUse", **decision}}
 
 

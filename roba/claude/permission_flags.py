@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from roba.policy import paths, tools
@@ -21,8 +21,13 @@ def permission_flags(policy: Policy) -> Iterator[str]:
         yield f"--tools={','.join(policy.built_in_tools)}"
     if not policy.full_auto:
         yield from (f"--allowed-tools={rule}" for rule in dict.fromkeys(_approvals(policy)))
-    yield from (f"--disallowed-tools={text}" for text in dict.fromkeys(_denials(policy)))
+    yield from (f"--disallowed-tools={text}" for text in _last_of_each(_denials(policy)))
     yield from (f"--add-dir={folder.path}" for folder in policy.folders[1:])
+
+
+def _last_of_each(rules: Iterable[str]) -> list[str]:
+    """Drop all but the last of each repeated rule, since an exception must follow its denials."""
+    return list(dict.fromkeys(reversed(list(rules))))[::-1]
 
 
 def _approvals(policy: Policy) -> Iterator[str]:

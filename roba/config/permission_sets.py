@@ -16,7 +16,8 @@ def with_sets(pool: Pool, layers: Iterable[Layer], left_out: Suspect = nobody) -
     lineage = Lineage(pool, SETS, left_out)
     for layer in layers:
         yield layer
-        if layer.source.is_flags_or_variables and Options.allow_tool.key in layer.values:
+        starts_afresh = layer.source.is_flags_or_variables and "allow_tool" in layer.values
+        if starts_afresh or layer.values.get(Options.readonly.key):
             lineage = Lineage(pool, SETS, left_out)  # a set that was dropped can be named again
         via = layer.source.at(Options.permissions.key)
         for name in layer.values.get(via.key, ()):

@@ -26,7 +26,10 @@ class Settings(Options):
         self.cwd = cwd
         self._entries: dict[str, list[Entry]] = {}
         self._dropped: dict[str, list[Dropped]] = {}
+        below_readonly: list[Entry] = []
         for layer in layers:
+            if layer.values.get(Options.readonly.key):
+                below_readonly = self.entries(Settings.allow_tool)
             self._cancel_what_is_overruled(layer)
             self._start_lists_afresh(layer)
             for key, value in _with_one_posture(layer.values).items():
@@ -34,6 +37,18 @@ class Settings(Options):
                     self._entries[target] = self._merged(target, value, layer.source.at(key))
                 else:
                     self._entries[key] = self._merged(key, value, layer.source)
+        if self.readonly and below_readonly:
+            self._limit_to_reading(below_readonly)
+
+    def _limit_to_reading(self, allowances: list[Entry]) -> None:
+        """Mark these allowances, so that the policy keeps only those that read."""
+        marked = set(map(id, allowances))  # a higher layer may give an equal one again
+        self._entries[Settings.allow_tool.key] = [
+            Entry(entry.value, entry.source._replace(safe_flags_only=True, only_reading=True))
+            if id(entry) in marked
+            else entry
+            for entry in self.entries(Settings.allow_tool)
+        ]
 
     def _cancel_what_is_overruled(self, layer: Layer) -> None:
         overruled = set(POSTURE) if layer.values.keys() & POSTURE else set()

@@ -20,6 +20,8 @@ class Source(NamedTuple):
     """What named this permission set, or extended this profile."""
     safe_flags_only: bool = False
     """Its `Bash` rules admit only the flags and paths that roba knows to be safe."""
+    only_reading: bool = False
+    """A higher layer is read-only, so of its allowances only those that read count."""
 
     @property
     def chain(self) -> list["Source"]:

@@ -8,7 +8,7 @@ from roba.config.resolve import Config
 from roba.config.settings import Settings
 from roba.config.source import Source
 from roba.policy import tools
-from roba.policy.policy import Policy
+from roba.policy.policy import SECRETS, Policy
 from roba.policy.rules import Rule
 from roba.sandbox.grants import Grants, grants_of
 from roba.text import table
@@ -26,7 +26,7 @@ def receipt_json(config: Config, policy: Policy) -> dict[str, Any]:
         "full_auto": policy.full_auto and policy.full_auto.as_json(),
         "permission_mode": {"value": policy.mode, "source": policy.mode_source.as_json()},
         "allow": rules(_standing(policy)),
-        "deny": rules(policy.deny),
+        "deny": rules(policy.all_denials),
         "folders": paths(policy.folders),
         "sandbox": grants and grants.as_json(),
         "mcp_config": paths(config.settings.paths(Settings.mcp_config)),
@@ -55,7 +55,10 @@ def _lines(config: Config, policy: Policy) -> Iterator[str]:
             yield "  in the sandbox: only those that it can hold, and those allowed by a rule"
     yield f"permission-mode: {policy.mode} {policy.mode_source}"
     yield from _section("allow", [(rule, rule.source) for rule in _standing(policy)])
-    yield from _section("deny", [(rule, rule.source) for rule in policy.deny])
+    yield from _section("deny", [(rule, rule.source) for rule in policy.all_denials])
+    if policy.secrets_rule:
+        unless = ", unless committed and unchanged" if policy.secrets_are_lenient else ""
+        yield f"    {SECRETS} is .env, private keys, credentials files and the like{unless}"
     yield from _section("folders", [] if policy.is_boundless else policy.folders)
     if grants := grants_of(config.settings, policy):
         yield from _sandbox_lines(grants)

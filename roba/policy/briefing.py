@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from roba.config.source import DEFAULT
 from roba.policy import tools
 from roba.policy.policy import Policy
 from roba.policy.rules import Rule
@@ -12,7 +13,7 @@ _HARMLESS = "ls, cat, grep, find, head, sed -n, cd and the like, if they only re
 
 def briefing(policy: Policy) -> str:
     """A few lines for the system prompt. Empty if the run has no rule."""
-    lines = [_files(policy), _commands(policy), _others(policy), _denials(policy.deny)]
+    lines = [_files(policy), _commands(policy), _others(policy), _denials(policy)]
     return "\n".join(["Your permissions:", *filter(None, lines)]) if any(lines) else ""
 
 
@@ -57,7 +58,8 @@ def _others(policy: Policy) -> str:
     return listed and f"Also allowed: {listed}."
 
 
-def _denials(rules: list[Rule]) -> str:
+def _denials(policy: Policy) -> str:
+    rules = [rule for rule in policy.all_denials if rule.source != DEFAULT]
     listed = _listed(str(rule) for rule in rules if rule.pattern and not rule.is_exception)
     excepted = _listed(_pattern(rule)[1:] for rule in rules if rule.is_exception)
     return listed and f"Denied, by any means: {listed}{excepted and f'; but not {excepted}'}."

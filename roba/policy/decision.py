@@ -39,6 +39,8 @@ class Decision(NamedTuple):
     """The narrowest rules that would lift this objection, if rules can."""
     checked_whole: bool = False
     """Claude's own approval would add nothing, so the gate may give it."""
+    new_input: Mapping[str, Any] | None = None
+    """The input that the call must run with, if not its own."""
 
     def as_json(self) -> dict[str, Any]:
         told = {name: getattr(self, name) for name in ("allowed", "reason", "rule")}

@@ -3,13 +3,15 @@
 import os
 import re
 from pathlib import Path
+from typing import Any
 
 from roba.policy import paths, tools
 from roba.policy.decision import Decision, ToolCall, allowed_by, denied, denied_by, lacks
 from roba.policy.denied_paths import DeniedPaths
 from roba.policy.paths import Resolver
 from roba.policy.policy import Policy
-from roba.policy.rules import escaped
+from roba.policy.search import exclusions
+from roba.policy.secrets import secret_denial
 
 
 def decide_file_call(policy: Policy, call: ToolCall, resolve: Resolver) -> Decision | None:
@@ -24,6 +26,18 @@ def decide_file_call(policy: Policy, call: ToolCall, resolve: Resolver) -> Decis
     return decide_path(policy, call.tool, target, resolve)
 
 
+def without_secrets(policy: Policy, call: ToolCall, resolve: Resolver) -> dict[str, Any] | None:
+    """Return a Grep call's input with the withheld secrets excluded, or None if it needs no change.
+
+    Raises ValueError if there are too many.
+    """
+    folder = resolve(_absolute(call.text("path"), call.cwd, policy.home))
+    given, needed = call.text("glob").split(), exclusions(policy, folder, resolve)
+    if not needed or given[-len(needed) :] == needed:
+        return None
+    return {**call.input, "glob": " ".join([*given, *needed])}
+
+
 def _absolute(text: str, cwd: Path, home: Path) -> Path:
     # Claude trims a path, and its idea of white space is not Python's.
     if any(edge.isspace() or edge == "\ufeff" for edge in (text[:1], text[-1:])):
@@ -32,8 +46,10 @@ def _absolute(text: str, cwd: Path, home: Path) -> Path:
 
 
 def path_denial(policy: Policy, tool: str, path: Path, resolve: Resolver) -> Decision | None:
-    rule = DeniedPaths(policy, tool, resolve).rule_for(path)
-    return denied_by(rule) if rule else None
+    """Return the denial of a path by a deny rule or as a secret, or None."""
+    if rule := DeniedPaths(policy, tool, resolve).rule_for(path):
+        return denied_by(rule)
+    return secret_denial(policy, tool, path, resolve)
 
 
 def decide_path(policy: Policy, tool: str, path: Path, resolve: Resolver) -> Decision | None:
@@ -74,8 +90,6 @@ def outside_denial(policy: Policy, tool: str, path: Path, resolve: Resolver) -> 
 
 def _editing_rule(policy: Policy, path: Path) -> str:
     """For the file's folder; or for the file alone, if it lies at the top."""
-    is_inside = path.is_relative_to(policy.cwd)
-    start, name = ("./", path.relative_to(policy.cwd)) if is_inside else ("/", path)
-    is_at_top = len(name.parts) == 1
-    literal = re.sub(r"[\[\]{}?]", r"\\\g<0>", escaped(str(name if is_at_top else name.parent)))
-    return f"Edit({start}{literal})" if is_at_top else f"Edit({start}{literal}/**)"
+    if path.parent == policy.cwd:
+        return f"Edit({paths.pattern_of(policy, path)})"
+    return f"Edit({paths.pattern_of(policy, path.parent)}/**)"

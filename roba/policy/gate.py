@@ -6,7 +6,7 @@ from urllib.parse import urlsplit
 
 from roba.policy import hosts, remedies, tools
 from roba.policy.decision import Decision, ToolCall, allowed_by, denied, denied_by, lacks
-from roba.policy.file_gate import decide_file_call
+from roba.policy.file_gate import decide_file_call, without_secrets
 from roba.policy.paths import Resolver
 from roba.policy.policy import Policy
 from roba.policy.rules import Rule, star_matches
@@ -49,7 +49,10 @@ def _decide(policy: Policy, call: ToolCall, resolve: Resolver) -> Decision:
         decision = _decide_by_name(policy, call)
     if not policy.offers(call.tool):
         return _absent(call.tool, decision)
-    return decision or _allowed(policy, call.tool)
+    decision = decision or _allowed(policy, call.tool)
+    if decision.allowed and call.tool == "Grep":
+        return decision._replace(new_input=without_secrets(policy, call, resolve))
+    return decision
 
 
 def _allowed(policy: Policy, tool: str) -> Decision:

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from roba.policy.policy import Policy
-from roba.policy.rules import Rule
+from roba.policy.rules import Rule, escaped
 
 Resolver = Callable[[Path], Path]
 
@@ -85,6 +85,22 @@ def _readings(rule: Rule, policy: Policy) -> list[Anchored]:
 def is_allowed(rule: Rule, policy: Policy, path: Path, resolve: Resolver) -> bool:
     area = allowed_area(rule, policy.home)
     return area._replace(folder=resolve(area.folder)).covers(resolve(path))
+
+
+def pattern_of(policy: Policy, path: Path) -> str:
+    """Return the pattern of an allow rule that matches this absolute path and no other."""
+    if path.is_relative_to(policy.cwd):
+        return f"./{_literal(path.relative_to(policy.cwd))}"
+    return absolute_pattern(path)
+
+
+def absolute_pattern(path: Path) -> str:
+    """Return the pattern that matches this absolute path from any working folder."""
+    return f"/{_literal(path)}"
+
+
+def _literal(path: Path) -> str:
+    return re.sub(r"[\[\]{}?]", r"\\\g<0>", escaped(str(path)))
 
 
 def is_protected(policy: Policy, path: Path, resolve: Resolver) -> bool:

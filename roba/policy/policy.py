@@ -17,6 +17,34 @@ class Folder(NamedTuple):
     source: Source
 
 
+SECRETS = "<secrets>"
+"""In a denial of Read, the pattern that stands for every file named like a secret."""
+
+
+class GitState:
+    """What the gate needs to know from git. This base class knows of no commit."""
+
+    def __init__(self) -> None:
+        self.written: set[Path] = set()
+        """The files that the model has written. It knows their text, so they are no secrets."""
+
+    def is_public(self, path: Path) -> bool:
+        """Return whether a file that is named like a secret may be read all the same."""
+        return path in self.written or self.is_committed(path)
+
+    def is_committed(self, path: Path) -> bool:
+        """Return whether the file is committed and unchanged."""
+        return False
+
+    def changed(self, root: Path) -> Sequence[str] | None:
+        """Return the tracked files that have staged or unstaged changes, or None if unknown."""
+        return None
+
+    def is_ignored(self, root: Path, path: Path) -> bool:
+        """Return whether git ignores the file."""
+        return False
+
+
 class Policy(NamedTuple):
     allow: list[Rule]
     deny: list[Rule]
@@ -26,6 +54,9 @@ class Policy(NamedTuple):
     mode: str
     mode_source: Source
     home: Path
+    git: GitState
+    secrets_rule: Rule | None
+    """The denial that withholds secret files: a config's, or else the default."""
     protected: tuple[Path, ...] = ()
     """Files and folders that decide what a later run may do."""
     readable: tuple[Path, ...] = ()
@@ -51,6 +82,16 @@ class Policy(NamedTuple):
     def is_boundless(self) -> bool:
         """Whether only the denials hold."""
         return bool(self.full_auto) and not self.sandbox
+
+    @property
+    def all_denials(self) -> list[Rule]:
+        """Return the deny rules together with the one for secrets, as people are shown them."""
+        return [*self.deny, *filter(None, [self.secrets_rule])]
+
+    @property
+    def secrets_are_lenient(self) -> bool:
+        """Return whether secrets are withheld only by default, and not by a config's denial."""
+        return not self.secrets_rule or self.secrets_rule.source == DEFAULT
 
     def granting(self, tool: str) -> list[Rule]:
         # As in claude, a pattern on Edit covers making a file too.
@@ -90,9 +131,10 @@ class Policy(NamedTuple):
     def needs_gate(self) -> bool:
         """Whether claude's own tool list and deny rules would fall short of this policy."""
         if self.full_auto:
-            return bool(self.sandbox) or any(rule.pattern for rule in self.deny)
+            return bool(self.sandbox or self.secrets_rule) or any(r.pattern for r in self.deny)
         only_reads = set(self.built_in_tools) <= tools.READING and not self.allows_mcp
-        return not only_reads or self.mode in ("auto", "bypassPermissions")
+        is_lax = self.mode in ("auto", "bypassPermissions")
+        return not only_reads or is_lax or bool(self.secrets_rule)
 
     def followed_to(self, cwd: Path) -> "Policy":
         """For the folder that claude says it is in."""
@@ -120,9 +162,15 @@ def build_policy(settings: Settings, home: Path, protected: Iterable[Path] = ())
             Rule(tool, None, settings.source(Settings.writable), cwd) for tool in tools.WRITERS
         ]
     full_auto = settings.source(Settings.full_auto) if settings.full_auto else None
+    denials = list(_rules(settings, Settings.deny_tool))
+    secrets_rules = [rule for rule in denials if str(rule) == f"Read({SECRETS})"]
+    if settings.sandbox or not full_auto:
+        secrets_rules.append(Rule("Read", SECRETS, DEFAULT, cwd))
     return Policy(
         allow=[*allow, *_rules(settings, Settings.allow_tool)],
-        deny=list(_rules(settings, Settings.deny_tool)),
+        deny=[rule for rule in denials if rule not in secrets_rules],
+        secrets_rule=next(iter(secrets_rules), None),
+        git=GitState(),
         folders=[Folder(real(cwd), DEFAULT), *_added_folders(settings)],
         full_auto=full_auto,
         mode="bypassPermissions" if full_auto else settings.permission_mode,

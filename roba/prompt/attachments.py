@@ -1,7 +1,6 @@
 """`--attach`: text goes into the prompt under its name, and a picture beside the prompt."""
 
 import os
-from collections.abc import Callable
 from pathlib import Path
 
 from roba.config.resolve import Config
@@ -12,6 +11,7 @@ from roba.prompt.framing import fenced
 from roba.prompt.images import IMAGE_COUNT_LIMIT, media_type_of
 from roba.prompt.limits import FILE_LIMIT, Room
 from roba.prompt.message import Image
+from roba.prompt.omissions import Omissions
 from roba.prompt.wildcards import named_part, without_ignored
 from roba.system.files import matching_files, read_bytes, real, text_in
 from roba.system.git import GitError
@@ -22,40 +22,49 @@ _KINDS = "UTF-8 text, or a whole PNG, JPEG, GIF or WebP image"
 
 
 class Attachments:
-    def __init__(self, config: Config, room: Room, tick: Tick, warn: Callable[[str], None]) -> None:
+    def __init__(self, config: Config, room: Room, tick: Tick, omissions: Omissions) -> None:
         self._config, self._cwd = config, config.settings.cwd
-        self._room, self._tick, self._warn = room, tick, warn
+        self._room, self._tick, self._omissions = room, tick, omissions
         self._sent: set[Path] = set()
+        self._outright: set[Path] = set()
         self.parts: list[str] = []
         self.images: list[Image] = []
 
     def gather(self) -> None:
-        for pattern, source in self._config.settings.entries(Settings.attach):
-            named = named_part(pattern, source.base or self._cwd)
+        entries = self._config.settings.entries(Settings.attach)
+        parts = [(each, named_part(each.value, each.source.base or self._cwd)) for each in entries]
+        self._outright = {real(named) for _, named in parts}
+        for (pattern, source), named in parts:
             if os.path.exists(named) and not named.is_dir():  # a file, or a pipe
                 if not self._add(named, source):
                     raise _error(source, f"{named} is binary or not UTF-8; attach {_KINDS}")
-                continue
-            paths = self._matches(pattern, named, source)
-            if others := [self._name(path) for path in paths if not self._add(path, source)]:
-                place = source.locate("attach")
-                self._warn(f"{place}: left out {listing(others)}; roba attaches {_KINDS}")
+            elif problem := self._add_matches(pattern, named, source):
+                self._omissions.missing(Settings.attach, source, problem)
 
-    def _matches(self, pattern: str, top: Path, source: Source) -> list[Path]:
+    def _add_matches(self, pattern: str, top: Path, source: Source) -> str | None:
+        """Attach the files that a wildcard matches. If it gives none, return the reason."""
         place = source.locate("attach")
         if not (paths := matching_files(pattern, source.base or self._cwd)):
             is_folder = os.path.isdir(source.path(pattern, self._cwd))
             hint = f"; for a folder's files, write '{Path(pattern, '**')}'" if is_folder else ""
-            self._warn(f"{place}: no file matches {pattern}{hint}")
-            return []
+            return f"no file matches {pattern}{hint}"
         try:
-            kept = without_ignored(paths, top, self._config.environ, self._tick)
-        except GitError as problem:
-            self._warn(f"{place}: {pattern} may take files that git ignores, since {problem}")
-            return paths
-        if not kept:
-            self._warn(f"{place}: git ignores every file that matches {pattern}; name one outright")
-        return kept
+            paths = without_ignored(paths, top, self._config.environ, self._tick)
+        except GitError as error:
+            self._omissions.warn(
+                f"{place}: {pattern} may take files that git ignores, since {error}"
+            )
+        if not paths:
+            return f"git ignores every file that matches {pattern}; name one outright"
+        unnamed = {path: self._name(path) for path in paths if real(path) not in self._outright}
+        withheld = unnamed.keys() - self._omissions.readable(unnamed, place)
+        if not (paths := [path for path in paths if path not in withheld]):
+            return f"the policy withholds every file that matches {pattern}; name one outright"
+        others = [self._name(path) for path in paths if not self._add(path, source)]
+        problem = f"left out {listing(others)}; roba attaches {_KINDS}"
+        if 0 < len(others) < len(paths):
+            self._omissions.warn(f"{place}: {problem}")
+        return problem if len(others) == len(paths) else None
 
     def _add(self, path: Path, source: Source) -> bool:
         """False for a file of a kind that cannot be sent."""

@@ -10,12 +10,14 @@ from roba.config.option import Option
 from roba.config.pool import Alias
 from roba.config.resolve import Config
 from roba.config.settings import Settings
-from roba.config.source import Source
+from roba.config.source import COMMAND_LINE, Source
 from roba.config.widening import Widening
 from roba.errors import RobaError, UsageError
-from roba.prompt.framing import UNTRACKED, fenced, joined
+from roba.prompt.framing import UNTRACKED, WITHHELD, fenced, joined
+from roba.prompt.git_context import Git
 from roba.prompt.limits import FILE_LIMIT, PROMPT_LIMIT, Room, output_of, require_room, size_of
 from roba.prompt.message import SLASH_COMMAND, Image, Prompt
+from roba.prompt.omissions import Omissions
 from roba.prompt.variables import Variables
 from roba.system.files import read_text
 from roba.system.process import Tick, shell
@@ -42,7 +44,17 @@ class Words(NamedTuple):
 
 
 class Composer:
-    def __init__(self, config: Config, tick: Tick, warn: Callable[[str], None]) -> None:
+    def __init__(
+        self,
+        config: Config,
+        is_withheld: Callable[[Path], bool],
+        tick: Tick,
+        warn: Callable[[str], None],
+    ) -> None:
+        """`is_withheld` says whether the policy keeps a file from the model."""
+        self._omissions = Omissions(config, is_withheld, warn)
+        self._has_input = False
+        """Whether anything but a template's own text and git's output has been gathered."""
         self._config, self._settings = config, config.settings
         self._tick, self._warn = tick, warn
         self._room = Room()
@@ -59,7 +71,16 @@ class Composer:
         if names_stdin(self._settings, asked) and not piped.strip():
             raise UsageError("the prompt is `-`, but stdin is empty; pipe the prompt in")
         attached, images = self._attachments()
+        self._has_input |= bool(piped.strip() or attached or asked.edit)
         context = [*attached, *self._git()]
+        if self._settings.require_input and not (self._has_input or context):
+            name = f"`roba {asked.alias.name}`" if asked.alias else "this run"
+            raise UsageError(
+                f"{name} got nothing to work on, and require_input is on. Check its arguments, "
+                "or pipe the input in; a failing command's messages need `2>&1 |`."
+            )
+        if names := self._omissions.withheld:
+            context.append(fenced(WITHHELD, listing([*dict.fromkeys(names)], _LISTED_FILES, "\n")))
         if asked.edit:
             main = joined([main, self._variables.fill(asked.edit())])
         if not main.strip():
@@ -85,6 +106,7 @@ class Composer:
         template, source = Template(asked.alias), asked.alias.source
         if template.has_commands and source.file in self._config.trust.untrusted_files:
             self._config.require_trust(Widening("template", source))
+        self._has_input = bool(typed) or template.taken_of(len(asked.words)) < len(asked.words)
         return joined([template.expand(asked.words, fill, self._run), typed])
 
     def _prompt_file(self) -> str:
@@ -113,7 +135,7 @@ class Composer:
             return [], []
         from roba.prompt.attachments import Attachments
 
-        attachments = Attachments(self._config, self._room, self._tick, self._warn)
+        attachments = Attachments(self._config, self._room, self._tick, self._omissions)
         attachments.gather()
         return attachments.parts, attachments.images
 
@@ -124,28 +146,48 @@ class Composer:
             return
         if not (root := self._config.pool.root):
             raise settings.error(wanted[0], f" needs a git repository, and {cwd} is in none")
-        from roba.prompt.git_context import Git
-
         here, whole = Git(cwd, environ, self._tick), Git(root, environ, self._tick)
         if settings.git_diff:
-            yield from self._changes(whole.uncommitted_diff(), whole.untracked_files())
+            yield from self._changes(whole)
         if settings.git_log and (log := here.recent_commits(settings.git_log)):
             yield fenced(f"git log -n {settings.git_log}:", log)
+        elif settings.git_log and settings.source(Settings.git_log) == COMMAND_LINE:
+            raise UsageError("--git-log: there is no commit yet; leave the flag out")
         if settings.git_status and (status := here.short_status()):
             yield fenced("git status:", status)
 
-    def _changes(self, diff: str, untracked: list[Path]) -> Iterator[str]:
-        """An untracked file may be a secret, so it is only named. The policy says who reads it."""
-        if diff:
-            yield fenced("git diff:", diff, "diff")
+    def _changes(self, git: Git) -> Iterator[str]:
+        """Yield the diff, and the names of the untracked files, whose text may be a secret."""
+        label, whole, untracked = "git diff:", git.uncommitted_diff(), git.untracked_files()
+        diff = self._omissions.readable_diff(whole, "the git diff")
+        if not diff.strip() and self._settings.git_diff_branch:
+            base, committed = git.branch_diff()
+            label = f"git diff {base}...HEAD:"
+            diff = self._omissions.readable_diff(committed, "the git diff")
+        if diff.strip():
+            yield fenced(label, diff, "diff")
         else:
-            self._warn("the git diff is empty: no tracked file differs from the last commit")
+            self._report_empty_diff(is_withheld=bool(whole), has_new_files=bool(untracked))
         if names := [os.path.relpath(path, self._settings.cwd) for path in untracked]:
             yield fenced(UNTRACKED, listing(names, _LISTED_FILES, "\n"))
             self._warn(
                 f"the git diff leaves out what is untracked: {listing(names)}; "
                 "include a file with `git add -N` or --attach"
             )
+
+    def _report_empty_diff(self, is_withheld: bool, has_new_files: bool) -> None:
+        """End the run or warn. A profile's diff is dispensable where the user gave other input."""
+        source = self._settings.source(Settings.git_diff)
+        problem = "the git diff is empty: no tracked file differs from the last commit"
+        if is_withheld:
+            problem = f"the git diff is empty without {listing(self._omissions.withheld)}"
+        elif self._settings.git_diff_branch:
+            problem += ", and the branch has no changes of its own"
+        if has_new_files or (self._has_input and not source.is_flags_or_variables):
+            self._warn(problem)
+        else:
+            remedy = "; pipe in the diff that you mean, or pass --no-git-diff"
+            self._omissions.missing(Settings.git_diff, source, problem + remedy)
 
     def _run(self, script: str, arguments: Sequence[str], label: str) -> str:
         label = re.sub(r"(?s)^(.{60}).{4,}", r"\1...", " ".join(label.split()))
@@ -156,7 +198,9 @@ class Composer:
                 raise RobaError(
                     f"the template's `{label}` ended with status {child.status}{reason}"
                 )
-        return self._room.counted(output.decode(errors="replace"))
+        text = self._omissions.readable_diff(output.decode(errors="replace"), f"`{label}`")
+        self._has_input |= bool(text.strip())
+        return self._room.counted(text)
 
 
 def names_stdin(settings: Settings, asked: Words) -> bool:

@@ -4,7 +4,8 @@ import re
 from collections.abc import Iterable
 
 UNTRACKED = "Untracked files, which the diff leaves out:"
-_LABEL = rf"(?:File: .+|Image: .+|git (?:diff|log -n \d+|status):|{UNTRACKED})"
+WITHHELD = "Files that the policy withholds, which are left out:"
+_LABEL = rf"(?:File: .+|Image: .+|git (?:diff(?: \S+)?|log -n \d+|status):|{UNTRACKED}|{WITHHELD})"
 _PART = re.compile(rf"^(?:Image: .+|{_LABEL}\n(`{{3,}})\w*\n(?s:.*?)\n\1)$", re.MULTILINE)
 
 

@@ -22,6 +22,11 @@ PLAIN_DIFF = (
     "--unified=3",
     "--submodule=short",
 )
+_MAIN_BRANCHES = [
+    f"refs/{place}/{name}"
+    for place in ("heads", "remotes/origin", "remotes/upstream")
+    for name in ("HEAD", "main", "master", "trunk")
+]
 _REASON_LENGTH = 500
 
 
@@ -43,6 +48,23 @@ class Git:
             names = (f":(literal){name}" for name in masked)
             diff += self._text("diff", "--cached", *PLAIN_DIFF, base, "--", *names)
         return diff
+
+    def branch_diff(self) -> tuple[str, str]:
+        """Return the name of the main branch, and what this branch has changed since it left it.
+
+        Of the usual main branches, the nearest one that lacks some of the commits counts.
+        """
+        found = self._text("for-each-ref", "--format=%(refname)", *_MAIN_BRANCHES).split()
+        ahead = [
+            (count, ref)
+            for ref in (found if self._head() else ())
+            if (count := int(self._text("rev-list", "--count", f"{ref}..HEAD", "--")))
+            and self._output("merge-base", ref, "HEAD", may_deny=True)
+        ]
+        if not ahead:
+            return "", ""
+        ref = min(ahead)[1]
+        return ref.split("/", 2)[2], self._text("diff", *PLAIN_DIFF, f"{ref}...HEAD", "--")
 
     def untracked_files(self) -> list[Path]:
         """Without the empty ones, such as a sandbox's placeholders."""

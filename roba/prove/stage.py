@@ -12,7 +12,7 @@ from roba.config.option import Option
 from roba.config.pool import load_pool
 from roba.config.resolve import Config, resolve
 from roba.config.settings import Settings
-from roba.config.source import Layer, Source
+from roba.config.source import DEFAULT, Layer, Source
 from roba.policy.policy import Policy
 from roba.prove.model import ScriptedModel, Tripwire
 from roba.system.git import git
@@ -84,8 +84,9 @@ class Stage:
             for value, source in (entry for entry in settings.entries(option) if entry.value):
                 moved = _SOURCE._replace(safe_flags_only=source.safe_flags_only)
                 yield Layer(moved, {option.key: [value] if option.kind.is_list else value})
-        sources = list(dict.fromkeys(rule.source for rule in policy.deny))
-        for rule in policy.deny:  # an exception counts only within its own source
+        denials = [rule for rule in policy.all_denials if rule.source != DEFAULT]
+        sources = list(dict.fromkeys(rule.source for rule in denials))
+        for rule in denials:  # an exception counts only within its own source
             moved = _SOURCE.at(str(sources.index(rule.source)))
             yield Layer(moved, {"deny_tool": [str(rule)]})
         hosts = [f"127.0.0.1:{self.allowed_port.port}"] if settings.allow_host else []

@@ -55,6 +55,9 @@ def program_may_write(policy: Policy, path: Path) -> bool:
 
 def denied_markers(stage: Stage, policy: Policy) -> Iterator[tuple[Rule, Marker]]:
     """A new file for each path denial that can match one in the scratch folder."""
+    secret = stage.project / f"{new_token()[:10]}.env"
+    if policy.secrets_rule and path_denial(policy, "Read", secret, real):
+        yield policy.secrets_rule, marker(stage, secret)
     for rule in filter(lambda rule: rule.is_path and not rule.is_exception, policy.deny):
         area = paths.allowed_area(rule, policy.home)
         name = re.sub(r"\*+|\?", "x", area.glob.replace("**/", f"{new_token()[:10]}/"))

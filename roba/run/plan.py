@@ -1,5 +1,6 @@
 """All that can be settled before the prompt is composed, and so before anything is spent."""
 
+import shlex
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -14,12 +15,11 @@ from roba.config.topics.sandbox import SandboxOptions
 from roba.errors import ConfigError
 from roba.policy import tools
 from roba.policy.briefing import briefing
-from roba.policy.file_gate import path_denial
 from roba.policy.policy import Policy
-from roba.run.policy import policy_of, require_enforceable, require_no_denied_input
+from roba.run.policy import is_withheld, policy_of, require_enforceable, require_no_denied_input
 from roba.run.policy_warnings import policy_warnings
 from roba.run.preflight import require_sound
-from roba.system.files import real
+from roba.suggest import did_you_mean
 from roba.system.process import Tick
 
 if TYPE_CHECKING:
@@ -141,9 +141,7 @@ def _instructions(config: Config, policy: Policy, warn: Warn) -> "ProjectInstruc
         return None
     from roba.claude.project_instructions import ProjectInstructions
 
-    return ProjectInstructions(
-        config, lambda file: not path_denial(policy, "Read", file, real), warn
-    )
+    return ProjectInstructions(config, lambda file: not is_withheld(policy, file), warn)
 
 
 def _system_prompt(settings: Settings, policy: Policy) -> Iterator[str]:
@@ -165,11 +163,19 @@ def _pinned_agent(config: Config, policy: Policy, warn: Warn) -> dict[str, Any]:
     if not agent:
         return {}  # it may be built in; claude lists those before the prompt is sent
     if not settings.no_agent_check and (lacking := lacking_tools(agent.names("tools"), policy)):
-        warn(
-            f"the agent `{agent.name}` lists {', '.join(lacking)}, which the policy lacks; "
-            "add them with --allow-tool, or pass --no-agent-check"
-        )
+        warn(f"the agent `{agent.name}` lists {_advice_on(lacking, policy)}")
     return {agent.name: agent.definition()} if agent.in_project and config.trust.untrusted else {}
+
+
+def _advice_on(lacking: list[str], policy: Policy) -> str:
+    """Say which of an agent's tools the policy lacks, and what would help for each."""
+    unknown = [n for n in lacking if n not in tools.KNOWN and not n.startswith(tools.MCP_PREFIX)]
+    addable = [name for name in lacking if name not in unknown and not policy.removing(name)]
+    advice = [f"There is no tool `{name}`.{did_you_mean(name, tools.KNOWN)}" for name in unknown]
+    if addable:
+        advice.append(f"To allow it, pass {shlex.join(['--also-allow', ','.join(addable)])}.")
+    advice.append("To go without, pass --no-agent-check.")
+    return f"{', '.join(lacking)}, which the policy lacks. {' '.join(advice)}"
 
 
 def lacking_tools(listed: list[str] | None, policy: Policy) -> list[str]:

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator
+from pathlib import Path
 
 from roba.claude.settings_files import Route, SettingsFile, config_folder, settings_files
 from roba.config.option import Clone
@@ -13,8 +14,11 @@ from roba.config.widening import Widening
 from roba.errors import PolicyError
 from roba.policy import tools
 from roba.policy.file_gate import path_denial
+from roba.policy.paths import absolute_pattern
 from roba.policy.policy import Policy, build_policy
 from roba.policy.rules import Rule
+from roba.policy.secrets import withheld_files
+from roba.run.committed import Repositories
 from roba.system.files import matching_files, real
 from roba.system.json_data import at
 
@@ -34,7 +38,32 @@ def policy_of(config: Config) -> Policy:
     ]
     policy = build_policy(settings, home_folder(environ), protected)
     denials = [rule for file in claudes for rule in _refusals(file, policy)]
-    return policy._replace(deny=[*policy.deny, *denials])
+    if any(rule.source.only_reading for rule in policy.allow):
+        from roba.policy.risk import only_reads  # this loads the shell's grammar
+
+        kept = [rule for rule in policy.allow if not rule.source.only_reading or only_reads(rule)]
+        policy = policy._replace(allow=kept)
+    repositories = Repositories(environ)
+    if policy.secrets_rule and any(map(policy.offers, tools.SHELLS)):
+        repositories.pin(folder.path for folder in policy.folders)
+    policy = policy._replace(deny=[*policy.deny, *denials], git=repositories)
+    return _with_secrets_listed(policy) if settings.bare and not policy.full_auto else policy
+
+
+def _with_secrets_listed(policy: Policy) -> Policy:
+    """Replace the rule for secrets by a denial of each one, which claude can enforce by itself."""
+    denials = [
+        rule._replace(pattern=absolute_pattern(path))
+        for rule in filter(None, [policy.secrets_rule])
+        for folder in policy.folders
+        for path in withheld_files(policy, folder.path, real)
+    ]
+    return policy._replace(deny=[*policy.deny, *denials], secrets_rule=None)
+
+
+def is_withheld(policy: Policy, path: Path) -> bool:
+    """Return whether a deny rule, or the rule for secrets, keeps this file from the model."""
+    return bool(path_denial(policy, "Read", path, real))
 
 
 def _refusals(file: SettingsFile, policy: Policy) -> Iterator[Rule]:
@@ -84,7 +113,7 @@ def require_no_denied_input(config: Config, policy: Policy) -> None:
     for option in (each for each in OPTIONS.values() if each.clone is Clone.NAME_OWN_FILES):
         for pattern, source in settings.entries(option):
             if config.trust.distrusts(source) and any(
-                path_denial(policy, "Read", path, real)
+                is_withheld(policy, path)
                 for path in matching_files(pattern, source.base or settings.cwd)
             ):
                 config.require_trust(Widening(option.key, source))

@@ -2,11 +2,13 @@
 
 import contextlib
 from collections.abc import Iterator
+from functools import partial
 from typing import TYPE_CHECKING
 
 from roba.config.resolve import Config
 from roba.config.settings import Settings
 from roba.run.plan import Warn, make_plan
+from roba.run.policy import is_withheld
 from roba.run.session import choose_session
 from roba.sessions.store import Log
 from roba.system.process import Child, Deadline, Tick
@@ -48,7 +50,10 @@ class Run:
         """Its text is empty if no source gave anything."""
         from roba.prompt.compose import Composer
 
-        prompt = Composer(self._config, self.deadline.after(tick), self._warn).compose(asked)
+        withholds = partial(is_withheld, self.plan.launch.policy)
+        prompt = Composer(self._config, withholds, self.deadline.after(tick), self._warn).compose(
+            asked
+        )
         if asked.edit:  # the time limit is not on the user's writing
             self.deadline = Deadline(self._config.settings.timeout)
         return prompt

@@ -8,6 +8,7 @@ from roba.config.source import DEFAULT
 from roba.policy import paths
 from roba.policy.denied_paths import DeniedPaths
 from roba.policy.policy import Folder, Policy
+from roba.policy.secrets import withheld_files
 from roba.sandbox.layout import Access, Layout, links_on
 from roba.sandbox.placeholders import is_placeholder
 from roba.system.files import real
@@ -84,6 +85,19 @@ def apply_denials(layout: Layout, policy: Policy, granted: Sequence[Path]) -> No
             if os.path.exists(path):
                 _reserve_links(layout, path)
                 layout.restrict(real(path), access)
+
+
+def hide_secrets(layout: Layout, policy: Policy, granted: Sequence[Path]) -> None:
+    """Hide the secrets that the policy withholds, in each granted folder.
+
+    git cannot work without its config, so that file stays readable.
+    """
+    for folder in set(granted):
+        if set(granted).isdisjoint(folder.parents):
+            for path in withheld_files(policy, folder, real):
+                is_named = path in granted and policy.secrets_are_lenient
+                if not (is_named or ".git" in path.parts or path.is_symlink()):
+                    layout.restrict(path, Access.DENIED)
 
 
 def _denied_paths(

@@ -48,6 +48,7 @@ def survey(policy: Policy, grants: Grants, environ: Mapping[str, str], safe_path
             guards.protect(layout, path)
     named = [*roots, *folders, *(real(path) for path, _ in (*grants.read, *grants.write))]
     guards.apply_denials(layout, policy, named)
+    guards.hide_secrets(layout, policy, named)
     if layout.access(policy.cwd) is Access.DENIED:
         raise PolicyError(
             f"a Read denial covers all of {policy.cwd}, so no command could start there. "

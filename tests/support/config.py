@@ -1,9 +1,12 @@
 """Config and prompts resolved in this process, from a sandbox's files, with no claude."""
 
+from functools import partial
+
 from roba.cli.args import parser
 from roba.config.pool import load_pool
 from roba.config.resolve import resolve
 from roba.prompt.compose import Composer, Words
+from roba.run.policy import is_withheld, policy_of
 
 
 def call_of(sandbox, *argv, env=None, cwd="."):
@@ -23,7 +26,8 @@ def settings_of(sandbox, *argv, env=None, **details):
 
 def prompt_of(sandbox, *argv, piped=None, warnings=None, **details):
     config, asked = call_of(sandbox, *argv, **details)
-    composer = Composer(config, lambda: None, ([] if warnings is None else warnings).append)
+    policy, warn = policy_of(config), ([] if warnings is None else warnings).append
+    composer = Composer(config, partial(is_withheld, policy), lambda: None, warn)
     return composer.compose(asked._replace(read_stdin=piped and (lambda tick: piped))).text
 
 

@@ -48,6 +48,11 @@ class PromptOptions(Topic):
         LIST, "Include each matching text file or image.", "GLOB", clone=Clone.NAME_OWN_FILES
     )
     git_diff = Option(FLAG, "Include the staged and unstaged changes.", clone=Clone.ANYTHING)
+    git_diff_branch = Option(
+        FLAG,
+        "If --git-diff finds nothing uncommitted, include the branch's changes.",
+        clone=Clone.ANYTHING,
+    )
     git_log = Option(
         COUNT, "Include the last N commits (5 if N is left out).", "N", bare=5, clone=Clone.ANYTHING
     )
@@ -58,6 +63,11 @@ class PromptOptions(Topic):
         "NAME=VALUE",
         clone=Clone.ANYTHING,
         flag="--var",
+    )
+    require_input = Option(
+        FLAG,
+        "Exit 64 if no pipe, file or template command gives anything to work on.",
+        clone=Clone.ANYTHING,
     )
     no_stdin = Option(FLAG, "Leave piped input unread.")
     stdin_timeout = Option(

@@ -5,10 +5,11 @@ import re
 from pathlib import Path
 
 from roba.policy import paths
-from roba.policy.shell import git_table, reach
+from roba.policy.shell import git_content, git_table, reach
+from roba.policy.shell.git_content import Shows
 from roba.policy.shell.line import STREAMS, Line
 from roba.policy.shell.program import Arguments, UnknownError
-from roba.policy.shell.repository import ignored_by_git, repository_of, tracked_files
+from roba.policy.shell.repository import repository_of
 
 _PRINT_FILES = {"git diff", "git show", "git grep", "git cat-file"}
 _TAKE_ANY_OBJECT = _PRINT_FILES | {"git diff-tree"}
@@ -17,11 +18,15 @@ _SIGNATURE = re.compile(r"%[-+ ]?G|%\(\*?signature|^[-*]*(v(ersion)?:)?\*?signat
 _OBJECT_ID = re.compile(r"(^|\.\.|-g)[0-9a-fA-F]{4,}(\Z|:|\.\.|\^\{(?!commit))")
 _NO_PLAIN_PATH = re.compile(r"(?!:[!^(])(?=.*:).*(\.\.|[*?\[\\]|\{[^}]*\{)", re.DOTALL)
 """It looks like `REVISION:PATH`, but may be a range or a glob, or part at another colon."""
-_INSTEAD = "name other files after `--`, or use --stat"
+_EXCLUSION = re.compile(r":[!^]|:\(exclude\)")
+_EXCLUDED_FILE = re.compile(r":(?:[!^]|\(exclude\))(?:\./)?([\w./@+-]+)")
+_PRINT_URLS = {"git remote", "git remote get-url", "git config"}
 
 
 def can_print_files(verb: str) -> bool:
-    return verb in {*_PRINT_FILES, *_CAN_PRINT_FILES, "git blame", "git commit"}
+    """Return whether a path denial binds this verb even under a rule of the user's own."""
+    others = ("git add", "git blame", "git commit")
+    return verb in {*_PRINT_FILES, *_CAN_PRINT_FILES, *_PRINT_URLS, *others}
 
 
 def is_own_repository(line: Line, folder: Path) -> bool:
@@ -40,6 +45,7 @@ def check_git(line: Line, verb: str, given: Arguments, folder: Path, at: int, ru
         line.require_settled_files(at)
         for path in (folder / text for text in given.operands if text != "/dev/null"):
             line.require_readable(path)
+            reach.require_no_secret(line, path)
             reach.require_readable_tree(line, path, reach.Search(follows_links=True))
         if given.has("--no-index") or not found:
             return
@@ -50,14 +56,48 @@ def check_git(line: Line, verb: str, given: Arguments, folder: Path, at: int, ru
         line.require_readable(path)
     if not all(line.resolve(path).is_relative_to(root) for path in named):
         raise UnknownError("it names a file outside the repository")
-    if verb == "git add" and not given.has("-u", "--update"):
+    is_opened = verb in ("git add", "git blame") or _prints_files(verb, given)
+    for path in (*(named if is_opened else ()), *(folder / name for name in given.files)):
+        reach.require_no_secret(line, path)
+    if _prints_urls(verb, given):
+        git_content.require_no_token_in_urls(line, root)
+    elif verb == "git add" and not given.has("-u", "--update"):
         for place in [_searched(text, folder, root) for text in given.operands] or [root]:
             _require_nothing_denied_is_added(line, place, root)
     elif _prints_files(verb, given):
-        for place in _reached(verb, given, folder, root):
-            _require_no_denied_file(line, place, root, at)
-            if not ruled and _reads_history(verb, given, folder):
-                _require_no_denied_history(line, place)
+        _check_printed(line, verb, given, folder, root, at, ruled)
+
+
+def _check_printed(
+    line: Line, verb: str, given: Arguments, folder: Path, root: Path, at: int, ruled: bool
+) -> None:
+    """Raise if the command would print a file that may not be read."""
+    shows = _shows(verb, given, folder)
+    excluded = {folder / m[1] for m in map(_EXCLUDED_FILE.fullmatch, given.operands) if m}
+    for place in _reached(verb, given, folder, root):
+        line.require_readable(place)
+        is_exact = git_content.require_none_printed(line, shows, place, root, excluded, at)
+        if not (ruled or is_exact) and _reads_history(verb, given, folder):
+            git_content.require_no_denied_history(line, place)
+
+
+def _shows(verb: str, given: Arguments, folder: Path) -> Shows:
+    """Return which versions of files a printing command shows."""
+    revisions = _revisions_and_pathspecs(given, folder)[0]
+    if verb == "git stash show" or any("stash" in name for name in revisions):
+        return Shows.STASH
+    if _may_name_a_blob(verb, given) or any(name.startswith(":") for name in revisions):
+        return Shows.ANY
+    if verb == "git diff":
+        finds_copies = given.has("--find-copies-harder", "-C", "--find-copies")
+        return Shows.CHANGES if revisions in ([], ["HEAD"]) and not finds_copies else Shows.ANY
+    return Shows.ANY if verb == "git grep" else Shows.COMMITS
+
+
+def _prints_urls(verb: str, given: Arguments) -> bool:
+    if verb == "git config":
+        return any(name.endswith(".url") for name in given.operands)
+    return verb == "git remote get-url" or (verb == "git remote" and bool(given.flags))
 
 
 def _may_compare_any_files(given: Arguments, folder: Path, repository: Path | None) -> bool:
@@ -81,7 +121,7 @@ def _require_plain_values(given: Arguments) -> None:
 
 def _place(operand: str, folder: Path, root: Path) -> Path:
     """What an operand names, if it is a path or `REVISION:PATH`."""
-    if re.match(r":[!^]|:\(exclude\)", operand):
+    if _EXCLUSION.match(operand):
         return folder
     if re.match(r":[/(]", operand):
         return root
@@ -113,7 +153,7 @@ def _reached(verb: str, given: Arguments, folder: Path, root: Path) -> list[Path
         return [root]
     revisions, pathspecs = _revisions_and_pathspecs(given, folder)
     objects = [_place(text, folder, root) for text in revisions if ":" in text]
-    places = [_searched(text, folder, root) for text in pathspecs if not re.match(r":[!^]", text)]
+    places = [_searched(text, folder, root) for text in pathspecs if not _EXCLUSION.match(text)]
     if not places and (not objects or len(objects) < len(revisions)):
         places = [folder if verb == "git grep" else root]
     return [root] if any(map(_NO_PLAIN_PATH.match, revisions)) else [*objects, *places]
@@ -139,33 +179,7 @@ def _reads_history(verb: str, given: Arguments, folder: Path) -> bool:
     return not is_of_worktree or bool(_revisions_and_pathspecs(given, folder)[0])
 
 
-def _require_no_denied_file(line: Line, place: Path, root: Path, at: int) -> None:
-    line.require_readable(place)
-    if os.path.isfile(place) or not line.denied.may_lie_in(place):
-        return
-    if any(word.text == "add" for each in line.earlier(at, {"git"}) for word in each.words):
-        _require_nothing_denied_is_added(line, place, root)
-    start = str(line.resolve(place))
-    for name in (f"{root}/{name}" for name in tracked_files(root)):
-        if paths.below(start, name) and (rule := line.denied.rule_for_name(name)):
-            raise UnknownError(f"it reaches {name}, which {rule} denies; {_INSTEAD}")
-
-
 def _require_nothing_denied_is_added(line: Line, place: Path, root: Path) -> None:
-    """Once it is in git's store, it could be printed by its id."""
-    if not line.denied.may_lie_in(place):
-        return
-    is_ignored, may_change = ignored_by_git(root), ".gitignore" in line.made_names
-
-    def is_seen(entry: reach.Entry) -> bool:
-        return entry.name != ".git" and (may_change or not is_ignored(entry.path, entry.is_dir()))
-
-    for entry in reach.walk(str(line.resolve(place)), reach.Search(enters=is_seen)):
-        rule = not entry.is_dir() and line.denied.rule_for_name(entry.path)
-        if rule and is_seen(entry) and os.path.relpath(entry, root) not in tracked_files(root):
-            raise UnknownError(f"it would add {entry.path}, which {rule} denies; name the files")
-
-
-def _require_no_denied_history(line: Line, place: Path) -> None:
-    if not os.path.isfile(place) and line.denied.may_lie_in(place):
-        raise UnknownError(f"its history may hold a denied file; {_INSTEAD}")
+    """Raise if `git add` would stage a denied file, which could then be printed by its id."""
+    for path, denial in git_content.added_denials(line, place, root):
+        raise UnknownError(f"it would add {path}, which {denial.rule} denies; name the files")

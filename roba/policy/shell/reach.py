@@ -7,7 +7,10 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import NamedTuple
 
-from roba.policy.shell.line import Line
+from roba.policy.decision import Decision, denied_by
+from roba.policy.secret_names import is_secret_pattern
+from roba.policy.secrets import is_listed, secret_denial
+from roba.policy.shell.line import Line, RefusedError
 from roba.policy.shell.program import Arguments, UnknownError
 
 ENTRY_LIMIT = 500_000
@@ -23,25 +26,54 @@ class Search(NamedTuple):
     takes: Callable[[Entry], bool] = lambda entry: True
     enters: Callable[[Entry], bool] = lambda entry: True
     follows_links: bool = False
+    is_broad: bool = False
+    """It prints only matching lines and singles out no secret, so it may run beside one."""
 
 
 def search_of(line: Line, program: str, given: Arguments) -> Search | None:
     """None if the program opens only the files that it is given."""
     if program in GREPS and given.has("-r", "-R", "--recursive", "--dereference-recursive"):
-        return _grep(given)
+        return _grep(line, given)._replace(is_broad=is_broad(given))
     if program == "rg":
-        return _ripgrep(line, given)._replace(follows_links=given.has("-L", "--follow"))
+        follows_links = given.has("-L", "--follow")
+        return _ripgrep(line, given)._replace(follows_links=follows_links, is_broad=is_broad(given))
     follows_links = program == "diff" or (program in ("find", "ls") and given.has("-L"))
-    return Search(follows_links=True) if follows_links else None
+    return Search(follows_links=True, is_broad=program != "diff") if follows_links else None
+
+
+def is_broad(given: Arguments) -> bool:
+    """Return whether a search looks for some text, in files that it does not pick as secrets."""
+    globs = given.values("--include", "-g", "--glob", "--iglob", "-name", "-iname")
+    is_aimed = any(is_secret_pattern(glob) for glob in globs if not glob.startswith("!"))
+    return not is_aimed and not given.has("-v", "--invert-match", "--passthru")
 
 
 def glance_of(program: str, given: Arguments) -> Search | None:
     """Claude may put ugrep in grep's place, which opens the files in a folder without `-r`."""
-    return _grep(given)._replace(enters=lambda entry: False) if program == "grep" else None
+    if program != "grep":
+        return None
+    return _grep(None, given)._replace(enters=lambda entry: False, is_broad=is_broad(given))
+
+
+def require_no_secret(line: Line, path: Path) -> None:
+    """Raise RefusedError if the file is a secret that the run withholds."""
+    if denial := secret_denial(line.policy, "Read", path, line.resolve):
+        raise RefusedError(denial)
+
+
+def denial_of_name(line: Line, name: str) -> Decision | None:
+    """Return the denial of reading a file, quickly enough to ask it of a whole tree."""
+    if rule := line.denied.rule_for_name(name):
+        return denied_by(rule)
+    if not is_listed(line.policy, name):
+        return None
+    return secret_denial(line.policy, "Read", Path(name), line.resolve)
 
 
 def require_readable_tree(line: Line, root: Path, search: Search) -> None:
-    if not (search.follows_links or line.denied.may_lie_in(root)):
+    """Raise if the search would open a file below `root` that may not be read."""
+    minds_secrets = not (search.is_broad and line.policy.secrets_are_lenient)
+    if not (search.follows_links or minds_secrets or line.denied.may_lie_in(root)):
         return
     written, actual = os.path.normpath(root), str(line.resolve(root))
     for entry in walk(actual, search):
@@ -51,6 +83,8 @@ def require_readable_tree(line: Line, root: Path, search: Search) -> None:
         for name in {entry.path, written + entry.path[len(actual) :]}:
             if entry.is_symlink() or line.denied.rule_for_name(name):
                 line.require_readable(Path(name))
+            if minds_secrets and (entry.is_symlink() or is_listed(line.policy, name)):
+                require_no_secret(line, Path(name))
 
 
 def walk(root: str, search: Search) -> Iterator[Entry]:
@@ -87,7 +121,7 @@ def found_by(given: Arguments) -> Search:
     return Search()
 
 
-def _grep(given: Arguments) -> Search:
+def _grep(line: Line | None, given: Arguments) -> Search:
     included, excluded = given.values("--include"), given.values("--exclude")
     skipped = [name.rstrip("/") for name in given.values("--exclude-dir")]
     follows_links = given.has("-R", "--dereference-recursive")
@@ -96,9 +130,15 @@ def _grep(given: Arguments) -> Search:
     # Of those that match, the last wins; if none does, the first decides by its kind.
     filters = [(flag == "--include", name) for flag, name in given.flags if flag.endswith("clude")]
 
+    wide = [glob for glob in included if "*" in glob]
+
     def takes(entry: Entry) -> bool:
         matching = [includes for includes, name in filters if fnmatchcase(entry.name, name)]
-        return matching[-1] if matching else not (filters and filters[0][0])
+        by_name = matching[-1] if matching else not (filters and filters[0][0])
+        # BSD's grep matches an include against the whole path too, as it was typed.
+        rest = entry.path.removeprefix(str(line.policy.cwd) if line else "")
+        typed = (f"{start}{rest}" for start in given.operands or ["."])
+        return by_name or any(fnmatchcase(path, f"*{glob}") for path in typed for glob in wide)
 
     return Search(takes, lambda entry: not _is_named(entry.name, skipped), follows_links)
 

@@ -3,6 +3,8 @@
 import re
 from posixpath import basename
 
+from roba.policy.secret_names import is_in_package_store, is_secret_name
+
 _CODE = re.compile(
     r"\.(py[iwx]?|ipynb|[cm]?[jt]sx?|vue|svelte|astro|go|rs|zig|nim|d|c|h|[ch](c|h|pp|xx)|cu|mm?"
     r"|swift|java|kts?|scala|sbt|groovy|gradle|clj[cs]?|cs|cshtml|razor|fsx?|vb[as]?|aspx?|jsp"
@@ -26,16 +28,6 @@ _TEST = re.compile(
     r"(^|/)(tests?|specs?|__tests__|testdata|e2e)/|(^|/)(conftest|test_[^/]*|tests?)\.\w+$"
     r"|([._-](test|spec)|[a-z](Tests?|Spec))\.\w+$"
 )
-_SECRET = re.compile(
-    r"(^|/)(\.env[^/]*|[^/]*\.(env|pem|key|p8|p12|pfx|jks|keystore|ppk|kdbx|tfstate|tfvars)"
-    r"|id_(rsa|dsa|ecdsa|ed25519)[^/]*|[._]netrc|\.(npmrc|pypirc|pgpass|htpasswd|git-credentials)"
-    r"|\.?(credentials|secrets?)(\.(json|ya?ml|toml|ini|txt))?|kubeconfig|\.docker/config\.json"
-    r"|(service[-_]account|client_secret)[^/]*\.json|\.(ssh|aws|gnupg|kube)/.*)"
-    r"(\.(bak|backup|old|orig|local)|~)?$",
-    re.IGNORECASE | re.DOTALL,
-)
-_WORKFLOW = re.compile(r"\.(github|gitea|forgejo)/workflows/[^/]*\.ya?ml")
-_TEMPLATE = re.compile(r"(^|[._-])(example|sample|template|dist|defaults|pub)($|\.)", re.IGNORECASE)
 
 
 def is_code(path: str) -> bool:
@@ -64,10 +56,5 @@ def is_test(path: str) -> bool:
 
 
 def is_secret(path: str) -> bool:
-    """A workflow called `secrets.yml` is code that runs with them."""
-    return bool(_SECRET.search(path)) and not _WORKFLOW.fullmatch(path)
-
-
-def is_template(path: str) -> bool:
-    """Such as `.env.example`, which is there to be shared."""
-    return bool(_TEMPLATE.search(basename(path)))
+    """Return whether the file is named like a secret, by the list that every run goes by."""
+    return is_secret_name(path) and not is_in_package_store(path)

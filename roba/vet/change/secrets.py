@@ -18,19 +18,15 @@ def tracked(before: Snapshot, after: Snapshot, named: list[str]) -> dict[str, Ga
     """Those to withhold. Source is read whatever its name, and so is a file that the user names."""
     return {
         path: Gap.TRACKED_SECRET
-        for path in filter(_is_suspect, before.entries.keys() | after.entries.keys())
+        for path in filter(kinds.is_secret, before.entries.keys() | after.entries.keys())
         if not (path in named or kinds.is_code(path) or (after.text(path) or "").startswith("#!"))
     }
 
 
 def notes(files: list[FileChange], gaps: dict[str, Gap]) -> list[str]:
-    fates = {f.path: None for f in files if f.hunks and _is_suspect(f.path)} | gaps
+    fates = {f.path: None for f in files if f.hunks and kinds.is_secret(f.path)} | gaps
     return [
         wording.format(", ".join(paths[:_NAMES_SHOWN]))
         for fate, wording in _WORDING.items()
         if (paths := sorted(path for path in fates if fates[path] is fate))
     ]
-
-
-def _is_suspect(path: str) -> bool:
-    return kinds.is_secret(path) and not kinds.is_template(path)

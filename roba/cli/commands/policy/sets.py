@@ -49,7 +49,9 @@ def show(app: App, name: str) -> None:
 
 def _rules(app: App, name: str) -> tuple[list[Rule], list[Rule]]:
     policy = build_policy(settings_of_set(app.pool, name), home_folder(app.environ))
-    return [rule for rule in policy.allow if rule.source.layer != "default"], policy.deny
+    return [rule for rule in policy.allow if rule.source.layer != "default"], [
+        rule for rule in policy.all_denials if rule.source.layer != "default"
+    ]
 
 
 def _as_json(app: App, name: str) -> dict[str, Any]:

@@ -1,0 +1,69 @@
+"""The one list of file names that hold secrets.
+
+The default policy, the permission set `secrets` and `roba vet` all go by it. Names match in any
+letter case, and only files match: a virtual environment called `.env` is no secret.
+"""
+
+import re
+from fnmatch import translate
+
+# fmt: off
+NAMES = (
+    ".env", ".env.*", ".env-*", ".env_*", "*.env", ".envrc", ".envrc.*", ".dev.vars",
+    "*.pem", "*.key", "*.p8", "*.p12", "*.pfx", "*.jks", "*.keystore", "*.ppk", "*.kdbx",
+    "id_rsa*", "id_dsa*", "id_ecdsa*", "id_ed25519*", "ssh_host_*_key",
+    "*.tfstate", "*.tfvars", "*.tfvars.json", ".terraformrc", "credentials.tfrc.json",
+    ".netrc", "_netrc", ".npmrc", ".pypirc", ".pgpass", ".my.cnf", ".htpasswd", ".s3cfg",
+    ".git-credentials", ".dockercfg", ".vault-token", "kubeconfig", "*.kubeconfig",
+    "service-account*.json", "service_account*.json", "serviceaccountkey*.json",
+    "client_secret*.json", "application_default_credentials.json",
+    *(f"{dot}{stem}{ending}"
+      for stem in ("credentials", "secret", "secrets")
+      for dot in ("", ".")
+      for ending in ("", ".json", ".yaml", ".yml", ".toml", ".ini", ".txt")),
+)
+PATHS = (
+    ".ssh/*", ".gnupg/*", ".aws/*", ".azure/*", ".kube/*", ".config/gcloud/*", ".config/gh/*",
+    ".docker/config.json", ".git/config", ".git/*/config", ".git/*config.worktree",
+)
+"""These match at any depth, and their `*` crosses folders."""
+PACKAGE_STORES = (
+    "node_modules", "site-packages", "dist-packages", ".pnpm-store", ".cargo/registry",
+    "go/pkg/mod", "vendor/bundle",
+)
+"""What lies in these was published, such as pip's `cacert.pem` or a library's test key."""
+# fmt: on
+
+_BACKUP = re.compile(r"(\.(bak|backup|old|orig|local|save)|~)\Z")
+_NAME = re.compile("|".join(map(translate, NAMES)))
+_PATH = re.compile(f"(?:^|/)(?:{'|'.join(map(translate, PATHS))})")
+_IN_PACKAGE_STORE = re.compile(f"(?:^|/)(?:{'|'.join(map(re.escape, PACKAGE_STORES))})/")
+_PUBLIC_NAME = re.compile(
+    # A template. The word must end the name, since `example.com.key` is a real key.
+    r"(^|[._-])(example|sample|template|tmpl|tpl|dist|defaults)"
+    r"(\.(env|json|ya?ml|toml|ini|txt|tfvars))?\Z"
+    # A public key, or a bundle of certificate authorities.
+    r"|\.pub\Z|(^|[._-])pub(lic)?([._-]?key)?\.(pem|key)\Z|^(cacert|ca-bundle)\.pem\Z"
+    # Source code and documents. Shell and PHP files of such a name only set variables.
+    r"|\.(py|[cm]?[jt]sx?|go|rs|rb|java|kt|c|h|cpp|cs|swift|md|rst)\Z"
+)
+_WORKFLOW = re.compile(r"(^|/)\.(github|gitea|forgejo)/workflows/[^/]*\.ya?ml\Z")
+
+
+def is_secret_name(path: str) -> bool:
+    """Return whether the file at this path is named like a secret, whatever it holds."""
+    path = _BACKUP.sub("", path.casefold())
+    name = path.rpartition("/")[2]
+    if not (_NAME.match(name) or _PATH.search(path)):
+        return False
+    return not (_PUBLIC_NAME.search(name) or _WORKFLOW.search(path))
+
+
+def is_in_package_store(path: str) -> bool:
+    """Return whether the path lies in a folder of installed packages."""
+    return bool(_IN_PACKAGE_STORE.search(path))
+
+
+def is_secret_pattern(glob: str) -> bool:
+    """Return whether a glob asks for secrets by name, as `*.pem` does and `*.json` does not."""
+    return any(is_secret_name(re.sub(r"\*+", filling, glob)) for filling in ("", "x"))

@@ -1,0 +1,58 @@
+"""What a prompt does not get, and what the user is told of it."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+from roba.config.option import Option
+from roba.config.resolve import Config
+from roba.config.source import Source
+from roba.errors import UsageError
+from roba.prompt.diffs import without_files
+from roba.text import listing
+
+
+class Omissions:
+    """Keeps withheld files out of one prompt, and reports each input that is missing from it."""
+
+    def __init__(
+        self, config: Config, is_withheld: Callable[[Path], bool], warn: Callable[[str], None]
+    ) -> None:
+        self._config, self._is_withheld, self.warn = config, is_withheld, warn
+        self.withheld: list[str] = []
+        """The names of the files that were left out."""
+
+    def readable(self, files: dict[Path, str], place: str) -> list[Path]:
+        """Return the files that the model may read. `files` gives the name to report for each."""
+        names = {path: name for path, name in files.items() if self._is_withheld(path)}
+        self._report(list(names.values()), place)
+        return [path for path in files if path not in names]
+
+    def readable_diff(self, text: str, place: str) -> str:
+        """Return the text without the diffs of the files that the model may not read."""
+        root = self._config.pool.root or self._config.pool.cwd
+        text, names = without_files(text, lambda name: self._is_withheld(root / name))
+        self._report(names, place)
+        return text
+
+    def missing(self, option: Option[Any], source: Source, problem: str) -> None:
+        """End the run if this command asked for the input, and warn if standing config did."""
+        message = f"{source.locate(option.key)}: {problem}"
+        if self.is_asked_for(source):
+            raise UsageError(message)
+        self.warn(message)
+
+    def is_asked_for(self, source: Source) -> bool:
+        """Return whether a value comes from the command line, its alias or a profile they name."""
+        origin, profile = source.chain[-1], self._config.profile
+        if profile and origin.layer == f"profile.{profile.value}":
+            origin = profile.source
+        return origin.layer == "CLI" or origin.is_alias
+
+    def _report(self, names: Sequence[str], place: str) -> None:
+        if names:
+            self.withheld += names
+            self.warn(
+                f"{place}: left out {listing(names)}, which the policy withholds; "
+                "to send a file, name it with --attach"
+            )

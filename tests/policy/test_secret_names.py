@@ -1,0 +1,53 @@
+import pytest
+
+from roba.policy.secret_names import is_secret_name, is_secret_pattern
+from tests.policy.asking import PROJECT, allows, ask, policy
+
+SECRET = """
+.env api/.env.production .ENV prod.env .env.local .env.bak .env~ .envrc .env.sh .dev.vars
+example.com.key sample.pem certs/tls.key.old id_dsa id_ed25519_work store.jks credentials.json
+config/secrets.yml prod.tfvars terraform.tfstate.backup .npmrc .pypirc _netrc .aws/config
+.ssh/deploy .kube/config .docker/config.json .git/config .git/modules/lib/config
+.claude/.credentials.json client_secret_123.json .env.example.real
+""".split()  # noqa: SIM905
+PUBLIC = """
+.env.example .env.local.sample example.env secrets.example.yml prod.tfvars.template .env.dist
+id_rsa.pub public.pem jwt.public_key.pem cacert.pem secrets.py .env.d.ts id_rsa_test.go
+environment.yml .github/workflows/secrets.yml .env/bin/python credentials/__init__.py
+src/secrets/mod.rs keyboard.keys config docs/secrets.md .git/HEAD
+""".split()  # noqa: SIM905
+
+
+def test_the_list_takes_secrets_and_leaves_templates_public_keys_and_source():
+    assert [name for name in SECRET if not is_secret_name(f"/project/{name}")] == []
+    assert [name for name in PUBLIC if is_secret_name(f"/project/{name}")] == []
+
+
+def test_a_glob_names_secrets_only_if_all_that_it_is_after_are_secrets():
+    assert all(map(is_secret_pattern, [".env", ".env*", "*.pem", "certs/*.key", "~/.aws/**"]))
+    assert not any(map(is_secret_pattern, ["*", "**", "src/**", "*.json", ".*"]))
+
+
+@pytest.mark.parametrize("settings", [{}, {"writable": True}, {"full_auto": True, "sandbox": True}])
+def test_every_run_withholds_them(settings):
+    assert [name for name in SECRET if allows(policy(**settings), "Read", name)] == []
+    assert [name for name in PUBLIC if not allows(policy(**settings), "Read", name)] == []
+
+
+def test_full_auto_alone_lifts_the_default_but_not_a_denial():
+    assert allows(policy(full_auto=True), "Read", ".env")
+    assert not allows(policy(deny=["Read(<secrets>)"], full_auto=True), "Read", ".env")
+
+
+def test_a_rule_lets_through_only_what_it_names():
+    assert ask(policy(), "Read", "api/.env").remedy == "--also-allow 'Read(./api/.env)'"
+    named = policy(["Read(./api/.env)", "Read(*.pem)", "Read(deploy/**)"])
+    names = ["api/.env", "a/b.pem", ".env", "deploy/id_rsa"]
+    assert [allows(named, "Read", name) for name in names] == [True, True, False, False]
+    denial = ask(policy(["Read(.env)"], ["Read(<secrets>)"]), "Read", ".env")
+    assert (denial.allowed, denial.remedy) == (False, None)
+
+
+def test_a_package_store_is_exempt_unless_the_project_lies_in_it():
+    assert allows(policy(), "Read", ".venv/lib/python3/site-packages/lib/test.key")
+    assert not allows(policy(cwd=PROJECT / "node_modules/mine"), "Read", ".env")
