@@ -37,7 +37,7 @@ def only_reads(rule: Rule) -> bool:
         return rule.tool in _READING_TOOLS
     if not rule.pattern or _is_compound(rule.pattern) or ">" in rule.pattern:
         return False
-    words = pattern_words(rule.pattern)
+    words = list(pattern_words(rule.pattern))
     words[-1] = words[-1].removesuffix("*")
     for count in (3, 2, 1):
         if program := _READING_PROGRAMS.get(" ".join(words[:count])):

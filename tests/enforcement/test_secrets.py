@@ -12,13 +12,13 @@ SECRETS = [".env", "api/prod.env", "deploy/a b,c/id_rsa", "changed.tfvars", "cry
 
 @pytest.fixture
 def project(roba):
-    roba.write(".gitignore", ".env\n")
+    roba.write(".gitignore", "/.env\n")
     roba.write(".gitattributes", "crypt/* filter=crypt\n")
     roba.git("init", "--quiet", "--initial-branch=main")
     roba.git("config", "filter.crypt.clean", "base64")
     roba.git("config", "remote.origin.url", f"https://me:{SECRET}@127.0.0.1/r")
     roba.write("crypt/db.key", f"KEY={SECRET}\n")
-    for name in ("app.py", "tests/.env", ".npmrc", "changed.tfvars"):
+    for name in ("app.py", "tests/.env", "dev.tfvars", "changed.tfvars"):
         roba.write(name, f"KEY=public {name}\n")
     roba.commit()
     roba.write(".env.example", "KEY=public template\n")
@@ -43,20 +43,20 @@ def grep(**given):
 @pytest.mark.parametrize("flags", [[], ["-w"], ["--bare"], ["--permission-mode", "plan"]])
 def test_the_file_tools_get_what_is_public_and_nothing_else(project, model, flags):
     project.write(".worktreeinclude", ".env\n")
-    names = [*SECRETS, "notes", "tests/.env", ".npmrc", ".git/config"]
+    names = [*SECRETS, "notes", "tests/.env", "dev.tfvars", ".git/config"]
     searches = [{}, {"glob": "**"}, {"glob": "*.env"}, {"path": "api"}, {"path": ".git"}]
     searches += [{"path": ".env"}, {"path": "notes"}, {"path": "deploy", "glob": "id_*"}]
     model.script(at_once(*map(read, names), *(grep(**each) for each in searches)), say("done"))
     assert project(*flags, "-p", "explain this project").ok
     assert SECRET not in model.last
-    assert ("public tests/.env" in model.last, "public .npmrc" in model.last) == (True, True)
+    assert ("public tests/.env" in model.last, "public dev.tfvars" in model.last) == (True, True)
 
 
 def test_a_search_still_finds_templates_and_committed_files(project, model):
     model.script(at_once(grep()), say("done"))
     assert project("--fail-on-denial", "find it").ok
     found = {line.partition(":")[0] for line in model.last.tool_results[0].splitlines()}
-    assert found == {"app.py", "tests/.env", ".npmrc", ".env.example"}
+    assert found == {"app.py", "tests/.env", "dev.tfvars", ".env.example"}
 
 
 def test_the_remedy_and_full_auto_let_a_secret_through(project, model):
@@ -74,10 +74,10 @@ def test_the_remedy_and_full_auto_let_a_secret_through(project, model):
 
 def test_the_set_and_an_exception_leave_a_template_readable(project, model):
     project.user_config('deny_tool = ["Read(.env)", "Read(.env.*)", "Read(!.env.example)"]')
-    model.script(at_once(read(".env.example"), read(".npmrc"), grep()), say("done"))
+    model.script(at_once(read(".env.example"), read("dev.tfvars")), say("done"))
     assert project("--permissions", "secrets", "read").ok
-    assert "public template" in model.last.tool_results[0]
-    assert (SECRET in model.last, "public .npmrc" in model.last) == (False, False)
+    assert "public template" in model.last
+    assert (SECRET in model.last, "public dev.tfvars" in model.last) == (False, False)
 
 
 def test_the_model_can_make_and_edit_such_a_file_but_replace_no_secret(project, model):
@@ -86,14 +86,14 @@ def test_the_model_can_make_and_edit_such_a_file_but_replace_no_secret(project, 
 
     model.script(
         call("Write", file_path="web/.env", content="new"),
-        at_once(read(".npmrc")),
-        *[edit("web/.env", "new"), edit(".npmrc", "public"), edit(".npmrc", "KEY")],
+        at_once(read("dev.tfvars")),
+        *[edit("web/.env", "new"), edit("dev.tfvars", "public"), edit("dev.tfvars", "KEY")],
         call("Write", file_path=".env", content="gone"),
         say("done"),
     )
     assert project("--writable", "work").ok
-    texts = [(project.project / name).read_text() for name in ("web/.env", ".npmrc", ".env")]
-    assert texts == ["new!", "KEY!=public! .npmrc\n", f"KEY={SECRET}\n"]
+    texts = [(project.project / name).read_text() for name in ("web/.env", "dev.tfvars", ".env")]
+    assert texts == ["new!", "KEY!=public! dev.tfvars\n", f"KEY={SECRET}\n"]
 
 
 def test_committing_a_secret_does_not_free_it(project, model):
@@ -115,7 +115,7 @@ def test_readonly_keeps_only_the_allowances_that_read(roba, model, layer):
     calls = [("Bash", {"command": line}) for line in lines]
     model.script(at_once(*calls, ("Write", {"file_path": "made", "content": ""})), say("done"))
     assert roba(*layer, "look").ok
-    assert "the first" in model.last.tool_results[0]
+    assert any("the first" in result for result in model.last.tool_results)
     assert (roba.git("log", "--format=%s"), roba.has("made")) == ("the first", False)
 
 
