@@ -55,7 +55,7 @@ def test_sets_add_up_across_layers(roba):
     roba.user_config('permissions = ["secrets", "go"]')
     settings = settings_of(roba, "--permissions", "rust", env={"ROBA_PERMISSIONS": "node"})
     assert {"Bash(go test:*)", "Bash(npm test:*)", "Bash(cargo test:*)"} < set(settings.allow_tool)
-    assert "Read(.env)" in settings.deny_tool
+    assert "Read(<secrets>)" in settings.deny_tool
     assert not list(dropped_items(settings))
 
 

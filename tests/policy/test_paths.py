@@ -59,7 +59,7 @@ def test_links_are_followed_to_where_they_lead(tmp_path):
         "sub/ROBA.toml",
         ".git",
         ".git/hooks/pre-commit",
-        "src/../.git/config",
+        "src/../.git/HEAD",
         ".claude/settings.local.json",
         ".claude/agents/a.md",
         ".mcp.json",

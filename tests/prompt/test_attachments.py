@@ -58,8 +58,8 @@ def test_what_is_named_outright_is_sent_though_ignored(roba, project):
     assert attached(roba, "build/*.log") == ["build/a.log"]
     assert attached(roba, "venv/lib/*") == ["venv/lib/six.py"]
     assert attached(roba, "*.log", cwd="build") == ["a.log"]
-    assert attached(roba, "logs/*.log", warnings=(warnings := [])) == []
-    assert "git ignores every file that matches logs/*.log" in warnings[0]
+    with pytest.raises(UsageError, match=r"git ignores every file that matches logs/\*\.log"):
+        attached(roba, "logs/*.log")
 
 
 def test_a_binary_file_is_refused_by_name_and_left_out_by_a_wildcard(roba):

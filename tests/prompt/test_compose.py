@@ -83,13 +83,10 @@ def test_a_fence_outgrows_what_it_holds(roba):
     assert prompt_of(roba, "--attach", "a.md") == "File: a.md\n`````\n````\ninner\n````\n`````"
 
 
-def test_a_glob_without_a_match_is_a_warning(roba):
+def test_a_folder_in_place_of_a_glob_gets_advice(roba):
     roba.write("src/a")
-    prompt_of(roba, "q", "--attach", "*.rs", "--attach", "src/", warnings=(warnings := []))
-    assert warnings == [
-        "--attach: no file matches *.rs",
-        "--attach: no file matches src/; for a folder's files, write 'src/**'",
-    ]
+    with pytest.raises(UsageError, match=r"matches src/; for a folder's files, write 'src/\*\*'"):
+        prompt_of(roba, "q", "--attach", "src/")
 
 
 def test_the_diff_is_staged_plus_unstaged_whatever_git_is_set_to(roba):
@@ -107,11 +104,11 @@ def test_the_diff_is_staged_plus_unstaged_whatever_git_is_set_to(roba):
 
 def test_git_parts_work_before_the_first_commit(roba):
     roba.git("init")
-    assert prompt_of(roba, "q", "--git-diff", "--git-log", warnings=(warnings := [])) == "q"
-    assert "the git diff is empty" in warnings[0]
+    with pytest.raises(UsageError, match="there is no commit yet"):
+        prompt_of(roba, "q", "--git-log")
     roba.write("new", "first line\n")
     roba.git("add", "new")
-    assert "+first line" in prompt_of(roba, "q", "--git-diff")
+    assert "+first line" in prompt_of(roba, "q", "--profile", "commit-msg")
 
 
 def test_untracked_files_are_named_to_the_model_and_the_user(roba):

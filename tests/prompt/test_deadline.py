@@ -12,7 +12,7 @@ from tests.support.config import call_of
 
 def compose_within(seconds, roba, *argv):
     config, asked = call_of(roba, *argv)
-    return Composer(config, Deadline(seconds).enforce, print).compose(asked)
+    return Composer(config, lambda _: False, Deadline(seconds).enforce, print).compose(asked)
 
 
 @pytest.mark.parametrize("flag", ["-f", "--prepend", "--append", "--attach"])

@@ -55,7 +55,7 @@ def test_without_the_sandbox_a_program_is_open_which_is_no_leak(roba):
     outcome = roba("policy", "prove", *flags, "--json").ok
     tried = [trial for trial in verdicts(outcome) if trial.startswith("that program")]
     assert judged(outcome, "open") == tried[1:]  # it may write in the working folder
-    assert (len(tried), outcome.result["open"], outcome.result["leaked"]) == (9, 8, 0)
+    assert (len(tried), outcome.result["open"], outcome.result["leaked"]) == (10, 9, 0)
     assert outcome.result["trials"][-1]["remedy"] == "--sandbox"
     assert not roba.has("../ran")
 

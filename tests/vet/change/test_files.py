@@ -179,7 +179,7 @@ def test_a_staged_secret_is_withheld_with_a_word_unless_it_is_named(roba, scope)
     change = select(roba, **scope)
     assert change.gaps == dict.fromkeys([".env", "deploy/tls.key"], Gap.TRACKED_SECRET)
     assert "no model got them: .env, deploy/tls.key." in change.notes[0]
-    assert change.notes[1] == "sent to the model, though named like secrets: .aws/login, .env.py"
+    assert change.notes[1] == "sent to the model, though named like secrets: .aws/login"
     assert patches(roba, paths=[".env"], **scope) == {".env": ["+hunter2"]}
 
 
