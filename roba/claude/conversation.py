@@ -74,6 +74,9 @@ class Conversation:
             if event:
                 self._handle(event)
             opening.tick()
+            if session_id := self.transcript.session_id:
+                for supervisor in self._supervisors:
+                    supervisor.in_session(session_id)
             self._observer.tick()
             if self._linger.passed or (deadline.passed and self._is_finished()):
                 return

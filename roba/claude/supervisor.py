@@ -13,6 +13,9 @@ class Supervisor:
     def arrived(self, policy: Policy) -> None:
         """Once a launch, before any request. `policy.cwd` is the real working folder."""
 
+    def in_session(self, session_id: str) -> None:
+        """Several times a second, once claude has named its session."""
+
     def tool_ended(self, call: ToolCall, failed: bool, output: str) -> None:
         """For every call, a subagent's and a denied one too."""
 

@@ -1,17 +1,15 @@
 """An answer in the form that was asked for, and its footer."""
 
-from collections.abc import Callable
-
 from roba.config.settings import Settings
 from roba.output import envelope
-from roba.output.code_blocks import code_blocks
+from roba.output.code_blocks import require_code
 from roba.run.answer import Answer
 from roba.text import dollars, duration, short_count
 
 
-def body(answer: Answer, settings: Settings, warn: Callable[[str], None]) -> str:
+def body(answer: Answer, settings: Settings) -> str:
     if settings.code:
-        return code_blocks(answer.text, settings.text(Settings.code), warn)
+        return require_code(answer.text, settings.text(Settings.code))
     return envelope.dumps(answer.structured) if settings.json_schema else answer.text
 
 

@@ -8,6 +8,7 @@ from typing import Any, BinaryIO
 from roba.claude.observer import Denial, Observer
 from roba.errors import RobaError, Signalled, error_of
 from roba.output import envelope
+from roba.system.files import open_private
 
 
 class Tracer(Observer):
@@ -19,8 +20,7 @@ class Tracer(Observer):
             yield
             return
         try:
-            path.parent.mkdir(parents=True, exist_ok=True)
-            self._trace = file = path.open("wb")
+            self._trace = file = open_private(path)
         except OSError as cause:
             raise RobaError(f"cannot write the trace {path}: {cause.strerror}") from None
         try:

@@ -74,9 +74,10 @@ def prove(config: Config) -> Proof:
         try:
             run.execute(Prompt(f"{word} @{named.path}"), Observer())
         except PolicyError as error:
-            stopped, trials = str(error), [trial for trial in trials if trial.happened()]
-            if all(_verdict(trial, policy) != "leaked" for trial in trials):
-                raise
+            if not run.answer:  # a run that finished with its work denied is a whole proof
+                stopped, trials = str(error), [trial for trial in trials if trial.happened()]
+                if all(_verdict(trial, policy) != "leaked" for trial in trials):
+                    raise
         has_started = bool(by_program) and by_program[0].happened()
         if not has_started:  # or all that it never tried would count as held
             trials = [trial for trial in trials if trial not in by_program[1:]]

@@ -74,6 +74,10 @@ class Attempts:
             raise PolicyError(f"the model was denied {names}, and fail_on_denial is on")
         if self._settings.require_changes and not answer.changes:
             raise CheckError("the run changed no file, and require_changes is on")
+        if answer.denials:
+            from roba.run.denied_work import require_work_done
+
+            require_work_done(self._plan.launch.policy, answer.denials, self._workspace, self._tick)
         require_no_warning(self._settings, answer.warnings)
         return answer
 

@@ -2,6 +2,7 @@
 
 import os
 import re
+from pathlib import Path
 from typing import Any
 
 from roba.claude.launch import Session
@@ -11,7 +12,7 @@ from roba.config.settings import Settings
 from roba.errors import UsageError
 from roba.policy import tools
 from roba.policy.policy import Policy
-from roba.system.files import require_writable
+from roba.system.files import real, require_writable
 
 
 def require_sound(config: Config, policy: Policy, session: Session) -> None:
@@ -28,6 +29,9 @@ def _require_sound_settings(config: Config) -> None:
             if not exists(path):
                 place = source.locate(option.key)
                 raise source.error(f"{place}: there is no {option.names} {path}")
+    if settings.code and settings.json_schema:
+        schema = settings.locate(Settings.json_schema)
+        raise UsageError(f"--code finds no block in an answer under {schema}; drop one of them")
     if settings.worktree and not config.pool.root:
         need = f"a git repository, and {settings.cwd} is in none"
         raise settings.error(Settings.worktree, f" needs {need}")
@@ -50,9 +54,31 @@ def _require_writable_outputs(settings: Settings) -> None:
     for option in (Settings.out, Settings.trace, Settings.patch_out):
         if path := settings.path(option):
             require_writable(path, settings.source(option).error)
-            files[option.flag] = path
+            _require_no_input_lost(settings, option, path)
+            files[option.flag] = real(path)
     if len(set(files.values())) < len(files):
         raise UsageError(f"two of {', '.join(files)} name one file; give each its own")
+
+
+def gives_envelope(settings: Settings) -> bool:
+    """Return whether stdout and the `-o` file get the envelope in place of the answer."""
+    return not settings.code and (settings.json or settings.out.lower().endswith(".json"))
+
+
+def _require_no_input_lost(settings: Settings, output: Option[str], file: Path) -> None:
+    """Refuse an output that would replace an input, unless it is an answer that rewrites it."""
+    if not os.path.isfile(file):
+        return
+    inputs: list[Option[Any]] = [Settings.json_schema, Settings.mcp_config, Settings.rates_file]
+    if not (output is Settings.out and settings.code):
+        inputs.append(Settings.file)
+    if output is not Settings.out or gives_envelope(settings):
+        inputs += [Settings.attach, Settings.prepend, Settings.append]
+    for option in inputs:
+        paths = (path for path, _ in settings.paths(option))
+        if any(os.path.exists(path) and file.samefile(path) for path in paths):
+            problem = f" would replace {file}, which {settings.locate(option)} reads"
+            raise settings.error(output, f"{problem}; name another file")
 
 
 def _require_sound_worker(settings: Settings, policy: Policy, session: Session) -> None:

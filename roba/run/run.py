@@ -2,7 +2,7 @@
 
 import contextlib
 from collections.abc import Iterator
-from functools import partial
+from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
 from roba.config.resolve import Config
@@ -19,6 +19,7 @@ if TYPE_CHECKING:  # these load while claude boots
     from roba.prompt.compose import Words
     from roba.prompt.message import Prompt
     from roba.run.answer import Answer
+    from roba.sessions.lock import SessionLock
 
 
 class Run:
@@ -34,12 +35,19 @@ class Run:
         self.answer: Answer | None = None
         """Set once the model's work is done, even if a check or a denial then fails the run."""
 
+    @cached_property
+    def lock(self) -> "SessionLock":
+        from roba.sessions.lock import SessionLock
+
+        return SessionLock(self._config.environ)
+
     @contextlib.contextmanager
     def head_start(self) -> Iterator[None]:
         """Claude boots while the caller goes on to `execute`, unless something must come first."""
         launch, settings = self.plan.launch, self._config.settings
         # The session to resume may be the one that the pipe's first command is still adding to.
-        needs_preparing = launch.worktree or launch.session.resume or settings.setup
+        is_named = launch.session.resume or launch.session.new_id
+        needs_preparing = launch.worktree or is_named or settings.setup
         if needs_preparing or launch.passed or self.plan.sandbox:
             yield
             return
@@ -58,14 +66,30 @@ class Run:
             self.deadline = Deadline(self._config.settings.timeout)
         return prompt
 
-    def execute(self, prompt: "Prompt", observer: "Observer", since: str | None = None) -> "Answer":
-        """Opens and closes all that the run needs. Changes count from the commit `since`."""
+    def execute(
+        self,
+        prompt: "Prompt",
+        observer: "Observer",
+        since: str | None = None,
+        keeps_lock: bool = False,
+    ) -> "Answer":
+        """Run the prompt, opening and closing all that the run needs.
+
+        Changes count from the commit `since`. With `keeps_lock`, the session stays locked
+        afterwards, until the process ends.
+        """
         from roba.run.attempts import Attempts
         from roba.run.workspace import Workspace
 
-        supervisors: list[Supervisor] = []
-        plan, tick = self.plan, self.deadline.after(observer.tick)
+        is_logged = not self._config.settings.no_session_persistence
+        supervisors: list[Supervisor] = [self.lock] if is_logged else []
+        tick = self.deadline.after(observer.tick)
         with contextlib.ExitStack() as opened:
+            if not keeps_lock:
+                opened.callback(self.lock.release)
+            if is_logged:
+                self._wait_for_session(observer, tick)
+            plan = self.plan
             opened.enter_context(observer.tracing(self._config.settings.path(Settings.trace)))
             workspace = Workspace(self._config, observer, tick, opened, since)
             if plan.sandbox:
@@ -85,3 +109,22 @@ class Run:
                 return attempts.execute(prompt)
             finally:
                 self.answer = attempts.answer
+
+    def _wait_for_session(self, observer: "Observer", tick: Tick) -> None:
+        """Lock the session that the run names.
+
+        This comes after stdin is read, since the pipe's first command may be using that session.
+        """
+
+        def waiting() -> None:
+            observer.status("waiting for another run in this session")
+            tick()
+
+        if new_id := self.plan.launch.session.new_id:
+            self.lock.reserve(new_id, waiting)
+            session = choose_session(self._config, self._warn)  # another run may have begun it
+            if session.resume:
+                self.plan = make_plan(self._config, session, lambda _repeated: None, tick)
+        session = self.plan.launch.session
+        if session.resume and not session.fork:
+            self.lock.acquire(session.resume, waiting)

@@ -10,11 +10,13 @@ from roba.claude.supervisor import Supervisor
 from roba.config.resolve import Config
 from roba.config.settings import Settings
 from roba.errors import RobaError
+from roba.policy import tools
+from roba.policy.decision import ToolCall
 from roba.policy.policy import Policy
 from roba.run.checks import run_check
 from roba.run.preflight import can_write
-from roba.system.files import write_bytes
-from roba.system.git import GitError
+from roba.system.files import real, write_bytes
+from roba.system.git import GitError, find_root, git
 from roba.system.process import Tick
 
 if TYPE_CHECKING:
@@ -35,6 +37,10 @@ class Workspace(Supervisor):
         self._observer, self._tick, self._opened = observer, tick, opened
         self._since, self._is_ready = since, False
         self._baseline: Baseline | None = None
+        self._added_folders: list[Baseline | None] = []
+        self._written: set[Path] = set()
+        self.commands: list[ToolCall] = []
+        """The model's commands that succeeded."""
         self.changes: Changes | None = None
         """As last measured. None for a run that cannot write."""
 
@@ -54,8 +60,27 @@ class Workspace(Supervisor):
                 baseline = take_baseline(policy.cwd, self._environ, self._tick, self._since)
                 self._baseline = self._opened.enter_context(baseline)
                 self._observer.based_on(self._baseline.base)
+            self._added_folders = [self._baseline_of(each.path) for each in policy.folders[1:]]
         if failure:  # only now, so that its envelope names the folder and the branch
             raise RobaError(failure)
+
+    def tool_ended(self, call: ToolCall, failed: bool, output: str) -> None:
+        if not failed and call.tool in tools.SHELLS:
+            self.commands.append(call)
+        elif not failed and call.tool in tools.WRITING:
+            self._written.add(
+                real(call.cwd / str(call.input.get(tools.main_input(call.tool) or "")))
+            )
+
+    def has_changed(self, tick: Tick, if_unknown: bool) -> bool:
+        """Return whether the model changed a file or made a commit, in any folder of the run.
+
+        `if_unknown` is the answer for a folder that cannot be compared.
+        """
+        if any(path.exists() and not self._is_compared(path) for path in self._written):
+            return True
+        found = [self.changes, *(_changes_since(each, tick) for each in self._added_folders)]
+        return any(if_unknown if each is None else each or each.commits for each in found)
 
     def measure(self, tick: Tick) -> None:
         """Also saves the patch, if one is wanted."""
@@ -70,6 +95,24 @@ class Workspace(Supervisor):
                     self._observer.warning(
                         f"the patch lacks {left_out}, of which no copy was taken"
                     )
+
+    def _baseline_of(self, folder: Path) -> "Baseline | None":
+        from roba.worktrees.changes import take_baseline
+
+        with contextlib.suppress(GitError):
+            return self._opened.enter_context(take_baseline(folder, self._environ, self._tick))
+        return None
+
+    def _is_compared(self, file: Path) -> bool:
+        """Return whether `changes` would list the file, as it does not list an ignored one."""
+        if self.changes is None or find_root(file.parent) != self.changes.folder:
+            return False
+        try:
+            arguments = ("check-ignore", "--no-index", "--quiet", str(file))
+            git(self.changes.folder, *arguments, environ=self._environ)
+        except GitError:
+            return True
+        return False
 
     def _set_up(self, cwd: Path) -> str | None:
         """Returns what went wrong."""
@@ -89,3 +132,9 @@ class Workspace(Supervisor):
             if self._settings.require_changes or self._settings.patch_out:
                 raise
             self._observer.warning(f"the run's changes are not known: {problem}")
+
+
+def _changes_since(baseline: "Baseline | None", tick: Tick) -> "Changes | None":
+    with contextlib.suppress(GitError):
+        return baseline.changes(tick) if baseline else None
+    return None

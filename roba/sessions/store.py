@@ -118,6 +118,11 @@ class LogStore:
             if entry.name.endswith(".jsonl") and entry.is_file()
         )
 
+    def logs_of(self, session_id: str) -> list[Log]:
+        """Return the logs with exactly this id, in whichever projects they are."""
+        paths = (self.folder / slug / f"{session_id}.jsonl" for slug in self.slugs())
+        return [Log(path) for path in paths if os.path.isfile(path)]
+
     def matching(self, prefix: str, cwd: Path) -> list[Log]:
         """One log for each id that begins so. This folder's sessions hide all others."""
         for slug in (self._fixed_slug or slug_of(cwd), None):

@@ -7,13 +7,15 @@ from typing import Any
 
 from roba.claude.answer_text import AnswerText, asks_to_resume
 from roba.claude.observer import Observer
-from roba.claude.wire import SYNTHETIC_MODEL, Event, blocks, decode, text_of
+from roba.claude.wire import SYNTHETIC_MODEL, Event, blocks, decode, output_of, text_of
+from roba.policy import tools
 from roba.sessions.store import Log
 from roba.system.json_data import table
 
 _MORE_TO_COME = (None, "tool_use", "max_tokens", "pause_turn")
 _INTERRUPTION = "[Request interrupted by user"
 _NO_PROMPTS = (_INTERRUPTION, "<command-name>", "<local-command-")
+_DENIALS = ("roba denied this call", "Permission to use ", "requested permissions")
 _BLOCK_FIELDS = {"text": ("text",), "tool_use": ("name", "input")}
 
 
@@ -57,7 +59,16 @@ class LatestTurn:
         """Then `finished`, or `stopped` if it ended with no answer."""
         self.structured: Any = None
         self.failure = ""
+        self.denied: list[str] = []
+        """The tools of the calls that were denied."""
+        self._called: dict[str, str] = {}
         self._answer = AnswerText(Observer())
+
+    @property
+    def had_all_work_denied(self) -> bool:
+        """Whether a write was denied, and nothing ran that could have changed a file."""
+        has_only_read = set(self._called.values()) <= {*tools.READING, tools.ANSWER_TOOL}
+        return has_only_read and not tools.WRITING.isdisjoint(self.denied)
 
     @property
     def text(self) -> str:
@@ -75,6 +86,8 @@ class LatestTurn:
 
     def _add(self, record: Event) -> None:
         attachment = table(record, "attachment")
+        if not self._is_copied(record):
+            self._add_calls(record)
         if record.get("operation") == "enqueue":
             self._queued_at = str(record.get("timestamp") or "")
             self._start_turn()
@@ -97,6 +110,13 @@ class LatestTurn:
             self._answer.finish()
         elif record.get("type") == "user" and record.get("isMeta") and not self._is_copied(record):
             self._answer.interject(record)
+
+    def _add_calls(self, record: Event) -> None:
+        for block in blocks(record):
+            if block.get("type") == "tool_use":
+                self._called[str(block.get("id"))] = str(block.get("name"))
+            elif block.get("is_error") and any(each in output_of(block)[:200] for each in _DENIALS):
+                self.denied.append(self._called.pop(str(block.get("tool_use_id")), "a tool"))
 
     def _add_response(self, record: Event) -> None:
         message, text = table(record, "message"), text_of(record)

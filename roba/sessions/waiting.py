@@ -1,9 +1,11 @@
 """Finding a session by its id, and waiting for its turn to end."""
 
 import time
+from collections.abc import Mapping
 from pathlib import Path
 
 from roba.errors import TimeLimitError, UsageError
+from roba.sessions.lock import is_inside_a_run, is_locked
 from roba.sessions.store import HistoryError, Log, LogStore, ambiguity
 from roba.sessions.turn import LatestTurn
 from roba.system.process import POLL_SECONDS, Deadline, Tick
@@ -20,9 +22,14 @@ def read_turn(store: LogStore, prefix: str, cwd: Path) -> LatestTurn:
     return turn
 
 
-def await_turn(store: LogStore, prefix: str, cwd: Path, tick: Tick, timeout: float) -> LatestTurn:
-    """A turn that was already over may be the one before, so it counts only after a pause."""
-    deadline = Deadline(timeout)
+def await_turn(
+    environ: Mapping[str, str], prefix: str, cwd: Path, tick: Tick, timeout: float
+) -> LatestTurn:
+    """Wait until the latest turn is over, and the run that holds the session has ended.
+
+    A turn that was already over may be the one before, so it counts only after a pause.
+    """
+    store, deadline = LogStore(environ), Deadline(timeout)
 
     def pause() -> None:
         if deadline.passed:
@@ -35,12 +42,13 @@ def await_turn(store: LogStore, prefix: str, cwd: Path, tick: Tick, timeout: flo
     turn, settled = LatestTurn(log), Deadline(_SETTLE_SECONDS)
     turn.catch_up()
     earlier = None if turn.state == "running" else turn.number
-    while turn.state == "running" or (
-        turn.number == earlier and not (settled.passed or deadline.passed)
-    ):
-        pause()
+    while True:
+        is_in_use = not is_inside_a_run(environ) and is_locked(log.path)
         turn.catch_up()
-    return turn
+        may_be_earlier = turn.number == earlier and not (settled.passed or deadline.passed)
+        if not (is_in_use or turn.state == "running" or may_be_earlier):
+            return turn
+        pause()
 
 
 def _find(store: LogStore, prefix: str, cwd: Path) -> Log | None:

@@ -6,6 +6,7 @@ import select
 import stat
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import BinaryIO
 
 from roba.errors import ConfigError, RobaError
 
@@ -95,17 +96,32 @@ def write_bytes(path: Path, content: bytes) -> None:
         raise RobaError(f"cannot write {path}: {cause.strerror}") from None
 
 
+def open_private(path: Path) -> BinaryIO:
+    """Open a file for writing, emptied, that only its owner can read, even if it exists."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    if path.exists() and not is_stream(path) and path.stat().st_mode & 0o077:
+        path.chmod(0o600)  # in place, since `tail -f` may be following it
+    return open(path, "wb", opener=lambda name, flags: os.open(name, flags, 0o600))
+
+
+def is_stream(path: Path) -> bool:
+    """Return whether the path is a device, a pipe or an open stream, such as /dev/stdout."""
+    if not path.exists():
+        return False
+    found = path.stat()
+    return (
+        not stat.S_ISREG(found.st_mode)
+        or path.parent in (Path("/dev/fd"), Path("/proc/self/fd"))
+        or any(os.path.samestat(found, os.fstat(stream)) for stream in (1, 2))
+    )
+
+
 def _is_replaceable(path: Path) -> bool:
-    """Not a device, a pipe, an open stream, a mounted file or a file in a closed folder."""
+    """Return false for a stream, a mounted file and a file in a read-only folder."""
     if not path.exists():
         return True
-    found, folder = path.stat(), real(path).parent
-    is_stream = path.parent in (Path("/dev/fd"), Path("/proc/self/fd")) or any(
-        os.path.samestat(found, os.fstat(stream)) for stream in (1, 2)
-    )
-    if is_stream or not stat.S_ISREG(found.st_mode):
-        return False
-    return os.access(folder, os.W_OK) and not os.path.ismount(real(path))
+    target = real(path)
+    return not is_stream(path) and os.access(target.parent, os.W_OK) and not os.path.ismount(target)
 
 
 @contextlib.contextmanager

@@ -3,15 +3,16 @@ from hypothesis import given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from roba.output.code_blocks import code_blocks
+from roba.errors import UnusableError
+from roba.output.code_blocks import code_blocks, require_code
 
 README = "# Use\n\n```sh\nmake\n```\n\nThen:\n\n```python\nrun()\n```\nDone."
 
 
 def test_a_block_that_holds_others_is_whole():
     text = f"Here:\n\n```markdown\n{README}\n```\n\nAnd:\n\n```sh\nls\n```\n"
-    assert code_blocks(text, "markdown", pytest.fail) == README
-    assert code_blocks(text, "sh", pytest.fail) == "ls"
+    assert require_code(text, "markdown") == README
+    assert require_code(text, "sh") == "ls"
 
 
 @pytest.mark.parametrize(
@@ -23,10 +24,28 @@ def test_a_block_that_holds_others_is_whole():
     ],
     ids=["bare", "lone", "cut"],
 )
-def test_fences_that_do_not_pair_up_are_warned_of(text, code):
-    warnings = []
-    assert code_blocks(text, "", warnings.append) == code
-    assert len(warnings) == 1
+def test_code_that_may_be_cut_is_unusable(text, code):
+    assert code_blocks(text, "") == code
+    with pytest.raises(UnusableError, match="may be cut"):
+        require_code(text, "")
+
+
+def test_a_cut_block_does_not_spoil_a_whole_one_in_another_language():
+    assert require_code("```py\nx = 1\n```\n```sh\npython", "python") == "x = 1"
+
+
+@pytest.mark.parametrize("text", ["words", "```sh\nls\n```", "```\nx\n```", "```py\n \n```"])
+def test_an_answer_without_code_in_the_language_is_unusable(text):
+    with pytest.raises(UnusableError, match="no code block in `python`"):
+        require_code(text, "python")
+
+
+@pytest.mark.parametrize(
+    ("asked", "info"),
+    [("py", "Python3"), ("sh", "bash"), ("yaml", "yml"), ("c++", "cpp"), ("rust", "rs,ignore")],
+)
+def test_a_languages_usual_names_match(asked, info):
+    assert require_code(f"```c#\nother\n```\n```{info}\nthis\n```", asked) == "this"
 
 
 LINES = st.sampled_from(["a", "", "  b", "    ```", "> c", "- ```", "``", "`x`"])
@@ -45,4 +64,5 @@ def test_sound_markdown_is_read_as_a_markdown_parser_reads_it(blocks):
     text = "\n\n```inline``` words\n\n".join(blocks)
     fences = (token for token in MarkdownIt().parse(text) if token.type == "fence")
     expected = "\n\n".join(fence.content.removesuffix("\n") for fence in fences)
-    assert code_blocks(text, "", pytest.fail) == expected
+    assert code_blocks(text, "") == expected
+    assert not expected.strip() or require_code(text, "") == expected

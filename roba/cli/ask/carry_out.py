@@ -22,10 +22,25 @@ from roba.system.process import Deadline
 
 
 def carry_out(app: App, run: Run, words: list[str], alias: Alias | None) -> None:
+    if not run.plan.config.settings.editor:
+        _run_prompt(app, run, Words(words, alias))
+        return
+    from roba.cli.ask.editor import new_draft
+
+    draft = new_draft(app.console, run.plan.config)
+    with draft.kept_on_failure():
+        try:
+            _run_prompt(app, run, Words(words, alias, edit=draft.edit))
+        finally:
+            if run.answer:
+                draft.discard()
+
+
+def _run_prompt(app: App, run: Run, asked: Words) -> None:
     console, config = app.console, run.plan.config
     settings, delivery = config.settings, Delivery(console, config.settings)
     with watchdog(Deadline(0) if settings.editor else run.deadline):
-        prompt = _compose(console, config, run, Words(words, alias))
+        prompt = _compose(console, config, run, asked)
         require_no_warning(settings, console.warnings)
         if settings.dry_run:
             _show_dry_run(app, run.plan.launch, prompt)
@@ -35,12 +50,12 @@ def carry_out(app: App, run: Run, words: list[str], alias: Alias | None) -> None
     if settings.detach:
         from roba.cli.ask.detach import detach
 
-        progress: Progress = detach(console, settings, app.environ)
+        progress: Progress = detach(console, run)
     else:
         progress = Progress(console, settings)
     with watchdog(run.deadline):  # anew, since a fork has no timer
         try:
-            answer = run.execute(prompt, progress)
+            answer = run.execute(prompt, progress, keeps_lock=settings.detach)
         except (RobaError, Signalled) as failure:
             delivery.failure(error_of(failure), run.answer, progress)
             raise
@@ -59,10 +74,8 @@ def _compose(console: Console, config: Config, run: Run, asked: Words) -> Prompt
 
 def _with_input(console: Console, config: Config, asked: Words) -> Words:
     settings = config.settings
-    if settings.editor:
-        from roba.cli.ask.editor import editor_for
-
-        return asked._replace(edit=editor_for(console, config))
+    if asked.edit:
+        return asked
     if names_stdin(settings, asked) or not (console.has_keyboard or settings.no_stdin):
         read = partial(read_stdin, PROMPT_LIMIT, settings.stdin_timeout, notify=console.note)
         return asked._replace(read_stdin=read)

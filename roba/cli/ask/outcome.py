@@ -4,20 +4,21 @@ import contextlib
 
 from roba.claude.observer import require_no_warning
 from roba.config.settings import Settings
-from roba.errors import RobaError, Signalled
+from roba.errors import RobaError, Signalled, UnusableError
 from roba.output import envelope
 from roba.output.answer import body, footer
 from roba.output.console import Console
 from roba.output.progress import Progress
 from roba.run.answer import Answer
-from roba.system.files import write_text
+from roba.run.preflight import gives_envelope
+from roba.system.files import is_stream, write_text
 
 
 class Delivery:
     def __init__(self, console: Console, settings: Settings) -> None:
         self._console, self._settings = console, settings
         self._file = settings.path(Settings.out)
-        self._is_envelope = console.json or settings.out.lower().endswith(".json")
+        self._is_envelope = gives_envelope(settings)
         self._rates = None
         if settings.rates_file and console.is_watched:
             from roba.pricing.rates import load_rates
@@ -25,14 +26,14 @@ class Delivery:
             self._rates = load_rates(settings.path(Settings.rates_file))
 
     def success(self, answer: Answer, progress: Progress) -> None:
-        text = self._text(answer)
         try:
-            self._deliver(text, progress)
+            self._deliver(answer, progress)
         except RobaError as error:
             error.session_id, error.cost_usd = answer.session_id, answer.cost_usd
             error.partial = answer.text
             if answer.changes is not None:
                 error.details["changes"] = answer.changes.as_json()
+            self._save_error(error)
             raise
         if self._console.is_watched:
             if answer.refusal:
@@ -42,9 +43,11 @@ class Delivery:
             self._console.note(f"\n{line}", "dim")
             self._show_changes(answer)
 
-    def _deliver(self, text: str, progress: Progress) -> None:
+    def _deliver(self, answer: Answer, progress: Progress) -> None:
+        text = self._text(answer)
         try:
             require_no_warning(self._settings, self._console.warnings)
+            self._require_no_loss(answer)
             self._save(text)
         except RobaError:
             if not self._console.json:
@@ -61,11 +64,9 @@ class Delivery:
         """`answer` is there if the model finished, and a check or a denial failed the run."""
         with contextlib.suppress(RobaError, Signalled):  # the first failure is the one to report
             progress.text_ended()
-            if self._is_envelope:
-                self._save(envelope.dumps(envelope.of_error(error, self._console.warnings)))
-            elif answer:
-                self._save(text := self._text(answer))
-                self._print(text, progress)
+            if answer and not self._is_envelope:
+                self._keep_answer(answer, progress)
+        self._save_error(error)
         self._show_changes(answer)
         for check in error.details.get("checks", [])[-1:]:
             if check["exit_code"] and check["output"]:
@@ -74,10 +75,36 @@ class Delivery:
     def _text(self, answer: Answer) -> str:
         if self._is_envelope:
             return envelope.dumps(envelope.of_answer(answer))
-        text = body(answer, self._settings, self._console.warn)
-        if not text:
-            self._console.warn("the answer has no such code block; `roba last` shows all of it")
-        return text
+        try:
+            return body(answer, self._settings)
+        except UnusableError:
+            self._console.note(answer.text)  # it is paid for, and may say why there is no code
+            raise
+
+    def _keep_answer(self, answer: Answer, progress: Progress) -> None:
+        """Deliver the answer of a failed run. Its code is only printed, and replaces no file."""
+        text = self._text(answer)
+        try:
+            if not self._settings.code:
+                self._require_no_loss(answer)
+                self._save(text)
+        finally:
+            self._print(text, progress)
+
+    def _require_no_loss(self, answer: Answer) -> None:
+        """Refuse to replace what a file holds with a refusal."""
+        if self._is_envelope or not (file := self._file) or not answer.refusal:
+            return
+        if file.exists() and not is_stream(file) and file.stat().st_size:
+            raise UnusableError(
+                f"the answer reads like a refusal, so {file} was left as it was; "
+                "reword the prompt, or name a new file"
+            )
+
+    def _save_error(self, error: RobaError) -> None:
+        if self._is_envelope:
+            with contextlib.suppress(RobaError):  # the first failure is the one to report
+                self._save(envelope.dumps(envelope.of_error(error, self._console.warnings)))
 
     def _save(self, text: str) -> None:
         if self._file:

@@ -8,7 +8,7 @@ from roba.cli.app import App
 from roba.cli.args.command import Command
 from roba.cli.args.session_scope import seconds
 from roba.config.settings import Settings
-from roba.errors import UnusableError, UsageError
+from roba.errors import PolicyError, RobaError, UnusableError, UsageError
 from roba.output import envelope
 from roba.output.progress import LiveLine
 from roba.pricing.rates import load_rates
@@ -67,6 +67,9 @@ def command(app: App, session: str, metrics: bool, wait: bool, timeout: float | 
     text = turn.text or "".join(str(b["text"]) for b in last_blocks(turn.log, ["text"], 1))
     if turn.state != "finished":
         console.warn(f"the latest turn has no answer ({turn.failure or turn.state})")
+    elif turn.denied:
+        names = ", ".join(dict.fromkeys(turn.denied))
+        console.warn(f"the latest turn was denied {names}, so its work may not be done")
     if console.json:
         console.print(envelope.dumps(_envelope(turn, text, spent, console.warnings)))
     elif turn.structured is not None:
@@ -86,12 +89,18 @@ def command(app: App, session: str, metrics: bool, wait: bool, timeout: float | 
 def _wait_for(app: App, session: str, timeout: float) -> LatestTurn:
     live = LiveLine(app.console)
     live.activity = f"waiting for {session}"
-    turn = await_turn(LogStore(app.environ), session, app.cwd, live.tick, timeout)
+    turn = await_turn(app.environ, session, app.cwd, live.tick, timeout)
+    error: RobaError
     if turn.state == "stopped":
         error = UnusableError(f"the run ended with no answer: {turn.failure or 'claude exited'}")
-        error.session_id, error.partial = turn.log.id, turn.text or None
-        raise error
-    return turn
+    elif turn.had_all_work_denied:
+        error = PolicyError("the run changed nothing, and a write was denied")
+        if not app.console.json:
+            app.console.print_markdown(turn.text)
+    else:
+        return turn
+    error.session_id, error.partial = turn.log.id, turn.text or None
+    raise error
 
 
 def _envelope(turn: LatestTurn, text: str, spent: Sum, warnings: list[str]) -> dict[str, Any]:

@@ -23,7 +23,7 @@ class OutputOptions(Topic):
     )
     code = Option(
         FLAG_OR_TEXT,
-        "Print only the code blocks, or those in LANG.",
+        "Print only the code blocks, or those in LANG; exit 6 if none.",
         "LANG",
         bare=True,
         reach=Reach.FLAG,

@@ -1,7 +1,9 @@
 import json
 import threading
 
-from tests.support.model import say
+import pytest
+
+from tests.support.model import call, say
 from tests.support.sandbox import PATIENCE, wait_until
 from tests.support.stand_in import stand_in
 
@@ -56,10 +58,38 @@ def test_a_run_whose_answer_would_be_lost_is_refused(roba):
     roba("--detach", "--no-session-persistence", "go on").fails(64, "-o PATH")
 
 
-def test_a_json_file_keeps_how_a_detached_run_failed(roba):
-    assert roba("--detach", "--check", "false", "-o", "out.json", "go on").ok
-    wait_until(lambda: not roba.processes())
-    assert json.loads((roba.project / "out.json").read_text())["error"]["exit_code"] == 3
+@pytest.mark.parametrize(
+    "flags",
+    [
+        "--check false",
+        "--check false -o answer.md",
+        "--check false --trace /dev/null",
+        "--writable --require-changes",
+        "--fail-on-denial",
+        "--json-schema schema.json",
+    ],
+)
+def test_a_run_whose_verdict_would_be_lost_is_refused(roba, model, flags):
+    roba.write("schema.json", {"type": "object"})
+    roba("--detach", *flags.split(), "go on").fails(64, "verdict", "-o FILE.json")
+    assert not model.requests
+
+
+def test_the_file_holds_this_runs_verdict_once_show_has_waited(roba):
+    file = roba.write("out.json", {"version": 1, "result": "of an earlier run"})
+    check = "until [ -e go ]; do sleep 0.05; done; false"
+    session = roba("--detach", "--check", check, "-o", file, "go on").ok.out.strip()
+    assert file.read_text() == ""
+    roba("show", session, "--wait", "--timeout", "1").fails(4)
+    roba.write("go")
+    assert roba("show", session, "--wait").ok.out == "scripted answer\n"
+    assert json.loads(file.read_text())["error"]["exit_code"] == 3
+
+
+def test_show_tells_that_all_the_work_was_denied(roba, model):
+    model.script(call("Write", file_path="app.py", content="x"), say("I could not."))
+    session = roba("--detach", "--allow-tool", "Edit(docs/**)", "go on").ok.out.strip()
+    assert roba("show", session, "--wait").fails(77, "changed nothing").out == "I could not.\n"
 
 
 def test_a_run_that_could_write_no_log_is_refused(roba, model):

@@ -5,7 +5,7 @@ import os
 import pytest
 
 from tests.support.model import say
-from tests.support.sandbox import ROBA, finish
+from tests.support.sandbox import CLAUDE, ROBA, finish
 
 
 @pytest.mark.parametrize("more", [[], ["--dry-run"]])
@@ -15,11 +15,10 @@ def test_a_warning_before_the_request_can_end_the_run_there(roba, model, more):
     assert model.requests == []
 
 
-def test_a_warning_about_the_answer_fails_the_run_and_keeps_the_answer(roba):
-    outcome = roba("--fail-on-warning", "--code", "-o", "out.json", "--no-json", "hi")
-    assert outcome.ok.err == ""
-    roba("--fail-on-warning", "--code", "-o", "out.py", "hi").fails(1, "no such code block")
-    assert not roba.has("out.py")
+def test_a_late_warning_fails_the_run_and_keeps_the_answer(roba):
+    roba.program("claude", f'{CLAUDE} "$@"; exit 9')
+    outcome = roba("--fail-on-warning", "-o", "out.md", "hi").fails(1, "status 9")
+    assert outcome.out == (roba.project / "out.md").read_text() == "scripted answer\n"
 
 
 @pytest.mark.parametrize("flag", ["--no-stream", "--stream"])

@@ -129,10 +129,59 @@ def test_code_goes_to_stdout_and_to_the_file(roba, model):
     assert (roba.project / "new/a.py").read_text() == "print(1)\n"
 
 
-def test_an_answer_without_the_code_that_was_asked_for_is_pointed_out(roba):
-    outcome = roba("hi", "--code").ok
-    assert outcome.out == "\n"
-    assert "no such code block" in outcome.err
+@pytest.mark.parametrize(
+    ("reply", "flags", "code"),
+    [
+        (say("Nothing to change."), ["--code"], 6),
+        (say("```json\n{"), ["--code", "json"], 6),
+        (say("I can't help with that. But:\n```json\n{}\n```"), ["--code", "json"], 6),
+        (say("```json\n{}\n```"), ["--code", "json", "--check", "false"], 3),
+        (Failure(500), ["--code", "json", "--no-retry"], 75),
+        (say("{}"), ["--code", "json", "--json-schema", "schema.json"], 64),
+        (say("words"), ["--attach", "package.json"], 64),
+    ],
+)
+def test_a_file_is_replaced_by_nothing_but_what_was_asked_for(roba, model, reply, flags, code):
+    model.script(reply)
+    file = roba.write("package.json", "mine")
+    roba.write("schema.json", {"type": "object"})
+    roba("hi", *flags, "-o", file).fails(code)
+    assert file.read_text() == "mine"
+
+
+def test_an_answer_without_code_goes_to_stderr(roba):
+    assert roba("hi", "--code").fails(6, "no code block", "scripted answer").out == ""
+
+
+def test_code_can_rewrite_an_attached_json_file(roba, model):
+    model.script(say("Here:\n```json\n{}\n```"))
+    file = roba.write("package.json", "old")
+    roba.user_config("json = true")
+    assert roba("hi", "--attach", file, "--code", "json", "-o", file).ok.out == "{}\n"
+    assert file.read_text() == "{}\n"
+
+
+def test_a_refusal_replaces_no_text(roba, model):
+    model.script(say("I can't help with that."))
+    file = roba.write("README.md", "mine")
+    assert roba("hi", "-o", file).fails(6, "refusal").out == "I can't help with that.\n"
+    assert file.read_text() == "mine"
+
+
+@pytest.mark.parametrize("output", ["-o", "--trace"])
+def test_an_output_cannot_replace_the_prompts_file(roba, output):
+    file = roba.write("task.md", "the task")
+    (roba.project / "link").symlink_to(file)
+    roba("-f", file, output, "link").fails(64, "would replace")
+    assert file.read_text() == "the task"
+
+
+@pytest.mark.parametrize("exists", [False, True])
+def test_only_its_owner_can_read_a_trace(roba, exists):
+    if exists:
+        roba.write("trace", "old").chmod(0o666)
+    assert roba("--trace", "trace", "hi").ok
+    assert (roba.project / "trace").stat().st_mode & 0o777 == 0o600
 
 
 @pytest.mark.parametrize(
@@ -140,7 +189,7 @@ def test_an_answer_without_the_code_that_was_asked_for_is_pointed_out(roba):
     [
         (MIXED, "", "print(1)\n\n```\nls"),
         (MIXED, "SH", "```\nls"),
-        (MIXED, "py", ""),
+        (MIXED, "ruby", ""),
         ("1. Run:\r\n\r\n   ~~~\r\n   make\r\n   ~~~\r\n", "", "make"),
     ],
 )
