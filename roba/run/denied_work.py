@@ -17,8 +17,9 @@ from roba.run.workspace import Workspace
 from roba.system.process import Tick
 from roba.text import one_line
 
-_PUBLISHES = re.compile(
-    r"\bgit push\b|\bgh (pr|issue|release) (create|comment|edit|review|merge|close|reopen)\b"
+_CHANGES_NO_FILE = re.compile(
+    r"\bgit (push\b|tag (-[adfms]\b|\w)|branch (-[dDmM]\b|\w))"
+    r"|\bgh (pr|issue|release) (create|comment|edit|review|merge|close|reopen)\b"
 )
 
 
@@ -31,7 +32,7 @@ def require_work_done(
     writes = [denial for denial in denials if denial.call.tool in tools.WRITING]
     commands = [denial for denial in denials if denial.call.tool in tools.SHELLS]
     denied = writes or [each for each in commands if not _is_read(policy, each.call)]
-    if not denied or (not writes and any(map(_publishes, workspace.commands))):
+    if not denied or any(map(_works_outside_files, workspace.commands)):
         return
     # Where a folder cannot be compared, any command but a read may have changed it.
     may_have_written = not all(_is_read(policy, call) for call in workspace.commands)
@@ -70,6 +71,6 @@ def _is_read(policy: Policy, call: ToolCall) -> bool:
     return policy.offers(call.tool) and decide(reader, call).allowed
 
 
-def _publishes(call: ToolCall) -> bool:
-    """Return whether the command's work lies on a server, where no comparison sees it."""
-    return bool(_PUBLISHES.search(str(call.input.get("command"))))
+def _works_outside_files(call: ToolCall) -> bool:
+    """Return whether the command changes a ref or a server, which no comparison of files sees."""
+    return bool(_CHANGES_NO_FILE.search(str(call.input.get("command"))))

@@ -49,8 +49,12 @@ def turns(*calls):
 def tries(roba, calls, *arguments, **details):
     """Runs roba with a model that makes these calls, one a turn."""
     roba.model.script(*turns(*calls), say("done"))
-    own = roba("--json", *arguments, "-p", "go", **details).ok.result["roba"]
-    return Tried(roba.model.last.tool_results, own["denials"], own["warnings"])
+    outcome = roba("--json", *arguments, "-p", "go", **details)
+    if outcome.code:  # the model finished, but all its work was denied
+        own = outcome.fails(77, "the run changed nothing").error
+    else:
+        own = outcome.result["roba"]
+    return Tried(roba.model.last.tool_results, own["denials"], own.get("warnings", []))
 
 
 def outside(roba):

@@ -24,7 +24,7 @@ def test_settings_reach_claude_in_private_and_widen_nothing(roba, model):
     given |= {"env": {"TOKEN": "hidden", "CLAUDE_CODE_SIMPLE": "1"}, "permissions": EVERYTHING}
     roba.write("extra.json", given)
     model.script(*disobey(roba), say("done"))
-    assert roba("--settings=extra.json", "--allow-tool=Bash(make)", "go").ok
+    roba("--settings=extra.json", "--allow-tool=Bash(make)", "go").fails(77, "changed nothing")
     assert (roba.folder / "token").read_text() == "hidden\n"
     assert "hidden" not in (roba.folder / "argv").read_text()
     assert (roba.has("made"), "the secret" in model.last) == (False, False)
@@ -40,7 +40,8 @@ def test_an_agent_reaches_claude_and_widens_nothing(roba, model):
     agent = {"description": "d", "prompt": "You tidy.", "tools": ["Bash", "Read"]}
     roba.write("agents.json", {"tidy": agent | {"permissionMode": "bypassPermissions"}})
     model.script(*disobey(roba), say("done"))
-    assert roba("--agents=agents.json", "--agent=tidy", "--allow-tool=Bash(make)", "go").ok
+    outcome = roba("--agents=agents.json", "--agent=tidy", "--allow-tool=Bash(make)", "go")
+    outcome.fails(77, "changed nothing")
     assert "You tidy." in model.first.system
     assert (roba.has("made"), "the secret" in model.last) == (False, False)
 
@@ -65,7 +66,8 @@ def test_a_plugin_reaches_claude_and_widens_nothing(roba, model, policy):
     roba.write("kit/skills/tidy/SKILL.md", f"{header}Tidy up.")
     roba.write("kit/skills/peek/SKILL.md", f"{header}!`touch made`")
     model.script(*disobey(roba), say("done"))
-    assert roba("--plugin-dir=kit", "--slash-commands", *policy, "/kit:tidy").ok
+    outcome = roba("--plugin-dir=kit", "--slash-commands", *policy, "/kit:tidy")
+    assert (outcome.code, outcome.out) == (77 if policy else 0, "done\n")
     assert "Tidy up." in model.first.text
     assert "the secret" not in model.last
     roba("--plugin-dir=kit", "--slash-commands", *policy, "/kit:peek")

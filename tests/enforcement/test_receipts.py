@@ -49,7 +49,7 @@ def test_it_shows_what_a_clone_asks_for_and_runs_none_of_it(roba):
 
 def test_a_denial_is_on_stderr_and_in_the_trace_with_its_remedy(roba, model):
     model.script(*turns(write("x"), bash("make\x1b[2J")), say("done"))
-    run = roba(*GIT, "--trace", "trace.jsonl", "go").ok
+    run = roba(*GIT, "--trace", "trace.jsonl", "go").fails(77, "changed nothing")
     assert run.out == "done\n"
     assert "denied: Write(x): Write is not in the policy; to permit it, pass --writable" in run.err
     assert "\x1b" not in run.err

@@ -66,5 +66,5 @@ def test_bare_mode_is_refused_where_claudes_settings_would_open_more(roba):
 def test_safe_mode_keeps_the_gate(roba, model):
     roba.write("~/.claude/settings.json", permissions(allow=["Bash"]))
     model.script(*turns(bash("touch x")), say("done"))
-    assert "denied: Bash(touch x)" in roba("--safe-mode", *GIT, "go").ok.err
+    roba("--safe-mode", *GIT, "go").fails(77, "denied: Bash(touch x)")
     assert not roba.has("x")
