@@ -56,7 +56,7 @@ def _may_write(policy: Policy) -> bool:
 
 def _is_read(policy: Policy, call: ToolCall) -> bool:
     """Return whether the command only reads, like `cat .env`, whatever it may not see."""
-    reader = Policy(
+    reader = policy._replace(
         allow=[
             *(Rule(tool, None, DEFAULT, policy.cwd) for tool in tools.READERS),
             Rule("Bash", "true", DEFAULT, policy.cwd),  # any pattern admits the harmless commands
@@ -64,9 +64,7 @@ def _is_read(policy: Policy, call: ToolCall) -> bool:
         deny=[],
         folders=[policy.folders[0], Folder(Path("/"), DEFAULT)],
         full_auto=None,
-        mode="dontAsk",
-        mode_source=DEFAULT,
-        home=policy.home,
+        exact_commands=False,
     )
     return policy.offers(call.tool) and decide(reader, call).allowed
 

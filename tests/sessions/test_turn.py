@@ -1,7 +1,7 @@
 import pytest
 
 from roba.errors import TimeLimitError
-from roba.sessions.store import Log, LogStore
+from roba.sessions.store import Log
 from roba.sessions.turn import LatestTurn, last_blocks
 from roba.sessions.waiting import await_turn
 from tests.support.logs import SessionLog
@@ -101,9 +101,7 @@ def wait(log, store, *steps, timeout=30):
         if remaining:
             remaining.pop(0)().save(store)
 
-    return await_turn(
-        LogStore({"CLAUDE_CONFIG_DIR": str(store)}), log.id[:8], log.cwd, tick, timeout
-    )
+    return await_turn({"CLAUDE_CONFIG_DIR": str(store)}, log.id[:8], log.cwd, tick, timeout)
 
 
 def test_waiting_outlasts_a_missing_log(log, store):
