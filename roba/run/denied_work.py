@@ -62,6 +62,7 @@ def _is_read(policy: Policy, call: ToolCall) -> bool:
             Rule("Bash", "true", DEFAULT, policy.cwd),  # any pattern admits the harmless commands
         ],
         deny=[],
+        secrets_rule=None,
         folders=[policy.folders[0], Folder(Path("/"), DEFAULT)],
         full_auto=None,
         exact_commands=False,

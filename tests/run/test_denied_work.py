@@ -48,18 +48,19 @@ def test_the_api_and_a_batch_fail_alike(roba, model):
         ("Edit(docs/**)", [call("Write", file_path="docs/a.md", content="same"), WRITE], 77),
         ("Read", [WRITE, bash("touch x")], 0),
         ("Bash(git log:*)", [WRITE, bash("touch x")], 0),
-        ("Edit,Bash(make:*)", [call("Read", file_path="/etc/passwd"), bash("cat /etc/passwd")], 0),
+        ("Edit,Bash(make:*)", [call("Read", file_path=".env"), bash("cat .env /etc/hosts")], 0),
         ("Edit(docs/**)", [call("Write", file_path="docs/ignored", content="x"), WRITE], 0),
         ("Bash(git commit:*)", [bash("git commit -am work"), bash("touch x")], 0),
         ("Bash(touch:*)", [bash("touch ../other/new"), bash("make")], 0),
+        ("Bash(git tag:*)", [bash("git tag v1"), bash("make")], 0),
     ],
-    ids=["command", "same", "read-only", "reading rule", "reads", "ignored", "commit", "add-dir"],
 )
 def test_what_counts_as_denied_work_and_as_a_change(roba, model, allowed, calls, code):
     roba.write(".gitignore", "ignored")
     roba.write("docs/a.md", "old")
     roba.commit()
     roba.write("docs/a.md", "same")
+    roba.write(".env", "KEY=value")
     (other := roba.folder / "other").mkdir()
     model.script(call("Read", file_path="docs/a.md"), *calls, say("done"))
     outcome = roba("--allow-tool", allowed, "--add-dir", other, "go on")
