@@ -10,7 +10,8 @@ from tests.support.sandbox import CLAUDE, ROBA, finish
 
 @pytest.mark.parametrize("more", [[], ["--dry-run"]])
 def test_a_warning_before_the_request_can_end_the_run_there(roba, model, more):
-    outcome = roba("--fail-on-warning", "--attach", "nope.py", "--json", *more, "hi")
+    roba.user_config("attach = ['nope.py']")
+    outcome = roba("--fail-on-warning", "--json", *more, "hi")
     assert "nope.py" in outcome.fails(1, "--fail-on-warning").error["message"]
     assert model.requests == []
 

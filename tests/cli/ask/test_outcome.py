@@ -51,7 +51,8 @@ def test_a_resumed_run_reports_its_own_cost(roba):
 
 def test_a_failure_under_json_leaves_one_document_whatever_else_was_to_be_said(roba, model):
     model.script(call("Write", file_path="x", content=""), Failure(500))
-    flags = ["--echo", "--trace", "trace", "--attach", "*.none", "--no-retry"]
+    roba.user_config("attach = ['*.none']")
+    flags = ["--echo", "--trace", "trace", "--no-retry"]
     error = roba("hi", *flags, env={"ROBA_JSON": "1"}).fails(75).error
     assert error["chain"] == [error["message"]]
     assert "*.none" in error["warnings"][0]
