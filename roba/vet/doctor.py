@@ -1,24 +1,31 @@
 """The health of the reviewer's set-up: its config, each role's model, and uploads."""
 
+import json
+import secrets
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
-from roba.errors import RobaError
+from roba.errors import RobaError, UnavailableError
 from roba.output.health_check import HealthCheck
 from roba.suggest import did_you_mean
+from roba.system.http import exchange, within
 from roba.text import counted
 from roba.vet.config.options import Options
 from roba.vet.config.roles import RoleResolver, Seat
 from roba.vet.config.tables import VetConfig, load_config, settle
-from roba.vet.passes.probe import listed_models, tool_loop
 from roba.vet.passes.prompting import Prompter
-from roba.vet.passes.scheduler import Allowance, Hooks, Passes
+from roba.vet.passes.scheduler import Allowance, Hooks, Job, Passes
 from roba.vet.records.store import RecordStore
+from roba.vet.result.finding import ModelOutput, RawClaim
 from roba.vet.runners import built_in
+from roba.vet.runners.endpoint import api_url, headers_of, refusal, speaks_messages
+from roba.vet.runners.task import Tool
+from roba.vet.runners.tool_host import RESPONSE_LIMIT
 from roba.vet.upload.sending import require_ready
 from roba.vet.upload.state import describe, standing_of
 
 _NAMED_MODELS = 8
+_LISTING_SECONDS = 20
 
 
 class Examination:
@@ -111,3 +118,33 @@ def check_uploads(config: VetConfig, store: RecordStore, environ: Mapping[str, s
     if any(run.state == "pending" for run in runs):
         return HealthCheck("warn", summary, "Run `roba vet runs sync`.")
     return HealthCheck("ok", summary)
+
+
+class Echo(ModelOutput):
+    word: str
+    # A server that cannot take a review's schema must fail the probe too.
+    findings: list[RawClaim] = []
+    """Leave this empty."""
+
+
+def tool_loop(seat: Seat) -> tuple[Job[Echo], str]:
+    """The job, and the word that only a model that read the tool's result can submit."""
+    word = secrets.token_hex(4)
+    tool = Tool("get_word", "Get the word.", {"type": "object", "properties": {}}, lambda _: word)
+    instructions = "This is a test of your tools."
+    return Job(seat, instructions, "Call `get_word`, then `submit` the word.", Echo, [tool]), word
+
+
+def listed_models(seat: Seat, environ: Mapping[str, str]) -> list[str]:
+    url = api_url(seat) + ("/models?limit=1000" if speaks_messages(seat) else "/models")
+    answer = within(
+        _LISTING_SECONDS,
+        lambda: exchange("GET", url, RESPONSE_LIMIT, headers_of(seat), proxies=environ),
+        UnavailableError(f"{seat.access.url} lists no models in {_LISTING_SECONDS} s"),
+    )
+    if not answer.is_success:
+        raise refusal(seat, answer.status, answer.body)
+    try:
+        return sorted(str(model["id"]) for model in json.loads(answer.body)["data"])
+    except (ValueError, LookupError, TypeError, RecursionError) as problem:
+        raise UnavailableError(f"{seat.access.url} lists no models: {problem}") from None

@@ -8,10 +8,10 @@ from pathlib import Path
 from roba.errors import UsageError
 from roba.vet.change.repository import Workspace, open_workspace
 from roba.vet.change.selection import select_change
-from roba.vet.config.idle import idle_options
 from roba.vet.config.options import Options
 from roba.vet.config.roles import RoleResolver
 from roba.vet.config.tables import TUNING_VARIABLES, load_config, settle
+from roba.vet.config.unused_options import idle_options
 from roba.vet.passes.prompting import Prompter
 from roba.vet.passes.scheduler import Hooks, Passes
 from roba.vet.records.dismissals import dismissals_for
@@ -24,8 +24,8 @@ from roba.vet.runners.task import Runner
 from roba.vet.stages.build_review import conclude, report_of
 from roba.vet.stages.estimate import estimate
 from roba.vet.stages.finder import find
-from roba.vet.stages.memory import Memory
 from roba.vet.stages.panel import convene
+from roba.vet.stages.prior_reviews import Memory
 from roba.vet.stages.recheck import recheck
 from roba.vet.stages.state import ReviewState
 from roba.vet.stages.verifier import verify

@@ -12,9 +12,8 @@ from roba.system.git import GitError, TooMuchOutput, find_root
 from roba.system.process import Tick
 from roba.system.scratch import scratch_folder
 from roba.text import counted, printable
-from roba.worktrees.checkout import Checkout
+from roba.worktrees.checkout import Checkout, Shadow
 from roba.worktrees.comparison import Comparison, Difference, FileChange
-from roba.worktrees.shadow import Shadow
 
 # A folder that is no repository may be a whole home folder.
 _LOOSE_LISTING_BYTES, _LOOSE_REPOSITORIES = MIB, 20

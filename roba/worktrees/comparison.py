@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
 from roba.system.files import MIB
-from roba.worktrees.shadow import Shadow
+from roba.worktrees.checkout import Shadow
 
 FILE_LIMIT = 16 * MIB
 """A larger file is known by its size and times, and is read only for a patch."""

@@ -1,9 +1,26 @@
 """A repository's worktrees, of which claude's are some."""
 
+import contextlib
+import os
+import re
+import shlex
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from roba.errors import RobaError
 from roba.system.git import git
+from roba.system.process import MARK_VARIABLE, Deadline
+from roba.system.scratch import scratch_folder
+from roba.worktrees.checkout import Checkout, Shadow
+
+_PATIENCE_SECONDS = 30
+_STATUS = ("--porcelain", "--untracked-files=all", "--no-renames", "--ignore-submodules=dirty")
+_WITHOUT_WORKTREES = ":(exclude).claude/worktrees"
+_CLAUDES_LOCK = re.compile(r"claude .*\(pid ([1-9][0-9]{0,8})(?: start (\S+))?.*\)")
+_PROCESSES = Path("/proc")
+_STATE, _START = 0, 19
+"""Fields of a process's `stat`, after its name."""
 
 
 class Worktree(NamedTuple):
@@ -38,3 +55,117 @@ def _parse(entry: str, is_main: bool) -> Worktree:
         is_prunable="prunable" in fields,
         prune_reason=fields.get("prunable") or None,
     )
+
+
+class Status(NamedTuple):
+    """A count is None if it cannot be known."""
+
+    commits_ahead: int | None
+    uncommitted_files: int | None
+
+
+def status_of(worktree: Worktree, main: Worktree, environ: Mapping[str, str]) -> Status:
+    try:
+        ahead = _commits_ahead(worktree, main, environ)
+    except RobaError:
+        ahead = None
+    try:
+        uncommitted = _uncommitted_files(worktree, environ)
+    except (RobaError, OSError):
+        uncommitted = None
+    return Status(ahead, uncommitted)
+
+
+def _commits_ahead(worktree: Worktree, main: Worktree, environ: Mapping[str, str]) -> int | None:
+    if not worktree.head:
+        return None
+    checkout = Checkout(Path(main.path), environ, Deadline(_PATIENCE_SECONDS).enforce)
+    return len(checkout.commits_since(main.head, worktree.head)) if checkout.git_folder else None
+
+
+def _uncommitted_files(worktree: Worktree, environ: Mapping[str, str]) -> int | None:
+    checkout = Checkout(Path(worktree.path), environ, Deadline(_PATIENCE_SECONDS).enforce)
+    if not checkout.git_folder:
+        return None
+    with scratch_folder(environ) as scratch:
+        shadow = Shadow(checkout, scratch)
+        shadow.renew(checkout.head())
+        return len(shadow.fields("status", *_STATUS, "--", ".", _WITHOUT_WORKTREES))
+
+
+def live_paths(worktrees: Sequence[Worktree]) -> set[str]:
+    """Claude's lock outlasts its run, and a resumed run does not renew it."""
+    paths = {worktree.path for worktree in worktrees}
+    live = {worktree.path for worktree in worktrees if _holder_lives(worktree.lock_reason or "")}
+    for folder in _folders_of_runs():
+        innermost = next((str(f) for f in (folder, *folder.parents) if str(f) in paths), None)
+        live.update(filter(None, [innermost]))
+    return live
+
+
+def _holder_lives(lock_reason: str) -> bool:
+    if not (lock := _CLAUDES_LOCK.fullmatch(lock_reason)):
+        return False
+    try:
+        if not _PROCESSES.is_dir():
+            os.kill(int(lock[1]), 0)
+            return True
+        fields = (_PROCESSES / lock[1] / "stat").read_bytes().rpartition(b")")[2].decode().split()
+    except OSError:
+        return False
+    return fields[_STATE] != "Z" and lock[2] in (None, fields[_START])
+
+
+def _folders_of_runs() -> Iterator[Path]:
+    """Of claude, a setup or a check that roba started. Only Linux tells."""
+    for process in _PROCESSES.glob("[0-9]*"):
+        with contextlib.suppress(OSError):
+            if f"{MARK_VARIABLE}=".encode() in (process / "environ").read_bytes():
+                yield (process / "cwd").readlink()
+
+
+class Commands:
+    def __init__(self, main: Worktree, here: Path | None = None) -> None:
+        """Given the folder that they will be typed in, they are shorter."""
+        self._main, self._here = main, here
+
+    def merge(self, worktree: Worktree, status: Status) -> str | None:
+        if worktree.is_main or not (status.commits_ahead or status.uncommitted_files):
+            return None
+        steps = []
+        if status.uncommitted_files:
+            commit = "commit", "-m", Path(worktree.path).name
+            steps += [self._git(worktree, "add", "-A"), self._git(worktree, *commit)]
+        if branch := _branch(worktree):
+            steps.append(self._git(self._main, "merge", branch))
+        else:
+            head = self._git(worktree, "rev-parse", "HEAD")
+            steps.append(f'{self._git(self._main, "merge")} "$({head})"')
+        return " && ".join(steps)
+
+    def remove(self, worktree: Worktree) -> str | None:
+        """Nothing is forced, so git refuses to drop uncommitted files or an unmerged branch."""
+        if worktree.is_main:
+            return None
+        path = self._path(worktree) if self._path(self._main) == "." else worktree.path
+        steps = [("worktree", "unlock", path)] if worktree.is_locked else []
+        steps.append(("worktree", "remove", path))
+        if branch := _branch(worktree):
+            steps.append(("branch", "-d", branch))
+        return " && ".join(self._git(self._main, *step) for step in steps)
+
+    def _git(self, place: Worktree, *arguments: str) -> str:
+        folder = self._path(place)
+        return shlex.join(["git", *([] if folder == "." else ["-C", folder]), *arguments])
+
+    def _path(self, worktree: Worktree) -> str:
+        path = Path(worktree.path)
+        if not (self._here and path.is_relative_to(self._here)):
+            return worktree.path
+        relative = str(path.relative_to(self._here))
+        return worktree.path if relative.startswith("-") else relative
+
+
+def _branch(worktree: Worktree) -> str | None:
+    """A model can name one so that git would take it for a flag."""
+    return None if (worktree.branch or "-").startswith("-") else worktree.branch

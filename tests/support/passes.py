@@ -7,7 +7,7 @@ from roba.errors import RobaError
 from roba.vet import Options, Tool
 from roba.vet.config.credentials import Access
 from roba.vet.config.roles import Seat
-from roba.vet.passes.probe import Echo
+from roba.vet.doctor import Echo
 from roba.vet.runners import built_in
 from roba.vet.runners.task import Limits, Meter, Task
 from tests.support.model import stall

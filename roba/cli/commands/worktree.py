@@ -10,10 +10,7 @@ from roba.cli.args.command import Group
 from roba.config.settings import Settings
 from roba.sessions.store import LogStore
 from roba.text import one_line, table
-from roba.worktrees.commands import Commands
-from roba.worktrees.listing import Worktree, list_worktrees
-from roba.worktrees.live import live_paths
-from roba.worktrees.status import Status, status_of
+from roba.worktrees.listing import Commands, Status, Worktree, list_worktrees, live_paths, status_of
 
 _HEADINGS = ("PATH", "BRANCH", "HEAD", "AHEAD", "UNCOMMITTED", "SESSION", "FLAGS")
 

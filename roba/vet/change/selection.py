@@ -6,20 +6,27 @@ from dataclasses import dataclass, replace
 
 from roba.errors import UsageError
 from roba.vet.change import base as bases
-from roba.vet.change import kinds, secrets
-from roba.vet.change.base import Base
+from roba.vet.change import kinds
+from roba.vet.change.base import Base, base_before_patch
 from roba.vet.change.capture import Capture, Wanted, capture_index, capture_worktree
 from roba.vet.change.diff import FileChange, changed_files
 from roba.vet.change.generated import Generated
 from roba.vet.change.hunks import diff_limit, with_hunks
-from roba.vet.change.intent import intent_of
-from roba.vet.change.patch import base_before_patch
 from roba.vet.change.pathspecs import Matcher, checked_excludes, from_root, team_excludes
 from roba.vet.change.repository import Workspace
 from roba.vet.change.rules import Rulebook, Rules
 from roba.vet.change.snapshot import Snapshot
 from roba.vet.config.options import Options
 from roba.vet.result.coverage import Gap
+
+_NAMES_SHOWN = 20
+_SECRET_NOTES = {
+    Gap.SECRET: "skipped as untracked secrets: {}",
+    Gap.TRACKED_SECRET: "git tracks these, but they are named like secrets, so no model got them: "
+    "{}. Untrack them, or pass their paths to have them read",
+    None: "sent to the model, though named like secrets: {}",
+}
+_MOST_COMMITS, _MESSAGE_LENGTH, _ALL_LENGTH = 50, 2000, 8000
 
 
 @dataclass(frozen=True)
@@ -66,7 +73,7 @@ def select_change(workspace: Workspace, options: Options) -> Change:
         bases.require_history(workspace, base, head, capture.tree, notes.append)
     after, matcher = Snapshot(workspace, capture.tree), Matcher(workspace, base.revision, capture)
     capture.left_out.update({path: Gap.BINARY for path in binaries if path not in after.entries})
-    withheld = secrets.tracked(before, after, wanted.paths) | capture.left_out
+    withheld = _tracked_secrets(before, after, wanted.paths) | capture.left_out
     withheld |= dict.fromkeys(matcher.changed(excludes) | matcher.present(excludes), Gap.EXCLUDED)
     chosen = matcher.chosen(options.paths, wanted.paths) if options.paths else None
     changed = list(changed_files(workspace, base.revision, capture.tree))
@@ -83,7 +90,7 @@ def select_change(workspace: Workspace, options: Options) -> Change:
     read = [path for file in files if file.path not in gaps for path in (file.path, file.old_path)]
     edited = set() if options.is_survey else {file.path for file in changed}
     rules = rulebook.rules_for(read, edited, after)
-    notes += [*matcher.idle_excludes(teams), *secrets.notes(files, gaps), *_masked(capture)]
+    notes += [*matcher.idle_excludes(teams), *_secret_notes(files, gaps), *_masked(capture)]
     return Change(
         kind=kind,
         base=base,
@@ -175,3 +182,34 @@ def _without_generated(
 def _masked(capture: Capture) -> list[str]:
     names = ", ".join(capture.masked[:20])
     return [f"a sandbox hides {names}, so an edit that is not staged is not seen"] if names else []
+
+
+def _tracked_secrets(before: Snapshot, after: Snapshot, named: list[str]) -> dict[str, Gap]:
+    """Those to withhold. Source is read whatever its name, and so is a file that the user names."""
+    return {
+        path: Gap.TRACKED_SECRET
+        for path in filter(kinds.is_secret, before.entries.keys() | after.entries.keys())
+        if not (path in named or kinds.is_code(path) or (after.text(path) or "").startswith("#!"))
+    }
+
+
+def _secret_notes(files: list[FileChange], gaps: dict[str, Gap]) -> list[str]:
+    fates = {f.path: None for f in files if f.hunks and kinds.is_secret(f.path)} | gaps
+    return [
+        wording.format(", ".join(paths[:_NAMES_SHOWN]))
+        for fate, wording in _SECRET_NOTES.items()
+        if (paths := sorted(path for path in fates if fates[path] is fate))
+    ]
+
+
+def intent_of(workspace: Workspace, options: Options, base: Base, head: str | None) -> str:
+    if not head or options.patch or options.is_survey:
+        return options.task
+    form = ("--format=%B%x00", "--no-commit-header", "--encoding=UTF-8", "--no-merges")
+    span = (f"--max-count={_MOST_COMMITS}", "--reverse", head, f"^{base.revision}", "--")
+    messages = list(
+        filter(None, map(str.strip, workspace.text("rev-list", *form, *span).split("\0")))
+    )
+    share = min(_MESSAGE_LENGTH, _ALL_LENGTH // max(len(messages), 1))
+    commits = (f"Commit: {message[:share]}" for message in messages)
+    return "\n\n".join(filter(None, [options.task.strip(), *commits]))

@@ -1,15 +1,24 @@
 """Who sits in each role: flags over variables over the config file over the defaults."""
 
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 from roba.errors import ConfigError
 from roba.suggest import unknown_name
-from roba.vet.config import author_routes
 from roba.vet.config.credentials import Access, find_access
 from roba.vet.config.options import LENSES, Options, Role, RoleName
 from roba.vet.config.tables import Profile, VetConfig, from_variables
+
+_FAMILIES = {
+    "anthropic": ("claude", "opus", "sonnet", "haiku", "fable"),
+    "openai": ("gpt", "chatgpt", "codex", "o"),
+    "google": ("gemini", "gemma"),
+    "meta": ("llama", "codellama"),
+    "mistral": ("codestral", "devstral", "mixtral"),
+    "xai": ("grok",),
+}
 
 
 @dataclass(frozen=True)
@@ -122,9 +131,7 @@ class RoleResolver:
 
     def _author_route(self) -> str | None:
         finder, author = self._config.vet.roles.get("finder"), self._options.author_model
-        if not (
-            finder and author and (routed := author_routes.route(author, finder.author_routes))
-        ):
+        if not (finder and author and (routed := route(author, finder.author_routes))):
             return None
         if finder.pin:
             self._warn(f"the finder is pinned, so the route from {author} to `{routed}` is ignored")
@@ -132,9 +139,26 @@ class RoleResolver:
 
     def _warn_of_kinship(self, model: str) -> None:
         author = self._options.author_model
-        if author and model and author_routes.family(author) == author_routes.family(model):
+        if author and model and family(author) == family(model):
             self._warn(f"the finder ({model}) is of the same family as the author ({author})")
 
 
 def _values(layer: Role | None) -> dict[str, Any]:
     return layer.model_dump(include=set(Role.model_fields), exclude_none=True) if layer else {}
+
+
+def _words(model: str) -> list[str]:
+    """A gateway's prefix, as in `router/gpt-5`, says nothing of the model."""
+    return re.findall(r"[a-z]+", model.lower().rpartition("/")[2]) or [model]
+
+
+def family(model: str) -> str:
+    words = _words(model)
+    known = (name for word in words for name, kin in _FAMILIES.items() if word in (name, *kin))
+    return next(known, words[0])
+
+
+def route(author: str, routes: Mapping[str, str]) -> str | None:
+    folded = {key.strip().lower(): profile for key, profile in routes.items()}
+    keys = (author.lower(), author.lower().rpartition("/")[2], _words(author)[0], family(author))
+    return next((folded[key] for key in keys if key in folded), None)

@@ -5,7 +5,7 @@ import contextlib
 import re
 
 from roba.vet.result.finding import Finding
-from roba.vet.result.sameness import Sighting
+from roba.vet.result.matching import Sighting
 
 _SUMMARY = re.compile(r"<!-- roba-vet:summary (\w*) -->")
 _FINDING = re.compile(r"<!-- roba-vet:finding ([\w+/=]+) -->")

@@ -16,7 +16,7 @@ from roba.vet.change.selection import Change
 from roba.vet.change.snapshot import Snapshot
 from roba.vet.field_types import Table, checked
 from roba.vet.result.finding import Finding
-from roba.vet.result.sameness import Dismissal, Sighting, pair_up
+from roba.vet.result.matching import Dismissal, Sighting, pair_up
 from roba.vet.result.severity import AnySeverity
 
 PATH = ".roba/dismissed.toml"

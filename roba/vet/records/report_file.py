@@ -8,8 +8,8 @@ from pydantic import BaseModel
 
 from roba.errors import UsageError
 from roba.system.files import MIB, read_text
+from roba.vet.result.matching import Sighting
 from roba.vet.result.review import Review
-from roba.vet.result.sameness import Sighting
 
 _LIMIT = 64 * MIB
 

@@ -1,9 +1,13 @@
 """The folder of records. Each appears whole, by a rename, or not at all."""
 
 import contextlib
+import hashlib
+import io
+import json
 import os
 import secrets
 import shutil
+import tarfile
 import time
 from collections.abc import Callable, Mapping
 from datetime import UTC, datetime
@@ -11,16 +15,17 @@ from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 import platformdirs
+import zstandard
 from pydantic import AwareDatetime, BaseModel, ValidationError
 
 from roba.errors import RobaError, UsageError
 from roba.system.files import DRAFT_PREFIX, drafting, write_new
 from roba.vet.change.repository import path_name
-from roba.vet.records.bundle import BUNDLE, sealed
 from roba.vet.result.review import Review
 
 RUN, RESULT = "run.json", "result.json"
 _DRAFT_SECONDS = 24 * 3600
+MANIFEST, BUNDLE = "manifest.json", "bundle.tar.zst"
 
 
 class RunInfo(BaseModel):
@@ -129,3 +134,27 @@ def write_private(folder: Path, name: str, content: bytes) -> None:
     for parent in reversed(Path(name).parents):
         (folder / parent).mkdir(0o700, exist_ok=True)
     write_new(folder / name, content, 0o600)
+
+
+def sealed(artifacts: Mapping[str, bytes]) -> dict[str, bytes]:
+    """The artifacts, with their manifest and their bundle."""
+    files = dict(sorted(artifacts.items()))
+    listing = [
+        {"path": name, "size": len(content), "sha256": hashlib.sha256(content).hexdigest()}
+        for name, content in files.items()
+    ]
+    files = {MANIFEST: json.dumps({"format": 1, "artifacts": listing}, indent=1).encode()} | files
+    return files | {BUNDLE: _archive(files)}
+
+
+def _archive(files: Mapping[str, bytes]) -> bytes:
+    packed = io.BytesIO()
+    with (
+        zstandard.ZstdCompressor(write_checksum=True).stream_writer(packed, closefd=False) as out,
+        tarfile.open(fileobj=out, mode="w|") as archive,
+    ):
+        for name, content in files.items():
+            member = tarfile.TarInfo(name)  # has no time and no owner
+            member.size, member.mode = len(content), 0o600
+            archive.addfile(member, io.BytesIO(content))
+    return packed.getvalue()

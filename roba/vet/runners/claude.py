@@ -16,7 +16,7 @@ from roba.policy.tools import MCP_PREFIX, READERS
 from roba.run.plan import make_plan
 from roba.system.process import Deadline
 from roba.system.scratch import scratch_folder
-from roba.vet.runners import complaints
+from roba.vet.runners import provider_errors
 from roba.vet.runners.task import Task
 from roba.vet.runners.tool_host import Chat, ToolHost
 
@@ -71,7 +71,9 @@ def _say(dialogue: Dialogue, message: str, task: Task) -> None:
         dialogue.say(message)
     except RobaError as error:
         said, is_vague = str(error), type(error) in (RobaError, UnusableError)
-        if is_vague and (known := complaints.explained(said, said, task.seat.max_output_tokens)):
+        if is_vague and (
+            known := provider_errors.explained(said, said, task.seat.max_output_tokens)
+        ):
             raise known from None
         raise
 

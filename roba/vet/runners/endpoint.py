@@ -12,8 +12,8 @@ from roba.errors import AuthError, ConfigError, RobaError, UnavailableError
 from roba.system import http
 from roba.system.json_data import at
 from roba.vet.config.roles import Seat
-from roba.vet.runners import complaints
-from roba.vet.runners.dialect import Dialect
+from roba.vet.runners import provider_errors
+from roba.vet.runners.quirks import Dialect
 from roba.vet.runners.task import TooLongError
 from roba.vet.runners.tool_host import RESPONSE_LIMIT, ToolHost
 
@@ -82,7 +82,7 @@ class Recorder(httpx.AsyncBaseTransport):
         if isinstance(status := at(error, "code"), int) and 400 <= status < 600:
             return refusal(seat, status, said.encode())
         problem = f"the request to {url} failed: {seat.access.quoted(cause_in(said))}"
-        if known := complaints.explained(problem, said, seat.max_output_tokens):
+        if known := provider_errors.explained(problem, said, seat.max_output_tokens):
             return known
         if "html" in (kind := last.headers.get("content-type", "")) or "/json" in kind:
             return ConfigError(
@@ -130,8 +130,10 @@ def refusal(seat: Seat, status: int, body: bytes) -> RobaError:
         f"{seat.access.url} answered {status}: {seat.access.quoted(cause_in(text)) or 'nothing'}"
     )
     if status == 402:
-        return complaints.no_credit(problem)
-    if status != 401 and (known := complaints.explained(problem, text, seat.max_output_tokens)):
+        return provider_errors.no_credit(problem)
+    if status != 401 and (
+        known := provider_errors.explained(problem, text, seat.max_output_tokens)
+    ):
         return known
     if status == 413:
         return TooLongError.told(problem)

@@ -19,10 +19,10 @@ from roba.pricing.tokens import Tokens, Usage
 from roba.system import http
 from roba.system.json_data import at
 from roba.system.process import POLL_SECONDS
-from roba.vet.runners import complaints
-from roba.vet.runners.dialect import Dialect
+from roba.vet.runners import provider_errors
 from roba.vet.runners.endpoint import Recorder
 from roba.vet.runners.libraries import model_for
+from roba.vet.runners.quirks import Dialect
 from roba.vet.runners.task import TooLongError
 from roba.vet.runners.tool_host import SUBMIT, Chat, ToolHost
 
@@ -168,7 +168,7 @@ class _Chat:
         meter.usage = Usage.sum([meter.usage, Usage({self._seat.model: tokens})])
 
 
-def _ending_of(reply: ai.ModelResponse) -> complaints.Ending:
+def _ending_of(reply: ai.ModelResponse) -> provider_errors.Ending:
     """By the server's own word, since the library knows few."""
     word = at(reply.provider_details, "finish_reason") or reply.finish_reason
-    return complaints.ending_of(str(word or ""))
+    return provider_errors.ending_of(str(word or ""))

@@ -1,6 +1,6 @@
 """From the finished work to the review."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from roba.pricing.rates import Rates
@@ -10,9 +10,11 @@ from roba.vet.config.budget import CostCapError
 from roba.vet.config.options import Options, Tuning
 from roba.vet.passes.scheduler import Pass
 from roba.vet.result.coverage import Gap, coverage_of
-from roba.vet.result.finding import Finding
+from roba.vet.result.finding import Dropped, Finding
 from roba.vet.result.review import Failure, PassReport, Review, ReviewKind
-from roba.vet.stages import filters, losses, pieces
+from roba.vet.result.severity import Severity
+from roba.vet.stages import filters
+from roba.vet.stages.prior_reviews import names_of
 from roba.vet.stages.state import ReviewState
 
 _Parts = dict[str, list[Gap | None]]
@@ -26,7 +28,7 @@ def conclude(work: ReviewState, cut_short: Failure | None = None) -> Review:
     reports = [report_of(each, work.passes.budget.rates) for each in work.passes.all]
     passes, parts = [each for each in work.passes.all if not each.is_superseded], _parts(work)
     costs = [report.cost_usd for report in reports if report.usage["total"] or report.cost_usd]
-    is_lossy = losses.unchecked(work) or any(drop.is_malformed for drop in work.dropped)
+    is_lossy = unchecked(work) or any(drop.is_malformed for drop in work.dropped)
     return Review(
         review_kind=_kind(options),
         source=change.kind,
@@ -40,7 +42,7 @@ def conclude(work: ReviewState, cut_short: Failure | None = None) -> Review:
         ungated_findings=ungated,
         dropped_findings=work.dropped + duplicates,
         coverage=[coverage_of(path, parts[path]) for path in sorted(parts)],
-        failure=cut_short or _failure(passes, parts) or losses.failure_by_loss(work),
+        failure=cut_short or _failure(passes, parts) or failure_by_loss(work),
         degraded=bool(is_lossy) or any(each.gap for each in passes),
         stop_reason=_stop_reason(passes),
         notes=list(dict.fromkeys(_notes(work, passes))),
@@ -52,7 +54,7 @@ def conclude(work: ReviewState, cut_short: Failure | None = None) -> Review:
         budgets=budgets_of(options),
         max_severity=options.max_severity,
         rules=change.rules.applied,
-        held_back=list(dict.fromkeys(losses.held_back(work, ungated))),
+        held_back=list(dict.fromkeys(held_back(work, ungated))),
         since=memory.since,
         fixed_findings=memory.fixed,
         tree=change.after.tree,
@@ -95,11 +97,11 @@ def _parts(work: ReviewState) -> _Parts:
 
 def _pieces_read(work: ReviewState, parts: _Parts) -> dict[str, list[str]]:
     """A file in which a serious claim went unchecked is to be read again."""
-    doubtful = {drop.file for drop in losses.unchecked(work)}
+    doubtful = {drop.file for drop in unchecked(work)}
     if work.options.is_survey or not doubtful <= work.change.files.keys():
         return {}
     whole = (file for file in work.change.readable if not any(parts[file.path]))
-    return {file.path: pieces.names_of(file) for file in whole if file.path not in doubtful}
+    return {file.path: names_of(file) for file in whole if file.path not in doubtful}
 
 
 def _notes(work: ReviewState, passes: list[Pass[Any]]) -> Iterator[str]:
@@ -107,7 +109,7 @@ def _notes(work: ReviewState, passes: list[Pass[Any]]) -> Iterator[str]:
     yield from filter(None, map(_note, passes))
     if malformed := sum(drop.is_malformed for drop in work.dropped):
         yield f"{counted(malformed, 'malformed finding')} had to be dropped unchecked"
-    if unplaced := sum(not drop.is_malformed for drop in losses.unchecked(work)):
+    if unplaced := sum(not drop.is_malformed for drop in unchecked(work)):
         yield f"{counted(unplaced, 'serious finding')} quoted code that is not there"
     if 0 < (cap := work.options.max_budget_usd) < (spent := work.passes.spent().usd):
         yield f"the review cost {dollars(spent)}, past its cap of {dollars(cap)}"
@@ -156,3 +158,44 @@ def _note(this: Pass[Any]) -> str:
 
 def _counts(usage: Usage) -> dict[str, int]:
     return usage.tokens.by_kind() | {"total": usage.tokens.total}
+
+
+def unchecked(work: ReviewState) -> list[Dropped]:
+    """The serious claims that roba could not make a finding of."""
+    return [drop for drop in work.dropped if drop.is_unchecked and _is_serious(work, drop.severity)]
+
+
+def failure_by_loss(work: ReviewState) -> Failure | None:
+    """A claim that might have met the threshold is no ground for exit 0."""
+    limit = work.options.max_severity
+    for drop in unchecked(work):
+        if limit and (drop.severity is None or drop.severity.reaches(limit)):
+            problem = f"{_named(drop)} could not be checked ({drop.explanation})"
+            return Failure(kind="unusable", message=f"{problem}; look at it, or review again")
+    return None
+
+
+def held_back(work: ReviewState, ungated: Sequence[Finding]) -> Iterator[str]:
+    for drop in work.dropped:
+        if not drop.is_settled and _is_serious(work, drop.severity):
+            reason = drop.drop_reason.replace("_", " ")
+            yield f"{_named(drop)} was dropped ({reason}: {drop.explanation})"
+    for finding in ungated:
+        if _is_serious(work, finding.severity):
+            yield f"{_named(finding)} is not delivered, at confidence {finding.confidence:g}"
+    for finding in work.memory.doubted:
+        if finding in work.memory.fixed and _is_serious(work, finding.severity):
+            why = (
+                "its code is gone or has its fix, though the verifier confirmed it without a quote"
+            )
+            yield f"{_named(finding)} counts as fixed: {why}"
+
+
+def _is_serious(work: ReviewState, severity: Severity | None) -> bool:
+    limits = filter(None, (Severity.HIGH, work.options.max_severity))
+    return severity is None or any(map(severity.reaches, limits))
+
+
+def _named(claim: Dropped | Finding) -> str:
+    place = f" in {claim.file}" if claim.file else ""
+    return f'the {claim.severity or "unrated"} claim "{claim.title}"{place}'

@@ -12,7 +12,7 @@ from roba.vet.change.selection import Change
 from roba.vet.lines import lines_of
 from roba.vet.result.coverage import Gap
 from roba.vet.result.finding import Claim, Dropped, Evidence, Finding, Quote, alias_of, fingerprint
-from roba.vet.result.sameness import anchors_of
+from roba.vet.result.matching import anchors_of
 from roba.vet.result.severity import Severity, parse_severity
 from roba.vet.stages import quotes
 

@@ -4,7 +4,7 @@ from difflib import get_close_matches
 
 from roba.vet.lines import lines_of
 from roba.vet.result.finding import Finding, dropped
-from roba.vet.result.sameness import is_no_worse, pair_up
+from roba.vet.result.matching import is_no_worse, pair_up
 from roba.vet.stages import quotes
 from roba.vet.stages.filters import is_deliverable
 from roba.vet.stages.grounding import moved_to

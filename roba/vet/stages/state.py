@@ -19,7 +19,7 @@ from roba.vet.result.finding import Claim, Dropped, Finding, ModelOutput, RawCla
 from roba.vet.runners.task import Tool, ToolError, TooLongError, schema_of
 from roba.vet.stages.claims import Claims
 from roba.vet.stages.grounding import ground
-from roba.vet.stages.memory import Memory
+from roba.vet.stages.prior_reviews import Memory
 
 _HALVINGS = 4
 

@@ -3,7 +3,7 @@
 import pytest
 
 from roba.errors import ConfigError
-from roba.vet.config import author_routes
+from roba.vet.config.roles import family
 from tests.support.seating import Resolved
 
 PROFILES = """
@@ -118,4 +118,4 @@ def test_the_default_finder_is_not_the_author(roba, author):
 
 def test_families_see_through_prefixes():
     names = ("us.anthropic.claude-sonnet-5-v1:0", "azure/GPT-4o", "Qwen2.5-coder", "123")
-    assert list(map(author_routes.family, names)) == ["anthropic", "openai", "qwen", "123"]
+    assert list(map(family, names)) == ["anthropic", "openai", "qwen", "123"]

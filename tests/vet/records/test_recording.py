@@ -10,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from roba.errors import AuthError, FindingsError
-from roba.vet.records.bundle import sealed
+from roba.vet.records.store import sealed
 from tests.support.changes import contents, finds_nothing
 from tests.support.records import finds_one, unpacked
 from tests.support.reviews import AFTER, claim, found

@@ -8,13 +8,13 @@ import pytest
 from roba.errors import AuthError, RobaError, UnavailableError, UnusableError
 from roba.vet.config.credentials import OPENAI, Access
 from roba.vet.config.roles import Seat
-from roba.vet.passes.probe import Echo
+from roba.vet.doctor import Echo
 from roba.vet.result.finding import Claim
-from roba.vet.runners.complaints import cap_that_may_fit
-from roba.vet.runners.dialect import Dialect
 from roba.vet.runners.endpoint import refusal
+from roba.vet.runners.provider_errors import cap_that_may_fit
+from roba.vet.runners.quirks import Dialect
 from roba.vet.runners.task import ToolError, TooLongError, parse_said, schema_of
-from roba.vet.runners.truncation import PromptGauge
+from roba.vet.runners.tool_host import PromptGauge
 from roba.vet.stages.state import Proposal
 from tests.support.model import Failure, say
 from tests.support.passes import DONE, OnePass

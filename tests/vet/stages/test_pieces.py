@@ -4,7 +4,7 @@ import pytest
 
 from roba.vet.change.diff import FileChange, Hunk
 from roba.vet.change.snapshot import ABSENT_MODE, Entry
-from roba.vet.stages.pieces import names_of, unread_part
+from roba.vet.stages.prior_reviews import names_of, unread_part
 
 
 def added(*names):

@@ -20,7 +20,7 @@ from roba.system import http
 from roba.system.json_data import table
 from roba.system.process import Child, Deadline, find_program
 from roba.system.scratch import scratch_folder
-from roba.vet.runners import complaints
+from roba.vet.runners import provider_errors
 from roba.vet.runners.goose import mailbox
 from roba.vet.runners.task import TooLongError
 from roba.vet.runners.tool_host import Chat, ToolHost
@@ -173,7 +173,7 @@ class _Chat:
 
     def _failure(self, said: str) -> RobaError:
         problem = f"goose failed: {self._task.seat.access.quoted(said)}"
-        if known := complaints.explained(problem, said, self._task.seat.max_output_tokens):
+        if known := provider_errors.explained(problem, said, self._task.seat.max_output_tokens):
             return known
         is_bad_key = http.kind_of_refusal(400, said) is AuthError
         if is_bad_key or "authentication" in said.lower() or "API_KEY" in said:

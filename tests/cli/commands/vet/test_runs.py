@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from roba.errors import RobaError, UsageError
-from roba.vet.records.bundle import sealed
+from roba.vet.records.store import sealed
 from tests.support.changes import contents
 from tests.support.model import Failure
 from tests.support.records import unpacked

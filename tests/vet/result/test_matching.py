@@ -2,7 +2,7 @@ import pytest
 
 from roba.vet import Finding, Severity
 from roba.vet.result.finding import fingerprint
-from roba.vet.result.sameness import Sighting, anchors_of, is_same, pair_up
+from roba.vet.result.matching import Sighting, anchors_of, is_same, pair_up
 
 MEAN = "def mean(values):\n    total = sum(values)\n    return total / len(values)\n"
 COPY = MEAN.replace("mean", "average")

@@ -6,7 +6,7 @@ from typing import Any
 from roba.system.json_data import at, table
 from roba.vet.config.credentials import OPENAI
 from roba.vet.config.roles import Seat
-from roba.vet.runners.complaints import SMALLEST_CAP, cap_that_may_fit
+from roba.vet.runners.provider_errors import SMALLEST_CAP, cap_that_may_fit
 
 _FRAGMENTS = {"reasoning.text": "text", "reasoning.summary": "summary"}
 
