@@ -11,7 +11,9 @@ from roba.claude.settings_files import config_folder
 from roba.config.pool import Pool, folders_down_to
 from roba.config.settings import Settings
 from roba.errors import ConfigError
-from roba.system.files import MIB, read_text
+from roba.system.files import MIB, read_text, real
+from roba.system.git import GitError
+from roba.system.git_index import GitIndex
 from roba.system.json_data import at
 
 BUILT_IN_AGENTS = ("claude", "general-purpose", "Explore", "Plan", "statusline-setup")
@@ -81,11 +83,21 @@ def find_agent(name: str, pool: Pool, environ: Mapping[str, str]) -> Agent | Non
 
 def _agent_files(pool: Pool, environ: Mapping[str, str]) -> Iterator[tuple[Path, bool]]:
     project, own = pool.root or pool.cwd, config_folder(environ) / "agents"
+    index = GitIndex(pool.root, environ) if pool.root else None
     for folder in reversed(folders_down_to(pool.cwd, project)):
         if (agents := folder / ".claude/agents") != own and is_projects_own(agents, project):
             files = sorted(path for path in agents.rglob("*.md") if path.is_file())
-            yield from ((path, True) for path in files if is_projects_own(path, project))
+            inside = (path for path in files if is_projects_own(path, project))
+            yield from ((path, True) for path in inside if not _links_to_untracked(path, index))
     yield from ((path, False) for path in sorted(own.rglob("*.md")) if path.is_file())
+
+
+def _links_to_untracked(path: Path, index: GitIndex | None) -> bool:
+    """Tell whether a tracked link leads to a file of the user's, which would become the prompt."""
+    try:
+        return bool(index and real(path) != path and index.brings(path) and not index.tracks(path))
+    except GitError:
+        return True
 
 
 def _field(front_matter: str, key: str, path: Path) -> Any:

@@ -26,7 +26,7 @@ def left_out(config: Config) -> str | None:
     if not kinds:
         return None
     return (
-        f"{config.trust.project} is not trusted, so these are left out: {', '.join(kinds)}; "
+        f"{config.trust.refusal()}, so these are left out: {', '.join(kinds)}; "
         "read them, then run `roba trust`"
     )
 

@@ -75,9 +75,14 @@ class ProjectInstructions:
                 yield from sorted(rules.rglob("*.md"))
         yield folder / _LOCAL
 
-    def _load(self, path: Path, folder: Path, hops: int) -> None:
+    def _load(self, path: Path, folder: Path, hops: int, importer: Path | None = None) -> None:
         if real(path) in self._seen or not os.path.isfile(path) or self._room < 0:
             return
+        is_inside = is_projects_own(path, self._project)
+        if is_inside and self._is_untracked_and_named_by_clone(path, importer):
+            self._warn(f"{path} is left out: an untrusted clone names only files that git tracks")
+            return
+        path = real(path) if importer else path
         self._seen.add(real(path))
         if self._is_excluded(path) or not self._admits(path, folder, hops):
             return
@@ -91,7 +96,19 @@ class ProjectInstructions:
             )
         for name in file.imports if hops < _IMPORT_HOPS else []:
             for spelling in (name, name.rstrip(".,;:!?)")):
-                self._load(real(real(path).parent / os.path.expanduser(spelling)), folder, hops + 1)
+                imported = real(path).parent / os.path.expanduser(spelling)
+                self._load(imported, folder, hops + 1, real(path))
+
+    def _is_untracked_and_named_by_clone(self, path: Path, importer: Path | None) -> bool:
+        """Tell whether a tracked link or a tracked file's import leads to an untracked file."""
+        index = self._config.trust.files.index
+        if not index or not (importer or real(path) != path):
+            return False
+        try:
+            is_named = index.brings(path) or bool(importer and index.brings(importer))
+            return is_named and not index.tracks(path)
+        except GitError:
+            return True
 
     def _read(self, path: Path) -> InstructionFile | None:
         try:

@@ -55,13 +55,16 @@ SET_FIELDS = {
     "safe_flags_only": Field(FLAG, "Its Bash rules admit only flags that are known to be safe."),
     **_TEST_FIELDS,
 }
+APPROVED = "trusted_powers"
+_APPROVED_FIELDS = {"digests": Field(LIST, "One digest for each power and each restriction.")}
 TOP_FIELDS: Fields = {
     **SETTING_FIELDS,
     "profile": Tables(PROFILE_FIELDS, "Named groups of settings, chosen with --profile."),
     "permission_set": Tables(SET_FIELDS, "Named lists of rules, chosen with --permissions."),
     "alias": Tables(ALIAS_FIELDS, "New verbs."),
     "session": Field(TABLE, "Names for session ids, used with --session."),
-    "trusted": Field(LIST, "Paths or globs of the clones that you trust. User file only."),
+    "trusted": Field(LIST, "Paths or globs of the projects that you trust. User file only."),
+    APPROVED: Tables(_APPROVED_FIELDS, "What `roba trust` approved at each path. User file only."),
     "inference": Field(SECTION, "Models and endpoints for `roba vet`. User file only."),
     "vet": Field(SECTION, "Settings of `roba vet`. User file only."),
 }

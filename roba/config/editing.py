@@ -83,14 +83,21 @@ def pattern_for(folder: Path) -> str:
     return glob.escape(str(folder))
 
 
-def with_trust(text: str, pattern: str) -> str:
+def with_trust(text: str, pattern: str, digests: list[str] | None = None) -> str:
+    """List the pattern in `trusted`. With `digests`, it covers only the powers that have them."""
     toml = tomlkit.parse(text)
     if "trusted" not in toml:  # tomlkit would put it between the first table and its comment
         listing = f"trusted = [\n    {tomlkit.string(pattern).as_string()},\n]\n"
-        return _HEADING.sub(lambda match: match[0] + listing + ("\n" if text else ""), text, 1)
+        listed = _HEADING.sub(lambda match: match[0] + listing + ("\n" if text else ""), text, 1)
+        toml = tomlkit.parse(listed)
     trusted = toml.get("trusted", [])
     if pattern not in trusted:
         trusted.append(pattern)
+    if digests is not None:
+        array = tomlkit.array().multiline(bool(digests))
+        array.extend(digests)
+        approved = toml.setdefault(document.APPROVED, tomlkit.table(is_super_table=True))
+        approved.setdefault(pattern, {})["digests"] = array
     return tomlkit.dumps(toml)
 
 
@@ -101,4 +108,5 @@ def without_trust(text: str, pattern: str) -> str:
     for entry in list(trusted):
         if entry == pattern or ("*" not in entry and covers(entry, Path(pattern))):
             trusted.remove(entry)
+            toml.get(document.APPROVED, {}).pop(entry, None)
     return tomlkit.dumps(toml)

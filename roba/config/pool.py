@@ -12,6 +12,7 @@ from roba.config.source import Layer, Source
 from roba.errors import ConfigError
 from roba.system.files import MIB, read_text, real
 from roba.system.git import find_root
+from roba.system.git_index import GitIndex
 
 FILE_NAME = "roba.toml"
 FILE_LIMIT = MIB
@@ -101,6 +102,11 @@ class Pool(NamedTuple):
     def trusted(self) -> list[str]:
         return [pattern for file in self.files for pattern in file.data.get("trusted", [])]
 
+    def approved_powers(self, entry: str) -> list[str] | None:
+        """Return the digests stored for an entry of `trusted`. None if it covers any power."""
+        tables = (file.data.get(document.APPROVED, {}).get(entry) for file in self.files)
+        return next((table.get("digests", []) for table in tables if table is not None), None)
+
     def vet_file(self) -> ConfigFile | None:
         return next((f for f in self.files if f.has_vet_tables and not f.in_project), None)
 
@@ -139,12 +145,22 @@ def find_files(cwd: Path, environ: Mapping[str, str]) -> list[tuple[Path, bool]]
     return [(path, is_projects) for path, is_projects in found if os.path.lexists(path)]
 
 
+def tracked_files_below(cwd: Path, environ: Mapping[str, str]) -> list[Path]:
+    """Return each `roba.toml` that git tracks in a folder below `cwd`."""
+    if not (root := find_root(cwd)):
+        return []
+    names = GitIndex(root, environ).names
+    paths = (root / name for name in sorted(names) if name.endswith(f"/{FILE_NAME}"))
+    return [path for path in paths if cwd in path.parent.parents and os.path.lexists(path)]
+
+
 def read_file(path: Path, in_project: bool) -> ConfigFile:
     if in_project and not path.is_file():  # a clone's link to /dev/stdin would hang the run
         raise ConfigError(f"{path} is not a regular file; remove it")
     data = document.validate(document.parse(read_text(path, FILE_LIMIT), path), path)
-    if in_project and "trusted" in data:
-        raise ConfigError(f"{path}: `trusted` counts only in the user file; remove it")
+    for key in ("trusted", document.APPROVED):
+        if in_project and key in data:
+            raise ConfigError(f"{path}: `{key}` counts only in the user file; remove it")
     return ConfigFile(path, data, in_project)
 
 

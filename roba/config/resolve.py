@@ -31,7 +31,7 @@ class Config(NamedTuple):
 
     def only(self, options: Sequence[Option[Any]]) -> "Config":
         """For a run of roba's own, which takes just these from the user's settings."""
-        keys = {option.key for option in options}
+        keys = {option.key for option in options} | {key for _, key in self.trust.git_commands}
         blocked = [widening for widening in self.blocked if widening.key in keys]
         return self._replace(settings=self.settings.only(options), blocked=blocked, unasked=[])
 
@@ -39,7 +39,7 @@ class Config(NamedTuple):
         if blocked := [*self.blocked, *others]:
             listing = "".join(f"\n  {widening}" for widening in blocked)
             raise PolicyError(
-                f"{self.trust.project} is not trusted, and its config would widen this run:"
+                f"{self.trust.refusal()}, and its config would widen this run:"
                 f"{listing}\nRead the file, then run `roba trust`, or pass --trust for one run."
             )
 
@@ -54,7 +54,8 @@ def resolve(
     require_profile(pool, profile)
     layers = ladder(pool, upper)
     settings = Settings(layers, pool.cwd)
-    trust = assess_trust(pool, settings.value(Settings.trust), environ)
+    worktree = settings.text(Settings.worktree)
+    trust = assess_trust(pool, settings.value(Settings.trust), environ, worktree)
 
     def is_unasked(source: Source) -> bool:
         automatic = source.chain[-1].layer in ("config", "profile.default")
@@ -64,10 +65,11 @@ def resolve(
         if not any(suspect(layer.source) for layer in layers):
             return []
         without = climb(pool, upper, suspect)
-        keys = widened_keys(settings, without, trust.project)
+        keys = widened_keys(settings, without, trust.files)
         return [blame(key, settings, without, layers, suspect) for key in keys]
 
     blocked = widenings(trust.distrusts) or _widened_by_an_alias(pool, upper, settings, trust)
+    blocked += (Widening(key, Source("config", file)) for file, key in trust.git_commands)
     unasked = [] if trust.state == "trusted" else widenings(is_unasked)
     return Config(pool, environ, settings, profile, trust, blocked, unasked)
 
@@ -80,7 +82,7 @@ def _widened_by_an_alias(
         hidden = (layer for layer in alias.hides if not trust.distrusts(layer.source))
         own = next(hidden, alias)
         without = climb(pool, [own if each is alias else each for each in upper], trust.distrusts)
-        if any(widened_keys(settings, without, trust.project)):
+        if any(widened_keys(settings, without, trust.files)):
             return [Widening(alias.source.layer, alias.source._replace(layer="config"))]
     return []
 

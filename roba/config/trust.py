@@ -2,29 +2,54 @@
 
 import contextlib
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import NamedTuple
 
-from roba.config.pool import Pool, home_folder
+from roba.config.foreign_git import automatic_hooks, command_settings
+from roba.config.pool import Pool
+from roba.config.project import Project
 from roba.config.source import Source
 from roba.system.files import real
 from roba.system.git import GitError, find_root, git, undirected
+from roba.text import one_line
+
+_CHANGES_SHOWN = 10
 
 
 class Trust(NamedTuple):
     state: str
     """`own`, `trusted` or `untrusted`."""
     reason: str
-    project: Path
+    files: Project
     untrusted_files: frozenset[Path] = frozenset()
     spares_untracked: bool = False
     """Whether, in this untrusted project, a file that git does not track is the user's own."""
+    changes: tuple[str, ...] = ()
+    """What `roba trust` has not seen, in a project that it once approved."""
+    git_commands: tuple[tuple[Path, str], ...] = ()
+    """The file and key of each command in a git folder that came with the project."""
+
+    @property
+    def project(self) -> Path:
+        return self.files.root
 
     @property
     def untrusted(self) -> bool:
         return self.state == "untrusted"
+
+    def refusal(self) -> str:
+        """Say that the project is not trusted, with what has changed if it once was."""
+        if not self.changes:
+            return f"{self.project} is not trusted"
+        shown = [one_line(change, 160) for change in self.changes[:_CHANGES_SHOWN]]
+        if rest := len(self.changes) - len(shown):
+            shown.append(f"and {rest} more")
+        return (
+            f"{self.project} is not trusted any more, since its powers have changed "
+            f"after `roba trust` ({'; '.join(shown)})"
+        )
 
     def distrusts(self, source: Source) -> bool:
         """Whether an untrusted file holds the value, or brought its table into the run."""
@@ -40,36 +65,97 @@ class Trust(NamedTuple):
         return False
 
 
-def assess_trust(pool: Pool, granted: bool | None, environ: Mapping[str, str]) -> Trust:
-    """`granted` is what the command line or the environment said, if anything."""
-    project, files = pool.root or pool.cwd, pool.project_files()
-    if granted is False:
-        return Trust("untrusted", "--no-trust or ROBA_TRUST", project, frozenset(files))
+def assess_trust(
+    pool: Pool, granted: bool | None, environ: Mapping[str, str], worktree: str = ""
+) -> Trust:
+    """Decide whether the project is trusted.
+
+    `granted` is what the command line or the environment said, if anything, and `worktree` is the
+    name of the worktree that the run will enter.
+    """
+    project = Project(pool.cwd, pool, environ)
     if granted:
         return Trust("trusted", "--trust or ROBA_TRUST", project)
-    if any(trusts(pattern, project) for pattern in pool.trusted()):
-        return Trust("trusted", f"listed in {pool.user_file}", project)
-    marker = project / ".git"
-    if not (marker.is_file() or (marker / "HEAD").exists()):
-        own = {real(home_folder(environ)), real(pool.user_file.parent)}
-        foreign = frozenset(file for file in files if file.parent not in own)
-        if real(project) in own and not foreign:
-            return Trust("own", "your own folder", project)
-        reason = "a folder that is no repository, and that `roba trust` has not approved"
-        return Trust("untrusted", reason, project, foreign)
+    every_file = frozenset(pool.project_files())
     try:
-        if not _git(project, environ, "remote"):
-            return Trust("own", "a repository without a remote", project)
-        tracked = frozenset(file for file in files if is_tracked(file, project, environ))
+        if granted is False:
+            trust = Trust("untrusted", "--no-trust or ROBA_TRUST", project, every_file)
+        elif (changes := _changes_since_trust(project, pool, environ, worktree)) == []:
+            return Trust("trusted", f"listed in {pool.user_file}", project)
+        else:
+            trust = _by_origin(project, pool, environ)
+            if changes and trust.untrusted:
+                reason = "its powers have changed since `roba trust`"
+                trust = trust._replace(reason=reason, changes=tuple(changes))
     except GitError as error:
-        return Trust("untrusted", str(error), project, frozenset(files))
-    return Trust("untrusted", "a clone that `roba trust` has not approved", project, tracked, True)
+        trust = Trust("untrusted", str(error), project, every_file)
+    if not trust.untrusted:
+        return trust
+    return trust._replace(git_commands=tuple(_git_commands(project, pool.cwd, environ)))
+
+
+def _changes_since_trust(
+    project: Project, pool: Pool, environ: Mapping[str, str], worktree: str = ""
+) -> list[str] | None:
+    """Return what the user has not approved. None if the user file does not list the project."""
+    listable = listable_folders(project)
+    entries = [
+        (each, entry) for each in listable for entry in pool.trusted() if covers(entry, each)
+    ]
+    if not entries:
+        return None
+    if any(pool.approved_powers(entry) is None for _, entry in entries):
+        return []
+    from roba.config.powers.claim import unapproved
+    from roba.config.powers.search import take_inventory
+
+    listed, entry = entries[0]
+    approved = pool.approved_powers(entry) or []
+    loaded = [project] if listed == project.root else [Project(listed, pool, environ)]
+    if project.index and listed != project.root:  # claude reads a worktree and its checkout
+        loaded.append(project)
+    changes = [
+        change
+        for each in loaded
+        for change in unapproved(take_inventory(each, pool, environ), approved)
+    ]
+    entered = checkout_of(project.root) / ".claude/worktrees" / worktree
+    is_entered = worktree and os.path.lexists(entered / ".git")
+    if is_entered and _changes_since_trust(Project(entered, pool, environ), pool, environ):
+        changes.append(f"the worktree differs, so run `roba trust` in {entered}")
+    return list(dict.fromkeys(changes))
+
+
+def _by_origin(project: Project, pool: Pool, environ: Mapping[str, str]) -> Trust:
+    """Judge a project that the user has not approved, by where its files came from."""
+    if not project.index:
+        origin = "a folder outside any repository"
+    elif project.unpacked_git:
+        origin = "an unpacked or copied repository"
+    elif _git(project.root, environ, "remote"):
+        origin = "a clone"
+    else:
+        return Trust("own", "a repository without a remote", project)
+    foreign = frozenset(filter(project.brings, pool.project_files()))
+    if not (project.index or foreign) and real(project.root) in project.own_folders:
+        return Trust("own", "your own folder", project)
+    reason = f"{origin} that `roba trust` has not approved"
+    return Trust("untrusted", reason, project, foreign, project.spares_untracked)
+
+
+def _git_commands(
+    project: Project, cwd: Path, environ: Mapping[str, str]
+) -> Iterator[tuple[Path, str]]:
+    with contextlib.suppress(GitError):  # git runs no command from a config that it cannot read
+        for folder in project.foreign_git_folders(cwd):
+            yield from ((hook.parent, hook.name) for hook in automatic_hooks(folder))
+            yield from ((file, key) for file, key, _ in command_settings(folder, environ))
 
 
 def is_tracked(file: Path, root: Path, environ: Mapping[str, str]) -> bool:
     # Where the file system ignores case, a tracked ROBA.TOML is found as roba.toml.
     pathspec = f":(icase,literal){file.relative_to(root)}"
-    return bool(_git(root, environ, "ls-files", "--", pathspec))
+    return bool(_git(root, environ, "-c", "core.fsmonitor=", "ls-files", "--", pathspec))
 
 
 def _git(root: Path, environ: Mapping[str, str], *arguments: str) -> str:
@@ -89,8 +175,16 @@ def checkout_of(project: Path) -> Path:
     return project
 
 
-def trusts(pattern: str, project: Path) -> bool:
-    return covers(pattern, project) or covers(pattern, checkout_of(project))
+def listable_folders(project: Project) -> list[Path]:
+    """Return the folders whose entry in `trusted` speaks for a project, nearest first."""
+    root = project.root
+    if project.index:
+        return [root, checkout_of(root)]
+    # Outside a repository any folder above may be the project's top, short of the home folder.
+    above = (
+        f for f in root.parents if not any(own.is_relative_to(f) for own in project.own_folders)
+    )
+    return [root, *above]
 
 
 def covers(pattern: str, project: Path) -> bool:

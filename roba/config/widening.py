@@ -1,15 +1,20 @@
 """What some files add to the powers of a run, found by comparing it with a run without them."""
 
+import os
+import re
 from collections.abc import Iterator, Sequence
+from itertools import takewhile
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from roba.config.inheritance import Suspect
 from roba.config.option import Clone, Option
 from roba.config.options import OPTIONS
+from roba.config.project import Project
 from roba.config.settings import Settings
 from roba.config.source import Entry, Layer, Source
-from roba.system.files import matching_files, real
+from roba.system.files import matching_files
+from roba.system.git import GitError
 
 
 class Widening(NamedTuple):
@@ -20,7 +25,7 @@ class Widening(NamedTuple):
         return self.source.locate(self.key)
 
 
-def widened_keys(actual: Settings, without: Settings, project: Path) -> Iterator[str]:
+def widened_keys(actual: Settings, without: Settings, project: Project) -> Iterator[str]:
     for key, option in OPTIONS.items():
         changed = actual.entries(option) != without.entries(option)
         if changed and not _is_harmless(option, actual, without, project):
@@ -46,7 +51,9 @@ def blame(
     return Widening(key, source._replace(layer="config", key=source.layer) if is_table else source)
 
 
-def _is_harmless(option: Option[Any], actual: Settings, without: Settings, project: Path) -> bool:
+def _is_harmless(
+    option: Option[Any], actual: Settings, without: Settings, project: Project
+) -> bool:
     new, old = actual.value(option), without.value(option)
     match option.clone:
         case Clone.ANYTHING:
@@ -66,7 +73,7 @@ def _is_harmless(option: Option[Any], actual: Settings, without: Settings, proje
             return new in ("plan", old) or (new == "dontAsk" and old != "plan")
         case Clone.NAME_OWN_FILES:
             entries = added(option, actual, without)
-            return all(_stays_inside(*entry, actual.cwd, project) for entry in entries)
+            return all(_names_own_files(*entry, actual.cwd, project) for entry in entries)
 
 
 def added(option: Option[Any], actual: Settings, without: Settings) -> list[Entry]:
@@ -77,13 +84,20 @@ def added(option: Option[Any], actual: Settings, without: Settings) -> list[Entr
     return [entry for entry in actual.entries(option) if meaning(entry) not in there_anyway]
 
 
-def _stays_inside(pattern: str, source: Source, cwd: Path, project: Path) -> bool:
-    def inside(path: Path) -> bool:
-        # `.git` is not the clone's: its config can hold the user's token.
-        actual = real(path)
-        return actual.is_relative_to(project) and not actual.is_relative_to(project / ".git")
-
-    # The pattern comes first, so that `/**` is refused without a search.
-    return inside(source.path(pattern, cwd)) and all(
-        map(inside, matching_files(pattern, source.base or cwd))
-    )
+def _names_own_files(pattern: str, source: Source, cwd: Path, project: Project) -> bool:
+    """Tell whether a pattern would put only the project's own files into the prompt."""
+    path = source.path(pattern, cwd)
+    if not project.encloses(path):  # this comes first, so that `/**` is refused without a search
+        return False
+    try:
+        if os.path.exists(path) and not os.path.isdir(path):
+            return project.has(path)
+        matches = matching_files(pattern, source.base or cwd)
+        others = [match for match in matches if not project.has(match)]
+        if not (others and project.index) or any(map(project.index.brings, others)):
+            return not others
+        # A wildcard leaves out what git ignores, unless it starts in an ignored folder.
+        start = Path(*takewhile(lambda part: not re.search(r"[*?[]", part), path.parts))
+        return project.index.ignores_within(start, others)
+    except GitError:
+        return False

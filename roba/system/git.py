@@ -1,6 +1,7 @@
 """Running git."""
 
 import os
+import re
 import selectors
 import subprocess
 from collections.abc import Mapping
@@ -8,7 +9,7 @@ from pathlib import Path
 from typing import IO, cast
 
 from roba.errors import RobaError
-from roba.system.files import MIB
+from roba.system.files import MIB, real
 from roba.system.process import POLL_SECONDS, Tick
 
 _SAFE_SETTINGS = (
@@ -18,6 +19,7 @@ _SAFE_SETTINGS = (
     "safe.bareRepository=explicit",
 )
 _REDIRECTIONS = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_LITERAL_PATHSPECS")
+_HEAD = re.compile(rb"ref:\s*refs/|[0-9a-fA-F]{40}")
 _REASON_LENGTH = 500
 _CHUNK_BYTES = 1 << 16
 
@@ -32,6 +34,40 @@ class TooMuchOutput(GitError):
 
 def find_root(folder: Path) -> Path | None:
     return next((f for f in (folder, *folder.parents) if os.path.lexists(f / ".git")), None)
+
+
+def is_git_folder(folder: Path) -> bool:
+    """Tell whether git would take this folder for a repository's own, such as `.git`."""
+    head, stores = folder / "HEAD", (folder / "objects", folder / "refs")
+    if not (os.path.exists(folder / "commondir") or all(map(os.path.exists, stores))):
+        return False
+    if os.path.islink(head) or not os.path.isfile(head):
+        return os.path.islink(head)
+    try:
+        with head.open("rb") as file:
+            return bool(_HEAD.match(file.read(256)))
+    except OSError:
+        return False
+
+
+def find_bare_repository(start: Path) -> Path | None:
+    """Return the bare repository that git would find from `start`, if that is what it finds."""
+    start = real(start)
+    for folder in (start, *start.parents):
+        if os.path.isfile(folder / ".git") or is_git_folder(folder / ".git"):
+            return None
+        if is_git_folder(folder):
+            return None if ".git" in folder.parts else folder
+    return None
+
+
+def require_no_bare_repository(folder: Path, environ: Mapping[str, str]) -> None:
+    """Refuse what `safe.bareRepository` refuses, since git before 2.38 ignores that setting."""
+    if not environ.get("GIT_DIR") and (bare := find_bare_repository(folder)):
+        raise GitError(
+            f"cannot use bare repository {bare}, since its config could run commands; "
+            "change to a checkout"
+        )
 
 
 def undirected(environ: Mapping[str, str]) -> dict[str, str]:
@@ -103,6 +139,8 @@ def _start(
     stderr: IO[bytes] | int,
     group: int | None = None,
 ) -> subprocess.Popen[bytes]:
+    if arguments != ("--version",):
+        require_no_bare_repository(folder, os.environ if environ is None else environ)
     argv, stdout = git_argv(*arguments), subprocess.PIPE
     try:
         return subprocess.Popen(
@@ -138,7 +176,8 @@ def _require_success(
     process: subprocess.Popen[bytes], folder: Path, arguments: tuple[str, ...], stderr: bytes
 ) -> None:
     if process.returncode:
-        raise GitError(f"`git {arguments[0]}` failed in {folder}: {_reason(stderr)}")
+        command = arguments[2] if arguments[0] == "-c" else arguments[0]
+        raise GitError(f"`git {command}` failed in {folder}: {_reason(stderr)}")
 
 
 def _reason(stderr: bytes) -> str:

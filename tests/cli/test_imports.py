@@ -11,14 +11,14 @@ BEFORE_CLAUDE = {
     "roba.cli.args": "parser values words",
     "roba.cli.ask": "run",
     "roba.config": "document duration environment inheritance kinds option options "
-    "permission_sets pool resolve settings source trust widening",
+    "foreign_git permission_sets pool project resolve settings source trust widening",
     "roba.config.topics": "config limits model output permissions prompt sandbox sessions",
     "roba.output": "console envelope",
     "roba.policy": "briefing decision denied_paths file_gate paths policy rules tools",
     "roba.prompt": "message",
     "roba.run": "plan policy policy_warnings preflight refusal run session",
     "roba.sessions": "store",
-    "roba.system": "files git json_data process",
+    "roba.system": "files git git_index json_data process",
 }
 SLOW_STANDARD_MODULES = {"asyncio", "dataclasses", "http", "logging", "shutil", "ssl", "tempfile"}
 LISTER = """

@@ -17,7 +17,15 @@ from roba.cli.config_tools.sources import show_sources
 from roba.config import document
 from roba.config.merged import as_toml, merged
 from roba.config.option import Option
-from roba.config.pool import SETS, Pool, find_files, read_file, user_file
+from roba.config.pool import (
+    FILE_NAME,
+    SETS,
+    Pool,
+    find_files,
+    read_file,
+    tracked_files_below,
+    user_file,
+)
 from roba.config.settings import Settings
 from roba.errors import ConfigError, UsageError
 from roba.output import envelope
@@ -80,7 +88,10 @@ def _vet_tables(app: App) -> dict[str, Any]:
 @click.argument("path", required=False, type=click.Path(path_type=Path))
 @click.pass_obj
 def lint(app: App, path: Path | None) -> int:
-    """Check every file that applies here, or the one at PATH. Exit 1 on an error."""
+    """Check the config files, or the one at PATH. Exit 1 on an error.
+
+    It takes every file that applies here, and every roba.toml that git tracks below.
+    """
     findings = list(_lint(app, path and app.cwd / path))
     is_ok = all(finding.severity != "error" for finding in findings)
     rows = [f._asdict() | {"file": str(f.file)} for f in findings]
@@ -96,12 +107,24 @@ def lint(app: App, path: Path | None) -> int:
 
 
 def _lint(app: App, only: Path | None) -> Iterator[Problem]:
+    """Check each file among those that apply in its own folder."""
+    if only:
+        is_below = only.name == FILE_NAME and app.cwd in real(only.parent).parents
+        yield from _lint_in(real(only.parent) if is_below else app.cwd, app, only)
+        return
+    yield from _lint_in(app.cwd, app, None)
+    for path in tracked_files_below(app.cwd, app.environ):
+        if real(path) != real(user_file(app.environ)):
+            yield from _lint_in(path.parent, app, path)
+
+
+def _lint_in(folder: Path, app: App, only: Path | None) -> Iterator[Problem]:
     own = user_file(app.environ)
-    paths = dict(find_files(app.cwd, app.environ))
+    paths = dict(find_files(folder, app.environ))
     if only:
         only = next((path for path in (*paths, own) if real(path) == real(only)), only)
         paths.setdefault(only, only != own)
-    pool = Pool(app.cwd, find_root(app.cwd), own, [])
+    pool = Pool(folder, find_root(folder), own, [])
     for path, in_project in paths.items():
         try:
             pool.files.append(read_file(path, in_project))

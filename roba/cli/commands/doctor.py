@@ -93,6 +93,8 @@ def _trust(app: App) -> HealthCheck:
     message = f"{trust.state} ({trust.reason})"
     if withheld := left_out(app.config()):
         return HealthCheck("warn", message, withheld)
+    if trust.changes or trust.git_commands:
+        return HealthCheck("warn", message, f"{trust.refusal()}; `roba trust` lists its powers.")
     if trust.untrusted_files:
         return HealthCheck("warn", message, "Read its roba.toml, then run `roba trust`.")
     return HealthCheck("ok", message)

@@ -7,14 +7,14 @@ import click
 
 from roba.cli.app import App
 from roba.cli.args.command import Command
-from roba.cli.config_tools.lint import risks_in
 from roba.config.editing import pattern_for, rewrite, with_trust, without_trust
-from roba.config.pool import read_file, user_file
+from roba.config.pool import Pool, read_file, user_file
+from roba.config.powers.search import take_inventory
+from roba.config.project import Project
 from roba.config.settings import Settings
-from roba.config.trust import trusts
+from roba.config.trust import covers, listable_folders
 from roba.errors import UsageError, conflict
 from roba.system.files import real
-from roba.system.git import find_root
 
 
 @click.command(cls=Command, settings=[Settings.json])
@@ -23,10 +23,11 @@ from roba.system.git import find_root
 @click.option("--revoke", is_flag=True, help="Take the trust back.")
 @click.pass_obj
 def command(app: App, path: str, lists: bool, revoke: bool) -> None:
-    """Trust the repository at PATH, or all that match a quoted glob.
+    """Trust the project at PATH, or all that match a quoted glob.
 
     Its roba.toml may then widen the policy and run commands, and claude loads its settings, hooks
-    and MCP servers. Trust is by path, so it also covers whatever you pull later.
+    and MCP servers. The command lists those powers, and a new or changed one needs trust again.
+    A glob covers whatever is there, now and later.
     """
     if lists and revoke:
         raise conflict("--list", "--revoke")
@@ -35,20 +36,25 @@ def command(app: App, path: str, lists: bool, revoke: bool) -> None:
         app.report(_trusted(own), lambda: "\n".join(_trusted(own)), "nothing is trusted")
         return
     target, is_glob = _target(app.cwd, path, must_exist=not revoke)
+    pool = Pool(target, None, own, [read_file(own, in_project=False)] if own.exists() else [])
+    project = Project(target, pool, app.environ)
+    target = project.root if target.is_dir() else target
     pattern = str(target) if is_glob else pattern_for(target)
     if revoke:
         before = _trusted(own)
         if before:
             rewrite(own, lambda text: without_trust(text, pattern))
-        for wider in (entry for entry in _trusted(own) if trusts(entry, target)):
+        listable = listable_folders(project) if target.is_dir() else [target]
+        for wider in (
+            entry for entry in _trusted(own) if any(covers(entry, each) for each in listable)
+        ):
             raise UsageError(f"`{wider}` in {own} still trusts {target}; revoke that pattern")
         news = "no longer trusted" if _trusted(own) != before else "not listed"
     else:
-        files = app.pool.files if target == (find_root(app.cwd) or app.cwd) else []
-        rewrite(own, lambda text: with_trust(text, pattern))
-        for file in (file for file in files if file.in_project):
-            for risk in risks_in(file, app.pool):
-                app.console.note(app.console.wrapped(f"{file.path}: {risk}"), "yellow")
+        inventory = None if is_glob else take_inventory(project, pool, app.environ)
+        rewrite(own, lambda text: with_trust(text, pattern, inventory and inventory.digests()))
+        for power in inventory.powers if inventory else ():
+            app.console.note(app.console.wrapped(str(power)), "yellow")
         news = "trusted"
     app.report(_trusted(own), lambda: f"{target} is {news} in {own}")
 
@@ -58,11 +64,11 @@ def _trusted(own: Path) -> list[str]:
 
 
 def _target(cwd: Path, text: str, must_exist: bool) -> tuple[Path, bool]:
-    """The project or the glob, and whether it is a glob."""
+    """Return the folder or the glob, and whether it is a glob."""
     path = real(cwd / os.path.expanduser(text))
     if path.is_dir():
-        return find_root(path) or path, False
+        return path, False
     is_glob = any(mark in text for mark in "*?[")
     if must_exist and not is_glob:
-        raise UsageError(f"there is no folder {path}; name a repository, or a quoted glob")
+        raise UsageError(f"there is no folder {path}; name a folder, or a quoted glob")
     return path, is_glob

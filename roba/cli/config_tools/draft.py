@@ -90,7 +90,7 @@ class Draft:
         names = list(data.get(self._kind, ()))
         if self._kind != "config" and (len(data), len(names)) != (1, 1):
             raise ConfigError(f"the draft is not exactly one [{self._kind}.NAME] table")
-        if not data or "trusted" in data:
+        if not data or data.keys() & {"trusted", "trusted_powers"}:
             raise ConfigError("the draft is empty, or sets `trusted`")
         file = ConfigFile(self._path, data, in_project=self._path != self._app.pool.user_file)
         for finding in problems_in(file, self._pool_with(file), self._app.environ):

@@ -91,15 +91,30 @@ def _table_problems(
 
 
 def risks_in(file: ConfigFile, pool: Pool) -> Iterator[str]:
-    tables = [(layer.source.layer, layer.values) for layer in layers_of(file)]
-    tables += [(alias.source.layer, alias._asdict()) for alias in _aliases(file)]
-    for name, values in tables:
-        place = f"in [{name}], " if "." in name else ""
-        yield from (place + risk for risk in risks(values))
-        for named in values.get("permissions", ()):
-            yield from (place + risk for risk in risks_of_set(pool, named))
+    templates = (Layer(alias.source, {"template": alias.template}) for alias in _aliases(file))
+    for layer in (*layers_of(file), *templates):
+        place = f"in [{layer.source.layer}], " if "." in layer.source.layer else ""
+        is_sandboxed = _is_sandboxed(layer, pool)
+        yield from (place + risk for risk in risks(layer.values, is_sandboxed))
+        for named in layer.values.get("permissions", ()):
+            yield from (place + risk for risk in risks_of_set(pool, named, is_sandboxed))
     for name in file.data.get(SETS, {}):
         yield from risks_of_set(pool, name)
+
+
+def _is_sandboxed(layer: Layer, pool: Pool) -> bool:
+    try:
+        return _settings_under(layer, pool).sandbox
+    except RobaError:
+        return False
+
+
+def _settings_under(layer: Layer, pool: Pool) -> Settings:
+    """Return the settings of a run that uses this top level, profile or alias."""
+    if layer.source.is_alias:
+        return climb(pool, [layer.as_settings()])
+    kind, _, name = layer.source.layer.partition(".")
+    return climb(pool, [Layer(COMMAND_LINE, {"profile": name} if kind == "profile" else {})])
 
 
 def layers_of(file: ConfigFile) -> Iterator[Layer]:
@@ -157,9 +172,8 @@ def _agent_problems(layer: Layer, pool: Pool, environ: Mapping[str, str]) -> Ite
             file, "missing-agent", f"[{table}] pins the unknown agent `{name}`", hint=hint
         )
         return
-    profile = {"profile": table.removeprefix("profile.")} if table.startswith("profile.") else {}
     try:
-        settings = climb(pool, [layer] if layer.source.is_alias else [Layer(COMMAND_LINE, profile)])
+        settings = _settings_under(layer, pool)
         lacking = lacking_tools(agent.names("tools"), build_policy(settings, home_folder(environ)))
     except RobaError:
         return  # reported under another rule

@@ -10,7 +10,7 @@ from roba.cli.app import App
 from roba.cli.args.command import Command, completing
 from roba.config.merged import set_table
 from roba.config.permission_sets import settings_of_set
-from roba.config.pool import SETS, home_folder
+from roba.config.pool import SETS, ConfigFile, Pool, home_folder, load_pool, tracked_files_below
 from roba.config.settings import Settings
 from roba.config.source import Layer
 from roba.errors import CheckError, UsageError
@@ -97,10 +97,12 @@ def test(app: App, names: tuple[str, ...]) -> int:
     """Run the tests of sets and profiles. Exit 3 if one fails.
 
     It judges their `must_allow` and `must_deny` calls, and starts none of them. Without a NAME, it
-    takes all that the config files define.
+    takes all that the config files define, here and in every roba.toml that git tracks below.
     """
     results = [
-        each for layer in _tables(app, names) for each in expectations(layer, app.pool, app.environ)
+        each
+        for layer, pool in _tables(app, names)
+        for each in expectations(layer, pool, app.environ)
     ]
     failed = [each for each in results if not each.passed]
     passed = len(results) - len(failed)
@@ -119,11 +121,31 @@ def test(app: App, names: tuple[str, ...]) -> int:
     return CheckError.exit_code if failed else 0
 
 
-def _tables(app: App, names: tuple[str, ...]) -> Iterator[Layer]:
+def _tables(app: App, names: tuple[str, ...]) -> Iterator[tuple[Layer, Pool]]:
+    """Yield each table to test, with the pool of files that it belongs to."""
+    below = [
+        (table, pool)
+        for path in tracked_files_below(app.cwd, app.environ)
+        for pool in [load_pool(path.parent, app.environ)]
+        for table in _tested_tables(pool.files[-1])
+        if table.source.file == path
+    ]
     if not names:
-        yield from (t for f in app.pool.files for kind in TESTED_TABLES for t in f.all_tables(kind))
+        yield from ((table, app.pool) for file in app.pool.files for table in _tested_tables(file))
+        yield from below
     for name in names:
-        if not (found := [t for kind in TESTED_TABLES for t in app.pool.tables(kind, name)]):
+        found = [(t, app.pool) for kind in TESTED_TABLES for t in app.pool.tables(kind, name)]
+        found += [(table, pool) for table, pool in below if _name(table) == name]
+        if not found:
             known = {each for kind in TESTED_TABLES for each in app.pool.names(kind)}
+            known.update(_name(table) for table, _ in below)
             raise UsageError(unknown_name("set or profile", name, known))
         yield from found
+
+
+def _tested_tables(file: ConfigFile) -> list[Layer]:
+    return [table for kind in TESTED_TABLES for table in file.all_tables(kind)]
+
+
+def _name(table: Layer) -> str:
+    return table.source.layer.partition(".")[2]

@@ -1,0 +1,82 @@
+"""Git folders that came with a project's files, so that a stranger may have written their config.
+
+`git clone` never brings one. An archive can hold a `.git`, and a clone can hold a folder that is
+laid out as a bare repository.
+"""
+
+import os
+import re
+import stat
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+from roba.system.git import find_bare_repository, git, git_bytes, undirected
+
+_COMMAND_KEYS = re.compile(
+    r"core\.(fsmonitor|hookspath|sshcommand|gitproxy|askpass|alternaterefscommand)"
+    r"|filter\..*\.(clean|smudge|process)|diff\.(external|.*\.command|.*\.textconv)"
+    r"|gpg\.(.*\.)?(program|defaultkeycommand)|merge\..*\.driver|remote\..*\.(uploadpack|vcs)"
+    r"|protocol\.(ext\.)?allow|hook\..*\.command|include(if\..*)?\.path",
+    re.DOTALL,
+)
+_HOOKS_OF_ANY_RUN = ("post-index-change", "post-checkout", "reference-transaction")
+"""`git status` starts the first, and making a worktree the others."""
+_SLACK_SECONDS = {
+    "refs": 0.001,
+    "refs/tags": 0.001,
+    "objects/info": 0.001,
+    # Git writes these under another name and then renames them, which can take a while.
+    "HEAD": 60,
+    "config": 60,
+}
+
+
+def unpacked_git_folder(root: Path, environ: Mapping[str, str]) -> Path | None:
+    """Return the checkout's git folder, if it was unpacked or copied and not made by git."""
+    folder = root / ".git"
+    if not folder.is_dir() or (folder / "commondir").exists():
+        answer = git_bytes(root, "rev-parse", "--git-common-dir", environ=undirected(environ))
+        folder = root / os.fsdecode(answer.removesuffix(b"\n"))
+    return folder if _has_restored_times(folder) or _has_writable_objects(folder) else None
+
+
+def _has_restored_times(folder: Path) -> bool:
+    """Look for the mark of tar and unzip: they set a file's mtime, and cannot set its ctime."""
+    for name, slack in _SLACK_SECONDS.items():
+        if os.path.exists(folder / name):
+            status = (folder / name).stat()
+            if abs(status.st_ctime - status.st_mtime) > slack:
+                return True
+    return False
+
+
+def _has_writable_objects(folder: Path) -> bool:
+    """Look for the mark of an unpacker that restores no modes: git's objects are read-only."""
+    found = next(folder.glob("objects/pack/*.pack"), None) or next(
+        folder.glob("objects/??/" + "[0-9a-f]" * 38 + "*"), None
+    )
+    return bool(found and found.lstat().st_mode & stat.S_IWUSR)
+
+
+def foreign_git_folders(cwd: Path, unpacked: Path | None) -> Iterator[Path]:
+    """Yield each foreign git folder that git would read in `cwd`."""
+    if bare := find_bare_repository(cwd):
+        yield bare
+    if unpacked:
+        yield unpacked
+        yield from (head.parent for head in sorted(unpacked.glob("modules/**/HEAD")))
+
+
+def command_settings(folder: Path, environ: Mapping[str, str]) -> Iterator[tuple[Path, str, str]]:
+    """Yield the file, key and value of each setting in a git folder that runs a command."""
+    for file in filter(os.path.isfile, (folder / "config", folder / "config.worktree")):
+        listing = git(Path("/"), "config", "-z", "--list", f"--file={file}", environ=environ)
+        for key, _, value in (row.partition("\n") for row in listing.split("\0")):
+            if _COMMAND_KEYS.fullmatch(key) and value not in ("", "true", "false"):
+                yield file, key, value
+
+
+def automatic_hooks(folder: Path) -> list[Path]:
+    """Return the hooks in a git folder that even a read-only run can start."""
+    hooks = (folder / "hooks" / name for name in _HOOKS_OF_ANY_RUN)
+    return [hook for hook in hooks if os.path.isfile(hook)]

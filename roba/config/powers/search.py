@@ -1,0 +1,251 @@
+"""Finding all the powers of a project."""
+
+import contextlib
+import os
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from functools import cached_property
+from pathlib import Path
+
+from roba.config.foreign_git import automatic_hooks, command_settings
+from roba.config.pool import FILE_NAME, ConfigFile, Pool, read_file
+from roba.config.powers.claim import Claim, Inventory, Place, content_claim
+from roba.config.powers.claude_files import json_claims, markdown_claims
+from roba.config.powers.roba_toml import ConfigClaims
+from roba.config.powers.scripts import is_script, is_shell_script, named_scripts, strings_in
+from roba.config.project import Project
+from roba.errors import ConfigError
+from roba.system.files import MIB, read_bytes, real
+
+_FOLDER_LIMIT = 2000
+_TEXT_LIMIT = 8 * MIB
+_SETTINGS = (".mcp.json", ".claude/settings.json", ".claude/settings.local.json")
+_INSTRUCTIONS = ("CLAUDE.md", "CLAUDE.local.md", "AGENTS.md", ".claude/CLAUDE.md")
+_PLUGIN_FILES = {"plugin.json", "hooks.json", "settings.json", ".mcp.json", ".lsp.json"}
+_MARKS = re.compile(
+    r"(?i)(?:^|/)(?:\.claude(?:/|$)|(?:roba\.toml|\.mcp\.json|claude(?:\.local)?\.md|agents\.md)$)"
+)
+_IMPORT = re.compile(r"(?<![\w@])@((?:\\ |[^\s#\\\0*`\])])+)")
+_FILES_OF_SETTINGS = ("settings", "agents", "mcp_config", "plugin_dir")
+_RUNS_NO_SCRIPT = re.compile(
+    r"allow|allow_tool|also_allow|allowed-?[tT]ools|permissions\..*|sandbox[._].*|add_dir|check"
+    r"|file|prepend|append|attach"
+)
+"""A rule only names its script. A check runs the code under work, which is meant to change."""
+
+
+def take_inventory(project: Project, pool: Pool, environ: Mapping[str, str]) -> Inventory:
+    """List the claims of a project. `pool` gives the user's file and the working folder."""
+    return _Search(project, pool, environ).inventory()
+
+
+class _Search:
+    def __init__(self, project: Project, pool: Pool, environ: Mapping[str, str]) -> None:
+        self._project, self._pool, self._environ = project, pool, environ
+        self._claims: list[Claim] = []
+        self._places: list[Place] = []
+        self._configs = [file for file in pool.files if not file.in_project]
+        self._seen: set[tuple[str, Path]] = set()
+
+    def inventory(self) -> Inventory:
+        for folder in self._folders():
+            self._read_config(folder / FILE_NAME)
+            for name in _SETTINGS:
+                self._read_json(folder / name, folder)
+            for kind in ("skills", "agents", "commands"):
+                self._read_extensions(folder / ".claude" / kind, folder)
+            rules = (file for file in self._walk(folder / ".claude/rules") if file.suffix == ".md")
+            for file in (*(folder / name for name in _INSTRUCTIONS), *rules):
+                self._read_instructions(file)
+        self._read_git_folders()
+        unique = {claim.digest: claim for claim in self._claims}
+        return Inventory(list(unique.values()), self._places)
+
+    def _folders(self) -> list[Path]:
+        """Return the folders that may hold config, each after those above it."""
+        project, cwd = self._project, self._pool.cwd
+        folders = {project.root}
+        if cwd.is_relative_to(project.root):
+            folders |= {each for each in (cwd, *cwd.parents) if each.is_relative_to(project.root)}
+        if project.index:
+            marks = filter(None, map(_MARKS.search, project.index.names))
+            folders |= {project.root / mark.string[: mark.start()] for mark in marks}
+        else:
+            folders |= set(project.root.parents)
+        if not project.spares_untracked:
+            folders |= set(_plain_folders(project.root))
+        return sorted(folders - project.own_folders)
+
+    def _is_new(self, purpose: str, file: Path) -> bool:
+        """Tell whether the project brought this file, and it is not yet read for this purpose."""
+        if (purpose, file) in self._seen or not os.path.isfile(file):
+            return False
+        self._seen.add((purpose, file))
+        return self._project.brings(file)
+
+    def _place(self, file: Path) -> Place:
+        return Place(os.path.relpath(file, self._project.root))
+
+    def _text(self, file: Path) -> str:
+        try:
+            data = read_bytes(file, _TEXT_LIMIT)
+        except ConfigError:
+            self._claims.append(content_claim(self._place(file), file, "content"))
+            return ""
+        return data.decode("utf-8-sig", errors="replace").replace("\r\n", "\n")
+
+    def _add(self, claims: Iterable[Claim], *folders: Path) -> None:
+        """Add the claims, and the scripts that their commands name from those folders."""
+        for claim in claims:
+            self._claims.append(claim)
+            if not (claim.is_guard or _RUNS_NO_SCRIPT.fullmatch(claim.key)):
+                parts = list(strings_in(claim.value))  # a server has a command and its arguments
+                for command in dict.fromkeys([" ".join(parts), *parts]):
+                    self._read_scripts(command, *folders)
+
+    def _read_config(self, path: Path) -> None:
+        if not self._is_new("config", path):
+            return
+        try:
+            file = read_file(path, in_project=True)
+        except ConfigError:
+            return  # a run that it applies to stops at the same error
+        above = [each for each in self._configs if _applies(each, path.parent)]
+        self._configs.append(file)
+        pool = self._pool._replace(cwd=path.parent, files=[*above, file])
+
+        def is_own_file(name: str) -> bool:
+            return not re.search(r"[*?[]", name) and self._project.has(_path(name, path.parent))
+
+        config = ConfigClaims(pool, self._place(path).file, is_own_file)
+        self._places += config.places()
+        claims = list(config.claims())
+        self._add(claims, path.parent)
+        for claim in claims:
+            if claim.key in _FILES_OF_SETTINGS:
+                self._read_json(_path(claim.value, path.parent), path.parent)
+                self._read_extensions(_path(claim.value, path.parent), path.parent)
+            elif claim.key == "attach":
+                self._read_links(_path(re.sub(r"[^/]*[*?[].*", "", claim.value), path.parent))
+
+    def _read_json(self, file: Path, *folders: Path) -> None:
+        if self._is_new("json", file):
+            self._places.append(self._place(file))
+            self._add(json_claims(self._place(file), self._text(file)), *folders)
+
+    def _read_extensions(self, top: Path, folder: Path) -> None:
+        """Read a folder of skills, agents or commands, or a plugin."""
+        for file in self._walk(top):
+            # A plugin's commands start at its root, which is the folder above `hooks`.
+            folders = (folder, file.parent, file.parent.parent)
+            if file.name.lower() in _PLUGIN_FILES:
+                self._read_json(file, *folders)
+            elif file.suffix.lower() == ".md" and self._is_new("extension", file):
+                self._add(markdown_claims(self._place(file), self._text(file)), *folders)
+                self._note_link(file)
+
+    def _read_scripts(self, command: str, *folders: Path) -> None:
+        for script in named_scripts(command, {self._project.root, *folders}):
+            self._read_script(script, *folders)
+
+    def _read_script(self, script: Path, *folders: Path) -> None:
+        is_inside = script.is_relative_to(self._project.root)
+        if not (is_inside and self._is_new("script", script)):
+            return
+        place = self._place(script)
+        self._claims.append(content_claim(place, script, "script", "is run, and has the digest"))
+        if is_shell_script(script):
+            code = re.sub(r"(?m)^\s*#.*", "", self._text(script))
+            self._read_scripts(code, script.parent, *folders)
+        if ".claude" in Path(place.file).parts[:-2]:  # what lies beside a hook is its library
+            for file in filter(is_script, self._walk(script.parent)):
+                self._read_script(file, *folders)
+
+    def _read_instructions(self, file: Path) -> None:
+        if not self._is_new("instructions", file):
+            return
+        self._note_link(file)
+        for name in _IMPORT.findall(self._text(file)):
+            for spelling in (name, name.rstrip(".,;:!?_")):
+                imported = _path(spelling.replace("\\ ", " "), real(file).parent)
+                self._note_foreign_file(file, "import", imported)
+                if self._project.has(imported):
+                    self._read_instructions(real(imported))
+
+    def _read_links(self, folder: Path) -> None:
+        """Note the links that a wildcard in this folder could lead through."""
+        for link in (each for each in self._links if each.is_relative_to(folder)):
+            self._note_link(link)
+
+    @cached_property
+    def _links(self) -> list[Path]:
+        root, index = self._project.root, self._project.index
+        if index and self._project.spares_untracked:
+            return [root / name for name in index.names if os.path.islink(f"{root}/{name}")]
+        entries = (entry for folder in _plain_folders(root) for entry in _entries(folder))
+        return [Path(entry) for entry in entries if entry.is_symlink()]
+
+    def _note_link(self, path: Path) -> None:
+        if real(path) != path:
+            self._note_foreign_file(path, "link", path)
+
+    def _note_foreign_file(self, file: Path, key: str, target: Path) -> None:
+        """Add a power if `file` leads to something that is not the project's to send."""
+        is_folder_link = key == "link" and os.path.isdir(target)
+        if is_folder_link or (os.path.isfile(target) and not self._project.has(target)):
+            actual, root = real(target), self._project.root
+            name = actual.relative_to(root) if actual.is_relative_to(root) else actual
+            self._claims.append(Claim(self._place(file), key, str(name), risk="can send"))
+
+    def _read_git_folders(self) -> None:
+        for folder in self._project.foreign_git_folders(self._pool.cwd):
+            for file, key, value in command_settings(folder, self._environ):
+                claim = Claim(self._place(real(file)), key, value, risk="makes git run")
+                self._add([claim])
+            for hook in automatic_hooks(folder):
+                self._claims.append(content_claim(self._place(real(hook)), hook, "git hook"))
+
+    def _walk(self, top: Path) -> Iterator[Path]:
+        """Yield the files below a folder, following links as claude does."""
+        queue = [top] if os.path.isdir(top) else []
+        visited: set[Path] = set()
+        for folder in queue:
+            if len(visited) == _FOLDER_LIMIT:
+                risk = "has more folders than roba reads"
+                self._claims.append(Claim(self._place(top), "size", _FOLDER_LIMIT, risk=risk))
+                return
+            if real(folder) not in visited and folder.name not in ("node_modules", ".git"):
+                visited.add(real(folder))
+                paths = list(map(Path, _entries(folder)))
+                queue += filter(os.path.isdir, paths)
+                yield from filter(os.path.isfile, paths)
+
+
+def _plain_folders(root: Path) -> list[Path]:
+    """Return the folders nearest to the root, without hidden ones and other repositories."""
+    folders = [root]
+    for folder in folders:
+        if len(folders) >= _FOLDER_LIMIT:
+            break
+        folders += (
+            Path(entry)
+            for entry in _entries(folder)
+            if entry.is_dir(follow_symlinks=False)
+            if not (entry.name.startswith(".") or entry.name == "node_modules")
+            if not os.path.lexists(f"{entry.path}/.git")
+        )
+    return folders[:_FOLDER_LIMIT]
+
+
+def _entries(folder: Path) -> list[os.DirEntry[str]]:
+    with contextlib.suppress(OSError), os.scandir(folder) as entries:
+        return sorted(entries, key=lambda entry: entry.name)
+    return []
+
+
+def _applies(file: ConfigFile, folder: Path) -> bool:
+    return not (file.in_project and file.path) or folder.is_relative_to(file.path.parent)
+
+
+def _path(name: str, folder: Path) -> Path:
+    return folder / os.path.expanduser(name)
