@@ -10,7 +10,8 @@ import stat
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from roba.system.git import find_bare_repository, git, git_bytes, undirected
+from roba.system.git import git, git_bytes, undirected
+from roba.system.git_index import GitIndex
 
 _COMMAND_KEYS = re.compile(
     r"core\.(fsmonitor|hookspath|sshcommand|gitproxy|askpass|alternaterefscommand)"
@@ -33,11 +34,15 @@ _SLACK_SECONDS = {
 
 def unpacked_git_folder(root: Path, environ: Mapping[str, str]) -> Path | None:
     """Return the checkout's git folder, if it was unpacked or copied and not made by git."""
-    folder = root / ".git"
-    if not folder.is_dir() or (folder / "commondir").exists():
-        answer = git_bytes(root, "rev-parse", "--git-common-dir", environ=undirected(environ))
-        folder = root / os.fsdecode(answer.removesuffix(b"\n"))
+    folder = _git_folder(root, environ)
     return folder if _has_restored_times(folder) or _has_writable_objects(folder) else None
+
+
+def _git_folder(root: Path, environ: Mapping[str, str]) -> Path:
+    if (root / ".git").is_dir() and not (root / ".git/commondir").exists():
+        return root / ".git"
+    answer = git_bytes(root, "rev-parse", "--git-common-dir", environ=undirected(environ))
+    return root / os.fsdecode(answer.removesuffix(b"\n"))
 
 
 def _has_restored_times(folder: Path) -> bool:
@@ -58,13 +63,11 @@ def _has_writable_objects(folder: Path) -> bool:
     return bool(found and found.lstat().st_mode & stat.S_IWUSR)
 
 
-def foreign_git_folders(cwd: Path, unpacked: Path | None) -> Iterator[Path]:
-    """Yield each foreign git folder that git would read in `cwd`."""
-    if bare := find_bare_repository(cwd):
-        yield bare
-    if unpacked:
-        yield unpacked
-        yield from (head.parent for head in sorted(unpacked.glob("modules/**/HEAD")))
+def submodule_git_folders(index: GitIndex, environ: Mapping[str, str]) -> Iterator[Path]:
+    """Yield the git folder of each submodule, at any depth, since `git status` enters them."""
+    for root in index.submodules():
+        yield _git_folder(root, environ)
+        yield from submodule_git_folders(GitIndex(root, environ), environ)
 
 
 def command_settings(folder: Path, environ: Mapping[str, str]) -> Iterator[tuple[Path, str, str]]:

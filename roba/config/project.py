@@ -4,10 +4,10 @@ from collections.abc import Iterator, Mapping
 from functools import cached_property
 from pathlib import Path
 
-from roba.config.foreign_git import foreign_git_folders, unpacked_git_folder
+from roba.config.foreign_git import submodule_git_folders, unpacked_git_folder
 from roba.config.pool import Pool, home_folder
 from roba.system.files import real
-from roba.system.git import GitError, find_root, is_git_folder
+from roba.system.git import GitError, find_bare_repository, find_root, is_git_folder
 from roba.system.git_index import GitIndex
 
 
@@ -68,7 +68,15 @@ class Project:
             str.lower, actual.relative_to(self.root).parts
         )
 
+    def has_foreign_git_at(self, folder: Path) -> bool:
+        """Tell whether git, started in this folder, would find a nested, foreign repository."""
+        is_nested = find_root(real(folder)) not in (None, self.root, *self.root.parents)
+        return bool(find_bare_repository(folder)) or (is_nested and not self.spares_untracked)
+
     def foreign_git_folders(self, cwd: Path) -> Iterator[Path]:
-        return foreign_git_folders(
-            cwd if cwd.is_relative_to(self.root) else self.root, self.unpacked_git
-        )
+        """Yield each git folder that came with the files, and that git would read in `cwd`."""
+        if bare := find_bare_repository(cwd if cwd.is_relative_to(self.root) else self.root):
+            yield bare
+        if self.index and self.unpacked_git:
+            yield self.unpacked_git
+            yield from submodule_git_folders(self.index, self._environ)

@@ -93,6 +93,8 @@ def _names_own_files(pattern: str, source: Source, cwd: Path, project: Project) 
         if os.path.exists(path) and not os.path.isdir(path):
             return project.has(path)
         matches = matching_files(pattern, source.base or cwd)
+        if any(map(project.has_foreign_git_at, {match.parent for match in matches})):
+            return False  # roba would ask that git what it ignores
         others = [match for match in matches if not project.has(match)]
         if not (others and project.index) or any(map(project.index.brings, others)):
             return not others

@@ -38,6 +38,12 @@ class GitIndex:
         name = Path(os.path.relpath(path, self.root).casefold())
         return any(str(each) in self._folded_names for each in (name, *name.parents))
 
+    def submodules(self) -> list[Path]:
+        """Return the folders of the submodules that are filled."""
+        rows = (row for row in self._ask("ls-files", "-z", "--stage") if row.startswith("160000"))
+        folders = (self.root / row.partition("\t")[2] for row in rows)
+        return [each for each in folders if real(each) == each and os.path.lexists(each / ".git")]
+
     def ignores_within(self, folder: Path, files: list[Path]) -> bool:
         """Tell whether git ignores all of `files`, but not the `folder` that holds them."""
         names = [os.path.relpath(path, self.root) for path in files]

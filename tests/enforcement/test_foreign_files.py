@@ -78,6 +78,20 @@ def test_a_git_folder_from_an_archive_vouches_for_nothing(roba, kind, prepare):
     assert blocked(roba) == []
 
 
+def test_a_repository_nested_in_an_archive_runs_no_command(roba):
+    roba.distrust()
+    roba.write("roba.toml", 'attach = ["lib/*"]')
+    roba.write("lib/a")
+    assert blocked(roba) == []
+    assert roba.shell("cd lib; git init -q; git add a; git commit -qm a").ok
+    assert blocked(roba) == ["attach"]
+    roba.write("roba.toml")
+    roba.commit()
+    roba.git("config", "filter.a.clean", "id", cwd="lib")
+    repack(roba, "tar")
+    assert blocked(roba) == ["filter.a.clean"]
+
+
 def test_a_clone_names_only_files_that_git_tracks(roba):
     roba.write(".gitignore", "*.local.txt\nprivate/\n")
     roba.write("docs/a.txt", "public")

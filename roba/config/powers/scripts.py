@@ -15,6 +15,7 @@ _SUFFIXES = _SHELL_SUFFIXES | {
 }  # fmt: skip
 _INTERPRETER = re.compile(r"\.|source|(ba|z|da|k)?sh|python[\d.]*|node|ruby|perl|php|bun|deno")
 _SEPARATORS = re.compile(r"[\s;&|<>()`=,]+")
+_FOLDER_COMMAND = re.compile(r"\$\(\s*(dirname|pwd|git rev-parse)\b[^()]*\)")
 _LEADING_VARIABLE = re.compile(r"^(\$\{[^}]*\}|\$\w+)?/")
 
 
@@ -31,8 +32,10 @@ def named_scripts(command: str, folders: Iterable[Path]) -> Iterator[Path]:
 
     A leading variable, as in `$CLAUDE_PROJECT_DIR/lint.sh`, is taken to be one of those folders.
     """
-    bases, words = list(folders), _words(command)
+    bases, words = list(folders), _words(_FOLDER_COMMAND.sub("$FOLDER", command))
+    program = ""
     for before, word in zip(["", *words], words, strict=False):
+        program = program if before.startswith("-") else os.path.basename(before)
         names = {word, _LEADING_VARIABLE.sub("", word)}
         paths = [Path(os.path.normpath(base / name)) for base in bases for name in sorted(names)]
         if before in ("cd", "pushd", "-C", "--directory"):
@@ -40,7 +43,7 @@ def named_scripts(command: str, folders: Iterable[Path]) -> Iterator[Path]:
         if before == "-m":
             module = word.replace(".", "/")
             paths += [base / f"{module}{end}" for base in bases for end in (".py", "/__main__.py")]
-        is_run = _INTERPRETER.fullmatch(os.path.basename(before))
+        is_run = _INTERPRETER.fullmatch(program)
         yield from (path for path in paths if os.path.isfile(path) and (is_run or is_script(path)))
 
 

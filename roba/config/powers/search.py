@@ -5,6 +5,7 @@ import os
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
+from itertools import islice
 from pathlib import Path
 
 from roba.config.foreign_git import automatic_hooks, command_settings
@@ -73,7 +74,8 @@ class _Search:
         else:
             folders |= set(project.root.parents)
         if not project.spares_untracked:
-            folders |= set(_plain_folders(project.root))
+            marked = (entry for entry in self._plain_entries if _MARKS.match(entry.name))
+            folders |= {Path(entry).parent for entry in marked}
         return sorted(folders - project.own_folders)
 
     def _is_new(self, purpose: str, file: Path) -> bool:
@@ -182,8 +184,18 @@ class _Search:
         root, index = self._project.root, self._project.index
         if index and self._project.spares_untracked:
             return [root / name for name in index.names if os.path.islink(f"{root}/{name}")]
-        entries = (entry for folder in _plain_folders(root) for entry in _entries(folder))
-        return [Path(entry) for entry in entries if entry.is_symlink()]
+        return [Path(entry) for entry in self._plain_entries if entry.is_symlink()]
+
+    @cached_property
+    def _plain_entries(self) -> list[os.DirEntry[str]]:
+        """What the folders nearest to the root hold, without hidden ones and other repositories."""
+        found = _entries(self._project.root)
+        folders = (entry for entry in found if _is_plain_folder(entry))  # `found` grows meanwhile
+        for folder in islice(folders, _FOLDER_LIMIT):
+            entries = _entries(Path(folder))
+            if all(entry.name != ".git" for entry in entries):
+                found += entries
+        return found
 
     def _note_link(self, path: Path) -> None:
         if real(path) != path:
@@ -214,27 +226,17 @@ class _Search:
                 risk = "has more folders than roba reads"
                 self._claims.append(Claim(self._place(top), "size", _FOLDER_LIMIT, risk=risk))
                 return
-            if real(folder) not in visited and folder.name not in ("node_modules", ".git"):
+            is_skills_library = top.name == "skills" and folder.match("skills/*/node_modules")
+            if real(folder) not in visited and not is_skills_library:
                 visited.add(real(folder))
                 paths = list(map(Path, _entries(folder)))
                 queue += filter(os.path.isdir, paths)
                 yield from filter(os.path.isfile, paths)
 
 
-def _plain_folders(root: Path) -> list[Path]:
-    """Return the folders nearest to the root, without hidden ones and other repositories."""
-    folders = [root]
-    for folder in folders:
-        if len(folders) >= _FOLDER_LIMIT:
-            break
-        folders += (
-            Path(entry)
-            for entry in _entries(folder)
-            if entry.is_dir(follow_symlinks=False)
-            if not (entry.name.startswith(".") or entry.name == "node_modules")
-            if not os.path.lexists(f"{entry.path}/.git")
-        )
-    return folders[:_FOLDER_LIMIT]
+def _is_plain_folder(entry: os.DirEntry[str]) -> bool:
+    is_skipped = entry.name.startswith(".") or entry.name == "node_modules"
+    return not is_skipped and entry.is_dir(follow_symlinks=False)
 
 
 def _entries(folder: Path) -> list[os.DirEntry[str]]:
