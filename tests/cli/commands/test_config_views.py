@@ -87,6 +87,7 @@ def test_config_show_prints_one_file_that_means_the_same(roba, files):
 
 def test_sources_has_every_item_of_a_list_and_no_cancelled_posture(roba, files):
     user, project = files
+    roba.distrust()
     env = {"ROBA_PROFILE": "worker", "ROBA_MAX_TURNS": "3", "ROBA_VAR_A": "é"}
     assert roba("config", "show", "--sources", env=env).ok.out.splitlines() == [
         'vars."A" = "é"  # env (ROBA_VAR_A)',
