@@ -1,6 +1,5 @@
 """A repository that a model can write to, asked only what git answers without running a program."""
 
-import contextlib
 import os
 import re
 import shutil
@@ -10,6 +9,7 @@ from pathlib import Path
 
 from roba.system.git import GitError, git_within
 from roba.system.process import Tick, find_program
+from roba.system.scratch_git import ScratchGitDir, config_variables
 
 # How files are read and which are ignored. None of these can name a program.
 _HARMLESS_SETTING = re.compile(
@@ -19,6 +19,11 @@ _HARMLESS_SETTING = re.compile(
 # A partial clone fetches what it lacks, by a command that its config names.
 _OFFLINE = {"GIT_ALLOW_PROTOCOL": "", "GIT_NO_LAZY_FETCH": "1"}
 _OWN_SETTINGS = {"core.compression": "0", "core.safecrlf": "false", "core.splitIndex": "false"}
+_NO_OTHER_CONFIG = {
+    "GIT_CONFIG_GLOBAL": os.devnull,
+    "GIT_CONFIG_NOSYSTEM": "1",
+    "GIT_CONFIG_PARAMETERS": "",
+}
 _BORROWED = ("info/exclude", "info/attributes")
 
 
@@ -93,24 +98,21 @@ class Shadow:
 
     def __init__(self, checkout: Checkout, scratch: Path) -> None:
         self.checkout = checkout
-        self._store = Path(tempfile.mkdtemp(dir=scratch))
+        own, common = checkout.git_folder, checkout.common_folder
+        objects = common / "objects" if common else None
+        self._store = ScratchGitDir(Path(tempfile.mkdtemp(dir=scratch)), objects)
         settings = checkout.harmless_settings() | _OWN_SETTINGS
         self._hash = "sha256" if settings.get("extensions.objectformat") == "sha256" else "sha1"
-        self._environ = checkout.environ | _as_variables(settings)
-        self._kept_index = self._store / "index"
-        self._environ["GIT_OBJECT_DIRECTORY"] = str(self._store / "objects")
+        self._environ = checkout.environ | _NO_OTHER_CONFIG | config_variables(settings)
+        self._environ |= self._store.variables
+        self._kept_index = self._store.index
         self._borrowed: dict[str, bytes] = {}
-        (self._store / "objects/info").mkdir(parents=True)
-        if checkout.git_folder and checkout.common_folder:
-            self._borrow(checkout.git_folder, checkout.common_folder)
+        if own and common:
+            self._borrow(own, common)
         self.renew()
 
     def _borrow(self, own: Path, common: Path) -> None:
-        (self._store / "theirs").symlink_to(common / "objects")  # a name that needs no quoting
-        (self._store / "objects/info/alternates").write_text("../theirs\n")
-        with contextlib.suppress(FileNotFoundError):
-            # With its time, by which git knows the files whose own times it cannot rely on.
-            shutil.copy2(own / "index", self._kept_index)
+        self._store.copy_index(own / "index")
         files = {name: common / name for name in _BORROWED}
         files |= {part.name: part for part in own.glob("sharedindex.*")}
         self._borrowed = {name: file.read_bytes() for name, file in files.items() if file.is_file()}
@@ -120,7 +122,7 @@ class Shadow:
 
     def renew(self, head: str | None = None) -> None:
         """With the kept index, and nothing that a model may have put into the last git folder."""
-        folder = Path(tempfile.mkdtemp(dir=self._store))
+        folder = Path(tempfile.mkdtemp(dir=self._store.folder))
         for name in ("refs", "info"):
             (folder / name).mkdir()
         if self._kept_index.is_file():
@@ -142,15 +144,3 @@ class Shadow:
 
     def fields(self, command: str, *arguments: str, limit: int | None = None) -> list[bytes]:
         return self.run(command, "-z", *arguments, limit=limit).split(b"\0")[:-1]
-
-
-def _as_variables(settings: dict[str, str]) -> dict[str, str]:
-    variables = {
-        "GIT_CONFIG_GLOBAL": os.devnull,
-        "GIT_CONFIG_NOSYSTEM": "1",
-        "GIT_CONFIG_PARAMETERS": "",
-        "GIT_CONFIG_COUNT": str(len(settings)),
-    }
-    for number, (key, value) in enumerate(settings.items()):
-        variables |= {f"GIT_CONFIG_KEY_{number}": key, f"GIT_CONFIG_VALUE_{number}": value}
-    return variables

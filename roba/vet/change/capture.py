@@ -5,7 +5,6 @@ What no model will read is not copied: a tracked file then stays as the index ha
 
 import os
 import re
-import shutil
 import stat
 from pathlib import Path
 from typing import NamedTuple
@@ -47,9 +46,7 @@ class Wanted(NamedTuple):
 
 
 def capture_index(workspace: Workspace) -> str | None:
-    if workspace.index.exists():
-        # With its time, by which git knows the files whose own times it cannot rely on.
-        shutil.copy2(workspace.index, workspace.scratch / "index")
+    workspace.scratch.copy_index(workspace.index)
     return None if workspace.fields("ls-files", "--unmerged") else workspace.index_as_tree()
 
 

@@ -100,7 +100,7 @@ class Generated:
 
 def _attributes(trusted: Snapshot, paths: Iterable[str]) -> dict[str, bool | None]:
     workspace = trusted.workspace
-    index = {"GIT_INDEX_FILE": str(workspace.scratch / "trusted")}
+    index = {"GIT_INDEX_FILE": str(workspace.scratch.folder / "trusted")}
     workspace.run("read-tree", "--no-sparse-checkout", trusted.tree, stdin=b"", **index)
     question = ("check-attr", "--cached", "-z", "--stdin", "linguist-generated")
     names = "".join(f"{path}\0" for path in paths).encode()

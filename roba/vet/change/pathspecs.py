@@ -38,7 +38,7 @@ def from_root(workspace: Workspace, typed: list[str]) -> list[str]:
 class Matcher:
     def __init__(self, workspace: Workspace, base: str, capture: Capture) -> None:
         self._workspace, self._base, self._capture = workspace, base, capture
-        self._index_of_left_out = {"GIT_INDEX_FILE": str(workspace.scratch / "left-out")}
+        self._index_of_left_out = {"GIT_INDEX_FILE": str(workspace.scratch.folder / "left-out")}
 
     def changed(self, pathspecs: list[str]) -> set[str]:
         if not pathspecs:

@@ -14,6 +14,7 @@ from roba.system.files import MIB
 from roba.system.git import GitError, find_root, git_argv, git_bytes
 from roba.system.process import Child, Deadline
 from roba.system.scratch import scratch_folder
+from roba.system.scratch_git import ScratchGitDir, config_variables
 
 FILE_LIMIT = 16 * MIB
 
@@ -92,12 +93,8 @@ class Workspace(Repository):
 
     def __init__(self, cwd: Path, environ: Mapping[str, str], scratch: Path) -> None:
         super().__init__(cwd, environ)
-        self.scratch = scratch
-        (scratch / "objects/info").mkdir(parents=True)
-        (scratch / "theirs").symlink_to(self.objects)  # a name that needs no quoting
-        (scratch / "objects/info/alternates").write_text("../theirs\n")
-        self.environ["GIT_OBJECT_DIRECTORY"] = str(scratch / "objects")
-        self.environ["GIT_INDEX_FILE"] = str(scratch / "index")
+        self.scratch = ScratchGitDir(scratch, self.objects)
+        self.environ |= self.scratch.variables | {"GIT_INDEX_FILE": str(self.scratch.index)}
         self.empty_tree = self.text("mktree")
         self._lock = threading.Lock()
         self.reader = subprocess.Popen(
@@ -144,10 +141,7 @@ def open_workspace(cwd: Path, environ: Mapping[str, str]) -> Iterator[Workspace]
 def _pinned(environ: Mapping[str, str]) -> dict[str, str]:
     """Settings that came by variables stay: CI passes `safe.directory` so."""
     kept = {name: value for name, value in environ.items() if name not in _UPSETTING_VARIABLES}
-    first = int(kept.get("GIT_CONFIG_COUNT") or 0)
-    for number, (key, value) in enumerate(_PINNED_SETTINGS.items(), first):
-        kept |= {f"GIT_CONFIG_KEY_{number}": key, f"GIT_CONFIG_VALUE_{number}": value}
-    return kept | {"GIT_CONFIG_COUNT": str(first + len(_PINNED_SETTINGS))}
+    return kept | config_variables(_PINNED_SETTINGS, int(kept.get("GIT_CONFIG_COUNT") or 0))
 
 
 def path_name(raw: bytes) -> str:

@@ -43,7 +43,7 @@ def function_spans(workspace: Workspace, files: Sequence[FileChange]) -> dict[st
     """By path, the lines of the new file that `git diff --function-context` would show."""
     if not files:
         return {}
-    attributes = workspace.scratch / "drivers"
+    attributes = workspace.scratch.folder / "drivers"
     attributes.write_text("".join(f"*.{name} diff={name}\n" for name in _DRIVERS))
     by_name = {f"{number}.{_driver(file.path)}": file for number, file in enumerate(files)}
     blobs = {name: (Side(f.old.object_id), Side(f.new.object_id)) for name, f in by_name.items()}
