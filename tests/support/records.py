@@ -3,12 +3,10 @@
 import io
 import tarfile
 
-import zstandard
-
 from roba.vet import Options
 from roba.vet.integrations.recorded import carry_out_and_record
 from roba.vet.pipeline import prepared
-from roba.vet.records.store import RecordStore
+from roba.vet.records.store import RecordStore, zstd
 from tests.support.reviews import claim, found
 
 
@@ -41,6 +39,6 @@ class Recorder:
 
 
 def unpacked(bundle):
-    stream = zstandard.ZstdDecompressor().stream_reader(io.BytesIO(bundle))
+    stream = zstd.ZstdFile(io.BytesIO(bundle))
     with tarfile.open(fileobj=stream, mode="r|") as archive:
         return {member.name: archive.extractfile(member).read() for member in archive}

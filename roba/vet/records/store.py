@@ -7,6 +7,7 @@ import json
 import os
 import secrets
 import shutil
+import sys
 import tarfile
 import time
 from collections.abc import Callable, Mapping
@@ -15,13 +16,17 @@ from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 import platformdirs
-import zstandard
 from pydantic import AwareDatetime, BaseModel, ValidationError
 
 from roba.errors import RobaError, UsageError
 from roba.system.files import DRAFT_PREFIX, drafting, write_new
 from roba.vet.change.repository import path_name
 from roba.vet.result.review import Review
+
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
 
 RUN, RESULT = "run.json", "result.json"
 _DRAFT_SECONDS = 24 * 3600
@@ -149,8 +154,9 @@ def sealed(artifacts: Mapping[str, bytes]) -> dict[str, bytes]:
 
 def _archive(files: Mapping[str, bytes]) -> bytes:
     packed = io.BytesIO()
+    options = {zstd.CompressionParameter.checksum_flag.value: 1}
     with (
-        zstandard.ZstdCompressor(write_checksum=True).stream_writer(packed, closefd=False) as out,
+        zstd.ZstdFile(packed, "w", options=options) as out,
         tarfile.open(fileobj=out, mode="w|") as archive,
     ):
         for name, content in files.items():
