@@ -124,7 +124,9 @@ def _earlier(
     if not options.since:
         return None
     history = History(workspace, environ)
-    if options.since.lower() in ("last", "latest"):
+    if options.since.lower() == "latest":  # as a run's name, it could mean another repository's
+        raise UsageError("--since: write `last` for this branch's latest review")
+    if options.since.lower() == "last":
         earlier = history.last(options.staged)
     else:
         earlier = history.named(options.since)

@@ -1,6 +1,7 @@
 """Each option of a review, declared once. Flags, variables and TOML keys derive from here."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Literal, Self, get_args
 
@@ -36,22 +37,33 @@ _CONFLICTS = {
 _NOT_FOR_A_SURVEY = ("quick", "panel", "base", "uncommitted_only", "patch", "since")
 
 
+Topic = Literal["The change", "The passes", "The verdict", "Models", "Limits"]
+
+
+@dataclass(frozen=True)
+class Help:
+    """How `--help` shows a field's flag: under which heading, and with what name for its value."""
+
+    topic: Topic = "Limits"
+    metavar: str = "N"
+
+
 class Role(Table):
     """Which model fills a role, and how it is reached."""
 
-    profile: Names | None = None
+    profile: Annotated[Names | None, Help("Models", "NAME")] = None
     """The [inference.NAME] to use. A lens may have several."""
-    model: Names | None = None
+    model: Annotated[Names | None, Help("Models", "NAME")] = None
     """The model. A lens may have several, joined by `+`."""
-    protocol: Protocol | None = None
+    protocol: Annotated[Protocol | None, Help("Models", "NAME")] = None
     """claude, chat, responses, anthropic or goose."""
-    base_url: Url | None = None
+    base_url: Annotated[Url | None, Help("Models", "URL")] = None
     """The endpoint."""
-    provider: Name | None = None
+    provider: Annotated[Name | None, Help("Models", "NAME")] = None
     """Goose's provider."""
-    effort: Effort | None = None
+    effort: Annotated[Effort | None, Help("Models", "LEVEL")] = None
     """low, medium, high, xhigh or max."""
-    max_output_tokens: Positive | None = None
+    max_output_tokens: Annotated[Positive | None, Help("Models")] = None
     """Output tokens a model call (32768)."""
 
 
@@ -64,17 +76,17 @@ class Tuning(Table):
     """The same, where nothing is verified (0.8)."""
     min_confidence: Share = 0.8
     """The confidence that the panel delivers (0.8)."""
-    min_severity: AnySeverity = Severity.MEDIUM
+    min_severity: Annotated[AnySeverity, Help("The verdict", "LEVEL")] = Severity.MEDIUM
     """The lowest severity that is delivered (any; for the panel MEDIUM, or P2)."""
-    author_model: Name | None = None
+    author_model: Annotated[Name | None, Help("Models", "NAME")] = None
     """The model that wrote the change, so that another finds its defects."""
     jobs: Positive = 4
     """Passes at once (4)."""
-    request_timeout: Seconds = 600
+    request_timeout: Annotated[Seconds, Help(metavar="TIME")] = 600
     """Time for one request (10m). 0 is no limit."""
-    deadline: Seconds | None = None
+    deadline: Annotated[Seconds | None, Help(metavar="TIME")] = None
     """Time for a pass to explore (10m, a survey 25m). 0 is no limit."""
-    time_budget: Seconds = 0
+    time_budget: Annotated[Seconds, Help(metavar="TIME")] = 0
     """Time for the whole review, shared among its stages (no limit)."""
     max_attempts: Positive = 4
     """Tries of a request, and of a submission (4)."""
@@ -82,9 +94,9 @@ class Tuning(Table):
     """Turns for a pass to explore (16, a survey or the panel 40)."""
     max_total_tokens: Count = 3_000_000
     """Tokens for the whole review, cache reads by their cost (3000000). 0 is no limit."""
-    max_budget_usd: Annotated[float, Field(ge=0)] = 0
+    max_budget_usd: Annotated[float, Field(ge=0), Help(metavar="USD")] = 0
     """Dollars for the whole review. Exit 7 if they run out. 0 is no limit."""
-    rates_file: Path | None = None
+    rates_file: Annotated[Path | None, Help(metavar="FILE")] = None
     """Price tokens from this file, as `roba cost` can."""
     max_verified: Count = 25
     """Findings sent to the verifier (25). 0 is no limit."""
@@ -103,47 +115,47 @@ class Tuning(Table):
 class Options(Tuning):
     """What to review, and how. Fields that are set beat variables and the config file."""
 
-    base: Name | None = None
+    base: Annotated[Name | None, Help("The change", "REVISION")] = None
     """Review what followed the merge base with this revision."""
-    head: Name | None = None
+    head: Annotated[Name | None, Help("The change", "REVISION")] = None
     """Review up to this revision, and no uncommitted work."""
-    staged: bool = False
+    staged: Annotated[bool, Help("The change")] = False
     """Review the index."""
-    uncommitted_only: bool = False
+    uncommitted_only: Annotated[bool, Help("The change")] = False
     """Review what is not committed."""
-    patch: Path | None = None
+    patch: Annotated[Path | None, Help("The change", "FILE")] = None
     """The diff that led to the head, for a checkout that has no history."""
     paths: list[Name] = []
     """Review these alone."""
-    excludes: list[Name] = []
+    excludes: Annotated[list[Name], Help("The change", "PATHSPEC")] = []
     """Leave out a git pathspec, counted from the root. Repeatable."""
-    scope: Annotated[Literal["diff", "repo"], FOLDED] = "diff"
+    scope: Annotated[Literal["diff", "repo"], FOLDED, Help("The change", "NAME")] = "diff"
     """diff, or repo to survey every file."""
-    task: str = ""
+    task: Annotated[str, Help("The change", "TEXT")] = ""
     """What the change is meant to do. Models get it as untrusted evidence."""
-    instructions: list[Path] = []
+    instructions: Annotated[list[Path], Help("The change", "FILE")] = []
     """More rules for the reviewers, from a file. Repeatable."""
-    mode: Annotated[Literal["auto", "code", "prose"], FOLDED] = "auto"
-    """The finder's prompt: code, prose, or auto by the files' names."""
-    interactive: bool = False
-    """Let the finder read and search the snapshot."""
-    quick: bool = False
+    quick: Annotated[bool, Help("The passes")] = False
     """One call with smaller limits, and no verifier."""
-    no_verify: bool = False
+    no_verify: Annotated[bool, Help("The passes")] = False
     """Leave out the verifier."""
-    panel: bool = False
+    interactive: Annotated[bool, Help("The passes")] = False
+    """Let the finder read and search the snapshot."""
+    mode: Annotated[Literal["auto", "code", "prose"], FOLDED, Help("The passes", "NAME")] = "auto"
+    """The finder's prompt: code, prose, or auto by the files' names."""
+    panel: Annotated[bool, Help("The passes")] = False
     """Three lenses, a coordinator and a judge."""
-    all: bool = False
+    all: Annotated[bool, Help("The passes")] = False
     """Deliver all that was kept, however small or unsure."""
-    shared_goose_home: bool = False
+    shared_goose_home: Annotated[bool, Help("The passes")] = False
     """Run goose in your own home, not a fresh one."""
-    baseline: Path | None = None
+    baseline: Annotated[Path | None, Help("The verdict", "FILE")] = None
     """An earlier --json report. Its findings are marked, and fail no review."""
-    since: Name | None = None
+    since: Annotated[Name | None, Help("The verdict", "last|REPORT")] = None
     """Read only what is new since `last`, a run or a --json report, and recheck its findings."""
-    max_severity: AnySeverity | None = None
+    max_severity: Annotated[AnySeverity | None, Help("The verdict", "LEVEL")] = None
     """Exit 3 on a finding of this severity or worse."""
-    config: Path | None = None
+    config: Annotated[Path | None, Help("Models", "FILE")] = None
     """Read [vet] and [inference] from this file, not the user file."""
     roles: dict[RoleName, Role] = {}
 

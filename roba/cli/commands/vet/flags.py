@@ -1,40 +1,25 @@
 """The review's options as flags, and what was typed as options."""
 
 from collections.abc import Iterable, Iterator
-from typing import Any, get_origin
+from typing import Any, get_args, get_origin
 
 import click
+from pydantic.fields import FieldInfo
 
 from roba.cli.args.command import Command
 from roba.errors import UsageError
-from roba.vet.config.options import Options, Role, flag_of, role_values
+from roba.vet.config.options import Help, Options, Role, Topic, Tuning, flag_of, role_values
 from roba.vet.field_types import checked
 
-_ALIASES = {"task": ["--intent"], "max_total_tokens": ["--max-total-tokens"]}
-_METAVARS = {
-    "REVISION": ("base", "head"),
-    "FILE": ("patch", "baseline", "config", "instructions", "rates_file"),
-    "last|REPORT": ("since",),
-    "USD": ("max_budget_usd",),
-    "PATHSPEC": ("excludes",),
-    "TEXT": ("task",),
-    "TIME": ("request_timeout", "deadline", "time_budget"),
-    "LEVEL": ("max_severity", "min_severity", "effort"),
-    "NAME": ("scope", "mode", "author_model", "profile", "model", "protocol", "provider"),
-    "URL": ("base_url",),
-}
+_ALIASES = {"task": ["--intent"]}
 _ROLE_PREFIXES = {"default": "", "finder": "finder_", "verifier": "verifier_"}
 _ROLE_LISTS = ("model", "effort", "provider", "profile")
 
-_TOPICS = {
-    "The change": "base head staged uncommitted_only patch excludes scope task instructions",
-    "The passes": "quick no_verify interactive mode panel all shared_goose_home",
-    "The verdict": "max_severity min_severity baseline since",
-    "Models": "config author_model",
-}
-_LISTED = [key for keys in _TOPICS.values() for key in keys.split()]
+# The fields that `Options` adds come before those that it inherits.
 KEYS = [
-    key for key in dict.fromkeys([*_LISTED, *Options.model_fields]) if key not in ("paths", "roles")
+    key
+    for key in sorted(Options.model_fields, key=lambda key: key in Tuning.model_fields)
+    if key not in ("paths", "roles")
 ]
 
 
@@ -42,7 +27,7 @@ class ReviewCommand(Command):
     """Its flags are too many for one list."""
 
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        topics: dict[str, list[tuple[str, str]]] = {title: [] for title in _TOPICS}
+        topics: dict[str, list[tuple[str, str]]] = {title: [] for title in get_args(Topic)}
         for param in self.get_params(ctx):
             if isinstance(param, click.Option) and (record := param.get_help_record(ctx)):
                 topics.setdefault(_topic(param.name or ""), []).append(record)
@@ -52,10 +37,9 @@ class ReviewCommand(Command):
 
 
 def _topic(key: str) -> str:
-    if key in Role.model_fields or key.startswith("role_"):
-        return "Models"
-    otherwise = "Limits" if key in Options.model_fields else "Output"
-    return next((title for title, keys in _TOPICS.items() if key in keys.split()), otherwise)
+    if field := (Options.model_fields | Role.model_fields).get(key):
+        return _help_of(field).topic
+    return "Models" if key.startswith("role_") else "Output"
 
 
 def option_flags(keys: Iterable[str]) -> Iterator[click.Option]:
@@ -65,7 +49,9 @@ def option_flags(keys: Iterable[str]) -> Iterator[click.Option]:
             yield click.Option(names, is_flag=True, default=None, help=field.description)
         else:
             many = get_origin(field.annotation) is list
-            yield click.Option(names, metavar=_metavar(key), multiple=many, help=field.description)
+            yield click.Option(
+                names, metavar=_help_of(field).metavar, multiple=many, help=field.description
+            )
 
 
 def role_flags() -> Iterator[click.Option]:
@@ -74,7 +60,7 @@ def role_flags() -> Iterator[click.Option]:
             flag = flag_of(prefix + key)
             also = f"For one role: {flag_of('finder_' + key)}, {flag_of('verifier_' + key)}."
             text = f"{field.description} {also}" if role == "default" else None
-            yield click.Option([flag], metavar=_metavar(key), help=text, hidden=not text)
+            yield click.Option([flag], metavar=_help_of(field).metavar, help=text, hidden=not text)
     for key in _ROLE_LISTS:
         text = f"The {key} of each role that is named. `panel` names the three lenses."
         yield click.Option([f"--role-{key}s"], metavar="ROLE=NAME,…", multiple=True, help=text)
@@ -101,5 +87,5 @@ def options_from(typed: dict[str, Any]) -> Options:
     return checked(Options, values | {"roles": roles}, locate, UsageError)
 
 
-def _metavar(key: str) -> str:
-    return next((name for name, keys in _METAVARS.items() if key in keys), "N")
+def _help_of(field: FieldInfo) -> Help:
+    return next((each for each in field.metadata if isinstance(each, Help)), Help())
