@@ -12,23 +12,23 @@ from roba.system.http import exchange, within
 from roba.text import counted
 from roba.vet.config.options import Options
 from roba.vet.config.roles import RoleResolver, Seat
-from roba.vet.config.tables import VetConfig, load_config, settle
+from roba.vet.config.tables import VetConfig, load_config, merge_options
 from roba.vet.passes.prompting import Prompter
-from roba.vet.passes.scheduler import Allowance, Hooks, Job, Passes
+from roba.vet.passes.scheduler import PassRequest, PassScheduler, ProgressCallbacks, StageLimits
 from roba.vet.records.store import RecordStore
 from roba.vet.result.finding import ModelOutput, RawClaim
 from roba.vet.runners import built_in
-from roba.vet.runners.endpoint import api_url, headers_of, refusal, speaks_messages
+from roba.vet.runners.endpoint import api_url, headers_of, refusal, uses_messages_api
 from roba.vet.runners.task import Tool
 from roba.vet.runners.tool_host import RESPONSE_LIMIT
 from roba.vet.upload.sending import require_ready
-from roba.vet.upload.state import describe, standing_of
+from roba.vet.upload.state import describe, upload_status
 
 _NAMED_MODELS = 8
 _LISTING_SECONDS = 20
 
 
-class Examination:
+class SetupCheck:
     """It tries every seat, which costs a few small requests each."""
 
     def __init__(
@@ -43,16 +43,16 @@ class Examination:
         checks, notes = self.checks, list[str]()
         try:
             self.config = config = load_config(self._given.config, self._environ)
-            options = settle(self._given, config, self._environ)
+            options = merge_options(self._given, config, self._environ)
             Prompter(config)
             checks["config"] = _config(config)
             seats = RoleResolver(options, config, self._environ, notes.append).seats()
         except RobaError as error:
             checks["roles" if checks else "config"] = HealthCheck("fail", str(error))
             return
-        for role, seated in seats.items():
-            for number, seat in enumerate(seated, 1):
-                name = f"{role} {number}" if len(seated) > 1 else role
+        for role, role_seats in seats.items():
+            for number, seat in enumerate(role_seats, 1):
+                name = f"{role} {number}" if len(role_seats) > 1 else role
                 checks |= {f"{name}{of}": check for of, check in self._seat(options, seat)}
         if notes:
             checks["roles"] = HealthCheck("warn", "; ".join(notes))
@@ -76,10 +76,10 @@ class Examination:
             yield " tools", HealthCheck("fail", str(error))
 
     def _tool_loop(self, options: Options, seat: Seat) -> HealthCheck:
-        job, word = tool_loop(seat)
-        hooks = Hooks(lambda _: None, self._on_progress)
-        passes = Passes(options, built_in.built_in(options), self._environ, hooks)
-        (outcome,) = passes.run([job], Allowance(0, 0, passes.share_of_time_left(1)))
+        job, word = probe_request(seat)
+        hooks = ProgressCallbacks(lambda _: None, self._on_progress)
+        passes = PassScheduler(options, built_in.built_in(options), self._environ, hooks)
+        (outcome,) = passes.run([job], StageLimits(0, 0, passes.stage_deadline(1)))
         if outcome.error:
             raise outcome.error
         note = outcome.meter.note and f"It {outcome.meter.note}."
@@ -108,7 +108,7 @@ def _listing(seat: Seat, models: list[str]) -> HealthCheck:
 
 def check_uploads(config: VetConfig, store: RecordStore, environ: Mapping[str, str]) -> HealthCheck:
     """It makes no request."""
-    upload, runs = config.vet.upload, [standing_of(record) for record in store.records()]
+    upload, runs = config.vet.upload, [upload_status(record) for record in store.records()]
     summary = describe(upload, runs)
     try:
         if upload.enabled:
@@ -127,16 +127,18 @@ class Echo(ModelOutput):
     """Leave this empty."""
 
 
-def tool_loop(seat: Seat) -> tuple[Job[Echo], str]:
+def probe_request(seat: Seat) -> tuple[PassRequest[Echo], str]:
     """The job, and the word that only a model that read the tool's result can submit."""
     word = secrets.token_hex(4)
     tool = Tool("get_word", "Get the word.", {"type": "object", "properties": {}}, lambda _: word)
     instructions = "This is a test of your tools."
-    return Job(seat, instructions, "Call `get_word`, then `submit` the word.", Echo, [tool]), word
+    return PassRequest(
+        seat, instructions, "Call `get_word`, then `submit` the word.", Echo, [tool]
+    ), word
 
 
 def listed_models(seat: Seat, environ: Mapping[str, str]) -> list[str]:
-    url = api_url(seat) + ("/models?limit=1000" if speaks_messages(seat) else "/models")
+    url = api_url(seat) + ("/models?limit=1000" if uses_messages_api(seat) else "/models")
     answer = within(
         _LISTING_SECONDS,
         lambda: exchange("GET", url, RESPONSE_LIMIT, headers_of(seat), proxies=environ),

@@ -50,11 +50,11 @@ def _seconds(value: Any) -> Any:
     return parse_seconds(str(value))
 
 
-def _folded(value: Any) -> Any:
+def _lowercase(value: Any) -> Any:
     return value.strip().lower() if isinstance(value, str) else value
 
 
-def _no_flag(value: Any) -> Any:
+def _reject_bool(value: Any) -> Any:
     if isinstance(value, bool):
         raise ValueError("should be a number")
     return value
@@ -104,12 +104,12 @@ def usable_key(source: str, key: str, destination: str) -> str:
     return key
 
 
-FOLDED = BeforeValidator(_folded)
+LOWERCASE = BeforeValidator(_lowercase)
 Seconds = Annotated[
     float, BeforeValidator(_seconds), Field(le=1e8), WithJsonSchema({"type": ["number", "string"]})
 ]
-Count = Annotated[int, Field(ge=0), BeforeValidator(_no_flag)]
-Positive = Annotated[int, Field(ge=1), BeforeValidator(_no_flag)]
+Count = Annotated[int, Field(ge=0), BeforeValidator(_reject_bool)]
+Positive = Annotated[int, Field(ge=1), BeforeValidator(_reject_bool)]
 Share = Annotated[float, Field(ge=0, le=1)]
 Name = Annotated[str, Field(pattern=r"^[^\x00-\x1f\x7f]+$")]
 Names = Annotated[
@@ -120,8 +120,8 @@ Names = Annotated[
 Url = Annotated[str, AfterValidator(_url)]
 Header = Annotated[str, AfterValidator(_header)]
 Variable = Annotated[str, AfterValidator(_variable)]
-Protocol = Annotated[Literal["claude", "chat", "responses", "anthropic", "goose"], FOLDED]
-Effort = Annotated[Literal["low", "medium", "high", "xhigh", "max"], FOLDED]
+Protocol = Annotated[Literal["claude", "chat", "responses", "anthropic", "goose"], LOWERCASE]
+Effort = Annotated[Literal["low", "medium", "high", "xhigh", "max"], LOWERCASE]
 
 T = TypeVar("T", bound=Table)
 

@@ -6,14 +6,14 @@ from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 
 from roba.errors import UsageError
-from roba.vet.change.repository import Workspace, open_workspace
+from roba.vet.change.repository import ScratchRepository, open_scratch_repository
 from roba.vet.change.selection import select_change
 from roba.vet.config.options import Options
 from roba.vet.config.roles import RoleResolver
-from roba.vet.config.tables import TUNING_VARIABLES, load_config, settle
-from roba.vet.config.unused_options import idle_options
+from roba.vet.config.tables import TUNING_VARIABLES, load_config, merge_options
+from roba.vet.config.unused_options import unused_option_notes
 from roba.vet.passes.prompting import Prompter
-from roba.vet.passes.scheduler import Hooks, Passes
+from roba.vet.passes.scheduler import PassScheduler, ProgressCallbacks
 from roba.vet.records.dismissals import dismissals_for
 from roba.vet.records.history import History
 from roba.vet.records.report_file import load_baseline
@@ -21,11 +21,11 @@ from roba.vet.result.plan import Plan
 from roba.vet.result.review import PassReport, Review
 from roba.vet.runners import built_in
 from roba.vet.runners.task import Runner
-from roba.vet.stages.build_review import conclude, report_of
+from roba.vet.stages.build_review import build_review, report_of
 from roba.vet.stages.estimate import estimate
 from roba.vet.stages.finder import find
-from roba.vet.stages.panel import convene
-from roba.vet.stages.prior_reviews import Memory
+from roba.vet.stages.panel import run_panel
+from roba.vet.stages.prior_reviews import PriorReviews
 from roba.vet.stages.recheck import recheck
 from roba.vet.stages.state import ReviewState
 from roba.vet.stages.verifier import verify
@@ -47,10 +47,10 @@ def review(
     What is wrong before any pass starts raises a `RobaError`. A pass that fails makes the review
     incomplete: see `Review.raise_for_status`. `runner` replaces the built-in protocols.
     """
-    with prepared(options or Options(), cwd, environ, runner, on_pass) as work:
+    with prepared(options or Options(), cwd, environ, runner, on_pass) as state:
         if not runner:
-            require_ready(work)
-        return carry_out(work)
+            require_ready(state)
+        return run_stages(state)
 
 
 def plan(
@@ -60,8 +60,8 @@ def plan(
     environ: Mapping[str, str] | None = None,
 ) -> Plan:
     """What `review` would send, as `roba vet --dry-run` says. It makes no request."""
-    with prepared(options or Options(), cwd, environ) as work:
-        return estimate(work)
+    with prepared(options or Options(), cwd, environ) as state:
+        return estimate(state)
 
 
 @contextlib.contextmanager
@@ -78,52 +78,59 @@ def prepared(
         raise UsageError(f"roba.vet.review: there is no folder {folder}")
     environ = dict(os.environ if environ is None else environ)
     config = load_config(given.config, environ)
-    options, notes = settle(given, config, environ), list[str]()
+    options, notes = merge_options(given, config, environ), list[str]()
     seats = RoleResolver(options, config, environ, notes.append).seats()
-    notes += idle_options(given, options, seats)
+    notes += unused_option_notes(given, options, seats)
     prompter, baseline = Prompter(config), load_baseline(options.baseline)
-    hooks = Hooks(lambda finished: on_pass(report_of(finished, passes.budget.rates)), on_progress)
-    passes: Passes = Passes(options, runner or built_in.built_in(options), environ, hooks)
-    with open_workspace(folder, environ) as workspace:
-        earlier = _earlier(options, workspace, environ, notes.append)
-        change = select_change(workspace, options)
-        options = change.rules.settled(options)
+    hooks = ProgressCallbacks(
+        lambda finished: on_pass(report_of(finished, passes.budget.rates)), on_progress
+    )
+    passes: PassScheduler = PassScheduler(
+        options, runner or built_in.built_in(options), environ, hooks
+    )
+    with open_scratch_repository(folder, environ) as repo:
+        earlier = _earlier_review(options, repo, environ, notes.append)
+        change = select_change(repo, options)
+        options = change.rules.applied_to(options)
         notes += change.notes
-        memory = Memory(change, baseline, dismissals_for(change, notes.append), earlier)
-        yield ReviewState(options, config, change, memory, seats, prompter, passes, notes)
+        prior = PriorReviews(change, baseline, dismissals_for(change, notes.append), earlier)
+        yield ReviewState(options, config, change, prior, seats, prompter, passes, notes)
 
 
-def require_ready(work: ReviewState) -> None:
+def require_ready(state: ReviewState) -> None:
     """That the built-in protocols can run each seat, and keep it to the cap."""
-    if not (work.memory.unread or (work.memory.open and work.options.verifies)):
+    if not (state.prior.unread or (state.prior.open and state.options.verifies)):
         return
-    for seat in (seat for some in work.seats.values() for seat in some):
-        built_in.require_ready(seat, work.passes.environ)
-        if problem := work.passes.budget.blind_spot(seat):
+    for seat in (seat for some in state.seats.values() for seat in some):
+        built_in.require_ready(seat, state.passes.environ)
+        if problem := state.passes.budget.unpriced_warning(seat):
             # The variable may be meant for plain runs, so it stops no review.
-            if not work.passes.environ.get(TUNING_VARIABLES["max_budget_usd"]):
+            if not state.passes.environ.get(TUNING_VARIABLES["max_budget_usd"]):
                 raise UsageError(problem)
-            work.notes.append(problem)
+            state.notes.append(problem)
 
 
-def carry_out(work: ReviewState) -> Review:
-    if work.memory.unread and work.options.panel:
-        convene(work)
-    elif work.memory.unread:
-        find(work)
-        if work.options.verifies:
-            verify(work)
-    if work.memory.earlier:
-        recheck(work)
-    return conclude(work)
+def run_stages(state: ReviewState) -> Review:
+    if state.prior.unread and state.options.panel:
+        run_panel(state)
+    elif state.prior.unread:
+        find(state)
+        if state.options.verifies:
+            verify(state)
+    if state.prior.earlier:
+        recheck(state)
+    return build_review(state)
 
 
-def _earlier(
-    options: Options, workspace: Workspace, environ: Mapping[str, str], note: Callable[[str], None]
+def _earlier_review(
+    options: Options,
+    repo: ScratchRepository,
+    environ: Mapping[str, str],
+    note: Callable[[str], None],
 ) -> Review | None:
     if not options.since:
         return None
-    history = History(workspace, environ)
+    history = History(repo, environ)
     if options.since.lower() == "latest":  # as a run's name, it could mean another repository's
         raise UsageError("--since: write `last` for this branch's latest review")
     if options.since.lower() == "last":

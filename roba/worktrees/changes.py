@@ -12,7 +12,7 @@ from roba.system.git import GitError, TooMuchOutput, find_root
 from roba.system.process import Tick
 from roba.system.scratch import scratch_folder
 from roba.text import counted, printable
-from roba.worktrees.checkout import Checkout, Shadow
+from roba.worktrees.checkout import Checkout, IsolatedGit
 from roba.worktrees.comparison import Comparison, Difference, FileChange
 
 # A folder that is no repository may be a whole home folder.
@@ -65,7 +65,7 @@ class Baseline:
         self._root, self._environ, self._tick, self._scratch = root, environ, tick, scratch
         self._comparisons: list[Comparison] = []
         self._start(b"", since)
-        self._checkout = self._comparisons[0].shadow.checkout
+        self._checkout = self._comparisons[0].git.checkout
         self.base = since or self._checkout.head()
         self._environ = self._checkout.environ
 
@@ -74,7 +74,7 @@ class Baseline:
         self._tick = tick
         with _reporting_disk_errors():
             for comparison in self._comparisons:
-                comparison.shadow.renew()
+                comparison.git.renew()
             commits = self._checkout.commits_since(self.base)
             outermost, *inner = self._comparisons
             committed = outermost.paths_between(self.base, commits[-1]) if commits else []
@@ -95,7 +95,7 @@ class Baseline:
     def _start(self, prefix: bytes, since: str | None = None) -> None:
         comparison = self._compare(prefix)
         self._comparisons.append(comparison)
-        is_loose = not comparison.shadow.checkout.git_folder
+        is_loose = not comparison.git.checkout.git_folder
         try:
             nested = comparison.start(_LOOSE_LISTING_BYTES if is_loose else None, since)
         except TooMuchOutput:
@@ -117,7 +117,7 @@ class Baseline:
     def _compare(self, prefix: bytes, as_plain_folder: bool = False) -> Comparison:
         root = self._root / os.fsdecode(prefix)
         checkout = Checkout(root, self._environ, lambda: self._tick(), as_plain_folder)
-        return Comparison(Shadow(checkout, self._scratch), prefix)
+        return Comparison(IsolatedGit(checkout, self._scratch), prefix)
 
 
 @contextlib.contextmanager

@@ -24,7 +24,7 @@ _NO_OTHER_CONFIG = {
     "GIT_CONFIG_NOSYSTEM": "1",
     "GIT_CONFIG_PARAMETERS": "",
 }
-_BORROWED = ("info/exclude", "info/attributes")
+_COPIED_FILES = ("info/exclude", "info/attributes")
 
 
 class Checkout:
@@ -93,7 +93,7 @@ def _locates_config(variable: str) -> bool:
     return variable in ("HOME", "XDG_CONFIG_HOME", "SUDO_UID") or variable.startswith("GIT_CONFIG_")
 
 
-class Shadow:
+class IsolatedGit:
     """Its index starts as a copy of the checkout's."""
 
     def __init__(self, checkout: Checkout, scratch: Path) -> None:
@@ -106,16 +106,18 @@ class Shadow:
         self._environ = checkout.environ | _NO_OTHER_CONFIG | config_variables(settings)
         self._environ |= self._store.variables
         self._kept_index = self._store.index
-        self._borrowed: dict[str, bytes] = {}
+        self._copied_files: dict[str, bytes] = {}
         if own and common:
-            self._borrow(own, common)
+            self._copy_from(own, common)
         self.renew()
 
-    def _borrow(self, own: Path, common: Path) -> None:
+    def _copy_from(self, own: Path, common: Path) -> None:
         self._store.copy_index(own / "index")
-        files = {name: common / name for name in _BORROWED}
+        files = {name: common / name for name in _COPIED_FILES}
         files |= {part.name: part for part in own.glob("sharedindex.*")}
-        self._borrowed = {name: file.read_bytes() for name, file in files.items() if file.is_file()}
+        self._copied_files = {
+            name: file.read_bytes() for name, file in files.items() if file.is_file()
+        }
 
     def keep_index(self) -> None:
         self._kept_index = Path(self._environ["GIT_DIR"], "index")
@@ -127,7 +129,7 @@ class Shadow:
             (folder / name).mkdir()
         if self._kept_index.is_file():
             shutil.copy2(self._kept_index, folder / "index")
-        for name, content in self._borrowed.items():
+        for name, content in self._copied_files.items():
             (folder / name).write_bytes(content)
         (folder / "HEAD").write_text(f"{head or 'ref: refs/heads/unborn'}\n")
         (folder / "config").write_text(

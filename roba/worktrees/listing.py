@@ -12,9 +12,9 @@ from roba.errors import RobaError
 from roba.system.git import git
 from roba.system.process import MARK_VARIABLE, Deadline
 from roba.system.scratch import scratch_folder
-from roba.worktrees.checkout import Checkout, Shadow
+from roba.worktrees.checkout import Checkout, IsolatedGit
 
-_PATIENCE_SECONDS = 30
+_TIMEOUT_SECONDS = 30
 _STATUS = ("--porcelain", "--untracked-files=all", "--no-renames", "--ignore-submodules=dirty")
 _WITHOUT_WORKTREES = ":(exclude).claude/worktrees"
 _CLAUDES_LOCK = re.compile(r"claude .*\(pid ([1-9][0-9]{0,8})(?: start (\S+))?.*\)")
@@ -79,31 +79,33 @@ def status_of(worktree: Worktree, main: Worktree, environ: Mapping[str, str]) ->
 def _commits_ahead(worktree: Worktree, main: Worktree, environ: Mapping[str, str]) -> int | None:
     if not worktree.head:
         return None
-    checkout = Checkout(Path(main.path), environ, Deadline(_PATIENCE_SECONDS).enforce)
+    checkout = Checkout(Path(main.path), environ, Deadline(_TIMEOUT_SECONDS).enforce)
     return len(checkout.commits_since(main.head, worktree.head)) if checkout.git_folder else None
 
 
 def _uncommitted_files(worktree: Worktree, environ: Mapping[str, str]) -> int | None:
-    checkout = Checkout(Path(worktree.path), environ, Deadline(_PATIENCE_SECONDS).enforce)
+    checkout = Checkout(Path(worktree.path), environ, Deadline(_TIMEOUT_SECONDS).enforce)
     if not checkout.git_folder:
         return None
     with scratch_folder(environ) as scratch:
-        shadow = Shadow(checkout, scratch)
-        shadow.renew(checkout.head())
-        return len(shadow.fields("status", *_STATUS, "--", ".", _WITHOUT_WORKTREES))
+        git = IsolatedGit(checkout, scratch)
+        git.renew(checkout.head())
+        return len(git.fields("status", *_STATUS, "--", ".", _WITHOUT_WORKTREES))
 
 
 def live_paths(worktrees: Sequence[Worktree]) -> set[str]:
     """Claude's lock outlasts its run, and a resumed run does not renew it."""
     paths = {worktree.path for worktree in worktrees}
-    live = {worktree.path for worktree in worktrees if _holder_lives(worktree.lock_reason or "")}
+    live = {
+        worktree.path for worktree in worktrees if _is_lock_holder_alive(worktree.lock_reason or "")
+    }
     for folder in _folders_of_runs():
         innermost = next((str(f) for f in (folder, *folder.parents) if str(f) in paths), None)
         live.update(filter(None, [innermost]))
     return live
 
 
-def _holder_lives(lock_reason: str) -> bool:
+def _is_lock_holder_alive(lock_reason: str) -> bool:
     if not (lock := _CLAUDES_LOCK.fullmatch(lock_reason)):
         return False
     try:

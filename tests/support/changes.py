@@ -4,7 +4,7 @@ import os
 import subprocess
 
 from roba.vet import Options, review
-from roba.vet.change.repository import open_workspace
+from roba.vet.change.repository import open_scratch_repository
 from roba.vet.change.selection import select_change
 
 _LINES_A_FILE = 60
@@ -43,7 +43,7 @@ def make_large_change(roba, files=500, size=1_000_000, others=0):
 
 def select(roba, cwd=".", env=None, **options):
     """The change. Its snapshots can no longer be read."""
-    with open_workspace(roba.project / cwd, roba.env | (env or {})) as workspace:
+    with open_scratch_repository(roba.project / cwd, roba.env | (env or {})) as workspace:
         return select_change(workspace, Options(**options))
 
 

@@ -5,11 +5,11 @@ import time
 
 from roba.errors import RobaError
 from roba.vet import Options, Tool
-from roba.vet.config.credentials import Access
+from roba.vet.config.credentials import ApiAccess
 from roba.vet.config.roles import Seat
 from roba.vet.doctor import Echo
 from roba.vet.runners import built_in
-from roba.vet.runners.task import Limits, Meter, Task
+from roba.vet.runners.task import PassLimits, PassMeter, Task
 from tests.support.model import stall
 
 PROVIDERS = ("chat", "responses", "anthropic")
@@ -26,12 +26,12 @@ def goose_binary():
 
 class OnePass:
     def __init__(self, roba, protocol, **seat):
-        self.environ, self.meter, self.shares_home = dict(roba.env), Meter(), False
+        self.environ, self.meter, self.shares_home = dict(roba.env), PassMeter(), False
         self.tools, self.prompt, self.objection = [LOOK], "the prompt", lambda _: None
         self.output = Echo
-        usual = {"model": "a-model", "access": Access(roba.model.url + "/v1", "A_KEY", KEY)}
+        usual = {"model": "a-model", "access": ApiAccess(roba.model.url + "/v1", "A_KEY", KEY)}
         if protocol == "claude":
-            usual = {"model": "sonnet", "access": Access(None, "its own")}
+            usual = {"model": "sonnet", "access": ApiAccess(None, "its own")}
         elif protocol == "goose":
             usual["provider"], self.environ["ROBA_GOOSE_BIN"] = "openai", goose_binary()
         self.seat = Seat("finder", protocol=protocol, **usual | seat)
@@ -39,7 +39,7 @@ class OnePass:
     def run(self, **limits):
         limits = {"turns": 8, "attempts": 2, "reminders": 1, "request_seconds": 60} | limits
         said = ("the instructions", self.prompt, self.tools, self.output, self.objection)
-        self.limits = Limits(**{"ends_at": time.monotonic() + 90} | limits)
+        self.limits = PassLimits(**{"ends_at": time.monotonic() + 90} | limits)
         task = Task(self.seat, *said, self.limits, self.meter, self.environ)
         return built_in.built_in(Options(shared_goose_home=self.shares_home))(task)
 

@@ -4,7 +4,7 @@ import io
 import tarfile
 
 from roba.vet import Options
-from roba.vet.integrations.recorded import carry_out_and_record
+from roba.vet.integrations.recorded import run_and_record
 from roba.vet.pipeline import prepared
 from roba.vet.records.store import RecordStore, zstd
 from tests.support.reviews import claim, found
@@ -34,7 +34,7 @@ class Recorder:
         env = self.roba.env | {"ROBA_SNAPSHOT": str(int(snapshot))}
         given = Options(**{"no_verify": True} | options)
         with prepared(given, self.roba.project / cwd, env, runner) as work:
-            review = carry_out_and_record(work, argv, self.warnings.append)
+            review = run_and_record(work, argv, self.warnings.append)
         return review, review.run_id and store_of(self.roba, lambda _: None).find(review.run_id)
 
 

@@ -4,7 +4,7 @@ import click
 
 from roba.cli.commands.vet import flags
 from roba.vet.config.roles import RoleResolver
-from roba.vet.config.tables import load_config, settle
+from roba.vet.config.tables import load_config, merge_options
 
 
 class Resolved:
@@ -14,7 +14,7 @@ class Resolved:
         typed = click.Command("vet", params=params).make_context("vet", list(arguments)).params
         given, environ = flags.options_from(typed), {"HOME": str(roba.home)} | variables
         config, self.warnings = load_config(given.config, environ), []
-        self.options = settle(given, config, environ)
+        self.options = merge_options(given, config, environ)
         self.seats = RoleResolver(self.options, config, environ, self.warnings.append).seats()
 
     @property

@@ -8,7 +8,7 @@ from roba.cli.config_tools.problem import Problem
 from roba.config.pool import ConfigFile
 from roba.errors import ConfigError, RobaError
 from roba.vet.config.destinations import literal_secrets, routes_in
-from roba.vet.config.tables import Tables, VetConfig, tables_in
+from roba.vet.config.tables import VetConfig, VetTables, tables_in
 from roba.vet.passes.prompting import Prompter
 
 _READABLE_BY_OTHERS = 0o044
@@ -45,7 +45,7 @@ def route_rows(file: ConfigFile, environ: Mapping[str, str]) -> list[tuple[str, 
 
 
 def with_vet_tables(schema: dict[str, Any]) -> dict[str, Any]:
-    own = Tables.model_json_schema(ref_template="#/definitions/{model}")
+    own = VetTables.model_json_schema(ref_template="#/definitions/{model}")
     properties = dict(schema["properties"])
     for key, table in own["properties"].items():
         # Draft 7 ignores whatever stands beside a `$ref`.

@@ -16,8 +16,8 @@ from starlette.routing import Route
 
 from roba.errors import RobaError
 from roba.vet.broker.bucket import Bucket
-from roba.vet.broker.grants import Grant, Notary
-from roba.vet.broker.settings import Settings
+from roba.vet.broker.grants import Grant, GrantSigner
+from roba.vet.broker.settings import BrokerSettings
 from roba.vet.upload.protocol import (
     MESSAGE_LIMIT,
     RUNS_PATH,
@@ -36,14 +36,14 @@ _PRIVATE = {"cache-control": "no-store"}
 class Api:
     def __init__(
         self,
-        settings: Settings,
+        settings: BrokerSettings,
         bucket: Bucket,
         client_config: str | None,
         log: Callable[[str], None],
     ) -> None:
         self._service, self._storage = settings.service, settings.storage
         self._bucket, self._client_config, self._log = bucket, client_config, log
-        self._notary = Notary(settings.service.signing_key.get_secret_value().strip())
+        self._signer = GrantSigner(settings.service.signing_key.get_secret_value().strip())
 
     def application(self) -> Starlette:
         routes = [
@@ -77,15 +77,15 @@ class Api:
         )
         # Signing may have to renew the machine's identity, which is a request.
         put = await run_in_threadpool(self._bucket.presign, grant, seconds)
-        token = self._notary.token_for(grant)
+        token = self._signer.sign(grant)
         offer = Offer(**put._asdict(), completion_token=token, expires_at=grant.expires_at)
         return JSONResponse(offer.model_dump(), HTTPStatus.CREATED, _PRIVATE)
 
     async def _complete(self, request: Request) -> Response:
         principal, run_id = self._principal(request), request.path_params["run_id"]
         token = (await _message(request, Completion)).completion_token
-        grant = self._notary.grant_in(token, principal, run_id, time.time())
-        if fault := await run_in_threadpool(self._bucket.fault_in, grant):
+        grant = self._signer.verify(token, principal, run_id, time.time())
+        if fault := await run_in_threadpool(self._bucket.mismatch_with, grant):
             raise HTTPException(HTTPStatus.CONFLICT, fault)
         location = f"s3://{self._storage.bucket}/{grant.key}"
         self._log(f"{principal} uploaded {location}, {grant.size} bytes")

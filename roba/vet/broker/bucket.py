@@ -14,20 +14,20 @@ from botocore.exceptions import BotoCoreError, ClientError
 from roba.errors import ConfigError
 from roba.system.files import MIB
 from roba.vet.broker.grants import Grant
-from roba.vet.broker.settings import Settings
+from roba.vet.broker.settings import BrokerSettings
 from roba.vet.upload.protocol import CONTENT_TYPE
-from roba.vet.upload.s3 import client_of, explained, session_with
+from roba.vet.upload.s3 import client_of, session_with, translating_errors
 
 _CREDENTIAL = "the broker's storage keys"
 
 
-class Put(NamedTuple):
+class PresignedPut(NamedTuple):
     url: str
     headers: dict[str, str]
 
 
 class Bucket:
-    def __init__(self, settings: Settings, environ: Mapping[str, str]) -> None:
+    def __init__(self, settings: BrokerSettings, environ: Mapping[str, str]) -> None:
         self._storage = settings.storage
         try:
             session = session_with(settings.keys) if settings.keys else boto3.Session()
@@ -40,7 +40,7 @@ class Bucket:
         except BotoCoreError as problem:
             raise ConfigError(f"this machine's AWS set-up is unusable: {problem}") from None
 
-    def presign(self, grant: Grant, seconds: int) -> Put:
+    def presign(self, grant: Grant, seconds: int) -> PresignedPut:
         """The signature covers the headers, so the store takes no other size or content."""
         principal = quote(grant.principal, safe="@+")
         request = self._object(grant) | {
@@ -55,12 +55,14 @@ class Bucket:
             "x-amz-checksum-sha256": grant.checksum,
             "x-amz-meta-principal": principal,
         }
-        with explained(self._storage, _CREDENTIAL):
-            return Put(self._client.generate_presigned_url("put_object", request, seconds), headers)
+        with translating_errors(self._storage, _CREDENTIAL):
+            return PresignedPut(
+                self._client.generate_presigned_url("put_object", request, seconds), headers
+            )
 
-    def fault_in(self, grant: Grant) -> str | None:
+    def mismatch_with(self, grant: Grant) -> str | None:
         """How the stored object differs from what was declared, if it does."""
-        with explained(self._storage, _CREDENTIAL):
+        with translating_errors(self._storage, _CREDENTIAL):
             try:
                 stored = self._client.head_object(**self._object(grant), ChecksumMode="ENABLED")
             except ClientError as refused:

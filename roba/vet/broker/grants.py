@@ -16,7 +16,7 @@ class Grant(Declaration):
     expires_at: int
 
 
-class Notary:
+class GrantSigner:
     def __init__(self, signing_key: str) -> None:
         self._serializer = URLSafeSerializer(
             signing_key.encode(errors="surrogateescape"),
@@ -24,10 +24,10 @@ class Notary:
             signer_kwargs={"digest_method": hashlib.sha256, "key_derivation": "hmac"},
         )
 
-    def token_for(self, grant: Grant) -> str:
+    def sign(self, grant: Grant) -> str:
         return self._serializer.dumps(grant.model_dump())
 
-    def grant_in(self, token: str, principal: str, run_id: str, now: float) -> Grant:
+    def verify(self, token: str, principal: str, run_id: str, now: float) -> Grant:
         try:
             grant = Grant.model_validate(self._serializer.loads(token))
         except BadData:

@@ -42,14 +42,14 @@ class Service(Table):
     client_config_file: Path | None = None
 
 
-class Settings(NamedTuple):
+class BrokerSettings(NamedTuple):
     service: Service
     storage: Storage
     keys: list[str]
     """Empty if the machine's own identity is to be used."""
 
 
-def read_settings(environ: Mapping[str, str]) -> Settings:
+def read_settings(environ: Mapping[str, str]) -> BrokerSettings:
     given = {name: environ.get(_variable(name), "").strip() for name in (*_REQUIRED, *_KEYS)}
     needed = (*_REQUIRED, *_KEYS[:2]) if any(given[name] for name in _KEYS) else _REQUIRED
     if missing := [_variable(name) for name in needed if not given[name]]:
@@ -69,7 +69,7 @@ def read_settings(environ: Mapping[str, str]) -> Settings:
             f"{names['endpoint']} is not encrypted; use https, or on a network that you trust "
             f"set {names['allow_insecure_http']}=1"
         )
-    return Settings(service, storage, [given[name] for name in _KEYS if given[name]])
+    return BrokerSettings(service, storage, [given[name] for name in _KEYS if given[name]])
 
 
 def _variable(key: str) -> str:

@@ -12,7 +12,7 @@ from roba.system.files import MIB, read_bytes
 from roba.system.git import GitError
 from roba.text import counted
 from roba.vet.change.diff import changed_paths
-from roba.vet.change.repository import Repository, Workspace, path_name
+from roba.vet.change.repository import GitRepository, ScratchRepository, path_name
 from roba.vet.change.rules import holds_rules
 
 DEEPEN = (
@@ -31,30 +31,30 @@ class Base(NamedTuple):
     """Where its branch is now. Rules come from there, since an author chooses where to fork."""
 
 
-def is_shallow(repository: Repository) -> bool:
+def is_shallow(repository: GitRepository) -> bool:
     return repository.text("rev-parse", "--is-shallow-repository") == "true"
 
 
-def require_commit(repository: Repository, revision: str, flag: str) -> str:
+def require_commit(repository: GitRepository, revision: str, flag: str) -> str:
     for name in (revision, *_remote_branches(repository, revision)):
         if commit := repository.commit(name):
             return commit
-    raise _failure(
+    raise _base_error(
         repository, f"{flag}: there is no commit `{revision}`.", "Check it, or fetch it."
     )
 
 
-def named_base(repository: Repository, revision: str, tips: list[str]) -> Base:
+def named_base(repository: GitRepository, revision: str, tips: list[str]) -> Base:
     starts = [require_commit(repository, revision, "--base")]
     if repository.has_ref(f"refs/heads/{revision}"):
         starts += _remote_branches(repository, revision)
     if tips and (base := _latest_base(repository, starts, tips)):
         return base._replace(name=revision)
     problem = f"--base: `{revision}` has no commit in common with the head."
-    raise _failure(repository, problem, "Name another.")
+    raise _base_error(repository, problem, "Name another.")
 
 
-def best_base(repository: Repository, tips: list[str], note: Callable[[str], None]) -> Base:
+def default_base(repository: GitRepository, tips: list[str], note: Callable[[str], None]) -> Base:
     """`tips` is the head, and whatever is being merged into it."""
     names, refs = _main_branches(repository)
     local = [ref for ref in refs if ref.startswith("refs/heads/")]
@@ -66,30 +66,30 @@ def best_base(repository: Repository, tips: list[str], note: Callable[[str], Non
         ]
     if not (base := _latest_base(repository, refs, tips)):
         problem = f"found no merge base with a main branch (tried {', '.join(names)})."
-        raise _failure(repository, problem, "Pass --base REVISION, or --uncommitted-only.")
+        raise _base_error(repository, problem, "Pass --base REVISION, or --uncommitted-only.")
     if pushed and (count := _commits_between(repository, pushed.revision, [base.revision])):
         note(
-            f"{counted(count, 'unpushed commit')} of {_short(base.name)} went unread; "
-            f"--base {_short(pushed.name)} takes in all that is not pushed"
+            f"{counted(count, 'unpushed commit')} of {_short_ref(base.name)} went unread; "
+            f"--base {_short_ref(pushed.name)} takes in all that is not pushed"
         )
-    return base._replace(name=_short(base.name))
+    return base._replace(name=_short_ref(base.name))
 
 
 def require_history(
-    workspace: Workspace, base: Base, head: str | None, tree: str, note: Callable[[str], None]
+    repo: ScratchRepository, base: Base, head: str | None, tree: str, note: Callable[[str], None]
 ) -> None:
     """A change can be empty only because nothing tells the user's commits from the others."""
-    if base.revision != head or changed_paths(workspace, base.revision, tree, []):
+    if base.revision != head or changed_paths(repo, base.revision, tree, []):
         return
-    has_parent = workspace.commit(f"{head}^")
+    has_parent = repo.commit(f"{head}^")
     # A clone of one commit takes whatever it checked out for the main branch.
-    if not has_parent and is_shallow(workspace):
+    if not has_parent and is_shallow(repo):
         raise UsageError(f"there is no history to compare the head with. {DEEPEN}")
-    if has_parent and not workspace.has_ref(f"refs/remotes/{base.name}"):
+    if has_parent and not repo.has_ref(f"refs/remotes/{base.name}"):
         note(f"no remote says which commits of {base.name} are new; pass --base to review some")
 
 
-def _latest_base(repository: Repository, refs: list[str], tips: list[str]) -> Base | None:
+def _latest_base(repository: GitRepository, refs: list[str], tips: list[str]) -> Base | None:
     """Any of the branches can lag, and would drag in other people's commits."""
 
     def lag(base: Base) -> tuple[int, int]:
@@ -104,11 +104,11 @@ def _latest_base(repository: Repository, refs: list[str], tips: list[str]) -> Ba
     return min(bases, key=lag) if len(bases) > 1 else next(iter(bases), None)
 
 
-def _commits_between(repository: Repository, start: str, tips: list[str]) -> int:
+def _commits_between(repository: GitRepository, start: str, tips: list[str]) -> int:
     return int(repository.text("rev-list", "--count", *tips, f"^{start}", "--"))
 
 
-def _main_branches(repository: Repository) -> tuple[list[str], list[str]]:
+def _main_branches(repository: GitRepository) -> tuple[list[str], list[str]]:
     """The names that were tried, and the refs that may be the main branch.
 
     A fetch does not move the remote's `HEAD`, so it may name a branch that another has replaced.
@@ -129,37 +129,37 @@ def _main_branches(repository: Repository) -> tuple[list[str], list[str]]:
     return names, refs
 
 
-def _short(ref: str) -> str:
+def _short_ref(ref: str) -> str:
     return ref.split("/", 2)[2]
 
 
-def _remotes(repository: Repository) -> list[str]:
+def _remotes(repository: GitRepository) -> list[str]:
     """The prefixes of their refs. Others count only alone: a fork's main may hold this branch."""
     names = repository.text("remote").split()
     usual = [name for name in ("origin", "upstream") if name in names]
     return [f"refs/remotes/{name}/" for name in usual or names or ["origin"]]
 
 
-def _remote_branches(repository: Repository, name: str) -> list[str]:
+def _remote_branches(repository: GitRepository, name: str) -> list[str]:
     return list(filter(repository.has_ref, (remote + name for remote in _remotes(repository))))
 
 
-def _failure(repository: Repository, problem: str, remedy: str) -> UsageError:
+def _base_error(repository: GitRepository, problem: str, remedy: str) -> UsageError:
     return UsageError(f"{problem} {DEEPEN if is_shallow(repository) else remedy}")
 
 
-def base_before_patch(workspace: Workspace, patch: Path, head: str) -> tuple[Base, list[str]]:
+def base_before_patch(repo: ScratchRepository, patch: Path, head: str) -> tuple[Base, list[str]]:
     """The head with the patch undone, and the files that git took for binary.
 
     A patch holds too little of those, so the base lacks them, and they count as new.
     """
-    diff = _read(patch)
+    diff = _read_patch(patch)
 
     def binaries(*flags: str) -> list[bytes]:
-        counts = workspace.run("apply", "--numstat", "-z", *flags, stdin=diff).split(b"\0")
+        counts = repo.run("apply", "--numstat", "-z", *flags, stdin=diff).split(b"\0")
         return [line[4:] for line in counts if line.startswith(b"-\t-\t")]
 
-    workspace.run("read-tree", head)
+    repo.run("read-tree", head)
     try:
         skipped = binaries()
         # Undone, a binary file that was renamed goes by its other name.
@@ -168,15 +168,15 @@ def base_before_patch(workspace: Workspace, patch: Path, head: str) -> tuple[Bas
             problem = f"{patch} takes {lost} for binary, so the rules before the change are unknown"
             raise UsageError(f"--patch: {problem}; make it with `git diff --text`")
         skips = ("--exclude=" + re.sub(r"[][*?\\]", r"\\\g<0>", name) for name in names)
-        workspace.run("apply", "--cached", "-R", *skips, stdin=diff)
+        repo.run("apply", "--cached", "-R", *skips, stdin=diff)
     except GitError as problem:
         raise UsageError(f"{patch} is not the diff that led to the head: {problem}") from None
-    workspace.update_index(skipped, "--force-remove")
-    base = Base(workspace.index_as_tree(), f"the start of {patch.name}")
+    repo.update_index(skipped, "--force-remove")
+    base = Base(repo.index_as_tree(), f"the start of {patch.name}")
     return base, list(map(path_name, skipped))
 
 
-def _read(patch: Path) -> bytes:
+def _read_patch(patch: Path) -> bytes:
     diff = read_bytes(patch, _PATCH_LIMIT, UsageError)
     if diff.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):  # as PowerShell's `>` saves it
         diff = diff.decode("utf-16", "replace").encode()

@@ -12,11 +12,11 @@ from typing import NamedTuple
 from roba.system.files import MIB, real
 from roba.system.git import GitError, run_git
 from roba.vet.change import kinds
-from roba.vet.change.content import SAMPLE_BYTES, encoding_of, no_text
+from roba.vet.change.content import SAMPLE_BYTES, encoding_of, reason_for_no_text
 from roba.vet.change.generated import has_generated_name
-from roba.vet.change.repository import FILE_LIMIT, Workspace, path_name
+from roba.vet.change.repository import FILE_LIMIT, ScratchRepository, path_name
 from roba.vet.change.snapshot import ABSENT_MODE, SUBMODULE_MODE
-from roba.vet.result.coverage import Gap
+from roba.vet.result.coverage import SkipReason
 
 _UNTRACKED = ("ls-files", "--others", "--exclude-standard")
 _CLOSED_FOLDER = re.compile(rb"^warning: could not open directory '(.*?)/': ", re.M | re.DOTALL)
@@ -34,53 +34,53 @@ class Capture(NamedTuple):
     index_tree: str | None
     """None while the index has conflicts."""
     tree: str
-    left_out: dict[str, Gap]
+    left_out: dict[str, SkipReason]
     masked: tuple[str, ...] = ()
     """The tracked files that a sandbox hides behind a device."""
 
 
-class Wanted(NamedTuple):
+class CaptureScope(NamedTuple):
     paths: list[str]
     excludes: list[str]
     diff_bytes: int
 
 
-def capture_index(workspace: Workspace) -> str | None:
-    workspace.scratch.copy_index(workspace.index)
-    return None if workspace.fields("ls-files", "--unmerged") else workspace.index_as_tree()
+def capture_index(repo: ScratchRepository) -> str | None:
+    repo.scratch.copy_index(repo.index)
+    return None if repo.fields("ls-files", "--unmerged") else repo.index_as_tree()
 
 
-def capture_worktree(workspace: Workspace, wanted: Wanted) -> Capture:
-    index_tree, left_out = capture_index(workspace), dict[str, Gap]()
-    edited, gone, submodules = _tracked(workspace)
-    masked = [raw for raw in edited if _place(workspace, raw).is_char_device()]
-    masked = [raw for raw in masked if not _place(workspace, raw).is_symlink()]
-    untracked, closed_folders = _walk_untracked(workspace)
+def capture_worktree(repo: ScratchRepository, wanted: CaptureScope) -> Capture:
+    index_tree, left_out = capture_index(repo), dict[str, SkipReason]()
+    edited, gone, submodules = _tracked_changes(repo)
+    masked = [raw for raw in edited if _full_path(repo, raw).is_char_device()]
+    masked = [raw for raw in masked if not _full_path(repo, raw).is_symlink()]
+    untracked, closed_folders = _walk_untracked(repo)
     candidates = dict.fromkeys(set(edited).difference(masked), False) | dict.fromkeys(
         untracked, True
     )
-    taken = _choose(workspace, candidates, wanted, left_out)
+    taken = _choose_files(repo, candidates, wanted, left_out)
     # Work inside a submodule need not have moved its pointer.
-    left_out |= dict.fromkeys(map(path_name, submodules), Gap.SUBMODULE)
-    workspace.update_index(gone, "--force-remove")
-    workspace.update_index(taken, "--add", "--remove", "--replace")
+    left_out |= dict.fromkeys(map(path_name, submodules), SkipReason.SUBMODULE)
+    repo.update_index(gone, "--force-remove")
+    repo.update_index(taken, "--add", "--remove", "--replace")
     # It passes over a name such as `.GIT` without failing.
-    for raw in set(taken).difference(workspace.fields("ls-files") if untracked else taken):
-        if os.path.lexists(_place(workspace, raw)):
-            left_out[path_name(raw)] = Gap.UNTRACKABLE
-    left_out |= dict.fromkeys(_unreachable(workspace, closed_folders), Gap.UNREADABLE)
+    for raw in set(taken).difference(repo.fields("ls-files") if untracked else taken):
+        if os.path.lexists(_full_path(repo, raw)):
+            left_out[path_name(raw)] = SkipReason.UNTRACKABLE
+    left_out |= dict.fromkeys(_unreachable(repo, closed_folders), SkipReason.UNREADABLE)
     try:
-        tree = workspace.index_as_tree()
+        tree = repo.index_as_tree()
     except GitError as problem:
         raise GitError(f"{problem}. Resolve the conflicts, or pass --head HEAD.") from None
     return Capture(index_tree, tree, left_out, tuple(map(path_name, masked)))
 
 
-def _tracked(workspace: Workspace) -> tuple[list[bytes], list[bytes], list[bytes]]:
+def _tracked_changes(repo: ScratchRepository) -> tuple[list[bytes], list[bytes], list[bytes]]:
     """The files that differ from the index, those that are gone, and the submodules that differ."""
     # Otherwise a file that was only touched would count as changed.
-    workspace.run("update-index", "-q", "--unmerged", "--ignore-submodules", "--refresh")
-    fields = workspace.fields("diff-files", "--raw", "--ignore-submodules=untracked")
+    repo.run("update-index", "-q", "--unmerged", "--ignore-submodules", "--refresh")
+    fields = repo.fields("diff-files", "--raw", "--ignore-submodules=untracked")
     modes = {
         raw: facts.split()[1].decode() for facts, raw in zip(fields[::2], fields[1::2], strict=True)
     }
@@ -91,22 +91,26 @@ def _tracked(workspace: Workspace) -> tuple[list[bytes], list[bytes], list[bytes
     )
 
 
-def _walk_untracked(workspace: Workspace) -> tuple[list[bytes], list[bytes]]:
+def _walk_untracked(repo: ScratchRepository) -> tuple[list[bytes], list[bytes]]:
     """The files, and the folders that git passed over with a mere warning."""
-    in_english = workspace.environ | {"LC_ALL": "C"}
-    walk = run_git(workspace.root, *_UNTRACKED, "-z", environ=in_english)
-    files = [raw for raw in walk.stdout.split(b"\0")[:-1] if not _is_litter(workspace, raw)]
+    in_english = repo.environ | {"LC_ALL": "C"}
+    walk = run_git(repo.root, *_UNTRACKED, "-z", environ=in_english)
+    files = [
+        raw
+        for raw in walk.stdout.split(b"\0")[:-1]
+        if not _is_sandbox_leftover_or_worktree(repo, raw)
+    ]
     return files, _CLOSED_FOLDER.findall(walk.stderr)
 
 
-def _is_litter(workspace: Workspace, raw: bytes) -> bool:
+def _is_sandbox_leftover_or_worktree(repo: ScratchRepository, raw: bytes) -> bool:
     """What a sandbox left, or another worktree of this repository."""
-    place = _place(workspace, raw)
+    place = _full_path(repo, raw)
     try:
         if raw.endswith(b"/"):
             with (place / ".git").open("rb") as pointer:
                 folder = os.fsdecode(pointer.read(SAMPLE_BYTES).removeprefix(b"gitdir:").strip())
-            return real(place / folder).parent == workspace.common_folder / "worktrees"
+            return real(place / folder).parent == repo.common_folder / "worktrees"
         status = place.lstat()
     except (OSError, ValueError):
         return False
@@ -115,47 +119,54 @@ def _is_litter(workspace: Workspace, raw: bytes) -> bool:
     )
 
 
-def _choose(
-    workspace: Workspace, is_new: dict[bytes, bool], wanted: Wanted, left_out: dict[str, Gap]
+def _choose_files(
+    repo: ScratchRepository,
+    is_new: dict[bytes, bool],
+    wanted: CaptureScope,
+    left_out: dict[str, SkipReason],
 ) -> list[bytes]:
     """The files to copy. The others are added to `left_out`."""
 
     def matching(pathspecs: list[str]) -> set[bytes]:
-        return set(workspace.fields(*_UNTRACKED, "--cached", "--", *pathspecs))
+        return set(repo.fields(*_UNTRACKED, "--cached", "--", *pathspecs))
 
     excluded = matching(wanted.excludes) if wanted.excludes else set()
     chosen = matching(wanted.paths) if wanted.paths else is_new
-    sizes = {raw: _size(_place(workspace, raw)) for raw in is_new}
+    sizes = {raw: _size(_full_path(repo, raw)) for raw in is_new}
     taken, room, spare = [], wanted.diff_bytes, _UNCHOSEN_BYTES
     for raw in sorted(sizes, key=lambda raw: (sizes[raw], raw)):
         name, is_bulky = path_name(raw).rstrip("/"), sizes[raw] > _BULKY_BYTES
-        gap: Gap | None
+        skip_reason: SkipReason | None
         spare -= 0 if raw in chosen or raw in excluded else sizes[raw]
         if raw in excluded or (raw not in chosen and (is_bulky or spare < 0)):
-            gap = Gap.EXCLUDED
+            skip_reason = SkipReason.EXCLUDED
         elif is_new[raw] and kinds.is_secret(path_name(raw)):
-            gap = Gap.SECRET
+            skip_reason = SkipReason.SECRET
         elif raw.endswith(b"/"):
-            gap = Gap.NESTED_REPOSITORY
+            skip_reason = SkipReason.NESTED_REPOSITORY
         else:
-            gap = _gap(_place(workspace, raw), name)
-        if not gap and is_bulky and is_new[raw] and not _shrinks(name):
-            gap = Gap.PAST_LIMIT if (room := room - sizes[raw]) < 0 else None
-        if gap:
-            left_out[name] = gap
+            skip_reason = _skip_reason_on_disk(_full_path(repo, raw), name)
+        if not skip_reason and is_bulky and is_new[raw] and not _is_summarised(name):
+            skip_reason = SkipReason.PAST_LIMIT if (room := room - sizes[raw]) < 0 else None
+        if skip_reason:
+            left_out[name] = skip_reason
         else:
             taken.append(raw)
     return taken
 
 
-def _shrinks(path: str) -> bool:
+def _is_summarised(path: str) -> bool:
     return kinds.is_notebook(path) or has_generated_name(path)
 
 
-def _unreachable(workspace: Workspace, closed_folders: list[bytes]) -> list[str]:
+def _unreachable(repo: ScratchRepository, closed_folders: list[bytes]) -> list[str]:
     """The tracked files that git cannot get to, and the closed folders that hold none of them."""
-    unseen = workspace.fields("ls-files", "--deleted")
-    files = [raw for raw in unseen if _gap(_place(workspace, raw), "") is Gap.UNREADABLE]
+    unseen = repo.fields("ls-files", "--deleted")
+    files = [
+        raw
+        for raw in unseen
+        if _skip_reason_on_disk(_full_path(repo, raw), "") is SkipReason.UNREADABLE
+    ]
     folders = [
         folder
         for folder in closed_folders
@@ -164,8 +175,8 @@ def _unreachable(workspace: Workspace, closed_folders: list[bytes]) -> list[str]
     return list(map(path_name, files + folders))
 
 
-def _place(workspace: Workspace, raw: bytes) -> Path:
-    return workspace.root / os.fsdecode(raw)
+def _full_path(repo: ScratchRepository, raw: bytes) -> Path:
+    return repo.root / os.fsdecode(raw)
 
 
 def _size(place: Path) -> int:
@@ -175,19 +186,19 @@ def _size(place: Path) -> int:
         return 0
 
 
-def _gap(place: Path, name: str) -> Gap | None:
+def _skip_reason_on_disk(place: Path, name: str) -> SkipReason | None:
     try:
         status = place.lstat()
         if stat.S_ISLNK(status.st_mode) or stat.S_ISDIR(status.st_mode):
             return None
         if not stat.S_ISREG(status.st_mode):
-            return Gap.UNREADABLE
+            return SkipReason.UNREADABLE
         with place.open("rb") as file:
             sample = file.read(SAMPLE_BYTES)
     except (FileNotFoundError, NotADirectoryError):
         return None
     except OSError:
-        return Gap.UNREADABLE
+        return SkipReason.UNREADABLE
     if status.st_size > FILE_LIMIT:
-        return no_text(name, sample, Gap.TOO_LARGE)
-    return encoding if isinstance(encoding := encoding_of(name, sample), Gap) else None
+        return reason_for_no_text(name, sample, SkipReason.TOO_LARGE)
+    return encoding if isinstance(encoding := encoding_of(name, sample), SkipReason) else None

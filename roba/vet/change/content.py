@@ -4,7 +4,7 @@ import json
 import re
 
 from roba.vet.change import kinds
-from roba.vet.result.coverage import Gap
+from roba.vet.result.coverage import SkipReason
 
 SAMPLE_BYTES = 64 * 1024
 """So much of a file's start decides whether it is text."""
@@ -19,30 +19,30 @@ _NOTEBOOK_BULK = re.compile(r'(?<!\\)"(?:outputs|attachments|widgets|execution_c
 _EMPTIED = {list: "[]", dict: "{}", int: "null"}
 
 
-def text_of(path: str, content: bytes) -> str | Gap:
-    if isinstance(encoding := encoding_of(path, content[:SAMPLE_BYTES]), Gap):
+def text_of(path: str, content: bytes) -> str | SkipReason:
+    if isinstance(encoding := encoding_of(path, content[:SAMPLE_BYTES]), SkipReason):
         return encoding
     text = content.decode(encoding, "replace").replace("\0", "\N{SYMBOL FOR NULL}")
     return _without_outputs(text) if kinds.is_notebook(path) else text
 
 
-def encoding_of(path: str, sample: bytes) -> str | Gap:
+def encoding_of(path: str, sample: bytes) -> str | SkipReason:
     if sample.startswith(_LFS_POINTER) and len(sample) < 200:
-        return no_text(path, sample, Gap.LFS)
+        return reason_for_no_text(path, sample, SkipReason.LFS)
     if b"\0" not in sample[:_GITS_SAMPLE_BYTES]:
         return "utf-8-sig"
     if kinds.is_media(path):
-        return no_text(path, sample, Gap.BINARY)
+        return reason_for_no_text(path, sample, SkipReason.BINARY)
     if wide := _wide_encoding(sample):
         return wide
     if _is_text_despite_nuls(path, sample):
         return "utf-8-sig"
-    return no_text(path, sample, Gap.BINARY)
+    return reason_for_no_text(path, sample, SkipReason.BINARY)
 
 
-def no_text(path: str, start: bytes, why: Gap) -> Gap:
+def reason_for_no_text(path: str, start: bytes, why: SkipReason) -> SkipReason:
     """An image may go unread, but source may not."""
-    return Gap.OPAQUE_SOURCE if kinds.is_code(path) or _SHEBANG.match(start) else why
+    return SkipReason.OPAQUE_SOURCE if kinds.is_code(path) or _SHEBANG.match(start) else why
 
 
 def _wide_encoding(sample: bytes) -> str | None:

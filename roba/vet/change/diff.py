@@ -4,16 +4,16 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from roba.vet.change.repository import Workspace, path_name
-from roba.vet.change.snapshot import ABSENT, ABSENT_MODE, LINK_MODE, SUBMODULE_MODE, Entry
-from roba.vet.result.coverage import Gap
+from roba.vet.change.repository import ScratchRepository, path_name
+from roba.vet.change.snapshot import ABSENT, ABSENT_MODE, LINK_MODE, SUBMODULE_MODE, TreeEntry
+from roba.vet.result.coverage import SkipReason
 
 PLAIN = ("-r", "--no-ext-diff", "--no-textconv", "--no-color", "--ignore-submodules=none")
 
 _STATUSES = {"A": "added", "D": "deleted", "M": "modified", "R": "renamed", "T": "modified"}
 
 
-class Row(NamedTuple):
+class DiffLine(NamedTuple):
     """A line of a diff with its marker, and its place in the old file and in the new."""
 
     old: int
@@ -21,7 +21,7 @@ class Row(NamedTuple):
     line: str
 
     @property
-    def next_place(self) -> tuple[int, int]:
+    def next_position(self) -> tuple[int, int]:
         return self.old + (self.line[0] in " -"), self.new + (self.line[0] in " +")
 
 
@@ -39,10 +39,10 @@ class Hunk(NamedTuple):
     def new_lines(self) -> range:
         return range(self.new_start, self.new_start + self.counts()[1])
 
-    def rows(self) -> Iterator[Row]:
+    def rows(self) -> Iterator[DiffLine]:
         old, new = self.old_start, self.new_start
         for line in self.lines:
-            yield Row(old, new, line)
+            yield DiffLine(old, new, line)
             old, new = old + (line[0] in " -"), new + (line[0] in " +")
 
     def counts(self) -> tuple[int, int]:
@@ -57,26 +57,26 @@ class Hunk(NamedTuple):
         return "\n".join([header, *self.lines])
 
 
-def hunks_of(rows: Iterable[Row]) -> list[Hunk]:
+def hunks_of(rows: Iterable[DiffLine]) -> list[Hunk]:
     """A new hunk starts wherever lines are missing."""
     hunks, place = list[Hunk](), None
     for row in rows:
         if (row.old, row.new) != place:
             hunks.append(Hunk(row.old, row.new, []))
         hunks[-1].lines.append(row.line)
-        place = row.next_place
+        place = row.next_position
     return hunks
 
 
 @dataclass(frozen=True)
-class FileChange:
+class FileDiff:
     path: str
     old_path: str
     status: str
-    old: Entry
-    new: Entry
+    old: TreeEntry
+    new: TreeEntry
     hunks: Sequence[Hunk] = ()
-    gap: Gap | None = None
+    skip_reason: SkipReason | None = None
     """Why no model can read it."""
     new_line_ends: str | None = None
     """`CRLF` or `LF`, if the change turned them into that. Hunks show neither."""
@@ -109,13 +109,13 @@ class FileChange:
     def changed_lines(self) -> int:
         return sum(line[0] in "+-" for hunk in self.hunks for line in hunk.lines)
 
-    def unpaired(self) -> list["FileChange"]:
+    def unpaired(self) -> list["FileDiff"]:
         """A rename as a deletion and an addition."""
         if self.status != "renamed":
             return [self]
         return [
-            FileChange(self.old_path, self.old_path, "deleted", self.old, ABSENT),
-            FileChange(self.path, self.path, "added", ABSENT, self.new),
+            FileDiff(self.old_path, self.old_path, "deleted", self.old, ABSENT),
+            FileDiff(self.path, self.path, "added", ABSENT, self.new),
         ]
 
     def shows(self, start: int, end: int) -> bool:
@@ -135,16 +135,16 @@ class FileChange:
         return old_line + shift
 
 
-def changed_paths(workspace: Workspace, base: str, tree: str, pathspecs: list[str]) -> set[str]:
+def changed_paths(repo: ScratchRepository, base: str, tree: str, pathspecs: list[str]) -> set[str]:
     names = ("--no-renames", "--name-only", base, tree, "--", *pathspecs)
-    return set(map(path_name, workspace.fields("diff-tree", *PLAIN, *names)))
+    return set(map(path_name, repo.fields("diff-tree", *PLAIN, *names)))
 
 
-def changed_files(workspace: Workspace, base: str, tree: str) -> Iterator[FileChange]:
-    fields = iter(workspace.fields("diff-tree", *PLAIN, "--raw", "-M", "-l1000", base, tree, "--"))
+def changed_files(repo: ScratchRepository, base: str, tree: str) -> Iterator[FileDiff]:
+    fields = iter(repo.fields("diff-tree", *PLAIN, "--raw", "-M", "-l1000", base, tree, "--"))
     for facts in fields:
         old_mode, new_mode, old_id, new_id, status = facts.decode()[1:].split()
         old_path = path_name(next(fields))
         path = path_name(next(fields)) if status[0] == "R" else old_path
-        old, new = Entry(old_mode, old_id), Entry(new_mode, new_id)
-        yield FileChange(path, old_path, _STATUSES[status[0]], old, new)
+        old, new = TreeEntry(old_mode, old_id), TreeEntry(new_mode, new_id)
+        yield FileDiff(path, old_path, _STATUSES[status[0]], old, new)

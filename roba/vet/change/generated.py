@@ -9,10 +9,10 @@ from dataclasses import replace
 from posixpath import basename
 
 from roba.text import counted
-from roba.vet.change.diff import FileChange
+from roba.vet.change.diff import FileDiff
 from roba.vet.change.repository import path_name
-from roba.vet.change.snapshot import Entry, Snapshot, read_entry
-from roba.vet.result.coverage import Gap
+from roba.vet.change.snapshot import Snapshot, TreeEntry, read_entry
+from roba.vet.result.coverage import SkipReason
 
 _LOCK = re.compile(
     r"(package-lock|npm-shrinkwrap|packages\.lock)\.json|pnpm-lock\.yaml|conda-lock\.yml"
@@ -34,7 +34,7 @@ _HEADER = re.compile(
     re.IGNORECASE | re.MULTILINE,
 )
 # All before the first line of code. Further down, a header is a generator's template.
-_OPENING = re.compile(
+_PREAMBLE = re.compile(
     r'(\s+|/\*.*?(\*/|\Z)|<!--.*?(-->|\Z)|""".*?("""|\Z)'
     r"|(//|#|--|;|%|<\?|package |['\"]use )[^\n]*)*",
     re.DOTALL,
@@ -44,14 +44,14 @@ _HOST = re.compile(r"://(?:[^/@\s]{1,100}@)?([\w.-]{1,100})")
 _HOSTS_SHOWN = 10
 _SMALL_BYTES = 32 * 1024
 _MINIFIED_LINE_BYTES = 500
-_SAID = {b"set": True, b"true": True, b"unset": False, b"false": False}
+_ATTRIBUTE_VALUES = {b"set": True, b"true": True, b"unset": False, b"false": False}
 
 
 def has_generated_name(path: str) -> bool:
     return _is_lock(path) or bool(_BUNDLE.search(path) or _USUAL_NAME.search(path))
 
 
-class Generated:
+class GeneratedFiles:
     def __init__(self, trusted: Snapshot, paths: Iterable[str]) -> None:
         self._trusted, self._attributes = trusted, _attributes(trusted, paths)
         self._new_bundles: list[str] = []
@@ -67,17 +67,17 @@ class Generated:
             return said
         return _is_lock(path) or (path in self._trusted.entries and has_generated_name(path))
 
-    def summarised(self, file: FileChange) -> FileChange:
+    def summarised(self, file: FileDiff) -> FileDiff:
         """The file as it came, unless it is generated."""
-        if file.gap or not self._is_generated(file):
+        if file.skip_reason or not self._is_generated(file):
             return file
         before, after = self._text(file.old, file.old_path), self._text(file.new, file.path)
         digest = f"{counted(after.count(chr(10)), 'line')}, from {before.count(chr(10))}"
         if _is_lock(file.path) and (hosts := _hosts(after) - _hosts(before)):
             digest += f", new hosts: {' '.join(sorted(hosts)[:_HOSTS_SHOWN])}"
-        return replace(file, gap=Gap.GENERATED, digest=digest)
+        return replace(file, skip_reason=SkipReason.GENERATED, digest=digest)
 
-    def _is_generated(self, file: FileChange) -> bool:
+    def _is_generated(self, file: FileDiff) -> bool:
         if self._attributes.get(file.path) is False:
             return False
         if self.is_declared(file.path) and self.is_declared(file.old_path):
@@ -93,20 +93,21 @@ class Generated:
             self._new_bundles.append(file.path)
         return is_minified
 
-    def _text(self, entry: Entry, path: str) -> str:
-        text = read_entry(self._trusted.workspace, entry, path)
-        return "" if isinstance(text, Gap) else text
+    def _text(self, entry: TreeEntry, path: str) -> str:
+        text = read_entry(self._trusted.repo, entry, path)
+        return "" if isinstance(text, SkipReason) else text
 
 
 def _attributes(trusted: Snapshot, paths: Iterable[str]) -> dict[str, bool | None]:
-    workspace = trusted.workspace
-    index = {"GIT_INDEX_FILE": str(workspace.scratch.folder / "trusted")}
-    workspace.run("read-tree", "--no-sparse-checkout", trusted.tree, stdin=b"", **index)
+    repo = trusted.repo
+    index = {"GIT_INDEX_FILE": str(repo.scratch.folder / "trusted")}
+    repo.run("read-tree", "--no-sparse-checkout", trusted.tree, stdin=b"", **index)
     question = ("check-attr", "--cached", "-z", "--stdin", "linguist-generated")
     names = "".join(f"{path}\0" for path in paths).encode()
-    fields = workspace.run(*question, stdin=names, **index).split(b"\0")[:-1]
+    fields = repo.run(*question, stdin=names, **index).split(b"\0")[:-1]
     return {
-        path_name(raw): _SAID.get(said) for raw, said in zip(fields[::3], fields[2::3], strict=True)
+        path_name(raw): _ATTRIBUTE_VALUES.get(said)
+        for raw, said in zip(fields[::3], fields[2::3], strict=True)
     }
 
 
@@ -115,7 +116,7 @@ def _is_lock(path: str) -> bool:
 
 
 def _has_header(text: str) -> bool:
-    opening = _OPENING.match(text[:_HEADER_BYTES])
+    opening = _PREAMBLE.match(text[:_HEADER_BYTES])
     return bool(opening and _HEADER.search(opening[0]))
 
 

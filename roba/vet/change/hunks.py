@@ -9,11 +9,11 @@ from typing import NamedTuple
 from roba.system.files import MIB
 from roba.vet.change import kinds
 from roba.vet.change.content import text_of
-from roba.vet.change.diff import PLAIN, FileChange, Hunk, hunks_of
-from roba.vet.change.repository import Workspace
-from roba.vet.change.snapshot import FILE_MODE, Entry, read_content
+from roba.vet.change.diff import PLAIN, FileDiff, Hunk, hunks_of
+from roba.vet.change.repository import ScratchRepository
+from roba.vet.change.snapshot import FILE_MODE, TreeEntry, read_content
 from roba.vet.config.options import Options
-from roba.vet.result.coverage import Gap
+from roba.vet.result.coverage import SkipReason
 
 HUNK_HEADER = re.compile(rb"@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@")
 
@@ -24,7 +24,7 @@ _LEAST_LINE_BYTES = 32
 """What a line counts for, since short lines take far more memory than bytes."""
 
 
-class Side(NamedTuple):
+class DiffSide(NamedTuple):
     """The text of a file before or after, as a blob. A file without any has no id."""
 
     object_id: str = ""
@@ -38,22 +38,22 @@ def diff_limit(options: Options) -> int:
     return min(max(affordable, _LEAST_LIMIT), _MOST_LIMIT)
 
 
-def with_hunks(workspace: Workspace, files: list[FileChange], limit: int) -> list[FileChange]:
+def with_hunks(repo: ScratchRepository, files: list[FileDiff], limit: int) -> list[FileDiff]:
     """Small files come first, so that bulk cannot crowd out the source beside it."""
-    files, sides = list(files), dict[int, tuple[Side, Side]]()
+    files, sides = list(files), dict[int, tuple[DiffSide, DiffSide]]()
     for number, file in enumerate(files):
-        if isinstance(pair := file.gap or _sides(workspace, file, limit), Gap):
-            files[number] = replace(file, gap=pair)
+        if isinstance(pair := file.skip_reason or _sides(repo, file, limit), SkipReason):
+            files[number] = replace(file, skip_reason=pair)
             continue
         before, after = sides[number] = pair
         if before.line_ends and before.line_ends != after.line_ends:
             files[number] = replace(file, new_line_ends=after.line_ends)
     order = sorted(sides, key=lambda number: sum(side.size for side in sides[number]))
     blobs = {f"{rank:09}": sides[number] for rank, number in enumerate(order)}
-    for name, hunks in _parse(diff_blobs(workspace, blobs, ["-U3"]), limit):
+    for name, hunks in _parse(diff_blobs(repo, blobs, ["-U3"]), limit):
         file = files[number := order[int(name)]]
         if hunks is None:
-            files[number] = replace(file, gap=Gap.PAST_LIMIT)
+            files[number] = replace(file, skip_reason=SkipReason.PAST_LIMIT)
         else:
             is_notebook = kinds.is_notebook(file.path)
             files[number] = replace(file, hunks=_without_blanks(hunks) if is_notebook else hunks)
@@ -61,8 +61,8 @@ def with_hunks(workspace: Workspace, files: list[FileChange], limit: int) -> lis
 
 
 def diff_blobs(
-    workspace: Workspace,
-    blobs: Mapping[str, tuple[Side, Side]],
+    repo: ScratchRepository,
+    blobs: Mapping[str, tuple[DiffSide, DiffSide]],
     flags: list[str],
     settings: Iterable[str] = (),
 ) -> Iterator[tuple[str, bytes]]:
@@ -71,40 +71,46 @@ def diff_blobs(
     def tree(side: int) -> str:
         ids = {name: pair[side].object_id for name, pair in blobs.items()}
         rows = (f"{FILE_MODE} blob {ids[name]}\t{name}\n" for name in ids if ids[name])
-        return workspace.text("mktree", stdin="".join(rows).encode())
+        return repo.text("mktree", stdin="".join(rows).encode())
 
     name, configured = "", (word for setting in settings for word in ("-c", setting))
     command = ("diff-tree", *PLAIN, "--no-renames", "--text", *flags, tree(0), tree(1))
-    for line in workspace.lines(*configured, *command):
+    for line in repo.lines(*configured, *command):
         if line.startswith(b"diff --git "):  # a line of content has a marker before it
             name = line.rpartition(b"/")[2].decode()
         else:
             yield name, line
 
 
-def _sides(workspace: Workspace, file: FileChange, limit: int) -> tuple[Side, Side] | Gap:
-    if isinstance(new := _side(workspace, file.new, file.path), Gap):
+def _sides(
+    repo: ScratchRepository, file: FileDiff, limit: int
+) -> tuple[DiffSide, DiffSide] | SkipReason:
+    if isinstance(new := _side(repo, file.new, file.path), SkipReason):
         return new
-    if isinstance(old := _side(workspace, file.old, file.old_path), Gap):
+    if isinstance(old := _side(repo, file.old, file.old_path), SkipReason):
         if not new[0].size:  # source that could not be read may well be deleted
-            return Gap.BINARY if old.is_failure else old
-        old = Side(), ""  # text that replaces something else is shown whole
-    return Gap.PAST_LIMIT if _is_hopeless(old[1], new[1], limit) else (old[0], new[0])
+            return SkipReason.BINARY if old.is_failure else old
+        old = DiffSide(), ""  # text that replaces something else is shown whole
+    return (
+        SkipReason.PAST_LIMIT if _is_too_large_to_diff(old[1], new[1], limit) else (old[0], new[0])
+    )
 
 
-def _side(workspace: Workspace, entry: Entry, path: str) -> tuple[Side, str] | Gap:
-    if isinstance(content := read_content(workspace, entry, path), Gap):
+def _side(
+    repo: ScratchRepository, entry: TreeEntry, path: str
+) -> tuple[DiffSide, str] | SkipReason:
+    if isinstance(content := read_content(repo, entry, path), SkipReason):
         return content
-    if isinstance(text := text_of(path, content), Gap):
+    if isinstance(text := text_of(path, content), SkipReason):
         return text
     object_id = entry.object_id if text else ""
     if text and (b"\0" in content or kinds.is_notebook(path)):
-        object_id = workspace.text("hash-object", "-w", "--stdin", stdin=text.encode())
+        object_id = repo.text("hash-object", "-w", "--stdin", stdin=text.encode())
     ends = "CRLF" if 2 * text.count("\r\n") > text.count("\n") else "LF"
-    return Side(object_id, len(text), ends if "\n" in text else None), text
+    return DiffSide(object_id, len(text), ends if "\n" in text else None), text
 
 
-def _is_hopeless(before: str, after: str, limit: int) -> bool:
+def _is_too_large_to_diff(before: str, after: str, limit: int) -> bool:
     """Git takes seconds and hundreds of megabytes to find that a large file was rewritten."""
     size = sum(max(len(text), _LEAST_LINE_BYTES * text.count("\n")) for text in (before, after))
     if size <= limit:

@@ -8,49 +8,49 @@ from roba.errors import ConfigError, UsageError
 from roba.system.git import GitError
 from roba.vet.change.capture import Capture
 from roba.vet.change.diff import changed_paths
-from roba.vet.change.repository import Workspace, path_name
+from roba.vet.change.repository import ScratchRepository, path_name
 from roba.vet.change.team_file import TEAM_FILE
 
 _NEGATION = re.compile(r"^:([!^]:?|\(exclude\))")
 
 
-def checked_excludes(workspace: Workspace, typed: list[str]) -> list[str]:
+def checked_excludes(repo: ScratchRepository, typed: list[str]) -> list[str]:
     """`:!vendor`, as git spells an exclusion, must not leave out everything but `vendor`."""
     pathspecs = [_NEGATION.sub("", pathspec) for pathspec in typed]
-    _require_valid(workspace, pathspecs)
+    _require_valid(repo, pathspecs)
     return pathspecs
 
 
-def team_excludes(workspace: Workspace, written: list[str]) -> list[str]:
+def team_excludes(repo: ScratchRepository, written: list[str]) -> list[str]:
     """A leading slash is the root, as in `.gitignore`."""
     try:
-        return checked_excludes(workspace, [each.lstrip("/") for each in written])
+        return checked_excludes(repo, [each.lstrip("/") for each in written])
     except UsageError as problem:
         raise ConfigError(f"{TEAM_FILE} at the base: {problem}") from None
 
 
-def from_root(workspace: Workspace, typed: list[str]) -> list[str]:
-    pathspecs = [_from_root(workspace, path) for path in typed]
-    _require_valid(workspace, pathspecs)
+def from_root(repo: ScratchRepository, typed: list[str]) -> list[str]:
+    pathspecs = [_from_root(repo, path) for path in typed]
+    _require_valid(repo, pathspecs)
     return pathspecs
 
 
-class Matcher:
-    def __init__(self, workspace: Workspace, base: str, capture: Capture) -> None:
-        self._workspace, self._base, self._capture = workspace, base, capture
-        self._index_of_left_out = {"GIT_INDEX_FILE": str(workspace.scratch.folder / "left-out")}
+class PathspecMatcher:
+    def __init__(self, repo: ScratchRepository, base: str, capture: Capture) -> None:
+        self._repo, self._base, self._capture = repo, base, capture
+        self._index_of_left_out = {"GIT_INDEX_FILE": str(repo.scratch.folder / "left-out")}
 
     def changed(self, pathspecs: list[str]) -> set[str]:
         if not pathspecs:
             return set()
-        in_tree = changed_paths(self._workspace, self._base, self._capture.tree, pathspecs)
+        in_tree = changed_paths(self._repo, self._base, self._capture.tree, pathspecs)
         return in_tree | self._left_out(pathspecs)
 
     def present(self, pathspecs: list[str]) -> set[str]:
-        start, tree = self._workspace.empty_tree, self._capture.tree
-        return changed_paths(self._workspace, start, tree, pathspecs) if pathspecs else set()
+        start, tree = self._repo.empty_tree, self._capture.tree
+        return changed_paths(self._repo, start, tree, pathspecs) if pathspecs else set()
 
-    def idle_excludes(self, pathspecs: list[str]) -> list[str]:
+    def unused_exclude_notes(self, pathspecs: list[str]) -> list[str]:
         idle = (each for each in pathspecs if not (self.present([each]) or self.changed([each])))
         return [
             f"the exclude `{each}` in {TEAM_FILE} has no effect: it matches no file"
@@ -71,31 +71,29 @@ class Matcher:
 
     def _left_out(self, pathspecs: list[str]) -> set[str]:
         """They are in no tree, so they get an index of their own."""
-        workspace, index = self._workspace, self._index_of_left_out
+        repo, index = self._repo, self._index_of_left_out
         if not self._capture.left_out:
             return set()
         if not os.path.exists(index["GIT_INDEX_FILE"]):
-            rows = (f"160000 {workspace.empty_tree}\t{path}\0" for path in self._capture.left_out)
-            workspace.run(
-                "update-index", "-z", "--index-info", stdin="".join(rows).encode(), **index
-            )
-        return set(map(path_name, workspace.fields("ls-files", "--", *pathspecs, **index)))
+            rows = (f"160000 {repo.empty_tree}\t{path}\0" for path in self._capture.left_out)
+            repo.run("update-index", "-z", "--index-info", stdin="".join(rows).encode(), **index)
+        return set(map(path_name, repo.fields("ls-files", "--", *pathspecs, **index)))
 
 
-def _require_valid(workspace: Workspace, pathspecs: list[str]) -> None:
+def _require_valid(repo: ScratchRepository, pathspecs: list[str]) -> None:
     try:
         if pathspecs:
-            changed_paths(workspace, workspace.empty_tree, workspace.empty_tree, pathspecs)
+            changed_paths(repo, repo.empty_tree, repo.empty_tree, pathspecs)
     except GitError as problem:
         raise UsageError(f"check the paths and excludes: {problem}") from None
 
 
-def _from_root(workspace: Workspace, path: str) -> str:
+def _from_root(repo: ScratchRepository, path: str) -> str:
     if path.startswith(":"):
         return path
-    target = Path(os.path.normpath(workspace.cwd.resolve() / path))
+    target = Path(os.path.normpath(repo.cwd.resolve() / path))
     # The way to the repository may lead through a link. Within it, a link is a file.
     for start in reversed((target, *target.parents)):
-        if Path(os.path.realpath(start)) == workspace.root:
+        if Path(os.path.realpath(start)) == repo.root:
             return str(target.relative_to(start))
     raise UsageError(f"`{path}` is outside the repository")

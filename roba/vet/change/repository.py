@@ -26,7 +26,7 @@ _PINNED_SETTINGS = {
     "core.splitIndex": "false",
     "diff.suppressBlankEmpty": "false",
 }
-_UPSETTING_VARIABLES = (
+_REMOVED_VARIABLES = (
     "GIT_DIFF_OPTS",
     "GIT_GLOB_PATHSPECS",
     "GIT_ICASE_PATHSPECS",
@@ -35,7 +35,7 @@ _UPSETTING_VARIABLES = (
 )
 
 
-class Repository:
+class GitRepository:
     def __init__(self, cwd: Path, environ: Mapping[str, str]) -> None:
         if not (find_root(cwd) or environ.get("GIT_DIR")):
             raise UsageError(f"{cwd} is in no git repository; change to one, or pass -C")
@@ -48,7 +48,7 @@ class Repository:
         self.root, self.common_folder = place("--show-toplevel"), place("--git-common-dir")
         self.index, self.objects = place("--git-path", "index"), place("--git-path", "objects")
         self.cwd = cwd
-        self.environ = _pinned(environ) | {
+        self.environ = _with_pinned_settings(environ) | {
             "GIT_DIR": str(place("--git-dir")),
             "GIT_WORK_TREE": str(self.root),
         }
@@ -88,7 +88,7 @@ class Repository:
         return self.ask("rev-parse", "--verify", "--end-of-options", f"{revision}^{{commit}}")
 
 
-class Workspace(Repository):
+class ScratchRepository(GitRepository):
     """New objects and indexes go to `scratch`, so a read-only repository can be reviewed."""
 
     def __init__(self, cwd: Path, environ: Mapping[str, str], scratch: Path) -> None:
@@ -131,16 +131,16 @@ class Workspace(Repository):
 
 
 @contextlib.contextmanager
-def open_workspace(cwd: Path, environ: Mapping[str, str]) -> Iterator[Workspace]:
+def open_scratch_repository(cwd: Path, environ: Mapping[str, str]) -> Iterator[ScratchRepository]:
     with scratch_folder(environ) as scratch:
-        workspace = Workspace(cwd, environ, scratch)
-        with workspace.reader:
-            yield workspace
+        repo = ScratchRepository(cwd, environ, scratch)
+        with repo.reader:
+            yield repo
 
 
-def _pinned(environ: Mapping[str, str]) -> dict[str, str]:
+def _with_pinned_settings(environ: Mapping[str, str]) -> dict[str, str]:
     """Settings that came by variables stay: CI passes `safe.directory` so."""
-    kept = {name: value for name, value in environ.items() if name not in _UPSETTING_VARIABLES}
+    kept = {name: value for name, value in environ.items() if name not in _REMOVED_VARIABLES}
     return kept | config_variables(_PINNED_SETTINGS, int(kept.get("GIT_CONFIG_COUNT") or 0))
 
 

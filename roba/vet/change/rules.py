@@ -45,23 +45,23 @@ class Rules:
     max_severity: Severity | None = None
     applied: list[str] = field(default_factory=list)
 
-    def settled(self, options: Options) -> Options:
+    def applied_to(self, options: Options) -> Options:
         return options.model_copy(
             update={"max_severity": options.max_severity or self.max_severity}
         )
 
 
-class Rulebook:
+class RuleLoader:
     """All that the base holds. Its excludes shape the change, which then decides what applies."""
 
     def __init__(self, trusted: Snapshot, options: Options, notes: list[str]) -> None:
         self._trusted, self._options, self._notes = trusted, options, notes
-        self._fault: ConfigError | None = None
+        self._error: ConfigError | None = None
         self.file, ignored = TeamFile(), list[str]()
         try:
             self.file, ignored = _team_file(trusted, f"{TEAM_FILE} at the base")
         except ConfigError as fault:
-            self._fault = fault
+            self._error = fault
         notes += [
             f"`{key}` in {TEAM_FILE} has no effect: that file takes only excludes, max_severity "
             "and [[rule]] tables of paths and text"
@@ -70,7 +70,7 @@ class Rulebook:
 
     def rules_for(self, paths: list[str], changed: set[str], after: Snapshot) -> Rules:
         """`paths` are the files that models will read."""
-        self._mind_edits(changed, after)
+        self._check_rule_edits(changed, after)
         if not self._options.config and _VET_TABLE.search(after.text("roba.toml") or ""):
             self._notes.append(f"[vet] in the project's roba.toml has no effect; see {TEAM_FILE}")
         found = [*self._given(), *self._path_rules(paths, after), *self._documents(paths)]
@@ -85,24 +85,24 @@ class Rulebook:
             applied.append(f"{TEAM_FILE}: excludes {', '.join(self.file.excludes)}")
         return Rules(texts, ours, applied)
 
-    def _mind_edits(self, changed: set[str], after: Snapshot) -> None:
+    def _check_rule_edits(self, changed: set[str], after: Snapshot) -> None:
         edited = sorted(filter(holds_rules, changed))
         if edited:
             names = ", ".join(edited[:20])
             self._notes.append(
                 f"the change to {names} has no effect here: rules come from the base"
             )
-        if self._fault and TEAM_FILE not in edited:
-            raise self._fault
+        if self._error and TEAM_FILE not in edited:
+            raise self._error
         if TEAM_FILE in edited:
             try:
                 _team_file(after, TEAM_FILE)
             except ConfigError as fault:
-                if self._fault:
+                if self._error:
                     raise
                 self._notes.append(f"once this change is merged, reviews will fail: {fault}")
-        if self._fault:  # the change that mends the file must be able to pass
-            self._notes.append(f"this has no effect, and the change mends it: {self._fault}")
+        if self._error:  # the change that mends the file must be able to pass
+            self._notes.append(f"this has no effect, and the change mends it: {self._error}")
 
     def _given(self) -> Iterator[RuleText]:
         for path in self._options.instructions:
@@ -123,13 +123,13 @@ class Rulebook:
 
     def _documents(self, paths: list[str]) -> Iterator[RuleText]:
         """A folder's documents are about the files beneath it. Those for reviewers come first."""
-        places = _places(self._trusted)
+        places = _stored_paths(self._trusted)
         matches = filter(None, map(_DOCUMENT.fullmatch, places))
         for match in sorted(matches, key=lambda m: (".agents/" not in m[0], m[0].count("/"))):
             path, folder = match[0], match["folder"]
             if not any(each.startswith(folder) for each in paths):
                 continue
-            if (text := _followed(self._trusted, places[path])) is None:
+            if (text := _read_following_links(self._trusted, places[path])) is None:
                 self._notes.append(f"{path} has no effect: it is not text in this repository")
                 continue
             if match["check"] and (front := _FRONT_MATTER.match(text)):
@@ -137,8 +137,10 @@ class Rulebook:
                     self._notes.append(f"`{key}` in {path} has no effect: a check is only text")
             yield RuleText(path, folder, text)
             for name in _IMPORT.findall(text) if path.endswith("CLAUDE.md") else ():
-                imported = _beside(path, name)
-                yield RuleText(imported, folder, _followed(self._trusted, imported) or "")
+                imported = _resolve_relative(path, name)
+                yield RuleText(
+                    imported, folder, _read_following_links(self._trusted, imported) or ""
+                )
 
     def _fitting(self, found: list[RuleText]) -> list[RuleText]:
         """Each text goes once, though `CLAUDE.md` is often a link to `AGENTS.md`."""
@@ -159,32 +161,36 @@ class Rulebook:
 
 
 def _team_file(snapshot: Snapshot, origin: str) -> tuple[TeamFile, list[str]]:
-    text = _followed(snapshot, place) if (place := _places(snapshot).get(TEAM_FILE)) else ""
+    text = (
+        _read_following_links(snapshot, place)
+        if (place := _stored_paths(snapshot).get(TEAM_FILE))
+        else ""
+    )
     if text is None or len(text) > MIB:
         raise ConfigError(f"{origin} is not a text file of up to 1 MiB; mend it, or remove it")
     return parse_team_file(text, origin)
 
 
-def _places(snapshot: Snapshot) -> dict[str, str]:
+def _stored_paths(snapshot: Snapshot) -> dict[str, str]:
     """Where each path is stored. A folder of rules may be a link to another."""
     places = {path: path for path in snapshot.entries}
     for link, entry in snapshot.entries.items():
         if entry.mode == LINK_MODE and _RULES_FOLDER.fullmatch(link):
-            folder = _beside(link, snapshot.text(link) or "") + "/"
+            folder = _resolve_relative(link, snapshot.text(link) or "") + "/"
             inside = (path for path in snapshot.entries if path.startswith(folder))
             places |= {f"{link}/{path.removeprefix(folder)}": path for path in inside}
     return places
 
 
-def _followed(snapshot: Snapshot, path: str) -> str | None:
+def _read_following_links(snapshot: Snapshot, path: str) -> str | None:
     """A link is followed within the snapshot, but to no secret."""
     for _ in range(_MOST_LINKS):
         text = None if kinds.is_secret(path) else snapshot.text(path)
         if text is None or snapshot.entries[path].mode != LINK_MODE:
             return text
-        path = _beside(path, text)
+        path = _resolve_relative(path, text)
     return None
 
 
-def _beside(path: str, name: str) -> str:
+def _resolve_relative(path: str, name: str) -> str:
     return posixpath.normpath(posixpath.join(posixpath.dirname(path), name))

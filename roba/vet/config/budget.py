@@ -18,19 +18,19 @@ class CostCapError(BudgetError):
     """It is the dollars that ran out, and not the tokens."""
 
 
-class Spend(NamedTuple):
+class Expense(NamedTuple):
     tokens: float = 0
     usd: float = 0
 
 
-def total(spends: Iterable[Spend]) -> Spend:
-    return Spend(*map(sum, zip(*spends, strict=True)))
+def total(spends: Iterable[Expense]) -> Expense:
+    return Expense(*map(sum, zip(*spends, strict=True)))
 
 
-class Budget:
+class ReviewBudget:
     def __init__(self, options: Options) -> None:
         self.rates = load_rates(options.rates_file and options.rates_file.expanduser())
-        self.most = Spend(options.max_total_tokens, options.max_budget_usd)
+        self.most = Expense(options.max_total_tokens, options.max_budget_usd)
         """Zero is no limit."""
 
     def rate_of(self, model: str) -> Rate | None:
@@ -39,7 +39,7 @@ class Budget:
         latest = max((name for name in self.rates.models if name.startswith(prefix)), default="")
         return self.rates.of(model) or self.rates.models.get(latest)
 
-    def blind_spot(self, seat: Seat) -> str | None:
+    def unpriced_warning(self, seat: Seat) -> str | None:
         """Why the cap in dollars cannot bind this seat. Claude reports its own cost."""
         if not self.most.usd or seat.protocol == "claude" or self.rate_of(seat.model):
             return None
@@ -48,15 +48,17 @@ class Budget:
             "give it with --rates-file, or use --max-tokens-total"
         )
 
-    def weigh(self, usage: Usage, reported_usd: float | None = None) -> Spend:
+    def expense_of(self, usage: Usage, reported_usd: float | None = None) -> Expense:
         """A token from the cache counts for the share of a fresh one that it costs."""
-        spend = total(self._weigh(model, tokens) for model, tokens in list(usage.items()))
+        spend = total(
+            self._expense_of_tokens(model, tokens) for model, tokens in list(usage.items())
+        )
         return spend._replace(usd=reported_usd or spend.usd)
 
-    def of_prompt(self, model: str, size: int) -> Spend:
-        return self._weigh(model, Tokens(input=size // BYTES_A_TOKEN))
+    def of_prompt(self, model: str, size: int) -> Expense:
+        return self._expense_of_tokens(model, Tokens(input=size // BYTES_A_TOKEN))
 
-    def refusal(self, spend: Spend, share: float = 1) -> BudgetError | None:
+    def refusal(self, spend: Expense, share: float = 1) -> BudgetError | None:
         """If that is more than this share of the budget."""
         if 0 < self.most.usd * share < spend.usd:
             return CostCapError(
@@ -70,8 +72,8 @@ class Budget:
             )
         return None
 
-    def _weigh(self, model: str, tokens: Tokens) -> Spend:
+    def _expense_of_tokens(self, model: str, tokens: Tokens) -> Expense:
         rate = self.rate_of(model)
         weight = rate.cache_read / rate.input if rate and rate.input else _USUAL_CACHE_WEIGHT
         counted = tokens.total - tokens.cache_read * (1 - weight)
-        return Spend(counted, rate.price(tokens) if rate else 0)
+        return Expense(counted, rate.price(tokens) if rate else 0)

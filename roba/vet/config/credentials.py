@@ -36,7 +36,7 @@ SHORTEST_SECRET = 8
 
 
 @dataclass(frozen=True)
-class Access:
+class ApiAccess:
     url: str | None
     source: str
     """Where the key came from, for people."""
@@ -53,15 +53,17 @@ def provider_of(profile: Profile) -> Provider | None:
     return _PROVIDERS.get(name or "")
 
 
-def find_access(role: str, written: Profile, used: Profile, environ: Mapping[str, str]) -> Access:
+def find_access(
+    role: str, written: Profile, used: Profile, environ: Mapping[str, str]
+) -> ApiAccess:
     """`written` is the profile as configured, and `used` the same under flags and variables."""
     own_variable = f"ROBA_{role.upper()}_API_KEY"
-    provider, used = provider_of(used), _without_what_stays_behind(written, used, environ)
+    provider, used = provider_of(used), _without_stale_credentials(written, used, environ)
     if environ.get(own_variable, "").strip():
         used = used.model_copy(update={"api_key_env": own_variable})
     is_directed = used.endpoint or used.api_key_env or used.api_key
     if used.protocol in ("claude", "goose") and not is_directed:
-        return Access(None, f"{used.protocol}'s own sign-in")
+        return ApiAccess(None, f"{used.protocol}'s own sign-in")
     if not provider:
         raise ConfigError(
             f"the {role} has an endpoint or a key, which {used.protocol} would not use. Set its "
@@ -77,7 +79,7 @@ def find_access(role: str, written: Profile, used: Profile, environ: Mapping[str
     if is_providers and environ.get(shared, "").strip():
         return _from_variable(url, shared, environ)
     if is_loopback(url):
-        return Access(url, "no key")
+        return ApiAccess(url, "no key")
     if is_providers:
         raise AuthError(f"the {role} has no key for {url}; set {shared} or {own_variable}")
     raise ConfigError(
@@ -86,7 +88,7 @@ def find_access(role: str, written: Profile, used: Profile, environ: Mapping[str
     )
 
 
-def _without_what_stays_behind(
+def _without_stale_credentials(
     written: Profile, used: Profile, environ: Mapping[str, str]
 ) -> Profile:
     """An override can move a role away from the endpoint that the profile's key was meant for."""
@@ -104,9 +106,9 @@ def _without_what_stays_behind(
     return used.model_copy(update={"endpoint": url, **keyless})
 
 
-def _from_variable(url: str | None, name: str, environ: Mapping[str, str]) -> Access:
+def _from_variable(url: str | None, name: str, environ: Mapping[str, str]) -> ApiAccess:
     return _with_key(url, name, environ.get(name, ""))
 
 
-def _with_key(url: str | None, source: str, key: str) -> Access:
-    return Access(url, source, usable_key(source, key, url or "goose"))
+def _with_key(url: str | None, source: str, key: str) -> ApiAccess:
+    return ApiAccess(url, source, usable_key(source, key, url or "goose"))

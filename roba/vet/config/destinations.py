@@ -6,16 +6,16 @@ from typing import NamedTuple
 
 from roba.errors import RobaError
 from roba.system.urls import is_exposed
-from roba.vet.config.credentials import ANTHROPIC, OPENAI, Access, find_access
+from roba.vet.config.credentials import ANTHROPIC, OPENAI, ApiAccess, find_access
 from roba.vet.config.options import Options, RoleName
 from roba.vet.config.roles import RoleResolver
-from roba.vet.config.tables import Tables, VetConfig
+from roba.vet.config.tables import VetConfig, VetTables
 
 _PROVIDERS = (OPENAI, ANTHROPIC)
 _ROLES_OWN = "a role's own ROBA_<ROLE>_API_KEY"
 
 
-class Route(NamedTuple):
+class Destination(NamedTuple):
     """Where code goes, and which credential goes with it."""
 
     name: str
@@ -23,7 +23,7 @@ class Route(NamedTuple):
     credential: str
 
 
-def routes_in(tables: Tables, environ: Mapping[str, str]) -> Iterator[Route]:
+def routes_in(tables: VetTables, environ: Mapping[str, str]) -> Iterator[Destination]:
     named = (profile.api_key_env or "" for profile in tables.inference.values())
     # As if every key were set, since any may be set later.
     supposed = dict.fromkeys([*named, *(each.key_variable for each in _PROVIDERS)], "key")
@@ -33,35 +33,37 @@ def routes_in(tables: Tables, environ: Mapping[str, str]) -> Iterator[Route]:
         try:
             access = find_access("finder", profile, profile, supposed)
         except RobaError:
-            access = Access(profile.endpoint, profile.api_key_env or _ROLES_OWN)
-        yield _route(f"inference.{name}", profile.protocol, access)
-    casting = RoleResolver(
+            access = ApiAccess(profile.endpoint, profile.api_key_env or _ROLES_OWN)
+        yield _destination(f"inference.{name}", profile.protocol, access)
+    resolver = RoleResolver(
         Options(), VetConfig(Path(), tables.inference, tables.vet), supposed, lambda _: None
     )
     for role in dict(redirections(tables)):
         try:
-            seats = [(seat.protocol, seat.access) for seat in casting.of(role)]
+            seats = [(seat.protocol, seat.access) for seat in resolver.of(role)]
         except RobaError:
-            seats = [("its protocol", Access(tables.vet.roles[role].base_url, _ROLES_OWN))]
-        yield from (_route(f"vet.roles.{role}", *seat) for seat in seats)
+            seats = [("its protocol", ApiAccess(tables.vet.roles[role].base_url, _ROLES_OWN))]
+        yield from (_destination(f"vet.roles.{role}", *seat) for seat in seats)
     if (upload := tables.vet.upload).endpoint:
-        yield Route(
+        yield Destination(
             f"vet.upload ({'automatic' if upload.enabled else 'by `runs sync`'})",
-            _marked(upload.destination, upload.url),
+            _flag_unencrypted(upload.destination, upload.url),
             ", ".join(upload.variables) or "its literal token",
         )
 
 
-def _route(name: str, protocol: str, access: Access) -> Route:
-    place = _marked(access.url, access.url) if access.url else f"{protocol}'s own endpoint"
-    return Route(name, place, access.source)
+def _destination(name: str, protocol: str, access: ApiAccess) -> Destination:
+    place = (
+        _flag_unencrypted(access.url, access.url) if access.url else f"{protocol}'s own endpoint"
+    )
+    return Destination(name, place, access.source)
 
 
-def _marked(place: str, url: str) -> str:
+def _flag_unencrypted(place: str, url: str) -> str:
     return f"{place} (not encrypted)" if is_exposed(url) else place
 
 
-def redirections(tables: Tables) -> Iterator[tuple[RoleName, str]]:
+def redirections(tables: VetTables) -> Iterator[tuple[RoleName, str]]:
     """Each role and key that can lead away from a profile's endpoint."""
     for name, role in tables.vet.roles.items():
         yield from (
@@ -69,7 +71,7 @@ def redirections(tables: Tables) -> Iterator[tuple[RoleName, str]]:
         )
 
 
-def literal_secrets(tables: Tables) -> Iterator[str]:
+def literal_secrets(tables: VetTables) -> Iterator[str]:
     """The keys that hold one."""
     for name, profile in tables.inference.items():
         if profile.api_key is not None:

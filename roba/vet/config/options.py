@@ -9,7 +9,7 @@ from pydantic import Field, model_validator
 
 from roba.errors import RobaError, conflict
 from roba.vet.field_types import (
-    FOLDED,
+    LOWERCASE,
     Count,
     Effort,
     Name,
@@ -129,7 +129,7 @@ class Options(Tuning):
     """Review these alone."""
     excludes: Annotated[list[Name], Help("The change", "PATHSPEC")] = []
     """Leave out a git pathspec, counted from the root. Repeatable."""
-    scope: Annotated[Literal["diff", "repo"], FOLDED, Help("The change", "NAME")] = "diff"
+    scope: Annotated[Literal["diff", "repo"], LOWERCASE, Help("The change", "NAME")] = "diff"
     """diff, or repo to survey every file."""
     task: Annotated[str, Help("The change", "TEXT")] = ""
     """What the change is meant to do. Models get it as untrusted evidence."""
@@ -141,7 +141,9 @@ class Options(Tuning):
     """Leave out the verifier."""
     interactive: Annotated[bool, Help("The passes")] = False
     """Let the finder read and search the snapshot."""
-    mode: Annotated[Literal["auto", "code", "prose"], FOLDED, Help("The passes", "NAME")] = "auto"
+    mode: Annotated[Literal["auto", "code", "prose"], LOWERCASE, Help("The passes", "NAME")] = (
+        "auto"
+    )
     """The finder's prompt: code, prose, or auto by the files' names."""
     panel: Annotated[bool, Help("The passes")] = False
     """Three lenses, a coordinator and a judge."""
@@ -199,7 +201,7 @@ class Options(Tuning):
     def turns(self) -> int:
         return self.max_turns or (40 if self.is_survey or self.panel else 16)
 
-    def work_seconds(self, default: float) -> float:
+    def explore_seconds(self, default: float) -> float:
         return default if self.deadline is None else self.deadline
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from roba.errors import ConfigError
 from roba.suggest import unknown_name
-from roba.vet.config.credentials import Access, find_access
+from roba.vet.config.credentials import ApiAccess, find_access
 from roba.vet.config.options import LENSES, Options, Role, RoleName
 from roba.vet.config.tables import Profile, VetConfig, from_variables
 
@@ -26,7 +26,7 @@ class Seat:
     role: str
     model: str
     protocol: str
-    access: Access
+    access: ApiAccess
     profile: str | None = None
     provider: str | None = None
     effort: str | None = None
@@ -66,7 +66,7 @@ class RoleResolver:
         seats[second] = self.of(second, model := seats[first][0].model)
         if model and seats[second][0].model == model:
             self._warn(f"{model} is both {first} and {second}, so they share blind spots")
-        return {str(role): seated for role, seated in seats.items()}
+        return {str(role): role_seats for role, role_seats in seats.items()}
 
     def of(self, role: RoleName, unlike: str | None = None) -> list[Seat]:
         """If nothing names a model, claude's is one other than `unlike`."""
@@ -92,7 +92,7 @@ class RoleResolver:
         if len(seats) > 1 and role not in LENSES:
             raise ConfigError(f"the {role} has several models; only a lens may")
         if role == "finder":
-            self._warn_of_kinship(seats[0].model)
+            self._warn_if_same_family(seats[0].model)
         return seats
 
     def _variables(self, group: RoleName) -> Role:
@@ -131,13 +131,13 @@ class RoleResolver:
 
     def _author_route(self) -> str | None:
         finder, author = self._config.vet.roles.get("finder"), self._options.author_model
-        if not (finder and author and (routed := route(author, finder.author_routes))):
+        if not (finder and author and (routed := profile_for_author(author, finder.author_routes))):
             return None
         if finder.pin:
             self._warn(f"the finder is pinned, so the route from {author} to `{routed}` is ignored")
         return None if finder.pin else routed
 
-    def _warn_of_kinship(self, model: str) -> None:
+    def _warn_if_same_family(self, model: str) -> None:
         author = self._options.author_model
         if author and model and family(author) == family(model):
             self._warn(f"the finder ({model}) is of the same family as the author ({author})")
@@ -147,18 +147,23 @@ def _values(layer: Role | None) -> dict[str, Any]:
     return layer.model_dump(include=set(Role.model_fields), exclude_none=True) if layer else {}
 
 
-def _words(model: str) -> list[str]:
+def _model_words(model: str) -> list[str]:
     """A gateway's prefix, as in `router/gpt-5`, says nothing of the model."""
     return re.findall(r"[a-z]+", model.lower().rpartition("/")[2]) or [model]
 
 
 def family(model: str) -> str:
-    words = _words(model)
+    words = _model_words(model)
     known = (name for word in words for name, kin in _FAMILIES.items() if word in (name, *kin))
     return next(known, words[0])
 
 
-def route(author: str, routes: Mapping[str, str]) -> str | None:
+def profile_for_author(author: str, routes: Mapping[str, str]) -> str | None:
     folded = {key.strip().lower(): profile for key, profile in routes.items()}
-    keys = (author.lower(), author.lower().rpartition("/")[2], _words(author)[0], family(author))
+    keys = (
+        author.lower(),
+        author.lower().rpartition("/")[2],
+        _model_words(author)[0],
+        family(author),
+    )
     return next((folded[key] for key in keys if key in folded), None)

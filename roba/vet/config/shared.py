@@ -12,7 +12,7 @@ from roba.config import document
 from roba.errors import ConfigError
 from roba.text import printable
 from roba.vet.config.destinations import literal_secrets, redirections
-from roba.vet.config.tables import Tables, tables_in
+from roba.vet.config.tables import VetTables, tables_in
 
 SIZE_LIMIT = 64 * 1024
 VERSION = 1
@@ -25,7 +25,7 @@ def read_published(content: bytes, origin: object) -> dict[str, Any]:
     data = document.parse(_text_of(content, origin), origin)
     if repr(data.pop("version", None)) != repr(VERSION):
         raise ConfigError(f"{origin} must declare `version = {VERSION}`, above its first table")
-    for key in sorted(data.keys() - Tables.model_fields.keys()):
+    for key in sorted(data.keys() - VetTables.model_fields.keys()):
         raise ConfigError(f"{origin} sets {key!a}; only [inference] and [vet] can be published")
     tables = tables_in(data, origin)
     if not all(text.isprintable() for text in _strings_in(data)):

@@ -73,7 +73,7 @@ class Section(Tuning):
     upload: Upload = Upload()
 
 
-class Tables(Table):
+class VetTables(Table):
     """The part of a config file that is the reviewer's."""
 
     inference: dict[str, Profile] = {}
@@ -86,9 +86,9 @@ class VetConfig(NamedTuple):
     vet: Section
 
 
-def tables_in(data: Mapping[str, Any], origin: object) -> Tables:
-    own = {key: data[key] for key in Tables.model_fields if key in data}
-    tables = checked(Tables, own, lambda path: f"{origin}: `{'.'.join(path)}`", ConfigError)
+def tables_in(data: Mapping[str, Any], origin: object) -> VetTables:
+    own = {key: data[key] for key in VetTables.model_fields if key in data}
+    tables = checked(VetTables, own, lambda path: f"{origin}: `{'.'.join(path)}`", ConfigError)
     for name, role in tables.vet.roles.items():
         place = f"{origin}: `vet.roles.{name}`"
         if name != "finder" and (role.author_routes or role.pin):
@@ -109,7 +109,7 @@ def load_config(named: Path | None, environ: Mapping[str, str]) -> VetConfig:
     return VetConfig(path, tables.inference, tables.vet)
 
 
-def settle(given: Options, config: VetConfig, environ: Mapping[str, str]) -> Options:
+def merge_options(given: Options, config: VetConfig, environ: Mapping[str, str]) -> Options:
     """The options with the file's values and the variables beneath them."""
     variables = from_variables(Tuning, TUNING_VARIABLES, environ)
     beneath = {

@@ -6,7 +6,7 @@ from roba.vet.config.options import LENSES, Options, flag_of
 from roba.vet.config.roles import Seats
 
 
-def idle_options(given: Options, options: Options, seats: Seats) -> Iterator[str]:
+def unused_option_notes(given: Options, options: Options, seats: Seats) -> Iterator[str]:
     """Files and variables serve every shape of review, so only what was `given` is named."""
     uses_goose = any(seat.protocol == "goose" for some in seats.values() for seat in some)
     has_verifier = options.verifies and not options.panel
@@ -22,9 +22,9 @@ def idle_options(given: Options, options: Options, seats: Seats) -> Iterator[str
         (not options.has_min_severity, "without --panel or --min-severity", ("all",)),
         (not uses_goose, "without --protocol goose", ("shared_goose_home",)),
     ]
-    for is_idle, when, keys in cases:
+    for is_unused, when, keys in cases:
         for key in keys:
-            if is_idle and key in given.model_fields_set and getattr(given, key):
+            if is_unused and key in given.model_fields_set and getattr(given, key):
                 yield f"{flag_of(key)} has no effect {when}"
     for role in given.roles:
         if role != "default" and (LENSES[0] if role == "panel" else role) not in seats:

@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator, Field, SecretStr
 
 from roba.system.urls import is_exposed
-from roba.vet.field_types import FOLDED, Seconds, Table, Url, Variable, usable_key
+from roba.vet.field_types import LOWERCASE, Seconds, Table, Url, Variable, usable_key
 
 
 def matching(pattern: str, remedy: str) -> AfterValidator:
@@ -26,7 +26,7 @@ def _prefix(text: str) -> str:
     return "/".join(folders)
 
 
-Bucket = Annotated[str, matching(r"[\w][\w.-]{2,254}", "give the bucket's bare name")]
+BucketName = Annotated[str, matching(r"[\w][\w.-]{2,254}", "give the bucket's bare name")]
 Region = Annotated[str, matching(r"(?i)[a-z\d]+(-[a-z\d]+)*", "use a region such as us-east-1")]
 Prefix = Annotated[str, AfterValidator(_prefix)]
 
@@ -36,7 +36,7 @@ class Storage(Table):
 
     endpoint: Url | None = None
     """The URL of the store, or of the broker."""
-    bucket: Bucket | None = None
+    bucket: BucketName | None = None
     """For s3: the bucket."""
     prefix: Prefix = ""
     """For s3: the folder in the bucket."""
@@ -60,7 +60,7 @@ class Upload(Storage):
 
     enabled: bool = False
     """Upload each review once it is reported."""
-    backend: Annotated[Literal["s3", "presigned"], FOLDED] = "s3"
+    backend: Annotated[Literal["s3", "presigned"], LOWERCASE] = "s3"
     """s3 for a store, or presigned for a broker."""
     timeout: Annotated[Seconds, Field(gt=0)] = 30
     """Time for one upload (30s)."""

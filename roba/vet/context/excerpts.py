@@ -7,11 +7,11 @@ from itertools import takewhile, zip_longest
 from typing import NamedTuple
 
 from roba.vet.change import kinds
-from roba.vet.change.diff import FileChange
+from roba.vet.change.diff import FileDiff
 from roba.vet.change.selection import Change
 from roba.vet.config.options import Options
 from roba.vet.context.focus import Focus
-from roba.vet.context.references import References, Site
+from roba.vet.context.references import Reference, References
 from roba.vet.context.related import rank_of
 from roba.vet.lines import lines_of, size_of
 
@@ -19,10 +19,10 @@ _AMPLE_BYTES = 32_000
 _LINES_ROUND_A_CALL, _FUNCTION_LINES, _CALLEE_START = 2, 80, 20
 _CALLS_A_NAME, _MENTIONS_A_NAME = 100, 10
 _HEADING_BYTES = 80
-_GAP = "..."
+_ELLIPSIS = "..."
 
 
-class Room(NamedTuple):
+class ContextBudget(NamedTuple):
     """Bytes for context."""
 
     most: int
@@ -31,12 +31,12 @@ class Room(NamedTuple):
     """All else is added only up to here."""
 
     @classmethod
-    def of(cls, options: Options) -> "Room":
+    def of(cls, options: Options) -> "ContextBudget":
         most = min(options.context_bytes, options.max_prompt_bytes // 5)
         return cls(most, min(most, _AMPLE_BYTES) if options.max_file_ctx_bytes is None else most)
 
-    def quartered(self) -> "Room":
-        return Room(self.most // 4, self.ample // 4)
+    def quartered(self) -> "ContextBudget":
+        return ContextBudget(self.most // 4, self.ample // 4)
 
 
 class Excerpt(NamedTuple):
@@ -46,14 +46,14 @@ class Excerpt(NamedTuple):
     is_whole: bool
 
 
-class Context(NamedTuple):
+class CodeContext(NamedTuple):
     excerpts: Sequence[Excerpt] = ()
     unshown_calls: Sequence[tuple[str, int]] = ()
     """For how many calls of each name there was no room."""
 
 
-class Gatherer:
-    def __init__(self, change: Change, diffs: Iterable[FileChange], room: Room) -> None:
+class ContextBuilder:
+    def __init__(self, change: Change, diffs: Iterable[FileDiff], room: ContextBudget) -> None:
         """`diffs` are in the prompt already."""
         self._change, self._room, self._spent = change, room, 0
         self._lines = lru_cache(maxsize=64)(lambda path: lines_of(change.after.text(path) or ""))
@@ -62,16 +62,19 @@ class Gatherer:
             for hunk in file.hunks:
                 self._in_diff[file.path].update(hunk.new_lines)
 
-    def gather(self, foci: Sequence[Focus], whole: Iterable[str]) -> Context:
+    def gather(self, focuses: Sequence[Focus], whole: Iterable[str]) -> CodeContext:
         if not self._room.most:
-            return Context()
-        references = References(self._change, foci)
+            return CodeContext()
+        references = References(self._change, focuses)
         uses = references.callers()
         calls = [[site for site in sites if site.is_call] for sites in uses]
         mentions = [[site for site in sites if not site.is_call] for sites in uses]
-        callers, others = _in_turns(calls, _CALLS_A_NAME), _in_turns(mentions, _MENTIONS_A_NAME)
-        in_source, in_tests = _apart(callers)
-        others_in_source, others_in_tests = _apart(others)
+        callers, others = (
+            _interleaved(calls, _CALLS_A_NAME),
+            _interleaved(mentions, _MENTIONS_A_NAME),
+        )
+        in_source, in_tests = _split_off_tests(callers)
+        others_in_source, others_in_tests = _split_off_tests(others)
         paths = sorted(whole, key=rank_of)
         self._add_calls(in_source, self._room.most)
         self._add_functions(in_source)
@@ -84,27 +87,27 @@ class Gatherer:
         self._add_files(paths)
         unshown = {sites[0].name: sum(not self._has(s) for s in sites) for sites in calls if sites}
         excerpts = map(self._excerpt, sorted(self._shown, key=rank_of))
-        return Context(list(excerpts), [each for each in unshown.items() if each[1]])
+        return CodeContext(list(excerpts), [each for each in unshown.items() if each[1]])
 
     def show(self, path: str, numbers: Iterable[int]) -> None:
         """These lines come before all else, even if the diff has them."""
         self._add(path, numbers, self._room.most, repeats=True)
 
-    def _add_calls(self, sites: list[Site], limit: int) -> None:
+    def _add_calls(self, sites: list[Reference], limit: int) -> None:
         for site in sites:
             around = range(site.line - _LINES_ROUND_A_CALL, site.line + _LINES_ROUND_A_CALL + 1)
             self._add(site.path, [site.head, *around], limit)
 
-    def _add_callees(self, sites: Iterable[Site]) -> None:
+    def _add_callees(self, sites: Iterable[Reference]) -> None:
         for site in takewhile(lambda _: self._spent + _HEADING_BYTES < self._room.ample, sites):
             if not self._add_function(site):
                 self._add(site.path, site.function[:_CALLEE_START], self._room.ample)
 
-    def _add_functions(self, sites: list[Site]) -> None:
+    def _add_functions(self, sites: list[Reference]) -> None:
         for site in sites:
             self._add_function(site)
 
-    def _add_function(self, site: Site) -> bool:
+    def _add_function(self, site: Reference) -> bool:
         is_short = len(site.function) <= _FUNCTION_LINES
         return is_short and self._add(site.path, site.function, self._room.ample)
 
@@ -124,32 +127,32 @@ class Gatherer:
         new = {n for n in numbers if 0 < n <= len(lines) and n not in known}
         new -= set() if repeats else self._in_diff[path]
         size = sum(size_of(f"{n}\t{lines[n - 1]}") for n in new)
-        size += len(_GAP) + 1 if known else _HEADING_BYTES + len(path)
+        size += len(_ELLIPSIS) + 1 if known else _HEADING_BYTES + len(path)
         if new and self._spent + size <= limit:
             self._shown[path], self._spent = known | new, self._spent + size
             return True
         return not new
 
-    def _has(self, site: Site) -> bool:
+    def _has(self, site: Reference) -> bool:
         return site.line in self._in_diff[site.path] or site.line in self._shown.get(site.path, ())
 
     def _excerpt(self, path: str) -> Excerpt:
         lines, shown, rows = self._lines(path), self._shown[path], list[str]()
         for number in sorted(shown):
             if rows and number - 1 not in shown:
-                rows.append(_GAP)
+                rows.append(_ELLIPSIS)
             if lines[number - 1] or not kinds.is_notebook(path):
                 rows.append(f"{number}\t{lines[number - 1]}")
         return Excerpt(path, "\n".join(rows), len(shown) == len(lines))
 
 
-def _in_turns(sites_by_name: list[list[Site]], most: int) -> list[Site]:
+def _interleaved(sites_by_name: list[list[Reference]], most: int) -> list[Reference]:
     """So that a name with many callers does not crowd out the others."""
     turns = zip_longest(*(sites[:most] for sites in sites_by_name))
     return [site for turn in turns for site in turn if site]
 
 
-def _apart(sites: list[Site]) -> tuple[list[Site], list[Site]]:
+def _split_off_tests(sites: list[Reference]) -> tuple[list[Reference], list[Reference]]:
     """Those in source, and those in tests."""
     return (
         [site for site in sites if not kinds.is_test(site.path)],

@@ -7,7 +7,7 @@ from operator import attrgetter
 from typing import NamedTuple
 
 from roba.vet.change import kinds
-from roba.vet.change.diff import FileChange, Row
+from roba.vet.change.diff import DiffLine, FileDiff
 from roba.vet.change.selection import Change
 from roba.vet.context.function_context import declared_name, function_spans
 from roba.vet.context.outline import Definition, Outline, outline_of
@@ -31,27 +31,27 @@ class Focus(NamedTuple):
     """What the functions call, with that on a changed line first."""
 
 
-def focus_on_files(change: Change, files: Sequence[FileChange]) -> dict[str, Focus]:
-    foci, unparsed = {}, []
+def focus_on_files(change: Change, files: Sequence[FileDiff]) -> dict[str, Focus]:
+    focuses, unparsed = {}, []
     for file in files:
         if not file.hunks or kinds.is_prose(file.path) or kinds.is_data(file.path):
             continue
-        foci[file.path], is_sound = _focus_on_file(change, file)
+        focuses[file.path], parsed_cleanly = _focus_on_file(change, file)
         if (
-            not is_sound
+            not parsed_cleanly
             and file.status in ("modified", "renamed")
             and not kinds.is_notebook(file.path)
         ):
             unparsed.append(file)
-    spans = function_spans(change.after.workspace, unparsed)
+    spans = function_spans(change.after.repo, unparsed)
     for file in unparsed:
         longest = 3 * _OUTER_LINES if kinds.is_code(file.path) else _OTHER_LINES
-        foci[file.path].spans.extend(
+        focuses[file.path].spans.extend(
             span
             for span in spans.get(file.path, [])
             if len(span) <= longest and file.shows(span.start, span.stop - 1)
         )
-    return foci
+    return focuses
 
 
 def focus_on_lines(path: str, text: str, numbers: Collection[int]) -> Focus:
@@ -63,10 +63,10 @@ def focus_on_lines(path: str, text: str, numbers: Collection[int]) -> Focus:
             spans.update((each.lines, None) for each in _enclosing(around))
             names += _names(last := around)
     wider = [*numbers, *(number for span in spans for number in span)]
-    return Focus(path, list(spans), _once(names), _calls(outline, wider))
+    return Focus(path, list(spans), _unique(names), _calls(outline, wider))
 
 
-def _focus_on_file(change: Change, file: FileChange) -> tuple[Focus, bool]:
+def _focus_on_file(change: Change, file: FileDiff) -> tuple[Focus, bool]:
     """With whether a grammar made sense of the file."""
     rows = [row for hunk in file.hunks for row in hunk.rows()]
     # A blank line between two methods is no change to their class.
@@ -76,14 +76,16 @@ def _focus_on_file(change: Change, file: FileChange) -> tuple[Focus, bool]:
     new, outline = focus_on_lines(file.path, text, added), outline_of(file.path, text)
     before = change.before.text(file.old_path) if removed else None
     old = focus_on_lines(file.old_path, before or "", removed)
-    moved = [range(_place_after(rows, s.start), _place_after(rows, s.stop)) for s in old.spans]
-    names, calls = _once(old.names, new.names), _once(new.calls, old.calls)
-    return Focus(file.path, new.spans + moved, names, calls), bool(outline and outline.is_sound)
+    moved = [range(_line_after(rows, s.start), _line_after(rows, s.stop)) for s in old.spans]
+    names, calls = _unique(old.names, new.names), _unique(new.calls, old.calls)
+    return Focus(file.path, new.spans + moved, names, calls), bool(
+        outline and outline.parsed_cleanly
+    )
 
 
-def _place_after(rows: list[Row], old_line: int) -> int:
+def _line_after(rows: list[DiffLine], old_line: int) -> int:
     row = rows[min(bisect_left(rows, old_line, key=attrgetter("old")), len(rows) - 1)]
-    old, new = row.next_place if row.old < old_line else row[:2]
+    old, new = row.next_position if row.old < old_line else row[:2]
     return old_line + new - old
 
 
@@ -104,7 +106,7 @@ def _names(around: list[Definition]) -> list[str]:
 
 
 def _calls(outline: Outline, numbers: list[int]) -> list[str]:
-    return _once(
+    return _unique(
         *(used[n] for used in (outline.calls, outline.types) for n in numbers if n in used)
     )
 
@@ -118,8 +120,8 @@ def _focus_without_grammar(path: str, lines: list[str], numbers: Collection[int]
         if number in wanted:
             names += filter(None, [current])
             calls += _CALL.findall(line.lstrip())
-    return Focus(path, [], _once(names), _once(calls))
+    return Focus(path, [], _unique(names), _unique(calls))
 
 
-def _once(*lists: Iterable[str]) -> list[str]:
+def _unique(*lists: Iterable[str]) -> list[str]:
     return list(dict.fromkeys(name for names in lists for name in names))

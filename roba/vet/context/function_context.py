@@ -4,10 +4,10 @@ import re
 from collections import defaultdict
 from collections.abc import Sequence
 
-from roba.vet.change.diff import FileChange
-from roba.vet.change.hunks import HUNK_HEADER, Side, diff_blobs
-from roba.vet.change.repository import Workspace
-from roba.vet.context.grammars import ending_of
+from roba.vet.change.diff import FileDiff
+from roba.vet.change.hunks import HUNK_HEADER, DiffSide, diff_blobs
+from roba.vet.change.repository import ScratchRepository
+from roba.vet.context.grammars import extension_of
 
 _KEYWORDS = "def|defp|fn|fun|func|function|proc|sub|subroutine"
 _AFTER_A_KEYWORD = re.compile(
@@ -39,17 +39,19 @@ _DRIVERS = {
 _KEYWORD_DRIVER = rf"diff.keyword.xfuncname=^[ \t]*([a-z@]+ +)*({_KEYWORDS}) .*$"
 
 
-def function_spans(workspace: Workspace, files: Sequence[FileChange]) -> dict[str, list[range]]:
+def function_spans(repo: ScratchRepository, files: Sequence[FileDiff]) -> dict[str, list[range]]:
     """By path, the lines of the new file that `git diff --function-context` would show."""
     if not files:
         return {}
-    attributes = workspace.scratch.folder / "drivers"
+    attributes = repo.scratch.folder / "drivers"
     attributes.write_text("".join(f"*.{name} diff={name}\n" for name in _DRIVERS))
     by_name = {f"{number}.{_driver(file.path)}": file for number, file in enumerate(files)}
-    blobs = {name: (Side(f.old.object_id), Side(f.new.object_id)) for name, f in by_name.items()}
+    blobs = {
+        name: (DiffSide(f.old.object_id), DiffSide(f.new.object_id)) for name, f in by_name.items()
+    }
     settings = (f"core.attributesFile={attributes}", _KEYWORD_DRIVER)
     spans = defaultdict(list)
-    for name, line in diff_blobs(workspace, blobs, ["-W", "-U0"], settings):
+    for name, line in diff_blobs(repo, blobs, ["-W", "-U0"], settings):
         if header := HUNK_HEADER.match(line):
             first, count = int(header[3]), int(header[4] or 1)
             spans[by_name[name].path].append(range(first, first + count))
@@ -79,5 +81,5 @@ def declared_name(line: str) -> str | None:
 
 
 def _driver(path: str) -> str:
-    ending = ending_of(path)
+    ending = extension_of(path)
     return next((name for name, known in _DRIVERS.items() if ending in known.split()), "plain")

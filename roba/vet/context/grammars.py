@@ -81,33 +81,33 @@ _GRAMMARS = (
     Grammar("c", _C, ".c", "c"),
     Grammar("cpp", _C + _CPP, ".h .cc .cpp .cxx .hh .hpp .hxx", "c"),
 )
-_BY_ENDING = {ending: grammar for grammar in _GRAMMARS for ending in grammar.endings.split()}
-_KIN = {".vue": "script", ".svelte": "script", ".astro": "script", ".m": "c", ".mm": "c"}
-_KIN |= dict.fromkeys([".kt", ".kts", ".scala", ".groovy"], "java")
-_KIN |= dict.fromkeys([".sh", ".bash", ".zsh"], "shell")
-_FAMILIES = {ending: grammar.family for ending, grammar in _BY_ENDING.items()} | _KIN
+_BY_EXTENSION = {ending: grammar for grammar in _GRAMMARS for ending in grammar.endings.split()}
+_OTHER_FAMILIES = {".vue": "script", ".svelte": "script", ".astro": "script", ".m": "c", ".mm": "c"}
+_OTHER_FAMILIES |= dict.fromkeys([".kt", ".kts", ".scala", ".groovy"], "java")
+_OTHER_FAMILIES |= dict.fromkeys([".sh", ".bash", ".zsh"], "shell")
+_FAMILIES = {ending: grammar.family for ending, grammar in _BY_EXTENSION.items()} | _OTHER_FAMILIES
 
 
-def ending_of(path: str) -> str:
+def extension_of(path: str) -> str:
     return splitext(path)[1].lower()
 
 
 def grammar_of(path: str) -> Grammar | None:
-    return _BY_ENDING.get(ending_of(path))
+    return _BY_EXTENSION.get(extension_of(path))
 
 
 def family_of(path: str) -> str:
-    return _FAMILIES.get(ending := ending_of(path), ending)
+    return _FAMILIES.get(ending := extension_of(path), ending)
 
 
-class Loaded(NamedTuple):
+class LoadedGrammar(NamedTuple):
     language: "Language"
     tags: "Query"
     names: "Query"
 
 
 @cache
-def loaded(grammar: Grammar) -> Loaded:
+def load_grammar(grammar: Grammar) -> LoadedGrammar:
     from tree_sitter import Language, Query
 
     packages = [import_module(f"tree_sitter_{name}") for name in grammar.packages.split()]
@@ -116,4 +116,4 @@ def loaded(grammar: Grammar) -> Loaded:
     kinds = ("identifier", "type_identifier", "field_identifier", "property_identifier", "constant")
     names = " ".join(f"({kind})" for kind in kinds if language.id_for_node_kind(kind, True))
     queries = tags + grammar.more_tags, f"[{names}] @name"
-    return Loaded(language, *(Query(language, query) for query in queries))
+    return LoadedGrammar(language, *(Query(language, query) for query in queries))

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING, NamedTuple
 
-from roba.vet.context.grammars import Grammar, grammar_of, loaded
+from roba.vet.context.grammars import Grammar, grammar_of, load_grammar
 
 if TYPE_CHECKING:
     from tree_sitter import Node, Query, QueryCursor
@@ -39,7 +39,7 @@ class Outline:
         )
         """By line, the names that are called, and the types that are used."""
         root, definitions = self._parsed(), set[Definition]()
-        for _, captures in _cursor(loaded(grammar).tags).matches(root):
+        for _, captures in _cursor(load_grammar(grammar).tags).matches(root):
             named = captures.pop("name", [None])[0]
             for tag, (node, *_) in captures.items():
                 if tag.startswith("definition."):
@@ -49,19 +49,19 @@ class Outline:
                     used[_line(named)].append(_text(named))
         self.definitions = sorted(definitions, key=lambda d: (d.lines.start, -d.lines.stop, d.name))
         """Each comes before those inside it."""
-        self.is_sound = not root.has_error
+        self.parsed_cleanly = not root.has_error
 
     @cached_property
     def mentions(self) -> set[tuple[str, int]]:
         """Each name with its line, outside comments and strings."""
-        names = _cursor(loaded(self._grammar).names).captures(self._parsed())
+        names = _cursor(load_grammar(self._grammar).names).captures(self._parsed())
         return {(_text(node), _line(node)) for node in names.get("name", [])}
 
     def _parsed(self) -> "Node":
         """The tree is not kept, since it takes many times the memory of its text."""
         from tree_sitter import Parser
 
-        return Parser(loaded(self._grammar).language).parse(self._text.encode()).root_node
+        return Parser(load_grammar(self._grammar).language).parse(self._text.encode()).root_node
 
     def around(self, line: int) -> list[Definition]:
         """From the outermost to the innermost."""

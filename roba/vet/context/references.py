@@ -16,7 +16,7 @@ from roba.vet.change.generated import has_generated_name
 from roba.vet.change.selection import Change
 from roba.vet.context.focus import Focus
 from roba.vet.context.function_context import declared_name, may_define
-from roba.vet.context.grammars import ending_of, family_of
+from roba.vet.context.grammars import extension_of, family_of
 from roba.vet.context.outline import Outline, outline_of
 from roba.vet.lines import lines_of
 
@@ -25,11 +25,11 @@ _MOST_NAMESAKES, _FILES_A_CALLEE = 3, 8
 _LINES_WITHOUT_GRAMMAR = 30
 _LINE_BYTES = 1000
 _NAME = re.compile(r"[\w$]+(?:-\w+)*[?!]?")
-_ENDING = re.compile(r"\.\w+")
+_EXTENSION = re.compile(r"\.\w+")
 _QUALIFIERS = (".", "::", "->")
 
 
-class Site(NamedTuple):
+class Reference(NamedTuple):
     """A place that uses or defines a name."""
 
     name: str
@@ -50,12 +50,12 @@ class _Hit(NamedTuple):
 
 
 class References:
-    def __init__(self, change: Change, foci: Sequence[Focus]) -> None:
+    def __init__(self, change: Change, focuses: Sequence[Focus]) -> None:
         self._change, self._parsed = change, set[str]()
         self._outline = lru_cache(maxsize=64)(self._parse)
         self._lines = lru_cache(maxsize=4)(lambda path: lines_of(change.after.text(path) or ""))
-        self._changed = _pairs([(focus.path, focus.names) for focus in foci])
-        self._called = _pairs([(focus.path, focus.calls) for focus in foci])
+        self._changed = _pairs([(focus.path, focus.names) for focus in focuses])
+        self._called = _pairs([(focus.path, focus.calls) for focus in focuses])
         self._uses = defaultdict[str, list[_Hit]](list)
         self._declarations = defaultdict[str, list[_Hit]](list)
         for name, hit in self._search():
@@ -64,14 +64,14 @@ class References:
             if hit.may_define and len(self._declarations[name]) < _MOST_HITS:
                 self._declarations[name].append(hit)
 
-    def callers(self) -> list[list[Site]]:
+    def callers(self) -> list[list[Reference]]:
         """For each changed name, the nearest first."""
         return [list(self._callers(name, home)) for name, home in self._changed]
 
-    def callees(self) -> Iterator[Site]:
+    def callees(self) -> Iterator[Reference]:
         for name, home in self._called:
             files = defaultdict[str, list[int]](list)
-            for hit in _near(self._declarations[name], name, home):
+            for hit in _nearest_hits(self._declarations[name], name, home):
                 if kinds.is_test(home) or not kinds.is_test(hit.path):
                     files[hit.path].append(hit.line)
             nearby = islice(files.items(), _FILES_A_CALLEE)
@@ -81,13 +81,13 @@ class References:
             ]
             yield from nearest if len(nearest) <= _MOST_NAMESAKES else ()
 
-    def _callers(self, name: str, home: str) -> Iterator[Site]:
-        for hit in _near(self._uses[name], name, home):
+    def _callers(self, name: str, home: str) -> Iterator[Reference]:
+        for hit in _nearest_hits(self._uses[name], name, home):
             path, line = hit.path, hit.line
             if not (outline := self._outline(path)):
                 if not hit.may_define and (hit.has_arguments or family_of(path) == "shell"):
                     head = _head_above(self._lines(path), line)
-                    yield Site(name, path, line, head, range(head, line + 1))
+                    yield Reference(name, path, line, head, range(head, line + 1))
                 continue
             own = [each.line for each in outline.defining(name)]
             is_call = name in outline.calls.get(line, ())
@@ -98,12 +98,12 @@ class References:
             head, lines = (
                 (functions[-1].line, functions[-1].lines) if functions else (line, range(0))
             )
-            yield Site(name, path, line, head, lines, is_call and not is_namesake)
+            yield Reference(name, path, line, head, lines, is_call and not is_namesake)
 
-    def _definitions(self, name: str, path: str, lines: list[int]) -> list[Site]:
+    def _definitions(self, name: str, path: str, lines: list[int]) -> list[Reference]:
         if outline := self._outline(path):
-            return [Site(name, path, d.line, d.line, d.lines) for d in outline.defining(name)]
-        return [Site(name, path, n, n, range(n, n + _LINES_WITHOUT_GRAMMAR)) for n in lines]
+            return [Reference(name, path, d.line, d.line, d.lines) for d in outline.defining(name)]
+        return [Reference(name, path, n, n, range(n, n + _LINES_WITHOUT_GRAMMAR)) for n in lines]
 
     def _search(self) -> Iterator[tuple[str, _Hit]]:
         change = self._change
@@ -111,9 +111,11 @@ class References:
         names, families = {name for name, _ in pairs}, {family_of(home) for _, home in pairs}
         paths = {path for path in change.after.entries if family_of(path) in families}
         paths = {
-            p for p in paths.difference(change.withheld, change.gaps) if not has_generated_name(p)
+            p
+            for p in paths.difference(change.withheld, change.skip_reasons)
+            if not has_generated_name(p)
         }
-        if not (endings := set(filter(_ENDING.fullmatch, map(ending_of, paths)))):
+        if not (endings := set(filter(_EXTENSION.fullmatch, map(extension_of, paths)))):
             return
         either = "|".join(re.sub(r"[$?]", r"[\g<0>]", name) for name in sorted(names))
         matches = change.after.search(["-Ew", "-e", either], [f":(icase)*{e}" for e in endings])
@@ -155,7 +157,7 @@ def _head_above(lines: list[str], line: int) -> int:
     return next((number for number in above if declared_name(lines[number - 1])), line)
 
 
-def _near(hits: list[_Hit], name: str, home: str) -> list[_Hit]:
+def _nearest_hits(hits: list[_Hit], name: str, home: str) -> list[_Hit]:
     """Those that may mean the name as `home` has it. Source is first, and then the nearest."""
     family, paths = family_of(home), {hit.path for hit in hits}
     ranks = {p: (kinds.is_test(p), _distance(p, home)) for p in paths if family_of(p) == family}

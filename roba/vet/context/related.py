@@ -20,9 +20,9 @@ def rank_of(path: str) -> int:
     return 1 if kinds.is_test(path) else 0
 
 
-def groups_of(paths: Sequence[str], foci: Mapping[str, Focus]) -> list[list[str]]:
+def groups_of(paths: Sequence[str], focuses: Mapping[str, Focus]) -> list[list[str]]:
     """A file goes with its test or header, and with the files whose changed functions it calls."""
-    links, groups, placed = _links(paths, foci), list[list[str]](), set[str]()
+    links, groups, placed = _links(paths, focuses), list[list[str]](), set[str]()
     for start in sorted(paths, key=rank_of):
         group, waiting = [], [start]
         while waiting:
@@ -34,15 +34,17 @@ def groups_of(paths: Sequence[str], foci: Mapping[str, Focus]) -> list[list[str]
     return groups
 
 
-def _links(paths: Sequence[str], foci: Mapping[str, Focus]) -> dict[str, list[str]]:
+def _links(paths: Sequence[str], focuses: Mapping[str, Focus]) -> dict[str, list[str]]:
     namesakes, owners = defaultdict[str, list[str]](list), defaultdict[str, list[str]](list)
     for path in paths:
         namesakes[_AFFIXES.sub("", basename(path))].append(path)
-    for focus in foci.values():
+    for focus in focuses.values():
         for name in focus.names:
             owners[name].append(focus.path)
     pairs = [(some[0], some) for some in namesakes.values()]
-    pairs += [(focus.path, owners.get(name, [])) for focus in foci.values() for name in focus.calls]
+    pairs += [
+        (focus.path, owners.get(name, [])) for focus in focuses.values() for name in focus.calls
+    ]
     links = defaultdict[str, list[str]](list)
     for path, others in pairs:
         for other in others if len(others) <= _MOST_NAMESAKES else ():

@@ -3,11 +3,11 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
-from roba.vet.change.diff import FileChange, Row, hunks_of
+from roba.vet.change.diff import DiffLine, FileDiff, hunks_of
 from roba.vet.lines import lines_of, size_of
 
 
-def widened(file: FileChange, text: str, spans: Iterable[range], limit: int) -> FileChange:
+def widened(file: FileDiff, text: str, spans: Iterable[range], limit: int) -> FileDiff:
     """A function of more than `limit` bytes is not taken in."""
     lines, wanted = lines_of(text), set[int]()
     shown = {number for hunk in file.hunks for number in hunk.new_lines}
@@ -21,14 +21,14 @@ def widened(file: FileChange, text: str, spans: Iterable[range], limit: int) -> 
     return replace(file, hunks=[hunk._replace(old_start=max(hunk.old_start, 1)) for hunk in hunks])
 
 
-def _rows(file: FileChange, lines: list[str], wanted: set[int]) -> Iterator[Row]:
-    def unchanged(numbers: range, shift: int) -> Iterator[Row]:
-        return (Row(n + shift, n, f" {lines[n - 1]}") for n in numbers if n in wanted)
+def _rows(file: FileDiff, lines: list[str], wanted: set[int]) -> Iterator[DiffLine]:
+    def unchanged(numbers: range, shift: int) -> Iterator[DiffLine]:
+        return (DiffLine(n + shift, n, f" {lines[n - 1]}") for n in numbers if n in wanted)
 
     old = new = 1
     for hunk in file.hunks:
         yield from unchanged(range(new, hunk.new_start), hunk.old_start - hunk.new_start)
         for row in hunk.rows():
             yield row
-            old, new = row.next_place
+            old, new = row.next_position
     yield from unchanged(range(new, len(lines) + 1), old - new)

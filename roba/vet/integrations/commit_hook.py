@@ -9,7 +9,7 @@ from typing import NamedTuple
 from roba.errors import UsageError
 from roba.system.files import drafting, write_new
 from roba.system.git import git
-from roba.vet.change.repository import Repository
+from roba.vet.change.repository import GitRepository
 
 _KEY = "roba.gate"
 _MARK = b"Installed by `roba vet gate enable`"
@@ -32,7 +32,7 @@ class CommitHook:
     """The `pre-commit` script that reviews each commit, beside any that was there."""
 
     def __init__(self, cwd: Path, environ: Mapping[str, str]) -> None:
-        self._repository = repository = Repository(cwd, environ)
+        self._repository = repository = GitRepository(cwd, environ)
         # Not through the repository, which turns hooks off for roba's own commands.
         hooks = git(cwd, "rev-parse", "--git-path", "hooks", environ=environ).rstrip("\n")
         folder = (cwd / hooks).resolve()

@@ -26,7 +26,7 @@ def seconds_allowed(environ: Mapping[str, str]) -> float:
     return min(float(limit), 1e8) if re.fullmatch(r"[0-9]+(\.[0-9]+)?", limit) else _DEFAULT_SECONDS
 
 
-def stopping(review: Review) -> list[Finding]:
+def findings_that_stop_commit(review: Review) -> list[Finding]:
     """A commit is not stopped for a file that it does not touch."""
     touched = {file.path for file in review.coverage}
     return [finding for finding in review.blocking if finding.file in touched]

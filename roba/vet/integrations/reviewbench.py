@@ -15,7 +15,7 @@ from roba.vet.config.credentials import provider_of
 from roba.vet.config.options import LENSES, Options, role_values
 from roba.vet.config.tables import Profile, from_variables
 from roba.vet.field_types import (
-    FOLDED,
+    LOWERCASE,
     Effort,
     Name,
     Positive,
@@ -42,7 +42,7 @@ def _commit(text: str) -> str:
 _Commit = Annotated[str, AfterValidator(_commit)]
 
 
-class Inputs(Table):
+class BenchmarkInputs(Table):
     """The `RB_*` variables."""
 
     nwo: Name
@@ -57,7 +57,7 @@ class Inputs(Table):
     model_base_url: Url | None = None
 
 
-class Settings(Table):
+class BenchmarkSettings(Table):
     """The `RB_CONFIG_*` variables."""
 
     provider: Name = "openai"
@@ -67,22 +67,23 @@ class Settings(Table):
     role_models: str = ""
     role_efforts: str = ""
     role_providers: str = ""
-    gate: Annotated[Literal["on", "off"], FOLDED] = "on"
+    gate: Annotated[Literal["on", "off"], LOWERCASE] = "on"
     time_budget: Seconds = 14 * 60
 
 
-class Assignment(NamedTuple):
+class BenchmarkCase(NamedTuple):
     """One pull request to review, as ReviewBench sets it."""
 
-    inputs: Inputs
-    settings: Settings
+    inputs: BenchmarkInputs
+    settings: BenchmarkSettings
 
     @classmethod
-    def read(cls, environ: Mapping[str, str]) -> "Assignment":
-        inputs = {key: f"RB_{key.upper()}" for key in Inputs.model_fields}
-        settings = {key: f"RB_CONFIG_{key.upper()}" for key in Settings.model_fields}
+    def read(cls, environ: Mapping[str, str]) -> "BenchmarkCase":
+        inputs = {key: f"RB_{key.upper()}" for key in BenchmarkInputs.model_fields}
+        settings = {key: f"RB_CONFIG_{key.upper()}" for key in BenchmarkSettings.model_fields}
         return cls(
-            from_variables(Inputs, inputs, environ), from_variables(Settings, settings, environ)
+            from_variables(BenchmarkInputs, inputs, environ),
+            from_variables(BenchmarkSettings, settings, environ),
         )
 
     def options(self) -> Options:

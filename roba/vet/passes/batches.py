@@ -4,10 +4,10 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from roba.vet.change.diff import FileChange, Hunk
+from roba.vet.change.diff import FileDiff, Hunk
 from roba.vet.change.selection import Change
 from roba.vet.config.options import Options
-from roba.vet.context.excerpts import Room
+from roba.vet.context.excerpts import ContextBudget
 from roba.vet.context.focus import Focus, focus_on_files
 from roba.vet.context.related import groups_of
 from roba.vet.context.widening import widened
@@ -18,8 +18,8 @@ _HEADER_BYTES = 48
 _SMALLEST_LIMIT = 256
 
 
-class Part(NamedTuple):
-    file: FileChange
+class FilePart(NamedTuple):
+    file: FileDiff
     """With the hunks of this part alone."""
     size: int
     is_whole: bool = True
@@ -28,18 +28,18 @@ class Part(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Batch:
-    parts: list[Part]
-    room: Room
+class DiffBatch:
+    parts: list[FilePart]
+    room: ContextBudget
 
     @property
     def paths(self) -> list[str]:
         return list(dict.fromkeys(part.file.path for part in self.parts))
 
-    def only(self, paths: Collection[str]) -> "Batch":
+    def only(self, paths: Collection[str]) -> "DiffBatch":
         return replace(self, parts=[part for part in self.parts if part.file.path in paths])
 
-    def halved(self) -> list["Batch"]:
+    def halved(self) -> list["DiffBatch"]:
         """For a model that found it too long. No line is cut for this."""
         lines = (line for part in self.parts for hunk in part.file.hunks for line in hunk.lines)
         longest = max(map(size_of, lines), default=0) + 2 * _HEADER_BYTES
@@ -48,44 +48,46 @@ class Batch:
 
 
 def batches_of(
-    change: Change, options: Options, files: Sequence[FileChange] | None = None
-) -> list[Batch]:
+    change: Change, options: Options, files: Sequence[FileDiff] | None = None
+) -> list[DiffBatch]:
     """Each hunk has its whole function, and files that belong together share a batch."""
     files = change.readable if files is None else files
     limit = min(options.diff_bytes, options.max_prompt_bytes * 3 // 5)
-    foci, parts = focus_on_files(change, files), {}
+    focuses, parts = focus_on_files(change, files), {}
     for file in files:
-        if (focus := foci.get(file.path)) and focus.spans:
+        if (focus := focuses.get(file.path)) and focus.spans:
             text = change.after.text(file.path) or ""
             file = widened(file, text, focus.spans, limit - _HEADER_BYTES)
-        parts[file.path] = Part(file, size_of(file.patch), focus=focus)
-    groups = [[parts[path] for path in group] for group in groups_of(list(parts), foci)]
-    return pack(groups, limit, Room.of(options))
+        parts[file.path] = FilePart(file, size_of(file.patch), focus=focus)
+    groups = [[parts[path] for path in group] for group in groups_of(list(parts), focuses)]
+    return pack(groups, limit, ContextBudget.of(options))
 
 
-def pack(groups: Iterable[list[Part]], limit: int, room: Room) -> list[Batch]:
+def pack(groups: Iterable[list[FilePart]], limit: int, room: ContextBudget) -> list[DiffBatch]:
     """A group is split only if no batch can hold it, and likewise a file and a hunk."""
-    batches: list[Batch] = []
+    batches: list[DiffBatch] = []
     limit, left = max(limit, _SMALLEST_LIMIT), -1
     for group in groups:
         if left < sum(part.size + size_of(part.file.path) for part in group) <= limit:
             left = -1
         for whole in group:
-            for part in [whole] if whole.size <= limit else _pieces(whole, limit):
+            for part in [whole] if whole.size <= limit else _split_file(whole, limit):
                 if part.size > left:
-                    batches.append(Batch([], room))
+                    batches.append(DiffBatch([], room))
                     left = limit
                 batches[-1].parts.append(part)
                 left -= part.size + size_of(part.file.path)
     return batches
 
 
-def _pieces(whole: Part, limit: int) -> Iterator[Part]:
-    def piece() -> Part:
-        return Part(replace(whole.file, hunks=hunks), size, False, has_cut_line, whole.focus)
+def _split_file(whole: FilePart, limit: int) -> Iterator[FilePart]:
+    def piece() -> FilePart:
+        return FilePart(replace(whole.file, hunks=hunks), size, False, has_cut_line, whole.focus)
 
     hunks, size, has_cut_line = list[Hunk](), 0, whole.has_cut_line
-    for hunk, hunk_size, is_cut in (each for h in whole.file.hunks for each in _slices(h, limit)):
+    for hunk, hunk_size, is_cut in (
+        each for h in whole.file.hunks for each in _split_hunk(h, limit)
+    ):
         if hunks and size + hunk_size > limit:
             yield piece()
             hunks, size = [], 0
@@ -96,7 +98,7 @@ def _pieces(whole: Part, limit: int) -> Iterator[Part]:
         yield piece()
 
 
-def _slices(hunk: Hunk, limit: int) -> Iterator[tuple[Hunk, int, bool]]:
+def _split_hunk(hunk: Hunk, limit: int) -> Iterator[tuple[Hunk, int, bool]]:
     """Each fits the limit, and comes with its size and whether a line had to be cut."""
     current, size, is_cut = hunk._replace(lines=[]), _HEADER_BYTES, False
     longest = limit - _HEADER_BYTES

@@ -11,10 +11,10 @@ from roba.prompt.jinja import Page
 from roba.vet.change.rules import RuleText
 from roba.vet.change.selection import Change
 from roba.vet.config.tables import Prompts, VetConfig
-from roba.vet.context.excerpts import Context, Gatherer, Room
+from roba.vet.context.excerpts import CodeContext, ContextBudget, ContextBuilder
 from roba.vet.context.focus import focus_on_lines
 from roba.vet.lines import size_of
-from roba.vet.passes.batches import Batch, Part, pack
+from roba.vet.passes.batches import DiffBatch, FilePart, pack
 from roba.vet.result.finding import Finding
 
 _FOLDER = Path(__file__).with_name("prompts")
@@ -33,7 +33,7 @@ _SHOWN_FIELDS = {
 }
 _LINES_AROUND = (10, 50, 150)
 _DIFF_BYTES = 60_000
-_ROOM = Room(most=60_000, ample=24_000)
+_ROOM = ContextBudget(most=60_000, ample=24_000)
 
 
 class Prompter:
@@ -49,21 +49,21 @@ class Prompter:
         }
         self._evidence = Page(_FOLDER / "evidence.md.j2")
         self._rules = Page(_FOLDER / "rules.md.j2")
-        self._contexts: dict[Batch, Context] = {}
+        self._contexts: dict[DiffBatch, CodeContext] = {}
         for name in self.overrides:
             self.instructions(name)  # a fault shows before anything is spent
 
     def instructions(self, name: str, rules: Sequence[RuleText] = (), **facts: Any) -> str:
         """The rules follow the page, so that an override cannot leave them out."""
         own = self._pages[name].render(**_DEFAULTS | facts)
-        return joined([own, self._rules.render(rules=rules, named=_named)])
+        return joined([own, self._rules.render(rules=rules, named=_escaped_name)])
 
     def evidence(
         self,
         intent: str,
         *,
-        parts: Sequence[Part] = (),
-        context: Context | None = None,
+        parts: Sequence[FilePart] = (),
+        context: CodeContext | None = None,
         manifest: Sequence[str] = (),
         cases: Any = None,
         is_survey: bool = False,
@@ -73,75 +73,77 @@ class Prompter:
         return self._evidence.render(
             intent=intent.strip(),
             parts=parts,
-            context=context or Context(),
+            context=context or CodeContext(),
             manifest=manifest,
             cases=cases and json.dumps(cases, ensure_ascii=False, indent=1),
             is_survey=is_survey,
-            named=_named,
+            named=_escaped_name,
         )
 
-    def batch(self, change: Change, batch: Batch, intent: str, cases: Any = None) -> str:
+    def batch(self, change: Change, batch: DiffBatch, intent: str, cases: Any = None) -> str:
         if batch not in self._contexts:
-            self._contexts[batch] = round_batch(change, batch)
+            self._contexts[batch] = _context_for_batch(change, batch)
         return self.evidence(
             intent,
             parts=batch.parts,
             context=self._contexts[batch],
-            manifest=list(_others(change, set(batch.paths))),
+            manifest=list(_other_files(change, set(batch.paths))),
             cases=cases,
         )
 
     def finding(self, change: Change, finding: Finding, cases: Any = None) -> str:
-        parts, context = round_finding(change, finding)
-        cases = cases or case_of(finding)
+        parts, context = _context_for_finding(change, finding)
+        cases = cases or shown_fields(finding)
         return self.evidence(change.intent, parts=parts, context=context, cases=cases)
 
 
-def case_of(finding: Finding) -> dict[str, Any]:
+def shown_fields(finding: Finding) -> dict[str, Any]:
     """Without the reasoning and the confidence, which would lead the next reader."""
     return finding.model_dump(mode="json", include=_SHOWN_FIELDS)
 
 
-def _others(change: Change, shown: set[str]) -> Iterable[str]:
+def _other_files(change: Change, shown: set[str]) -> Iterable[str]:
     for path, file in change.files.items():
         if path not in shown:
-            gap = change.gaps.get(path)
-            yield f"{path} ({file.summary}{f'; {gap.value}' if gap else ''})"
+            skip_reason = change.skip_reasons.get(path)
+            yield f"{path} ({file.summary}{f'; {skip_reason.value}' if skip_reason else ''})"
 
 
-def _named(text: str) -> str:
+def _escaped_name(text: str) -> str:
     """A file's name can hold a line break, and so pose as a heading."""
     return text if text.isprintable() else json.dumps(text, ensure_ascii=False)
 
 
-def round_batch(change: Change, batch: Batch) -> Context:
+def _context_for_batch(change: Change, batch: DiffBatch) -> CodeContext:
     files = [part.file for part in batch.parts]
     # The diff of a new file has it all already.
     edited = [file for file in files if file.hunks and file.status not in ("added", "deleted")]
     edited.sort(key=lambda file: -file.changed_lines)
-    foci = {part.file.path: part.focus for part in batch.parts if part.focus}
-    return Gatherer(change, files, batch.room).gather(list(foci.values()), [f.path for f in edited])
+    focuses = {part.file.path: part.focus for part in batch.parts if part.focus}
+    return ContextBuilder(change, files, batch.room).gather(
+        list(focuses.values()), [f.path for f in edited]
+    )
 
 
-def round_finding(change: Change, finding: Finding) -> tuple[list[Part], Context]:
+def _context_for_finding(change: Change, finding: Finding) -> tuple[list[FilePart], CodeContext]:
     path, start, end = finding.file, finding.start_line, finding.end_line
     parts = _hunks_near(change, finding)
     text = None if path in change.withheld else change.after.text(path)
     if not text:
-        return parts, Context()
+        return parts, CodeContext()
     focus = focus_on_lines(path, text, range(start, end + 1))
-    gatherer = Gatherer(change, [part.file for part in parts], _ROOM)
+    builder = ContextBuilder(change, [part.file for part in parts], _ROOM)
     for span in (*focus.spans, *(range(start - n, end + n + 1) for n in _LINES_AROUND)):
-        gatherer.show(path, span)
-    return parts, gatherer.gather([focus], [])
+        builder.show(path, span)
+    return parts, builder.gather([focus], [])
 
 
-def _hunks_near(change: Change, finding: Finding) -> list[Part]:
+def _hunks_near(change: Change, finding: Finding) -> list[FilePart]:
     if not ((file := change.files.get(finding.file)) and file.hunks):
         return []
     first, last = finding.start_line - _LINES_AROUND[-1], finding.end_line + _LINES_AROUND[-1]
     near = [hunk for hunk in file.hunks if replace(file, hunks=[hunk]).shows(first, last)]
     file = replace(file, hunks=near or file.hunks)
-    batches = pack([[Part(file, size_of(file.patch))]], _DIFF_BYTES, _ROOM)
+    batches = pack([[FilePart(file, size_of(file.patch))]], _DIFF_BYTES, _ROOM)
     pieces = [part for batch in batches for part in batch.parts]
     return ([p for p in pieces if p.file.shows(finding.start_line, finding.end_line)] or pieces)[:1]

@@ -11,25 +11,25 @@ from typing import Any, Generic, NamedTuple
 
 from roba.errors import AuthError, BudgetError, RobaError, UnusableError
 from roba.system.process import POLL_SECONDS
-from roba.vet.config.budget import Budget, Spend, total
+from roba.vet.config.budget import Expense, ReviewBudget, total
 from roba.vet.config.options import Options
 from roba.vet.config.roles import Seat
-from roba.vet.result.coverage import Gap
+from roba.vet.result.coverage import SkipReason
 from roba.vet.runners.task import (
-    Limits,
-    Meter,
+    PassLimits,
+    PassMeter,
     Runner,
     S,
     Task,
     Tool,
     ToolError,
     TooLongError,
-    parse_said,
+    parse_output,
 )
 
 
 @dataclass(frozen=True)
-class Job(Generic[S]):
+class PassRequest(Generic[S]):
     """What one model is asked."""
 
     seat: Seat
@@ -49,8 +49,8 @@ class Job(Generic[S]):
 class Pass(Generic[S]):
     """A job, and what became of it."""
 
-    job: Job[S]
-    meter: Meter = field(default_factory=Meter)
+    job: PassRequest[S]
+    meter: PassMeter = field(default_factory=PassMeter)
     output: S | None = None
     error: RobaError | None = None
     seconds: float = 0
@@ -61,16 +61,20 @@ class Pass(Generic[S]):
     """If it failed, the review is degraded but still complete."""
 
     @property
-    def gap(self) -> Gap | None:
+    def skip_reason(self) -> SkipReason | None:
         if self.error:
-            return Gap.OVER_BUDGET if isinstance(self.error, BudgetError) else Gap.PASS_FAILED
-        return Gap.HURRIED if self.meter.stop_reason == "deadline" else None
+            return (
+                SkipReason.OVER_BUDGET
+                if isinstance(self.error, BudgetError)
+                else SkipReason.PASS_FAILED
+            )
+        return SkipReason.TIMED_OUT if self.meter.stop_reason == "deadline" else None
 
 
-class Allowance(NamedTuple):
+class StageLimits(NamedTuple):
     """What the passes of one stage may use."""
 
-    work: float
+    explore_seconds: float
     """Seconds to explore. Zero is no limit."""
     grace: float
     """Further seconds in which to submit."""
@@ -81,7 +85,7 @@ class Allowance(NamedTuple):
     """The share of the budget into which none of them may begin."""
 
 
-class Hooks(NamedTuple):
+class ProgressCallbacks(NamedTuple):
     """All are called in the thread that asked for the review."""
 
     on_pass: Callable[[Pass[Any]], None]
@@ -89,34 +93,36 @@ class Hooks(NamedTuple):
     """Several times a second. Raising ends the review."""
 
 
-class Passes:
+class PassScheduler:
     """Runs the jobs of a review, and keeps each pass."""
 
     def __init__(
-        self, options: Options, runner: Runner, environ: Mapping[str, str], hooks: Hooks
+        self, options: Options, runner: Runner, environ: Mapping[str, str], hooks: ProgressCallbacks
     ) -> None:
         self._options, self._runner, self.environ, self._hooks = options, runner, environ, hooks
-        self.budget = Budget(options)
+        self.budget = ReviewBudget(options)
         self._ends_at = time.monotonic() + (options.time_budget or math.inf)
         self._cancelled, self._admission = threading.Event(), threading.Lock()
-        self._reserved: dict[int, Spend] = {}
+        self._reserved: dict[int, Expense] = {}
         self.all: list[Pass[Any]] = []
 
-    def share_of_time_left(self, share: float) -> float:
+    def stage_deadline(self, share: float) -> float:
         """When a stage that starts now must end."""
         now = time.monotonic()
         return now + (self._ends_at - now) * share
 
-    def spent(self) -> Spend:
+    def spent(self) -> Expense:
         """A pass that is under way counts for its prompt at the least."""
         return total(map(self._spent_by, self.all))
 
-    def run(self, jobs: Sequence[Job[S]], allowance: Allowance, at_once: int = 0) -> list[Pass[S]]:
+    def run(
+        self, jobs: Sequence[PassRequest[S]], stage_limits: StageLimits, at_once: int = 0
+    ) -> list[Pass[S]]:
         passes = [Pass(job) for job in jobs]
         self.all += passes
         with ThreadPoolExecutor(max(at_once, self._options.jobs)) as threads:
             try:
-                pending = {threads.submit(self._attempt, each, allowance) for each in passes}
+                pending = {threads.submit(self._attempt, each, stage_limits) for each in passes}
                 while pending:
                     self._hooks.on_progress(_activity(passes))
                     done, pending = wait(pending, POLL_SECONDS, FIRST_COMPLETED)
@@ -127,9 +133,9 @@ class Passes:
                 raise
         return passes
 
-    def _attempt(self, this: Pass[S], allowance: Allowance) -> Pass[S]:
+    def _attempt(self, this: Pass[S], stage_limits: StageLimits) -> Pass[S]:
         job, start = this.job, time.monotonic()
-        limits = self._limits(job, allowance, start)
+        limits = self._limits(job, stage_limits, start)
         task = Task(
             job.seat,
             job.instructions,
@@ -143,8 +149,8 @@ class Passes:
         )
         try:
             limits.enforce()
-            self._admit(this, limits, allowance.reserve)
-            this.output = parse_said(job.output, self._runner(task))
+            self._admit(this, limits, stage_limits.reserve)
+            this.output = parse_output(job.output, self._runner(task))
         except ToolError as problem:
             this.error = UnusableError(f"its output does not meet the schema: {problem}")
         except RobaError as error:
@@ -154,42 +160,46 @@ class Passes:
             this.seconds = time.monotonic() - start
         return this
 
-    def _limits(self, job: Job[S], allowance: Allowance, start: float) -> Limits:
+    def _limits(self, job: PassRequest[S], stage_limits: StageLimits, start: float) -> PassLimits:
         options = self._options
-        work = allowance.work if allowance.work and job.tools else math.inf
-        ends_at = min(start + work + allowance.grace, allowance.stage_ends_at)
-        last_call = ends_at - min(allowance.grace, (ends_at - start) / 3) if job.tools else math.inf
-        return Limits(
+        explore_seconds = (
+            stage_limits.explore_seconds if stage_limits.explore_seconds and job.tools else math.inf
+        )
+        ends_at = min(start + explore_seconds + stage_limits.grace, stage_limits.stage_ends_at)
+        last_call = (
+            ends_at - min(stage_limits.grace, (ends_at - start) / 3) if job.tools else math.inf
+        )
+        return PassLimits(
             turns=options.turns,
             attempts=options.max_attempts,
             reminders=1 if options.panel else options.max_attempts - 1,
             request_seconds=options.request_timeout,
-            wrap_up_at=min(start + work, last_call),
+            wrap_up_at=min(start + explore_seconds, last_call),
             ends_at=ends_at,
-            is_over_budget=lambda: self._must_stop_exploring(allowance),
+            is_over_budget=lambda: self._must_stop_exploring(stage_limits),
             cancelled=self._cancelled,
         )
 
-    def _must_stop_exploring(self, allowance: Allowance) -> bool:
+    def _must_stop_exploring(self, stage_limits: StageLimits) -> bool:
         """To go on costs each pass that is under way two more turns: that one, and its last."""
         spent, under_way = self.spent(), (p for p in self.all if id(p) in self._reserved)
         ahead = [
-            Spend(*(2 * amount / each.meter.turns for amount in self._spent_by(each)))
+            Expense(*(2 * amount / each.meter.turns for amount in self._spent_by(each)))
             for each in under_way
             if each.meter.turns
         ]
         return bool(
-            self.budget.refusal(spent, allowance.share_of_budget)
-            or self.budget.refusal(total([spent, *ahead]), 1 - allowance.reserve)
+            self.budget.refusal(spent, stage_limits.share_of_budget)
+            or self.budget.refusal(total([spent, *ahead]), 1 - stage_limits.reserve)
         )
 
-    def _admit(self, this: Pass[S], limits: Limits, reserve: float) -> None:
+    def _admit(self, this: Pass[S], limits: PassLimits, reserve: float) -> None:
         job = this.job
         if job.size > self._options.max_prompt_bytes:
             raise TooLongError(f"its prompt of {job.size} bytes is over ROBA_MAX_PROMPT_BYTES")
         prompt = self.budget.of_prompt(job.seat.model, job.size)
         with self._admission:
-            while self._could_pass_the_cap():
+            while self._could_exceed_cap():
                 time.sleep(POLL_SECONDS)
                 limits.enforce()
             for other in self.all:
@@ -199,16 +209,16 @@ class Passes:
                 raise refusal
             self._reserved[id(this)], this.was_sent = prompt, True
 
-    def _could_pass_the_cap(self) -> bool:
+    def _could_exceed_cap(self) -> bool:
         """Near the cap in dollars a pass waits for those under way, so that one overshoots."""
         if not (self.budget.most.usd and self._reserved):
             return False
         dearest = max(self._spent_by(each).usd for each in self.all)
         return self.spent().usd + dearest * (len(self._reserved) + 1) > self.budget.most.usd
 
-    def _spent_by(self, this: Pass[Any]) -> Spend:
-        used = self.budget.weigh(this.meter.usage, this.meter.cost_usd)
-        return Spend(*map(max, used, self._reserved.get(id(this), used)))
+    def _spent_by(self, this: Pass[Any]) -> Expense:
+        used = self.budget.expense_of(this.meter.usage, this.meter.cost_usd)
+        return Expense(*map(max, used, self._reserved.get(id(this), used)))
 
 
 def _activity(passes: Sequence[Pass[Any]]) -> str:

@@ -12,12 +12,12 @@ from roba.errors import TimeLimitError
 from roba.system.git import GitError
 from roba.vet.change import kinds
 from roba.vet.change.selection import Change
-from roba.vet.change.snapshot import LINK_MODE, SUBMODULE_MODE, Entry, read_entry
+from roba.vet.change.snapshot import LINK_MODE, SUBMODULE_MODE, TreeEntry, read_entry
 from roba.vet.field_types import Count, Positive
 from roba.vet.lines import lines_of, size_of
-from roba.vet.result.coverage import Gap
+from roba.vet.result.coverage import SkipReason
 from roba.vet.result.finding import ModelOutput
-from roba.vet.runners.task import S, Tool, ToolError, parse_said, schema_of
+from roba.vet.runners.task import S, Tool, ToolError, parse_output, schema_of
 
 RESULT_BYTES = 64 * 1024
 LINE_BYTES, WINDOW_LINES = 32 * 1024, 2000
@@ -63,7 +63,7 @@ class GitDiff(ModelOutput):
     """Lines of the diff to skip."""
 
 
-class Navigator:
+class SnapshotTools:
     def __init__(self, change: Change) -> None:
         self._change, self._snapshot = change, change.after
         self._unread: dict[str, set[int]] = {}
@@ -78,15 +78,15 @@ class Navigator:
     def tools(self) -> list[Tool]:
         return list(self._tools)
 
-    def parts_read(self, path: str) -> list[Gap | None]:
+    def parts_read(self, path: str) -> list[SkipReason | None]:
         if path not in self._unread:
-            return [Gap.NOT_OPENED]
-        return [None, Gap.NOT_OPENED] if self._unread[path] else [None]
+            return [SkipReason.NOT_OPENED]
+        return [None, SkipReason.NOT_OPENED] if self._unread[path] else [None]
 
     def _read(self, asked: ReadFile) -> str:
-        path = _tidied(asked.path)
+        path = _normalized(asked.path)
         entry = self._entry(path)
-        if isinstance(text := read_entry(self._snapshot.workspace, entry, path), Gap):
+        if isinstance(text := read_entry(self._snapshot.repo, entry, path), SkipReason):
             raise _unavailable(path, text)
         lines, first = lines_of(text), asked.start_line
         wanted = lines[first - 1 : asked.end_line]
@@ -101,10 +101,10 @@ class Navigator:
         more = f"[{len(lines)} lines in all; go on at start_line {first + len(shown)}]"
         return "\n".join([*shown, more] if len(shown) < len(wanted) else shown) or "[empty]"
 
-    def _entry(self, path: str) -> Entry:
+    def _entry(self, path: str) -> TreeEntry:
         self._require_outside_submodules(path)
-        if gap := self._change.withheld.get(path):
-            raise _unavailable(path, gap)
+        if skip_reason := self._change.withheld.get(path):
+            raise _unavailable(path, skip_reason)
         if entry := self._snapshot.entries.get(path):
             return entry
         for file in self._change.files.values():
@@ -116,7 +116,7 @@ class Navigator:
     def _grep(self, asked: GrepRepo) -> str:
         if not (paths := self._within(asked.path)):
             raise ToolError(f"No file is within {asked.path}, so nothing was searched.")
-        searched = {path for path in paths if not self._gap(path)}
+        searched = {path for path in paths if not self._skip_reason(path)}
         with contextlib.closing(self._matches(asked, searched)) as matches:
             shown = _fitting(matches, MATCHES, MATCH_BYTES)
             is_cut = next(matches, None) is not None or sum(map(size_of, shown)) > _NEARLY_FULL
@@ -129,7 +129,9 @@ class Navigator:
     def _matches(self, asked: GrepRepo, paths: set[str]) -> Generator[str, None, None]:
         options = ["-Ei" if asked.ignore_case else "-E", "-e", asked.pattern]
         try:
-            for path, number, text in self._snapshot.search(options, [f"./{_tidied(asked.path)}"]):
+            for path, number, text in self._snapshot.search(
+                options, [f"./{_normalized(asked.path)}"]
+            ):
                 if path in paths and b"\0" not in text and number not in self._cut_lines(path):
                     start = text[: 2 * MATCH_BYTES].removesuffix(b"\r")
                     yield f"{path}:{number}:{start.decode('utf-8-sig', 'replace')}"
@@ -145,26 +147,28 @@ class Navigator:
 
     def _list(self, asked: ListFiles) -> str:
         rows = [
-            f"{path} [content unavailable: {gap.value}]" if (gap := self._gap(path)) else path
+            f"{path} [content unavailable: {skip_reason.value}]"
+            if (skip_reason := self._skip_reason(path))
+            else path
             for path in self._within(asked.path)
         ]
         return _window(rows, asked.offset, LISTED_PATHS) or "No such files."
 
     def _diff(self, asked: GitDiff) -> str:
-        if gap := self._change.gaps.get(path := _tidied(asked.path)):
-            raise _unavailable(path, gap)
+        if skip_reason := self._change.skip_reasons.get(path := _normalized(asked.path)):
+            raise _unavailable(path, skip_reason)
         files = self._change.readable
         chosen = (f for f in files if _is_within(f.path, path) or f.old_path == path)
         lines = [row for file in chosen for row in file.section.split("\n")]
         return _window(lines, asked.offset, len(lines)) or "There is no such diff."
 
     def _within(self, typed: str) -> list[str]:
-        self._require_outside_submodules(place := _tidied(typed))
+        self._require_outside_submodules(place := _normalized(typed))
         return [path for path in self._snapshot.entries if _is_within(path, place)]
 
-    def _gap(self, path: str) -> Gap | None:
+    def _skip_reason(self, path: str) -> SkipReason | None:
         is_submodule = self._snapshot.entries[path].mode == SUBMODULE_MODE
-        return Gap.SUBMODULE if is_submodule else self._change.withheld.get(path)
+        return SkipReason.SUBMODULE if is_submodule else self._change.withheld.get(path)
 
     def _require_outside_submodules(self, path: str) -> None:
         parts = path.split("/")
@@ -176,7 +180,7 @@ class Navigator:
                 )
 
 
-def _tidied(path: str) -> str:
+def _normalized(path: str) -> str:
     """The root is the empty path. In a glob, `*` crosses folders, so it does the work of `**/`."""
     return "/".join(part for part in path.replace("**/", "*").split("/") if part not in ("", "."))
 
@@ -185,12 +189,14 @@ def _is_within(path: str, place: str) -> bool:
     return place in ("", path) or path.startswith(f"{place}/") or fnmatchcase(path, place)
 
 
-def _unavailable(path: str, gap: Gap) -> ToolError:
-    return ToolError(f"The content of {path} is unavailable: {gap.value}.")
+def _unavailable(path: str, skip_reason: SkipReason) -> ToolError:
+    return ToolError(f"The content of {path} is unavailable: {skip_reason.value}.")
 
 
 def _tool(name: str, shape: type[S], action: Callable[[S], str]) -> Tool:
-    return Tool(name, shape.__doc__ or "", schema_of(shape), lambda v: action(parse_said(shape, v)))
+    return Tool(
+        name, shape.__doc__ or "", schema_of(shape), lambda v: action(parse_output(shape, v))
+    )
 
 
 def _window(rows: list[str], offset: int, most: int) -> str:

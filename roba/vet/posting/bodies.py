@@ -22,28 +22,35 @@ _TRIGGER = re.compile(
     r"@(?=\w)|[#!](?=\d)|\bGH(?=-\d)|^[^\S\n]*/(?=[a-z])", re.MULTILINE | re.IGNORECASE
 )
 _COMMAND = re.compile(r"^\s*/[a-z][\w-]*(\s|$)", re.MULTILINE | re.IGNORECASE)
-_ORDER = re.compile(r"(?<!\w)@[\w/-]+[,:]? +[a-z/]", re.IGNORECASE)
+_BOT_MENTION = re.compile(r"(?<!\w)@[\w/-]+[,:]? +[a-z/]", re.IGNORECASE)
 
 
 def inline_body(finding: Finding, can_apply: bool) -> str:
     """`can_apply` says that the comment will stand on just the lines of the suggestion."""
     text = f"**{finding.severity}: {_line(finding.title)}**\n\n{_explanation(finding)}"
     suggestion = _suggestion(finding) if can_apply else None
-    fix = suggestion or _defused(_fix(finding))
-    return joined([markers.for_finding(finding), _defused(text), fix, _defused(_facts(finding))])
+    fix = suggestion or _without_bot_triggers(_fix(finding))
+    return joined(
+        [
+            markers.for_finding(finding),
+            _without_bot_triggers(text),
+            fix,
+            _without_bot_triggers(_facts(finding)),
+        ]
+    )
 
 
 def summary_body(review: Review, inline: Collection[str], head: str, is_moved: bool) -> str:
     """`inline` has the ids of the findings that a comment explains, and `head` is the forge's."""
     marker = markers.for_summary((review.head or "") if is_moved else head)
-    top = _defused(joined(_standing(review, head if is_moved else None)))
-    bottom = _defused(joined(_afterword(review)))
+    top = _without_bot_triggers(joined(_header(review, head if is_moved else None)))
+    bottom = _without_bot_triggers(joined(_footer(review)))
     room = SIZE_LIMIT - _size(marker + top + bottom) - 300
     findings = sorted(review.findings, key=lambda each: (each.is_excused, each.rank))
-    entries = _fitting([_defused(_entry(each)) for each in findings], room)
+    entries = _fitting([_without_bot_triggers(_entry(each)) for each in findings], room)
     room -= _size("\n".join(entries))
     apart = [each for each in findings if each.id not in inline and not each.is_excused]
-    details = _fitting([_defused(_section(each)) for each in apart], room)
+    details = _fitting([_without_bot_triggers(_section(each)) for each in apart], room)
     cut = ""
     if len(entries) < len(findings) or len(details) < len(apart):
         cut = (
@@ -53,7 +60,7 @@ def summary_body(review: Review, inline: Collection[str], head: str, is_moved: b
     return joined([marker, top, "\n".join(entries), *details, cut, bottom])
 
 
-def _standing(review: Review, moved_to: str | None) -> Iterator[str]:
+def _header(review: Review, moved_to: str | None) -> Iterator[str]:
     yield f"## roba vet: {_line(wording.headline(review))}"
     if moved_to:
         was = wording.code_span((review.head or "no commit")[:10])
@@ -66,8 +73,8 @@ def _standing(review: Review, moved_to: str | None) -> Iterator[str]:
     yield _listed([_line(caution) for caution in wording.cautions(review)])
 
 
-def _afterword(review: Review) -> Iterator[str]:
-    fixed = [f"{_place(each)}: {_line(each.title)}" for each in review.fixed_findings]
+def _footer(review: Review) -> Iterator[str]:
+    fixed = [f"{_location(each)}: {_line(each.title)}" for each in review.fixed_findings]
     unread = [
         f"{wording.code_span(file.path[-_LONGEST_LINE:])}: {_line(file.reason)}"
         for file in review.coverage
@@ -85,12 +92,14 @@ def _afterword(review: Review) -> Iterator[str]:
 
 def _entry(finding: Finding) -> str:
     remarks = _line(", ".join(wording.remarks(finding.but(prior_sighting=None))))
-    return f"- **{finding.severity}** {_place(finding)}: {_line(finding.title)} ({remarks})"
+    return f"- **{finding.severity}** {_location(finding)}: {_line(finding.title)} ({remarks})"
 
 
 def _section(finding: Finding) -> str:
     heading = f"### {finding.severity}: {_line(finding.title)}"
-    return joined([heading, _place(finding), _explanation(finding), _fix(finding), _facts(finding)])
+    return joined(
+        [heading, _location(finding), _explanation(finding), _fix(finding), _facts(finding)]
+    )
 
 
 def _explanation(finding: Finding) -> str:
@@ -107,7 +116,7 @@ def _facts(finding: Finding) -> str:
     return f"<sub>{_line(' · '.join(filter(None, [*facts, *remarks])))}</sub>"
 
 
-def _place(finding: Finding) -> str:
+def _location(finding: Finding) -> str:
     end = f"-{finding.end_line}" if finding.end_line > finding.start_line else ""
     return wording.code_span(f"{finding.file[-_LONGEST_LINE:]}:{finding.start_line}{end}")
 
@@ -118,7 +127,7 @@ def _suggestion(finding: Finding) -> str | None:
         return None
     lines = lines_of(finding.suggestion)
     code, added = "\n".join(lines), set(lines) - set(lines_of(finding.code_quote))
-    if printable(code) != code or _COMMAND.search(code) or any(map(_ORDER.search, added)):
+    if printable(code) != code or _COMMAND.search(code) or any(map(_BOT_MENTION.search, added)):
         return None
     block = fenced("", code, "suggestion").lstrip()
     return block if code else block.replace("\n\n", "\n")  # with no line at all, it deletes
@@ -146,7 +155,7 @@ def _fitting(blocks: Sequence[str], room: int) -> list[str]:
 
 
 def _line(text: str) -> str:
-    return wording.inert(_cut(text, _LONGEST_LINE))
+    return wording.escape_markdown(_cut(text, _LONGEST_LINE))
 
 
 def _cut(text: str, length: int) -> str:
@@ -157,5 +166,5 @@ def _size(text: str) -> int:
     return len(text.encode(errors="replace"))
 
 
-def _defused(markdown: str) -> str:
+def _without_bot_triggers(markdown: str) -> str:
     return _TRIGGER.sub(rf"\g<0>{_JOINER}", markdown)

@@ -13,7 +13,7 @@ from roba.errors import ConfigError, RobaError, UnavailableError
 from roba.system import http
 from roba.system.files import MIB
 from roba.system.json_data import at
-from roba.vet.config.credentials import Access
+from roba.vet.config.credentials import ApiAccess
 
 T = TypeVar("T")
 
@@ -30,7 +30,7 @@ class UncertainError(UnavailableError):
 
 
 class Client:
-    def __init__(self, access: Access, scheme: str, warn: Callable[[str], None]) -> None:
+    def __init__(self, access: ApiAccess, scheme: str, warn: Callable[[str], None]) -> None:
         self._access, self._url, self._warn = access, access.url or "", warn
         self._headers = {
             "authorization": f"{scheme} {access.key}",

@@ -10,17 +10,17 @@ from roba.vet.result.finding import Finding
 
 _HEADER = re.compile(r"@@ -\d+(?:,\d+)? \+(\d+)(?:,\d+)? @@")
 
-Shown = dict[int, str]
+HunkLines = dict[int, str]
 """One hunk's lines in the new file, by number."""
 
 
-class Span(NamedTuple):
+class CommentRange(NamedTuple):
     start: int
     end: int
 
 
-def hunks_of(patch: str) -> list[Shown]:
-    hunks: list[Shown] = []
+def hunks_of(patch: str) -> list[HunkLines]:
+    hunks: list[HunkLines] = []
     number = 0
     for line in lines_of(patch):
         if header := _HEADER.match(line):
@@ -40,23 +40,24 @@ def patches_in(diff: bytes) -> Iterator[tuple[str, str]]:
             yield path.decode(errors="replace"), section[named.end() :].decode(errors="replace")
 
 
-def span_for(finding: Finding, hunks: list[Shown], is_same_commit: bool) -> Span | None:
+def span_for(finding: Finding, hunks: list[HunkLines], is_same_commit: bool) -> CommentRange | None:
     """As much of its lines as one hunk shows. Any other commit is searched for the quoted ones."""
     quoted = "".join(finding.code_quote.split())
     for hunk in hunks:
         if numbers := [n for n in hunk if finding.start_line <= n <= finding.end_line]:
-            code = _squeezed(hunk, numbers)
+            code = _without_whitespace(hunk, numbers)
             if is_same_commit or (code and (code in quoted or quoted in code)):
-                return Span(numbers[0], numbers[-1])
+                return CommentRange(numbers[0], numbers[-1])
     length = finding.end_line - finding.start_line
     places = [
-        Span(start, start + length)
+        CommentRange(start, start + length)
         for hunk in ([] if is_same_commit or not finding.in_diff else hunks)
         for start in hunk
-        if start + length in hunk and _squeezed(hunk, range(start, start + length + 1)) == quoted
+        if start + length in hunk
+        and _without_whitespace(hunk, range(start, start + length + 1)) == quoted
     ]
     return places[0] if len(places) == 1 else None
 
 
-def _squeezed(hunk: Shown, numbers: Iterable[int]) -> str:
+def _without_whitespace(hunk: HunkLines, numbers: Iterable[int]) -> str:
     return "".join("".join(hunk[number] for number in numbers).split())

@@ -8,7 +8,7 @@ from pydantic import BaseModel
 
 from roba.errors import RobaError, UnavailableError, UsageError
 from roba.vet.posting.client import Client
-from roba.vet.posting.diff import Span
+from roba.vet.posting.diff import CommentRange
 from roba.vet.posting.target import Target
 
 CI_ACCOUNTS = {"github-actions[bot]", "gitea-actions", "forgejo-actions"}
@@ -47,11 +47,11 @@ class Pull(BaseModel):
     """What GitHub Actions checks out by default."""
 
 
-class Remark(NamedTuple):
+class InlineComment(NamedTuple):
     """An inline comment that is still to be made."""
 
     path: str
-    span: Span
+    span: CommentRange
     body: str
 
 
@@ -104,7 +104,7 @@ class Forge(ABC):
         except RobaError:
             self.edit_comment(comment, "The summary is above.")
 
-    def add_review(self, commit: str, body: str, remarks: Sequence[Remark]) -> None:
+    def add_review(self, commit: str, body: str, remarks: Sequence[InlineComment]) -> None:
         """It neither approves nor asks for changes, and people are notified once."""
         comments = [{"path": r.path, "body": r.body} | self.position(r.span) for r in remarks]
         review = {"commit_id": commit, "event": "COMMENT", "body": body, "comments": comments}
@@ -119,5 +119,5 @@ class Forge(ABC):
         """The outdated and the resolved too."""
 
     @abstractmethod
-    def position(self, span: Span) -> dict[str, Any]:
+    def position(self, span: CommentRange) -> dict[str, Any]:
         """The fields that place an inline comment."""

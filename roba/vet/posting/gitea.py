@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from roba.vet.posting.diff import Span, patches_in
+from roba.vet.posting.diff import CommentRange, patches_in
 from roba.vet.posting.forge import Comment, Forge
 
 
@@ -26,5 +26,5 @@ class Gitea(Forge):
                 path = f"{self._pull}/reviews/{review.id}/comments"
                 yield from filter(is_own, self.client.ask(list[Comment], "GET", path))
 
-    def position(self, span: Span) -> dict[str, Any]:
+    def position(self, span: CommentRange) -> dict[str, Any]:
         return {"new_position": span.end}

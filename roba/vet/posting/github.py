@@ -5,11 +5,11 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from roba.vet.posting.diff import Span
+from roba.vet.posting.diff import CommentRange
 from roba.vet.posting.forge import Comment, Forge
 
 
-class _File(BaseModel):
+class _ChangedFile(BaseModel):
     filename: str
     patch: str = ""
     """Missing if the file is binary, or its diff very large."""
@@ -22,13 +22,13 @@ class GitHub(Forge):
 
     def patches(self) -> Iterable[tuple[str, str]]:
         """By file, because GitHub refuses to give a large diff whole."""
-        files = self.client.pages(_File, f"{self._pull}/files", self.page_size)
+        files = self.client.pages(_ChangedFile, f"{self._pull}/files", self.page_size)
         return ((file.filename, file.patch) for file in files)
 
     def inline_comments(self, is_own: Callable[[Comment], bool]) -> Iterable[Comment]:
         comments = self.client.pages(Comment, f"{self._pull}/comments", self.page_size)
         return filter(is_own, comments)
 
-    def position(self, span: Span) -> dict[str, Any]:
+    def position(self, span: CommentRange) -> dict[str, Any]:
         start = {"start_line": span.start, "start_side": "RIGHT"} if span.start < span.end else {}
         return {"line": span.end, "side": "RIGHT", **start}

@@ -5,7 +5,7 @@ import contextlib
 import re
 
 from roba.vet.result.finding import Finding
-from roba.vet.result.matching import Sighting
+from roba.vet.result.matching import KnownFinding
 
 _SUMMARY = re.compile(r"<!-- roba-vet:summary (\w*) -->")
 _FINDING = re.compile(r"<!-- roba-vet:finding ([\w+/=]+) -->")
@@ -29,12 +29,12 @@ def for_finding(finding: Finding) -> str:
         anchors=finding.anchors[:_MOST_ANCHORS],
         code_quote="" if finding.anchors else finding.code_quote[:_LONGEST_QUOTE],
     )
-    data = Sighting.of(cut).model_dump_json(exclude_defaults=True).encode()
+    data = KnownFinding.of(cut).model_dump_json(exclude_defaults=True).encode()
     return f"<!-- roba-vet:finding {base64.b64encode(data).decode()} -->"
 
 
-def sighting_in(body: str | None) -> Sighting | None:
+def finding_in(body: str | None) -> KnownFinding | None:
     if found := _FINDING.match(body or ""):
         with contextlib.suppress(ValueError):  # somebody has edited it
-            return Sighting.model_validate_json(base64.b64decode(found[1]))
+            return KnownFinding.model_validate_json(base64.b64decode(found[1]))
     return None

@@ -8,18 +8,18 @@ from roba.text import counted
 from roba.vet.posting import markers
 from roba.vet.posting.bodies import inline_body, summary_body
 from roba.vet.posting.client import ATTEMPTS, UncertainError
-from roba.vet.posting.diff import Shown, hunks_of, span_for
-from roba.vet.posting.forge import CI_ACCOUNTS, Comment, Forge, Remark
+from roba.vet.posting.diff import HunkLines, hunks_of, span_for
+from roba.vet.posting.forge import CI_ACCOUNTS, Comment, Forge, InlineComment
 from roba.vet.posting.gitea import Gitea
 from roba.vet.posting.github import GitHub
 from roba.vet.posting.target import Target
 from roba.vet.result.finding import Finding
-from roba.vet.result.matching import Sighting, anchors_of, is_no_worse, is_same, pair_up
+from roba.vet.result.matching import KnownFinding, anchors_of, is_no_worse, is_same, pair_up
 from roba.vet.result.review import Review
 
-_REMARKS_A_REVIEW = 25
+_COMMENTS_PER_REVIEW = 25
 
-SummaryFate = Literal["created", "updated", "unchanged", "newer"]
+SummaryOutcome = Literal["created", "updated", "unchanged", "newer"]
 """`newer`: the one that is there is of the present head, and this review is not."""
 
 
@@ -27,7 +27,7 @@ class Posted(NamedTuple):
     pull_request: str
     url: str
     """Of the summary."""
-    summary: SummaryFate
+    summary: SummaryOutcome
     inline: int
     """The findings that got a comment now."""
     already_posted: int
@@ -103,18 +103,20 @@ class _Posting:
         if not findings:
             return
         diff = {path: hunks_of(patch) for path, patch in self._forge.patches()}
-        marks = (markers.sighting_in(c.body) for c in self._forge.inline_comments(self._is_own))
+        marks = (markers.finding_in(c.body) for c in self._forge.inline_comments(self._is_own))
         self._known = already_posted(findings, filter(None, marks), diff)
         self._pull = self._forge.pull()  # a push may have come before the diff did
         if self._is_moved:
             return
-        remarks = self._remarks([each for each in findings if each.id not in self._known], diff)
-        for start in range(0, len(remarks), _REMARKS_A_REVIEW):
-            self._add_review(list(remarks)[start : start + _REMARKS_A_REVIEW], remarks)
+        remarks = self._new_comments(
+            [each for each in findings if each.id not in self._known], diff
+        )
+        for start in range(0, len(remarks), _COMMENTS_PER_REVIEW):
+            self._add_review(list(remarks)[start : start + _COMMENTS_PER_REVIEW], remarks)
 
-    def _remarks(
-        self, findings: Sequence[Finding], diff: Mapping[str, list[Shown]]
-    ) -> dict[str, Remark]:
+    def _new_comments(
+        self, findings: Sequence[Finding], diff: Mapping[str, list[HunkLines]]
+    ) -> dict[str, InlineComment]:
         """By id, for those that are in the diff."""
         is_same_commit = (self._review.source, self._review.head) == ("commit", self._pull.head.sha)
         remarks = {}
@@ -122,10 +124,12 @@ class _Posting:
             if span := span_for(finding, diff.get(finding.file, []), is_same_commit):
                 is_whole = span.end - span.start == finding.end_line - finding.start_line
                 can_apply = is_whole and (self._forge.comments_on_spans or span.start == span.end)
-                remarks[finding.id] = Remark(finding.file, span, inline_body(finding, can_apply))
+                remarks[finding.id] = InlineComment(
+                    finding.file, span, inline_body(finding, can_apply)
+                )
         return remarks
 
-    def _add_review(self, ids: list[str], remarks: dict[str, Remark]) -> None:
+    def _add_review(self, ids: list[str], remarks: dict[str, InlineComment]) -> None:
         """GitHub refuses a whole review for one line, and does not say which."""
         body = f"roba vet has {counted(len(ids), 'new finding')} in the diff."
         try:
@@ -142,7 +146,7 @@ class _Posting:
         else:
             self._made.update(ids)
 
-    def _put_summary(self) -> tuple[Comment, SummaryFate]:
+    def _put_summary(self) -> tuple[Comment, SummaryOutcome]:
         own, body = [c for c in self._summaries if c.author == self._author], self._summary()
         if not own:
             return self._forge.add_comment(body), "created"
@@ -159,43 +163,47 @@ class _Posting:
 
 
 def already_posted(
-    findings: Sequence[Finding], posted: Iterable[Sighting], diff: Mapping[str, list[Shown]]
+    findings: Sequence[Finding], posted: Iterable[KnownFinding], diff: Mapping[str, list[HunkLines]]
 ) -> dict[str, bool]:
     """By id, whether its comment still describes it: the same title, on the same code."""
     titles = {finding.title.casefold() for finding in findings}
     # A worse finding on the same code is news, unless it is the old one rated anew.
-    sightings = [
+    known_findings = [
         each.model_copy(update={"severity": None}) if each.title.casefold() in titles else each
         for each in posted
     ]
-    pairs = pair_up(findings, sightings)
-    known = {f.id: _is_named_alike(f, pairs[f.id]) for f in findings if f.id in pairs}
-    left = [each for each in sightings if not any(each is taken for taken in pairs.values())]
+    pairs = pair_up(findings, known_findings)
+    known = {f.id: _has_same_title(f, pairs[f.id]) for f in findings if f.id in pairs}
+    left = [each for each in known_findings if not any(each is taken for taken in pairs.values())]
     for finding in (each for each in findings if each.id not in known):
-        if old := next((each for each in left if _has_become(each, finding, diff)), None):
+        if old := next(
+            (each for each in left if _is_earlier_version_of(each, finding, diff)), None
+        ):
             left.remove(old)
             known[finding.id] = False
     return known
 
 
-def _has_become(old: Sighting, finding: Finding, diff: Mapping[str, list[Shown]]) -> bool:
+def _is_earlier_version_of(
+    old: KnownFinding, finding: Finding, diff: Mapping[str, list[HunkLines]]
+) -> bool:
     """After its code went to another file, or was rewritten, or it got another CWE."""
     hunks, is_in_place = diff.get(old.file, []), old.file == finding.file
     if not is_in_place and _is_shown(old, hunks):
         return False
     may_be_here = is_in_place or not any(hunks)
     old = old.model_copy(update={"file": finding.file})
-    if not _is_named_alike(finding, old):
+    if not _has_same_title(finding, old):
         return is_same(finding, old) and is_no_worse(finding, old)
     is_rewritten = may_be_here and not _is_shown(old, diff.get(finding.file, []))
     return is_rewritten or is_same(finding.but(cwe=None), old)
 
 
-def _is_named_alike(finding: Finding, old: Sighting) -> bool:
+def _has_same_title(finding: Finding, old: KnownFinding) -> bool:
     return finding.title.casefold() == old.title.casefold()
 
 
-def _is_shown(old: Sighting, hunks: list[Shown]) -> bool:
+def _is_shown(old: KnownFinding, hunks: list[HunkLines]) -> bool:
     lines = [line for hunk in hunks for line in hunk.values()]
     names = anchors_of("\n".join(lines), 1, len(lines))
     return not set(old.anchors).isdisjoint(name for line in names for name in line)

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from roba.errors import UsageError
-from roba.vet.change.repository import Repository
+from roba.vet.change.repository import GitRepository
 from roba.vet.records.report_file import load_report
 from roba.vet.records.store import RecordStore
 from roba.vet.result.review import Review
@@ -16,7 +16,7 @@ def review_named(
     """A report's file, or a run. The latest is this checkout's: another's code may be private."""
     store = RecordStore(environ, warn)
     if name is None or name.strip().lower() == "latest":
-        root = Repository(cwd, environ).root
+        root = GitRepository(cwd, environ).root
         for record in store.records():
             if Path(record.run.repository) == root:
                 return record.review()

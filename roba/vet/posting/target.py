@@ -11,10 +11,10 @@ from roba.claude.wire import decode
 from roba.errors import AuthError, UsageError
 from roba.system.files import MIB, read_bytes
 from roba.system.json_data import at
-from roba.vet.config.credentials import Access
+from roba.vet.config.credentials import ApiAccess
 from roba.vet.config.tables import from_variables
 from roba.vet.config.upload import matching
-from roba.vet.field_types import FOLDED, Name, Positive, Table, Url, usable_key
+from roba.vet.field_types import LOWERCASE, Name, Positive, Table, Url, usable_key
 
 _GITHUB = "https://api.github.com"
 _GITEA_PATH = "/api/v1"
@@ -23,7 +23,7 @@ _GITEAS = ("FORGEJO", "GITEA")
 _PREFIXES = (*_GITEAS, "GITHUB")
 
 
-class Wanted(Table):
+class TargetOptions(Table):
     """What the user said of the pull request."""
 
     pr: Annotated[Positive, Field(lt=2**63)] | None = None
@@ -32,7 +32,7 @@ class Wanted(Table):
         None
     )
     """The repository, as OWNER/NAME (GITHUB_REPOSITORY)."""
-    forge: Annotated[Literal["github", "gitea", "forgejo"], FOLDED] | None = None
+    forge: Annotated[Literal["github", "gitea", "forgejo"], LOWERCASE] | None = None
     """github, gitea or forgejo (by the API's URL)."""
     api_url: Url | None = None
     """The forge's API (GITHUB_API_URL, else GitHub's own)."""
@@ -42,7 +42,7 @@ class Wanted(Table):
 
 class Target(NamedTuple):
     is_gitea: bool
-    access: Access
+    access: ApiAccess
     repo: str
     number: int
     author: str | None = None
@@ -53,11 +53,11 @@ class Target(NamedTuple):
         return f"{self.repo}#{self.number}"
 
 
-def find_target(wanted: Wanted, environ: Mapping[str, str]) -> Target:
+def find_target(wanted: TargetOptions, environ: Mapping[str, str]) -> Target:
     environ = {name: value for name, value in environ.items() if value.strip()}
     url, is_gitea, is_cis = _api(wanted, environ)
     variable = _first(environ, "REPOSITORY")
-    if not (repo := wanted.repo or from_variables(Wanted, {"repo": variable}, environ).repo):
+    if not (repo := wanted.repo or from_variables(TargetOptions, {"repo": variable}, environ).repo):
         raise UsageError("name the repository with --repo OWNER/NAME, or set GITHUB_REPOSITORY")
     event = _event(environ)
     if not (number := wanted.pr or _number(environ, event)):
@@ -67,16 +67,16 @@ def find_target(wanted: Wanted, environ: Mapping[str, str]) -> Target:
     names += ["GITHUB_TOKEN", "GH_TOKEN"] if is_cis or not is_gitea else []
     if not (source := next((name for name in names if name in environ), None)):
         raise AuthError(f"there is no token for {url}; set {' or '.join(names)}")
-    access = Access(url, source, usable_key(source, environ[source], url))
+    access = ApiAccess(url, source, usable_key(source, environ[source], url))
     commit, head = environ.get(_first(environ, "SHA")), at(event, "head", "sha")
     checkout = (commit, head) if commit and head else None
     return Target(is_gitea, access, repo, number, wanted.author, checkout)
 
 
-def _api(wanted: Wanted, environ: Mapping[str, str]) -> tuple[str, bool, bool]:
+def _api(wanted: TargetOptions, environ: Mapping[str, str]) -> tuple[str, bool, bool]:
     """Its URL, whether it is Gitea's, and whether it is the one that CI names."""
     variable = _first(environ, "API_URL") or _first(environ, "SERVER_URL") or _first(environ, "URL")
-    named = from_variables(Wanted, {"api_url": variable}, environ).api_url
+    named = from_variables(TargetOptions, {"api_url": variable}, environ).api_url
     url = wanted.api_url or named
     is_runner = any(f"{prefix}_ACTIONS" in environ for prefix in _GITEAS)
     is_hinted = variable.startswith(_GITEAS) or is_runner

@@ -16,7 +16,7 @@ from roba.vet.change.selection import Change
 from roba.vet.change.snapshot import Snapshot
 from roba.vet.field_types import Table, checked
 from roba.vet.result.finding import Finding
-from roba.vet.result.matching import Dismissal, Sighting, pair_up
+from roba.vet.result.matching import Dismissal, KnownFinding, pair_up
 from roba.vet.result.severity import AnySeverity
 
 PATH = ".roba/dismissed.toml"
@@ -24,7 +24,7 @@ _LIMIT = 4 * MIB
 _HEADING = "# Findings of `roba vet` that are false. Delete an entry to have it count again.\n"
 
 
-class _Entry(Table):
+class _DismissalEntry(Table):
     id: str = ""
     file: str
     severity: AnySeverity
@@ -35,8 +35,8 @@ class _Entry(Table):
     anchors: list[str] = []
 
 
-class _File(Table):
-    finding: list[_Entry] = []
+class _DismissalsFile(Table):
+    finding: list[_DismissalEntry] = []
 
 
 def dismiss(root: Path, finding: Finding, reason: str) -> bool:
@@ -51,8 +51,8 @@ def dismiss(root: Path, finding: Finding, reason: str) -> bool:
     )
     if any(known.title == finding.title for known in pair_up([finding], _parse(text)).values()):
         return False
-    facts = Sighting.of(finding).model_dump(exclude={"fingerprint"})
-    entry = _Entry.model_construct(id=finding.alias, reason=reason, **facts)
+    facts = KnownFinding.of(finding).model_dump(exclude={"fingerprint"})
+    entry = _DismissalEntry.model_construct(id=finding.alias, reason=reason, **facts)
     table = tomli_w.dumps(entry.model_dump(mode="json", exclude_none=True), multiline_strings=True)
     opening = _HEADING if not text else "" if text.endswith("\n") else "\n"
     more = f"{opening}\n[[finding]]\n{table}"
@@ -79,7 +79,7 @@ def dismissals_for(change: Change, note: Callable[[str], None]) -> list[Dismissa
     merged = read(change.trusted.text(PATH), "in the base revision")
     local = None if change.kind == "commit" else _uncommitted(change)
     texts = _committed(change) if local or change.kind == "commit" else []
-    committed = [entry for text in texts for entry in _or_nothing(text)]
+    committed = [entry for text in texts for entry in _parse_or_empty(text)]
     if unmerged := [entry for entry in committed if entry not in merged]:
         note(
             f"this change commits {counted(len(unmerged), 'dismissal')}, which will count once "
@@ -91,17 +91,17 @@ def dismissals_for(change: Change, note: Callable[[str], None]) -> list[Dismissa
 
 def _committed(change: Change) -> list[str]:
     """In any case of letters, since a file system may know no difference."""
-    workspace = change.after.workspace
-    tips = (Snapshot(workspace, c) for c in (change.head, workspace.commit("MERGE_HEAD")) if c)
+    repo = change.after.repo
+    tips = (Snapshot(repo, c) for c in (change.head, repo.commit("MERGE_HEAD")) if c)
     return [tip.text(path) or "" for tip in tips for path in tip.entries if path.casefold() == PATH]
 
 
 def _uncommitted(change: Change) -> str | None:
     """As git would store it, so that no attribute makes a committed entry look like a new one."""
-    workspace = change.after.workspace
-    if not (_is_plain(workspace.root) and (workspace.root / PATH).is_file()):
+    repo = change.after.repo
+    if not (_is_plain(repo.root) and (repo.root / PATH).is_file()):
         return None
-    content = workspace.blob(workspace.text("hash-object", "-w", "--", PATH))
+    content = repo.blob(repo.text("hash-object", "-w", "--", PATH))
     return (content or b"").decode("utf-8-sig", "replace")
 
 
@@ -110,7 +110,7 @@ def _is_plain(root: Path) -> bool:
     return real(path) == path and not os.path.lexists(path.parent / ".git")
 
 
-def _or_nothing(text: str) -> list[Dismissal]:
+def _parse_or_empty(text: str) -> list[Dismissal]:
     try:
         return _parse(text)
     except ConfigError:
@@ -119,5 +119,5 @@ def _or_nothing(text: str) -> list[Dismissal]:
 
 def _parse(text: str, origin: str = PATH) -> list[Dismissal]:
     data = document.parse(text.replace("\r\n", "\n"), origin)
-    file = checked(_File, data, lambda path: f"{origin}: `{'.'.join(path)}`", ConfigError)
+    file = checked(_DismissalsFile, data, lambda path: f"{origin}: `{'.'.join(path)}`", ConfigError)
     return [Dismissal(**entry.model_dump(exclude={"id"})) for entry in file.finding]

@@ -5,23 +5,23 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
 from roba.errors import RobaError, UsageError
-from roba.vet.change.repository import Repository
+from roba.vet.change.repository import GitRepository
 from roba.vet.records.report_file import load_report
-from roba.vet.records.store import Record, RecordStore, text_of
+from roba.vet.records.store import RecordStore, RunRecord, text_of
 from roba.vet.result.finding import Finding
 from roba.vet.result.review import Review
 
 
-def branch_of(repository: Repository) -> str | None:
+def branch_of(repository: GitRepository) -> str | None:
     return repository.ask("symbolic-ref", "--quiet", "--short", "HEAD")
 
 
 class History:
-    def __init__(self, repository: Repository, environ: Mapping[str, str]) -> None:
+    def __init__(self, repository: GitRepository, environ: Mapping[str, str]) -> None:
         self._repository = repository
         self._store = RecordStore(environ, lambda _: None)  # `roba vet runs` names a damaged one
 
-    def records(self) -> list[Record]:
+    def records(self) -> list[RunRecord]:
         """Of all the repository's worktrees. The newest comes first."""
         ours = text_of(self._repository.common_folder)
         return [record for record in self._store.records() if record.run.git_folder == ours]
@@ -40,9 +40,9 @@ class History:
         """
         records, branch = self.records(), branch_of(self._repository)
         own = _reviews(record for record in records if record.run.branch == branch)
-        for reviews in (own, filter(self._leads_here, _reviews(records))):
+        for reviews in (own, filter(self._is_of_ancestor, _reviews(records))):
             unlike = None
-            for review in filter(_can_be_gone_on_from, reviews):
+            for review in filter(_can_continue_from, reviews):
                 if (review.source == "staged") == is_staged:
                     return review
                 unlike = unlike or review
@@ -71,18 +71,18 @@ class History:
             "report, and --from REPORT if that was made elsewhere"
         )
 
-    def _leads_here(self, review: Review) -> bool:
+    def _is_of_ancestor(self, review: Review) -> bool:
         question = ("merge-base", "--is-ancestor", review.head or "", "HEAD")
         return self._repository.ask(*question) is not None
 
 
-def _can_be_gone_on_from(review: Review) -> bool:
+def _can_continue_from(review: Review) -> bool:
     """One that failed with nothing to show would hide the open findings of the one before."""
     is_empty = review.failure and not (review.findings or review.pieces_read)
     return review.review_kind != "survey_triage" and not is_empty
 
 
-def _reviews(records: Iterable[Record]) -> Iterator[Review]:
+def _reviews(records: Iterable[RunRecord]) -> Iterator[Review]:
     for record in records:
         with contextlib.suppress(RobaError):
             yield record.review()

@@ -16,7 +16,7 @@ from roba.vet.stages.state import ReviewState
 
 def record_review(
     review: Review,
-    work: ReviewState,
+    state: ReviewState,
     argv: Sequence[str],
     keeps_snapshot: bool,
     warn: Callable[[str], None],
@@ -27,53 +27,53 @@ def record_review(
     now = datetime.now(UTC)
     run_id, snapshot = new_run_id(now), None
     try:
-        snapshot = keep_snapshot(work.change, run_id) if keeps_snapshot else None
+        snapshot = keep_snapshot(state.change, run_id) if keeps_snapshot else None
     except Exception as problem:
         warn(f"no snapshot was kept: {problem}")
     try:
-        workspace = work.change.after.workspace
+        repo = state.change.after.repo
         run = RunInfo(
             run_id=run_id,
             created_at=now,
             roba_version=__version__,
-            repository=text_of(workspace.root),
-            git_folder=text_of(workspace.common_folder),
-            branch=branch_of(workspace),
+            repository=text_of(repo.root),
+            git_folder=text_of(repo.common_folder),
+            branch=branch_of(repo),
             snapshot=snapshot,
             argv=list(map(text_of, argv)),
-            roles=[seat.as_json() for seats in work.seats.values() for seat in seats],
+            roles=[seat.as_json() for seats in state.seats.values() for seat in seats],
             limits=review.budgets,
             assessment=review.assessment,
             fingerprints=[finding.fingerprint for finding in review.findings],
             cost_usd=review.cost_usd,
-            uploads_were_on=work.config.vet.upload.enabled,
+            uploads_were_on=state.config.vet.upload.enabled,
         )
-        return _record(review, work, run)
+        return _record(review, state, run)
     except Exception as problem:
         warn(f"the review was not recorded: {problem}. Set ROBA_RECORD_DIR to a writable folder.")
         return review
 
 
-def _record(review: Review, work: ReviewState, run: RunInfo) -> Review:
-    environ = work.passes.environ
-    records = History(work.change.after.workspace, environ).records() if review.findings else []
+def _record(review: Review, state: ReviewState, run: RunInfo) -> Review:
+    environ = state.passes.environ
+    records = History(state.change.after.repo, environ).records() if review.findings else []
     latest = {mark: old.run_id for _, old in reversed(records) for mark in old.fingerprints}
     findings = [each.but(prior_sighting=latest.get(each.fingerprint)) for each in review.findings]
     review = review.model_copy(update={"run_id": run.run_id, "findings": findings})
-    keys = (seat.access.key for seats in work.seats.values() for seat in seats)
-    redacted = Redactor(keys, work.config, environ)
-    artifacts = {name: redacted(data) for name, data in _artifacts(run, review, work)}
+    keys = (seat.access.key for seats in state.seats.values() for seat in seats)
+    redacted = Redactor(keys, state.config, environ)
+    artifacts = {name: redacted(data) for name, data in _artifacts(run, review, state)}
     RecordStore(environ, lambda _: None).add(run, artifacts)
     return review
 
 
 def _artifacts(
-    run: RunInfo, review: Review, work: ReviewState
+    run: RunInfo, review: Review, state: ReviewState
 ) -> Iterator[tuple[str, str | bytes]]:
     yield RUN, _json(run.model_dump() | {"created_at": run.created_at.isoformat()})
     yield RESULT, _json(review.model_dump(mode="json"))
-    yield "input.diff", "".join(f"{file.section}\n" for file in work.parts_sent)
-    for number, each in enumerate(work.passes.all, 1):
+    yield "input.diff", "".join(f"{file.section}\n" for file in state.parts_sent)
+    for number, each in enumerate(state.passes.all, 1):
         if not each.was_sent:
             continue
         folder = f"passes/{number:03}-{each.job.seat.role}"

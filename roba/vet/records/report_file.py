@@ -8,7 +8,7 @@ from pydantic import BaseModel
 
 from roba.errors import UsageError
 from roba.system.files import MIB, read_text
-from roba.vet.result.matching import Sighting
+from roba.vet.result.matching import KnownFinding
 from roba.vet.result.review import Review
 
 _LIMIT = 64 * MIB
@@ -17,14 +17,14 @@ _Shape = TypeVar("_Shape", bound=BaseModel)
 
 
 class _Baseline(BaseModel):
-    findings: list[Sighting]
+    findings: list[KnownFinding]
 
 
 def load_report(path: Path) -> Review:
     return _load(path, Review)
 
 
-def load_baseline(path: Path | None) -> list[Sighting]:
+def load_baseline(path: Path | None) -> list[KnownFinding]:
     """A report that was cut down to its findings serves too."""
     return _load(path, _Baseline).findings if path else []
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from roba.errors import RobaError, UsageError
 from roba.system.git import git, undirected
-from roba.vet.change.repository import Repository
+from roba.vet.change.repository import GitRepository
 from roba.vet.change.selection import Change
 from roba.vet.records.store import RunInfo, time_of
 
@@ -20,22 +20,22 @@ _IDENTITY = {
 
 
 def keep_snapshot(change: Change, run_id: str) -> str:
-    workspace = change.after.workspace
+    repo = change.after.repo
 
     def commit(tree: str, message: str, *parents: str) -> str:
         links = [word for parent in parents for word in ("-p", parent)]
         arguments = ("commit-tree", "--no-gpg-sign", "-m", f"{message} of {run_id}", *links, tree)
-        return workspace.text(*arguments, stdin=b"", **_IDENTITY)
+        return repo.text(*arguments, stdin=b"", **_IDENTITY)
 
-    head = change.head or commit(workspace.empty_tree, "The empty start")
+    head = change.head or commit(repo.empty_tree, "The empty start")
     index = commit(change.index_tree or f"{head}^{{tree}}", "The index", head)
     snapshot = commit(change.after.tree, "The snapshot", index)
     wanted = snapshot + (f"\n^{change.head}\n" if change.head else "\n")
     packing = ("pack-objects", "--revs", "--local", "--window=0", "--stdout", "-q")
-    pack = workspace.run(*packing, stdin=wanted.encode())
-    objects = str(workspace.objects)
-    workspace.run("unpack-objects", "-q", stdin=pack, GIT_OBJECT_DIRECTORY=objects)
-    workspace.run("update-ref", PREFIX + run_id, snapshot, GIT_OBJECT_DIRECTORY=objects)
+    pack = repo.run(*packing, stdin=wanted.encode())
+    objects = str(repo.objects)
+    repo.run("unpack-objects", "-q", stdin=pack, GIT_OBJECT_DIRECTORY=objects)
+    repo.run("update-ref", PREFIX + run_id, snapshot, GIT_OBJECT_DIRECTORY=objects)
     return PREFIX + run_id
 
 
@@ -44,7 +44,7 @@ def check_out(run: RunInfo, folder: Path | None, cwd: Path, environ: Mapping[str
     if not (ref := run.snapshot):
         raise UsageError(f"run {run.run_id} kept no snapshot, so it cannot be checked out")
     own = undirected(environ)
-    repository = _holder(run, ref, cwd, own)
+    repository = _repository_with_ref(run, ref, cwd, own)
     folder = (folder or Path(f"{repository.root}-{run.run_id}")).absolute()
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise UsageError(f"{folder} is in use; name another folder")
@@ -56,23 +56,25 @@ def check_out(run: RunInfo, folder: Path | None, cwd: Path, environ: Mapping[str
     return folder
 
 
-def _holder(run: RunInfo, ref: str, cwd: Path, environ: Mapping[str, str]) -> Repository:
+def _repository_with_ref(
+    run: RunInfo, ref: str, cwd: Path, environ: Mapping[str, str]
+) -> GitRepository:
     """The worktree that was reviewed may be gone, and its repository may have moved."""
     for place in filter(Path.is_dir, (Path(run.repository), Path(run.git_folder).parent, cwd)):
         with contextlib.suppress(RobaError):
-            if (repository := Repository(place, environ)).has_ref(ref):
+            if (repository := GitRepository(place, environ)).has_ref(ref):
                 return repository
     if Path(run.git_folder).is_dir():
         raise UsageError(f"the snapshot of run {run.run_id} has been pruned")
     raise UsageError(f"{run.repository} is gone; if it has moved, run this command there")
 
 
-def remove_snapshots(repository: Repository, refs: Iterable[str]) -> None:
+def remove_snapshots(repository: GitRepository, refs: Iterable[str]) -> None:
     deletions = "".join(f"delete {ref}\n" for ref in refs)
     repository.run("update-ref", "--stdin", stdin=deletions.encode())
 
 
-def snapshots_before(repository: Repository, moment: datetime) -> Iterator[str]:
+def snapshots_before(repository: GitRepository, moment: datetime) -> Iterator[str]:
     for ref in repository.text("for-each-ref", "--format=%(refname)", PREFIX).split():
         try:
             if time_of(ref.removeprefix(PREFIX)) <= moment:

@@ -55,7 +55,7 @@ class RunInfo(BaseModel):
     uploads_were_on: bool
 
 
-class Record(NamedTuple):
+class RunRecord(NamedTuple):
     """One review's folder."""
 
     folder: Path
@@ -95,28 +95,28 @@ class RecordStore:
         base = Path(os.path.expanduser(named)) if named else platformdirs.user_data_path("roba")
         self.folder, self._warn = base.absolute() / "runs", warn
 
-    def add(self, run: RunInfo, artifacts: Mapping[str, bytes]) -> Record:
+    def add(self, run: RunInfo, artifacts: Mapping[str, bytes]) -> RunRecord:
         self.folder.parent.mkdir(0o700, parents=True, exist_ok=True)
         with contextlib.suppress(FileExistsError):
             self.folder.mkdir(0o700)
             # Inside a repository, each review would otherwise read the records of the last.
             write_private(self.folder, ".gitignore", b"*\n")
         with drafting(self.folder / run.run_id) as draft:
-            for name, content in sealed(artifacts).items():
+            for name, content in with_manifest_and_bundle(artifacts).items():
                 write_private(draft, name, content)
-        return Record(self.folder / run.run_id, run)
+        return RunRecord(self.folder / run.run_id, run)
 
-    def records(self) -> list[Record]:
+    def records(self) -> list[RunRecord]:
         """The newest comes first."""
         found = []
         for path in self.folder.glob(f"[!.]*/{RUN}"):
             try:
-                found.append(Record(path.parent, RunInfo.model_validate_json(path.read_bytes())))
+                found.append(RunRecord(path.parent, RunInfo.model_validate_json(path.read_bytes())))
             except (OSError, ValidationError):
                 self._warn(f"{path} is damaged, or from a later roba; that run is passed over")
         return sorted(found, key=lambda record: record.run.created_at, reverse=True)
 
-    def find(self, name: str) -> Record:
+    def find(self, name: str) -> RunRecord:
         """By its id, the start or the end of that, or `latest`."""
         records, name = self.records(), name.strip().lower()
         ids = {record.run.run_id.lower(): record for record in records}
@@ -141,7 +141,7 @@ def write_private(folder: Path, name: str, content: bytes) -> None:
     write_new(folder / name, content, 0o600)
 
 
-def sealed(artifacts: Mapping[str, bytes]) -> dict[str, bytes]:
+def with_manifest_and_bundle(artifacts: Mapping[str, bytes]) -> dict[str, bytes]:
     """The artifacts, with their manifest and their bundle."""
     files = dict(sorted(artifacts.items()))
     listing = [

@@ -8,7 +8,7 @@ from markdown_it.tree import SyntaxTreeNode
 
 from roba.prompt.framing import fenced
 from roba.text import printable
-from roba.vet.reports.wording import inert
+from roba.vet.reports.wording import escape_markdown
 
 _PARSER = MarkdownIt("zero", {"maxNesting": 100}).enable(["list", "fence", "code"])
 # A forge applies or draws a block of these kinds.
@@ -28,7 +28,7 @@ def _blocks(nodes: Iterable[SyntaxTreeNode]) -> str:
 
 def _block(node: SyntaxTreeNode) -> str:
     if node.type == "paragraph":
-        return inert(node.children[0].content)
+        return escape_markdown(node.children[0].content)
     if node.type in ("fence", "code_block"):
         code = _COMMAND.sub("\\1:\u2060", node.content.rstrip("\n"))
         language = node.info.strip() if _LANGUAGE.fullmatch(node.info.strip()) else ""

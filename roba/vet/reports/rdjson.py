@@ -27,7 +27,11 @@ def rdjson(review: Review) -> dict[str, Any]:
 
 
 def _notice(severity: str, message: str, path: str = "") -> dict[str, Any]:
-    return {"message": wording.inert(message), "location": {"path": path}, "severity": severity}
+    return {
+        "message": wording.escape_markdown(message),
+        "location": {"path": path},
+        "severity": severity,
+    }
 
 
 def _diagnostic(finding: Finding) -> dict[str, Any]:
@@ -35,8 +39,9 @@ def _diagnostic(finding: Finding) -> dict[str, Any]:
     lines = {"start": {"line": finding.start_line}, "end": {"line": finding.end_line}}
     excuse = "known from the baseline" if finding.baselined else "dismissed"
     label = f"{finding.severity} ({excuse})" if finding.is_excused else finding.severity
+    title = wording.escape_markdown(finding.title)
     diagnostic = {
-        "message": f"**{label}:** {wording.inert(finding.title)}\n\n{prose(finding.description)}",
+        "message": f"**{label}:** {title}\n\n{prose(finding.description)}",
         "location": {"path": finding.file, "range": lines},
         "severity": "INFO" if finding.is_excused else _SEVERITIES[wording.level(finding)],
         "code": {"value": finding.alias},

@@ -66,13 +66,13 @@ def remarks(finding: Finding) -> list[str]:
         "confirmed": verdict and not verdict.undecided,
         "restored by the judge": finding.stage == "judge",
         "quotes removed code": finding.removed,
-        **dict.fromkeys(standing(finding), True),
+        **dict.fromkeys(status_remarks(finding), True),
         f"seen in run {finding.prior_sighting}": finding.prior_sighting,
     }
     return [fact for fact, holds in facts.items() if holds]
 
 
-def standing(finding: Finding) -> list[str]:
+def status_remarks(finding: Finding) -> list[str]:
     """What bears on whether it fails the review."""
     facts = {
         f"lowered from {finding.lowered_from}": finding.lowered_from,
@@ -97,7 +97,7 @@ def code_span(text: str) -> str:
     return f"{ticks} {line} {ticks}" if "`" in line else f"`{line}`"
 
 
-def inert(text: str) -> str:
+def escape_markdown(text: str) -> str:
     """One paragraph in which only code spans are markup: no link, image, tag or mention."""
     pieces = _CODE_SPAN.split(printable(" ".join(text.split())))
     line = "".join(

@@ -7,7 +7,7 @@ from typing import Literal
 from pydantic import BaseModel
 
 
-class Gap(Enum):
+class SkipReason(Enum):
     """Why a file, or a part of it, went unread."""
 
     EXCLUDED = "excluded"
@@ -21,7 +21,7 @@ class Gap(Enum):
     BINARY = "binary"
     TOO_LARGE = "larger than 16 MiB"
     NOT_OPENED = "the survey did not read it"
-    HURRIED = "a pass ran out of time, and gave what it had"
+    TIMED_OUT = "a pass ran out of time, and gave what it had"
     UNREADABLE = "roba cannot read it"
     OPAQUE_SOURCE = "source, but binary, in Git LFS or larger than 16 MiB"
     LONG_LINE = "a line is longer than max_diff_bytes"
@@ -37,13 +37,13 @@ class Gap(Enum):
 
 
 _FAILURES = (
-    Gap.UNREADABLE,
-    Gap.OPAQUE_SOURCE,
-    Gap.LONG_LINE,
-    Gap.PAST_LIMIT,
-    Gap.OVER_BUDGET,
-    Gap.PASS_FAILED,
-    Gap.CANCELLED,
+    SkipReason.UNREADABLE,
+    SkipReason.OPAQUE_SOURCE,
+    SkipReason.LONG_LINE,
+    SkipReason.PAST_LIMIT,
+    SkipReason.OVER_BUDGET,
+    SkipReason.PASS_FAILED,
+    SkipReason.CANCELLED,
 )
 
 
@@ -53,11 +53,16 @@ class FileCoverage(BaseModel):
     reason: str | None = None
 
 
-def coverage_of(path: str, parts: Sequence[Gap | None]) -> FileCoverage:
+def coverage_of(path: str, parts: Sequence[SkipReason | None]) -> FileCoverage:
     """`parts` has the fate of each piece of the file. None is read."""
-    gaps = sorted((gap for gap in parts if gap), key=lambda gap: not gap.is_failure)
-    if not gaps:
+    skip_reasons = sorted(
+        (skip_reason for skip_reason in parts if skip_reason),
+        key=lambda skip_reason: not skip_reason.is_failure,
+    )
+    if not skip_reasons:
         return FileCoverage(path=path, status="read")
-    was_seen = any(gap in (None, Gap.HURRIED, Gap.LONG_LINE) for gap in parts)
+    was_seen = any(
+        skip_reason in (None, SkipReason.TIMED_OUT, SkipReason.LONG_LINE) for skip_reason in parts
+    )
     status: Literal["partly_read", "skipped"] = "partly_read" if was_seen else "skipped"
-    return FileCoverage(path=path, status=status, reason=gaps[0].value)
+    return FileCoverage(path=path, status=status, reason=skip_reasons[0].value)

@@ -38,7 +38,7 @@ def _or_default(value: Any, validate: ValidatorFunctionWrapHandler) -> Any:
         raise PydanticUseDefault from None
 
 
-_DISPENSABLE = WrapValidator(_or_default)
+_DEFAULT_IF_INVALID = WrapValidator(_or_default)
 """A slip in such a field must not cost the finding."""
 
 
@@ -50,9 +50,9 @@ class Quote(ModelOutput):
 
 
 class Claim(ModelOutput):
-    reasoning: Annotated[str, _DISPENSABLE] = ""
+    reasoning: Annotated[str, _DEFAULT_IF_INVALID] = ""
     """How you traced it. Write this first."""
-    title: Annotated[str, _DISPENSABLE] = ""
+    title: Annotated[str, _DEFAULT_IF_INVALID] = ""
     """The defect, in under 80 characters."""
     description: Annotated[str, Field(pattern=r"\S")]
     """What triggers it, what then goes wrong, and for whom. It must stand without `reasoning`."""
@@ -61,13 +61,13 @@ class Claim(ModelOutput):
     """The chance, from 0 to 1, that this is a real defect."""
     file: str
     """The path from the root of the repository."""
-    lines: Annotated[list[int], _DISPENSABLE] = []
+    lines: Annotated[list[int], _DEFAULT_IF_INVALID] = []
     """The first and the last line of the quote."""
     code_quote: str
     """The fewest whole lines that show it, copied exactly, without numbers or diff markers."""
     fixed_code: str | None = None
     """The code that replaces the quote, with its indentation."""
-    cwe: Annotated[str | int | None, _DISPENSABLE] = None
+    cwe: Annotated[str | int | None, _DEFAULT_IF_INVALID] = None
     """For a security defect, such as CWE-89."""
 
 

@@ -15,7 +15,7 @@ from roba.vet.result.severity import AnySeverity
 _TRAILING_COMMENT = re.compile(r"(?<=\S)\s+(#|//)\s.*")
 
 
-class Sighting(BaseModel):
+class KnownFinding(BaseModel):
     """What is needed to know a finding again. With `anchors`, it can do without the code."""
 
     file: str = ""
@@ -31,7 +31,7 @@ class Sighting(BaseModel):
         return cls.model_validate(finding, from_attributes=True)
 
 
-class Dismissal(Sighting):
+class Dismissal(KnownFinding):
     """A finding that somebody has called false."""
 
     reason: str
@@ -39,7 +39,7 @@ class Dismissal(Sighting):
     """The change under review commits it, so it excuses nothing yet."""
 
 
-Known = TypeVar("Known", bound=Sighting | Finding)
+Known = TypeVar("Known", bound=KnownFinding | Finding)
 
 
 def anchors_of(text: str, start: int, end: int) -> list[list[str]]:
@@ -71,7 +71,7 @@ def digest(*texts: str) -> str:
     return hashlib.sha256("\0".join(texts).encode(errors="replace")).hexdigest()[:16]
 
 
-def is_same(finding: Finding, known: Sighting | Finding) -> bool:
+def is_same(finding: Finding, known: KnownFinding | Finding) -> bool:
     """Whether both are about overlapping code, and do not name different weaknesses."""
     if finding.cwe and known.cwe and finding.cwe != known.cwe:
         return False
@@ -85,7 +85,7 @@ def is_same(finding: Finding, known: Sighting | Finding) -> bool:
     return finding.file == known.file and (_has_line_of(ours, theirs) or _has_line_of(theirs, ours))
 
 
-def is_no_worse(finding: Finding, known: Sighting | Finding) -> bool:
+def is_no_worse(finding: Finding, known: KnownFinding | Finding) -> bool:
     return known.severity is None or known.severity.reaches(finding.severity)
 
 
@@ -101,7 +101,9 @@ def pair_up(findings: Sequence[Finding], known: Sequence[Known]) -> dict[str, Kn
         if is_same(finding, each) and is_no_worse(finding, each)
     ]
     taken: dict[str, int] = {}
-    for finding, number in sorted(pairs, key=lambda p: _likeness(p[0], known[p[1]]), reverse=True):
+    for finding, number in sorted(
+        pairs, key=lambda p: _similarity(p[0], known[p[1]]), reverse=True
+    ):
         if finding.id not in taken and number not in taken.values():
             taken[finding.id] = number
     return {name: known[number] for name, number in taken.items()}
@@ -113,7 +115,7 @@ def _has_line_of(quote: str, other: str) -> bool:
     return any("".join(line.split()) in "".join(quote.split()) for line in telling)
 
 
-def _likeness(finding: Finding, known: Sighting | Finding) -> tuple[float, bool, int]:
+def _similarity(finding: Finding, known: KnownFinding | Finding) -> tuple[float, bool, int]:
     ours, theirs = (set(re.findall(r"\w+", each.title.casefold())) for each in (finding, known))
     shared_words = len(ours & theirs) / (len(ours | theirs) or 1)
     shared_code = len(set(finding.anchors).intersection(known.anchors))

@@ -12,7 +12,12 @@ from roba.vet.result.finding import Dropped, Finding
 from roba.vet.result.severity import Severity
 
 # Their remedies are more to the point than that of an incomplete review.
-_TELLING = (errors.AuthError, errors.ConfigError, errors.PolicyError, errors.UnavailableError)
+_SPECIFIC_ERRORS = (
+    errors.AuthError,
+    errors.ConfigError,
+    errors.PolicyError,
+    errors.UnavailableError,
+)
 
 ReviewKind = Literal["finder", "panel", "survey_triage"]
 
@@ -127,7 +132,11 @@ class Review(BaseModel):
 
     def raise_if_incomplete(self) -> None:
         if self.failure:
-            telling = (*_TELLING, BudgetError) if self.stop_reason == "cost_budget" else _TELLING
+            telling = (
+                (*_SPECIFIC_ERRORS, BudgetError)
+                if self.stop_reason == "cost_budget"
+                else _SPECIFIC_ERRORS
+            )
             kind = next((k for k in telling if k.kind == self.failure.kind), UnusableError)
             self._raise(kind(f"the review is incomplete: {self.failure.message}"))
 

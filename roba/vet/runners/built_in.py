@@ -42,5 +42,5 @@ def _run(task: Task, shared_goose_home: bool) -> Mapping[str, Any]:
         output = converse(host, chat)
     if task.seat.protocol in ("claude", "goose"):  # they tell only the sum of their requests
         used = task.meter.usage.tokens
-        host.gauge.require_whole(used.total - used.output)
+        host.truncation.require_whole(used.total - used.output)
     return output

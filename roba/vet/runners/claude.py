@@ -25,7 +25,7 @@ _NO_TIMEOUT_MS = 2**31 - 1
 _SLACK_SECONDS = 60
 
 
-class _Bridge(Observer):
+class _HostAdapter(Observer):
     def __init__(self, host: ToolHost) -> None:
         super().__init__()
         self._host, self._events = host, bytearray()
@@ -59,9 +59,9 @@ class _Bridge(Observer):
 
 @contextlib.contextmanager
 def claude_chat(host: ToolHost) -> Iterator[Chat]:
-    bridge = _Bridge(host)
+    adapter = _HostAdapter(host)
     with scratch_folder(host.task.environ) as folder:
-        dialogue = Dialogue(_launch(host, folder), bridge, bridge)
+        dialogue = Dialogue(_launch(host, folder), adapter, adapter)
         with dialogue.opened():
             yield Chat(lambda message: _say(dialogue, message, host.task))
 
@@ -72,7 +72,7 @@ def _say(dialogue: Dialogue, message: str, task: Task) -> None:
     except RobaError as error:
         said, is_vague = str(error), type(error) in (RobaError, UnusableError)
         if is_vague and (
-            known := provider_errors.explained(said, said, task.seat.max_output_tokens)
+            known := provider_errors.known_error(said, said, task.seat.max_output_tokens)
         ):
             raise known from None
         raise

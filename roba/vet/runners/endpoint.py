@@ -13,19 +13,19 @@ from roba.system import http
 from roba.system.json_data import at
 from roba.vet.config.roles import Seat
 from roba.vet.runners import provider_errors
-from roba.vet.runners.quirks import Dialect
+from roba.vet.runners.quirks import ServerQuirks
 from roba.vet.runners.task import TooLongError
 from roba.vet.runners.tool_host import RESPONSE_LIMIT, ToolHost
 
 _COMPLAINT_BYTES = 20_000
 
 
-class Recorder(httpx.AsyncBaseTransport):
+class RecordingTransport(httpx.AsyncBaseTransport):
     """Lies under the providers' libraries. It rewrites each request, and keeps each response."""
 
-    def __init__(self, host: ToolHost, dialect: Dialect) -> None:
-        self._host, self._dialect, task = host, dialect, host.task
-        self._way_out = http.transport(httpx.AsyncHTTPTransport, api_url(task.seat), task.environ)
+    def __init__(self, host: ToolHost, quirks: ServerQuirks) -> None:
+        self._host, self._quirks, task = host, quirks, host.task
+        self._transport = http.transport(httpx.AsyncHTTPTransport, api_url(task.seat), task.environ)
         self.last: httpx.Response | None = None
         self.body = bytearray()
 
@@ -33,17 +33,17 @@ class Recorder(httpx.AsyncBaseTransport):
         self.last, self.body = None, bytearray()
 
     async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
-        self._dialect.amend(content := json.loads(request.content))
+        self._quirks.amend(content := json.loads(request.content))
         # Not the libraries' headers: they add keys and accounts from the environment, for anyone.
         headers = headers_of(self._host.task.seat) | self._host.headers
         own = httpx.Request(request.method, request.url, headers=headers, json=content)
-        self.last = response = await self._way_out.handle_async_request(own)
+        self.last = response = await self._transport.handle_async_request(own)
         self._host.task.meter.responses.append(self.body)
         response.stream = _Tee(cast(httpx.AsyncByteStream, response.stream), self._host, self.body)
         return response
 
     async def aclose(self) -> None:
-        await self._way_out.aclose()
+        await self._transport.aclose()
 
     def events(self, having: bytes) -> Iterator[dict[str, Any]]:
         """Those of the last response that have this text."""
@@ -63,7 +63,7 @@ class Recorder(httpx.AsyncBaseTransport):
 
     def failure(self, cause: BaseException) -> RobaError:
         """Why the last request failed, given what the libraries raised."""
-        seat = replace(self._host.task.seat, max_output_tokens=self._dialect.cap)
+        seat = replace(self._host.task.seat, max_output_tokens=self._quirks.cap)
         url, last = seat.access.url or "", self.last
         if last is not None and not last.is_success:
             return refusal(seat, last.status_code, bytes(self.body))
@@ -82,7 +82,7 @@ class Recorder(httpx.AsyncBaseTransport):
         if isinstance(status := at(error, "code"), int) and 400 <= status < 600:
             return refusal(seat, status, said.encode())
         problem = f"the request to {url} failed: {seat.access.quoted(cause_in(said))}"
-        if known := provider_errors.explained(problem, said, seat.max_output_tokens):
+        if known := provider_errors.known_error(problem, said, seat.max_output_tokens):
             return known
         if "html" in (kind := last.headers.get("content-type", "")) or "/json" in kind:
             return ConfigError(
@@ -107,13 +107,13 @@ class _Tee(httpx.AsyncByteStream):
         await self._stream.aclose()
 
 
-def speaks_messages(seat: Seat) -> bool:
+def uses_messages_api(seat: Seat) -> bool:
     return (seat.provider if seat.protocol == "goose" else seat.protocol) == "anthropic"
 
 
 def headers_of(seat: Seat) -> dict[str, str]:
     headers, key = {"accept": "*/*"} | http.OWN_HEADERS, seat.access.key
-    if speaks_messages(seat):
+    if uses_messages_api(seat):
         return headers | {"anthropic-version": "2023-06-01"} | ({"x-api-key": key} if key else {})
     return headers | ({"authorization": f"Bearer {key}"} if key else {})
 
@@ -121,7 +121,7 @@ def headers_of(seat: Seat) -> dict[str, str]:
 def api_url(seat: Seat) -> str:
     """With the version that the Messages API puts in every path."""
     url = seat.access.url or ""
-    return url.removesuffix("/v1") + "/v1" if speaks_messages(seat) else url
+    return url.removesuffix("/v1") + "/v1" if uses_messages_api(seat) else url
 
 
 def refusal(seat: Seat, status: int, body: bytes) -> RobaError:
@@ -132,11 +132,11 @@ def refusal(seat: Seat, status: int, body: bytes) -> RobaError:
     if status == 402:
         return provider_errors.no_credit(problem)
     if status != 401 and (
-        known := provider_errors.explained(problem, text, seat.max_output_tokens)
+        known := provider_errors.known_error(problem, text, seat.max_output_tokens)
     ):
         return known
     if status == 413:
-        return TooLongError.told(problem)
+        return TooLongError.with_detail(problem)
     if status < 400:
         return ConfigError(f"{problem}. No redirect is followed; name the final endpoint.")
     kind = http.kind_of_refusal(status, text)

@@ -6,7 +6,7 @@ from typing import Literal
 from roba.errors import RobaError, UnusableError
 from roba.vet.runners.task import TooLongError
 
-Ending = Literal["whole", "output_cap", "context_full", "refused", "broken"]
+FinishReason = Literal["whole", "output_cap", "context_full", "refused", "broken"]
 
 
 def _any_of(*patterns: str) -> re.Pattern[str]:
@@ -35,7 +35,7 @@ _NO_CREDIT = _any_of(
     r"key limit exceeded|specified API usage limit|spending limit",
 )
 _MODERATED = _any_of(r"moderation|flagged|content.?(filter|policy|management)|guardrail")
-_ENDINGS: dict[Ending, re.Pattern[str]] = {
+_FINISH_REASONS: dict[FinishReason, re.Pattern[str]] = {
     "context_full": _any_of(r"context|model_length"),
     "output_cap": _any_of(r"length|max_|token_limit"),
     "refused": _any_of(r"filter|refus|safety|recitation|sensitive|guardrail|block|prohibit|spii"),
@@ -45,14 +45,16 @@ _TOP_UP = "Add credit to the account"
 SMALLEST_CAP = 1024
 
 
-def ending_of(reason: str | None) -> Ending:
+def classify_finish_reason(reason: str | None) -> FinishReason:
     """A server that gives a reason has finished, whether or not the reason is a known one."""
     if not reason:
         return "broken"
-    return next((ending for ending, words in _ENDINGS.items() if words.search(reason)), "whole")
+    return next(
+        (ending for ending, words in _FINISH_REASONS.items() if words.search(reason)), "whole"
+    )
 
 
-def explained(problem: str, said: str, cap: int) -> RobaError | None:
+def known_error(problem: str, said: str, cap: int) -> RobaError | None:
     """`problem` with its remedy, if what was `said` has a known cause. `cap` is the output's."""
     problem = problem.rstrip(".")
     if _NO_CREDIT.search(said):
@@ -62,7 +64,7 @@ def explained(problem: str, said: str, cap: int) -> RobaError | None:
     if cap_that_may_fit(said, cap) is not None:
         return UnusableError(f"{problem}. Lower --max-output-tokens.")
     if _is_too_long(said):
-        return TooLongError.told(problem)
+        return TooLongError.with_detail(problem)
     return None
 
 

@@ -20,9 +20,9 @@ from roba.system import http
 from roba.system.json_data import at
 from roba.system.process import POLL_SECONDS
 from roba.vet.runners import provider_errors
-from roba.vet.runners.endpoint import Recorder
+from roba.vet.runners.endpoint import RecordingTransport
 from roba.vet.runners.libraries import model_for
-from roba.vet.runners.quirks import Dialect
+from roba.vet.runners.quirks import ServerQuirks
 from roba.vet.runners.task import TooLongError
 from roba.vet.runners.tool_host import SUBMIT, Chat, ToolHost
 
@@ -33,23 +33,23 @@ _IMPORTING = threading.Lock()
 @contextlib.contextmanager
 def provider_chat(host: ToolHost) -> Iterator[Chat]:
     with asyncio.Runner() as loop:
-        chat = _Chat(host)
+        chat = _ProviderChat(host)
         try:
             yield Chat(
                 lambda message: loop.run(chat.say(message)),
-                lambda message: loop.run(chat.dictate(message)),
+                lambda message: loop.run(chat.ask_for_json(message)),
             )
         finally:
             loop.run(chat.client.aclose())
 
 
-class _Chat:
+class _ProviderChat:
     def __init__(self, host: ToolHost) -> None:
         self._host, self._task, self._seat = host, host.task, host.task.seat
-        self._dialect = Dialect(self._seat)
-        self._recorder = Recorder(host, self._dialect)
+        self._quirks = ServerQuirks(self._seat)
+        self._recorder = RecordingTransport(host, self._quirks)
         self.client = httpx.AsyncClient(timeout=None, transport=self._recorder)
-        self._speak(self._seat.protocol)
+        self._use_protocol(self._seat.protocol)
         tools = [
             ToolDefinition(
                 name=tool.name,
@@ -62,8 +62,8 @@ class _Chat:
         self._parameters = ModelRequestParameters(function_tools=tools)
         self._history: list[ai.ModelMessage] = []
 
-    def _speak(self, protocol: str) -> None:
-        self._dialect.protocol = protocol
+    def _use_protocol(self, protocol: str) -> None:
+        self._quirks.protocol = protocol
         with _IMPORTING:
             self._model, self._settings = model_for(self._seat, protocol, self.client)
 
@@ -72,15 +72,15 @@ class _Chat:
         while not self._host.is_done and (reply := await self._next_reply()):
             self._history.append(reply)
             calls, events = reply.tool_calls, self._recorder.events(b"reasoning_details")
-            self._dialect.keep_reasoning(calls[0].tool_call_id if calls else "", events)
+            self._quirks.keep_reasoning(calls[0].tool_call_id if calls else "", events)
             if not calls:
                 return
             self._add([self._result_of(call) for call in calls])
 
-    async def dictate(self, message: str) -> None:
+    async def ask_for_json(self, message: str) -> None:
         """Asks for the result as the reply itself, in a format that the server may enforce."""
         if (last := self._recorder.last) and last.headers.get("server") == "llama.cpp":
-            self._speak("chat")  # in its other protocols it ignores a format
+            self._use_protocol("chat")  # in its other protocols it ignores a format
         output = OutputObjectDefinition(self._task.schema, name=SUBMIT)
         self._parameters = ModelRequestParameters(output_mode="native", output_object=output)
         self._add([ai.UserPromptPart(message)])
@@ -99,21 +99,19 @@ class _Chat:
             request.cancel()
             await asyncio.wait([request])
         reply = request.result()
-        self._host.gauge.require_whole(reply.usage.input_tokens)
-        ending, is_lowered = _ending_of(reply), self._dialect.cap < self._seat.max_output_tokens
+        self._host.truncation.require_whole(reply.usage.input_tokens)
+        ending, is_lowered = _finish_reason(reply), self._quirks.cap < self._seat.max_output_tokens
         if is_lowered:
             self._task.meter.note = (
-                f"had room for {self._dialect.cap} output tokens; that --max-output-tokens would "
+                f"had room for {self._quirks.cap} output tokens; that --max-output-tokens would "
                 "spare the refused requests"
             )
         if ending == "refused":
             raise UnusableError("the provider refused to answer")
         if ending == "context_full" or (ending == "output_cap" and is_lowered):
-            raise TooLongError.told("its reply was cut off for want of room")
+            raise TooLongError.with_detail("its reply was cut off for want of room")
         # Over Responses, llama.cpp calls a cut reply complete.
-        self._host.was_cut = (
-            ending == "output_cap" or reply.usage.output_tokens == self._dialect.cap
-        )
+        self._host.was_cut = ending == "output_cap" or reply.usage.output_tokens == self._quirks.cap
         return reply if reply.parts and ending == "whole" else None
 
     def _add(self, parts: list[ai.ModelRequestPart]) -> None:
@@ -135,7 +133,7 @@ class _Chat:
                 await sleep(http.pause_after(error, failures, self._recorder.asked_wait))
                 failures += 1
             except RobaError:
-                if not self._dialect.adapt(self._recorder.complaint):
+                if not self._quirks.adapt(self._recorder.complaint):
                     raise
 
     async def _request(self) -> ai.ModelResponse:
@@ -156,7 +154,7 @@ class _Chat:
         except Exception as cause:  # three libraries and a server, each with its own ways to fail
             raise self._recorder.failure(cause) from None
         self._count(response)
-        if _ending_of(response) == "broken":
+        if _finish_reason(response) == "broken":
             raise UnavailableError(f"the stream from {self._seat.access.url} ended early")
         self._task.meter.turns += 1
         return response
@@ -168,7 +166,7 @@ class _Chat:
         meter.usage = Usage.sum([meter.usage, Usage({self._seat.model: tokens})])
 
 
-def _ending_of(reply: ai.ModelResponse) -> provider_errors.Ending:
+def _finish_reason(reply: ai.ModelResponse) -> provider_errors.FinishReason:
     """By the server's own word, since the library knows few."""
     word = at(reply.provider_details, "finish_reason") or reply.finish_reason
-    return provider_errors.ending_of(str(word or ""))
+    return provider_errors.classify_finish_reason(str(word or ""))

@@ -11,7 +11,7 @@ from roba.vet.runners.provider_errors import SMALLEST_CAP, cap_that_may_fit
 _FRAGMENTS = {"reasoning.text": "text", "reasoning.summary": "summary"}
 
 
-class Dialect:
+class ServerQuirks:
     """Amends each request of one conversation, by what its server has said so far."""
 
     def __init__(self, seat: Seat) -> None:

@@ -25,7 +25,7 @@ class TooLongError(UnusableError):
     """The prompt is more than the model takes."""
 
     @classmethod
-    def told(cls, complaint: object) -> Self:
+    def with_detail(cls, complaint: object) -> Self:
         return cls(f"the model cannot take this much: {complaint}")
 
 
@@ -54,7 +54,7 @@ def _without_patterns(value: Any) -> Any:
     return list(map(_without_patterns, value)) if isinstance(value, list) else value
 
 
-def parse_said(shape: type[S], value: Any) -> S:
+def parse_output(shape: type[S], value: Any) -> S:
     try:
         return shape.model_validate(value)
     except ValidationError as invalid:
@@ -63,7 +63,7 @@ def parse_said(shape: type[S], value: Any) -> S:
 
 
 @dataclass
-class Meter:
+class PassMeter:
     """Filled in by the runner as it goes, so that a failed pass is accounted for too."""
 
     usage: Usage = field(default_factory=Usage)
@@ -79,7 +79,7 @@ class Meter:
 
 
 @dataclass(frozen=True)
-class Limits:
+class PassLimits:
     turns: int
     attempts: int
     reminders: int
@@ -108,8 +108,8 @@ class Task:
     output: type[ModelOutput]
     objection: Callable[[Any], str | None]
     """What is amiss in a valid output. The model gets one chance to mend it."""
-    limits: Limits
-    meter: Meter
+    limits: PassLimits
+    meter: PassMeter
     environ: Mapping[str, str] = field(repr=False)
 
     @property

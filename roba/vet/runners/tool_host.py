@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from roba.errors import RobaError, UnusableError
 from roba.system.files import MIB
-from roba.vet.runners.task import Task, Tool, ToolError, TooLongError, parse_said
+from roba.vet.runners.task import Task, Tool, ToolError, TooLongError, parse_output
 
 SESSION_HEADER = "X-Agent-Session-Id"
 RESPONSE_LIMIT = 16 * MIB
@@ -27,7 +27,7 @@ _REMINDER = (
 _RECEIVED = "Received. End your turn."
 _SILENT = "it did not submit a result; try again, or another model"
 _CUT = "its reply was cut off before it submitted; raise --max-output-tokens"
-_DICTATION = "Write your result now as one JSON object with this schema, and nothing else: "
+_JSON_REQUEST = "Write your result now as one JSON object with this schema, and nothing else: "
 # No common tokenizer joins two of these.
 _PIECE = re.compile(r"[^\w\s]?[^\W\d]+|\d+|[^\w\s]+")
 _SMALLEST_WINDOW = 2048
@@ -41,7 +41,7 @@ class Chat(NamedTuple):
 
     say: Callable[[str], None]
     """Sends a message, and lets the model work until it ends its turn or the host interrupts."""
-    dictate: Callable[[str], None] | None = None
+    ask_for_json: Callable[[str], None] | None = None
     """Sends a message with the schema as the response format, and submits the reply."""
 
 
@@ -59,19 +59,19 @@ class ToolHost:
         """Whether the last reply ended at the limit of output tokens."""
         self._has_objected = False
         self._bad_submissions = 0
-        self.gauge = PromptGauge((task.seat.access.url, task.seat.model))
-        self.gauge.add(task.instructions + task.prompt)
+        self.truncation = TruncationDetector((task.seat.access.url, task.seat.model))
+        self.truncation.add(task.instructions + task.prompt)
         self._last_turn = task.limits.turns + task.limits.attempts
 
     def call(self, name: str, arguments: Any) -> tuple[str, bool]:
         """What the model is told, and whether it is an error."""
         try:
-            text = self._tool(name).run(_well_formed(arguments))
+            text = self._tool(name).run(_without_lone_surrogates(arguments))
         except ToolError as problem:
             return str(problem), True
         except RecursionError:
             return "The arguments are nested too deeply.", True
-        self.gauge.add(text)
+        self.truncation.add(text)
         return text, False
 
     def interrupts(self) -> bool:
@@ -102,7 +102,7 @@ class ToolHost:
         if not meter.stop_reason:
             if limits.is_over_budget():
                 meter.stop_reason = "token_budget"
-            elif meter.turns > limits.turns or self.gauge.bytes > _CONVERSATION_BYTES:
+            elif meter.turns > limits.turns or self.truncation.bytes > _CONVERSATION_BYTES:
                 meter.stop_reason = "budget_exhausted"
             else:
                 return False
@@ -111,7 +111,7 @@ class ToolHost:
 
     def _submit(self, arguments: dict[str, Any]) -> str:
         try:
-            output = parse_said(self.task.output, arguments)
+            output = parse_output(self.task.output, arguments)
         except ToolError as problem:
             self._bad_submissions += 1
             raise ToolError(f"This does not meet the schema: {problem}. Submit again.") from None
@@ -149,9 +149,9 @@ def converse(host: ToolHost, chat: Chat) -> dict[str, Any]:
 
 def _last_try(host: ToolHost, chat: Chat) -> dict[str, Any]:
     silence = UnusableError(_CUT if host.was_cut else _SILENT)
-    if chat.dictate:
+    if chat.ask_for_json:
         with contextlib.suppress(RobaError):  # not every server takes a format
-            chat.dictate(_DICTATION + json.dumps(host.task.schema))
+            chat.ask_for_json(_JSON_REQUEST + json.dumps(host.task.schema))
     if host.submitted is None:
         raise silence
     host.task.meter.note = f"never called `{SUBMIT}`, and gave its result in a forced format"
@@ -168,18 +168,18 @@ def _joined(first: dict[str, Any], second: dict[str, Any]) -> dict[str, Any]:
     return second | first | lists
 
 
-def _well_formed(arguments: Any) -> Any:
+def _without_lone_surrogates(arguments: Any) -> Any:
     """JSON can spell half a character, which nothing further on could encode."""
     return json.loads(json.dumps(arguments, ensure_ascii=False).encode(errors="replace"))
 
 
-class PromptGauge:
+class TruncationDetector:
     """Holds what a server says that it read against the least that the text can come to."""
 
     def __init__(self, model: Hashable) -> None:
         self._model = model
         self.bytes = self._pieces = 0
-        self._is_believed = False
+        self._is_trusted = False
 
     def add(self, text: str) -> None:
         self.bytes += len(text.encode(errors="replace"))
@@ -195,7 +195,7 @@ class PromptGauge:
             least = max(self._pieces, self.bytes // 3)
         # A count that is too small for any window is a placeholder, unless earlier ones were true:
         # then the server has dropped whole messages.
-        smallest = _BARE_INSTRUCTIONS if self._is_believed else _SMALLEST_WINDOW // 2
+        smallest = _BARE_INSTRUCTIONS if self._is_trusted else _SMALLEST_WINDOW // 2
         is_at_a_window = (
             self._model,
             tokens,
@@ -207,4 +207,4 @@ class PromptGauge:
                 "the model a larger context (for Ollama, OLLAMA_CONTEXT_LENGTH), or lower "
                 "--max-diff-bytes"
             )
-        self._is_believed |= tokens >= least
+        self._is_trusted |= tokens >= least

@@ -9,26 +9,26 @@ from roba.text import counted, dollars
 from roba.vet.config.budget import CostCapError
 from roba.vet.config.options import Options, Tuning
 from roba.vet.passes.scheduler import Pass
-from roba.vet.result.coverage import Gap, coverage_of
+from roba.vet.result.coverage import SkipReason, coverage_of
 from roba.vet.result.finding import Dropped, Finding
 from roba.vet.result.review import Failure, PassReport, Review, ReviewKind
 from roba.vet.result.severity import Severity
 from roba.vet.stages import filters
-from roba.vet.stages.prior_reviews import names_of
+from roba.vet.stages.prior_reviews import piece_hashes
 from roba.vet.stages.state import ReviewState
 
-_Parts = dict[str, list[Gap | None]]
+_Parts = dict[str, list[SkipReason | None]]
 
 
-def conclude(work: ReviewState, cut_short: Failure | None = None) -> Review:
-    options, change, memory = work.options, work.change, work.memory
-    findings, duplicates = filters.without_duplicates(memory.open + work.findings, options)
+def build_review(state: ReviewState, cut_short: Failure | None = None) -> Review:
+    options, change, prior = state.options, state.change, state.prior
+    findings, duplicates = filters.without_duplicates(prior.open + state.findings, options)
     delivered = [finding for finding in findings if filters.is_deliverable(finding, options)]
     ungated = [finding for finding in findings if not filters.is_deliverable(finding, options)]
-    reports = [report_of(each, work.passes.budget.rates) for each in work.passes.all]
-    passes, parts = [each for each in work.passes.all if not each.is_superseded], _parts(work)
+    reports = [report_of(each, state.passes.budget.rates) for each in state.passes.all]
+    passes, parts = [each for each in state.passes.all if not each.is_superseded], _parts(state)
     costs = [report.cost_usd for report in reports if report.usage["total"] or report.cost_usd]
-    is_lossy = unchecked(work) or any(drop.is_malformed for drop in work.dropped)
+    is_lossy = _serious_unchecked(state) or any(drop.is_malformed for drop in state.dropped)
     return Review(
         review_kind=_kind(options),
         source=change.kind,
@@ -37,28 +37,28 @@ def conclude(work: ReviewState, cut_short: Failure | None = None) -> Review:
         head=change.head,
         quick=options.quick,
         verified=options.verifies and all(map(_was_ruled_on, delivered)),
-        summary=" ".join(filter(None, map(str.strip, work.summaries))),
-        findings=memory.excused(delivered),
+        summary=" ".join(filter(None, map(str.strip, state.summaries))),
+        findings=prior.excused(delivered),
         ungated_findings=ungated,
-        dropped_findings=work.dropped + duplicates,
+        dropped_findings=state.dropped + duplicates,
         coverage=[coverage_of(path, parts[path]) for path in sorted(parts)],
-        failure=cut_short or _failure(passes, parts) or failure_by_loss(work),
-        degraded=bool(is_lossy) or any(each.gap for each in passes),
+        failure=cut_short or _failure(passes, parts) or _failure_if_unchecked(state),
+        degraded=bool(is_lossy) or any(each.skip_reason for each in passes),
         stop_reason=_stop_reason(passes),
-        notes=list(dict.fromkeys(_notes(work, passes))),
+        notes=list(dict.fromkeys(_notes(state, passes))),
         passes=reports,
-        usage=_counts(Usage.sum(each.meter.usage for each in work.passes.all)),
+        usage=_counts(Usage.sum(each.meter.usage for each in state.passes.all)),
         cost_usd=round(sum(filter(None, costs)), 9) if not costs or any(costs) else None,
         cost_is_partial=None in costs,
-        prompt_packs=[str(work.prompter.overrides.get(name, name)) for name in work.prompts_used],
+        prompt_packs=[str(state.prompter.overrides.get(name, name)) for name in state.prompts_used],
         budgets=budgets_of(options),
         max_severity=options.max_severity,
         rules=change.rules.applied,
-        held_back=list(dict.fromkeys(held_back(work, ungated))),
-        since=memory.since,
-        fixed_findings=memory.fixed,
+        held_back=list(dict.fromkeys(held_back(state, ungated))),
+        since=prior.since,
+        fixed_findings=prior.fixed,
         tree=change.after.tree,
-        pieces_read=_pieces_read(work, parts),
+        pieces_read=_pieces_read(state, parts),
     )
 
 
@@ -89,29 +89,33 @@ def budgets_of(options: Options) -> dict[str, Any]:
     }
 
 
-def _parts(work: ReviewState) -> _Parts:
-    parts: _Parts = {file.path: [Gap.CANCELLED] for file in work.memory.unread}
-    parts |= {path: [None] for path in work.memory.unchanged}
-    return parts | work.parts_read | {path: [gap] for path, gap in work.change.gaps.items()}
+def _parts(state: ReviewState) -> _Parts:
+    parts: _Parts = {file.path: [SkipReason.CANCELLED] for file in state.prior.unread}
+    parts |= {path: [None] for path in state.prior.unchanged}
+    return (
+        parts
+        | state.parts_read
+        | {path: [skip_reason] for path, skip_reason in state.change.skip_reasons.items()}
+    )
 
 
-def _pieces_read(work: ReviewState, parts: _Parts) -> dict[str, list[str]]:
+def _pieces_read(state: ReviewState, parts: _Parts) -> dict[str, list[str]]:
     """A file in which a serious claim went unchecked is to be read again."""
-    doubtful = {drop.file for drop in unchecked(work)}
-    if work.options.is_survey or not doubtful <= work.change.files.keys():
+    doubtful = {drop.file for drop in _serious_unchecked(state)}
+    if state.options.is_survey or not doubtful <= state.change.files.keys():
         return {}
-    whole = (file for file in work.change.readable if not any(parts[file.path]))
-    return {file.path: names_of(file) for file in whole if file.path not in doubtful}
+    whole = (file for file in state.change.readable if not any(parts[file.path]))
+    return {file.path: piece_hashes(file) for file in whole if file.path not in doubtful}
 
 
-def _notes(work: ReviewState, passes: list[Pass[Any]]) -> Iterator[str]:
-    yield from work.notes
+def _notes(state: ReviewState, passes: list[Pass[Any]]) -> Iterator[str]:
+    yield from state.notes
     yield from filter(None, map(_note, passes))
-    if malformed := sum(drop.is_malformed for drop in work.dropped):
+    if malformed := sum(drop.is_malformed for drop in state.dropped):
         yield f"{counted(malformed, 'malformed finding')} had to be dropped unchecked"
-    if unplaced := sum(not drop.is_malformed for drop in unchecked(work)):
+    if unplaced := sum(not drop.is_malformed for drop in _serious_unchecked(state)):
         yield f"{counted(unplaced, 'serious finding')} quoted code that is not there"
-    if 0 < (cap := work.options.max_budget_usd) < (spent := work.passes.spent().usd):
+    if 0 < (cap := state.options.max_budget_usd) < (spent := state.passes.spent().usd):
         yield f"the review cost {dollars(spent)}, past its cap of {dollars(cap)}"
 
 
@@ -129,10 +133,12 @@ def _failure(passes: list[Pass[Any]], parts: _Parts) -> Failure | None:
     for each in passes:
         if each.error and not each.is_dispensable:
             return Failure(kind=each.error.kind, message=_note(each))
-    for path, gaps in parts.items():
-        for gap in filter(None, gaps):
-            if gap.is_failure:
-                message = f"{path} was not read whole ({gap.value}); mend that, or --exclude it"
+    for path, skip_reasons in parts.items():
+        for skip_reason in filter(None, skip_reasons):
+            if skip_reason.is_failure:
+                message = (
+                    f"{path} was not read whole ({skip_reason.value}); mend that, or --exclude it"
+                )
                 return Failure(kind="unusable", message=message)
     return None
 
@@ -140,7 +146,10 @@ def _failure(passes: list[Pass[Any]], parts: _Parts) -> Failure | None:
 def _stop_reason(passes: list[Pass[Any]]) -> str | None:
     if any(isinstance(each.error, CostCapError) for each in passes):
         return "cost_budget"
-    stops = ("token_budget" if p.gap is Gap.OVER_BUDGET else p.meter.stop_reason for p in passes)
+    stops = (
+        "token_budget" if p.skip_reason is SkipReason.OVER_BUDGET else p.meter.stop_reason
+        for p in passes
+    )
     return next(filter(None, stops), None)
 
 
@@ -160,39 +169,41 @@ def _counts(usage: Usage) -> dict[str, int]:
     return usage.tokens.by_kind() | {"total": usage.tokens.total}
 
 
-def unchecked(work: ReviewState) -> list[Dropped]:
+def _serious_unchecked(state: ReviewState) -> list[Dropped]:
     """The serious claims that roba could not make a finding of."""
-    return [drop for drop in work.dropped if drop.is_unchecked and _is_serious(work, drop.severity)]
+    return [
+        drop for drop in state.dropped if drop.is_unchecked and _is_serious(state, drop.severity)
+    ]
 
 
-def failure_by_loss(work: ReviewState) -> Failure | None:
+def _failure_if_unchecked(state: ReviewState) -> Failure | None:
     """A claim that might have met the threshold is no ground for exit 0."""
-    limit = work.options.max_severity
-    for drop in unchecked(work):
+    limit = state.options.max_severity
+    for drop in _serious_unchecked(state):
         if limit and (drop.severity is None or drop.severity.reaches(limit)):
             problem = f"{_named(drop)} could not be checked ({drop.explanation})"
             return Failure(kind="unusable", message=f"{problem}; look at it, or review again")
     return None
 
 
-def held_back(work: ReviewState, ungated: Sequence[Finding]) -> Iterator[str]:
-    for drop in work.dropped:
-        if not drop.is_settled and _is_serious(work, drop.severity):
+def held_back(state: ReviewState, ungated: Sequence[Finding]) -> Iterator[str]:
+    for drop in state.dropped:
+        if not drop.is_settled and _is_serious(state, drop.severity):
             reason = drop.drop_reason.replace("_", " ")
             yield f"{_named(drop)} was dropped ({reason}: {drop.explanation})"
     for finding in ungated:
-        if _is_serious(work, finding.severity):
+        if _is_serious(state, finding.severity):
             yield f"{_named(finding)} is not delivered, at confidence {finding.confidence:g}"
-    for finding in work.memory.doubted:
-        if finding in work.memory.fixed and _is_serious(work, finding.severity):
+    for finding in state.prior.doubted:
+        if finding in state.prior.fixed and _is_serious(state, finding.severity):
             why = (
                 "its code is gone or has its fix, though the verifier confirmed it without a quote"
             )
             yield f"{_named(finding)} counts as fixed: {why}"
 
 
-def _is_serious(work: ReviewState, severity: Severity | None) -> bool:
-    limits = filter(None, (Severity.HIGH, work.options.max_severity))
+def _is_serious(state: ReviewState, severity: Severity | None) -> bool:
+    limits = filter(None, (Severity.HIGH, state.options.max_severity))
     return severity is None or any(map(severity.reaches, limits))
 
 

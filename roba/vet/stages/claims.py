@@ -6,7 +6,7 @@ from typing import Any
 
 from roba.vet.change.selection import Change
 from roba.vet.result.finding import Claim, Finding
-from roba.vet.runners.task import ToolError, parse_said
+from roba.vet.runners.task import ToolError, parse_output
 from roba.vet.stages.grounding import ground
 
 
@@ -16,16 +16,16 @@ class _Flaw(IntEnum):
     UNUSABLE = 2
 
 
-_Entry = tuple[Any, _Flaw]
+_RatedClaim = tuple[Any, _Flaw]
 
 
 class Claims:
     def __init__(self, change: Change, wants_fix: bool = False) -> None:
         self._change, self._wants_fix = change, wants_fix
         self._seen: list[Any] = []
-        self._kept: list[_Entry] = []
+        self._kept: list[_RatedClaim] = []
 
-    def standing(self, last: Iterable[Any]) -> list[Any]:
+    def final(self, last: Iterable[Any]) -> list[Any]:
         """`last` is what the pass handed in at its end."""
         self.take(last)
         return [claim for claim, _ in self._kept]
@@ -40,7 +40,7 @@ class Claims:
             if claim in self._seen:
                 continue
             self._seen.append(claim)
-            if earlier := self._mended_by(claim, flawed):
+            if earlier := self._corrected_by(claim, flawed):
                 flawed.remove(earlier)
                 if flaw > earlier[1]:
                     continue
@@ -48,15 +48,15 @@ class Claims:
             self._kept.append((claim, flaw))
         return " ".join(complaints) or None
 
-    def _mended_by(self, claim: Any, flawed: list[_Entry]) -> _Entry | None:
+    def _corrected_by(self, claim: Any, flawed: list[_RatedClaim]) -> _RatedClaim | None:
         """The one most like it, unless it is more like a sound claim, which it then repeats."""
         sound = [entry for entry in self._kept if not entry[1]]
-        nearest = max(flawed + sound, key=lambda entry: _kinship(claim, *entry), default=None)
-        return nearest if nearest and nearest[1] and _kinship(claim, *nearest) else None
+        nearest = max(flawed + sound, key=lambda entry: _similarity(claim, *entry), default=None)
+        return nearest if nearest and nearest[1] and _similarity(claim, *nearest) else None
 
     def _examine(self, claim: Any) -> tuple[_Flaw, str]:
         try:
-            parse_said(Claim, claim)
+            parse_output(Claim, claim)
         except ToolError as problem:
             return _Flaw.UNUSABLE, f"does not meet the schema: {problem}"
         result = ground(self._change, claim, "")
@@ -69,7 +69,7 @@ class Claims:
         return _Flaw.NONE, ""
 
 
-def _kinship(claim: Any, earlier: Any, flaw: _Flaw) -> int:
+def _similarity(claim: Any, earlier: Any, flaw: _Flaw) -> int:
     """How surely the claim is the earlier one, sent again. Zero if it is another."""
     if not (isinstance(claim, dict) and isinstance(earlier, dict)):
         return 0

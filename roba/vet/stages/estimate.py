@@ -4,10 +4,10 @@ from functools import partial
 from typing import Any
 
 from roba.pricing.tokens import Tokens
-from roba.vet.config.budget import BYTES_A_TOKEN, Spend
-from roba.vet.passes.scheduler import Job
+from roba.vet.config.budget import BYTES_A_TOKEN, Expense
+from roba.vet.passes.scheduler import PassRequest
 from roba.vet.result.plan import Plan, PlannedBatch, PlannedFile, PlannedPass
-from roba.vet.stages.finder import finders, surveyor
+from roba.vet.stages.finder import finders, survey_search
 from roba.vet.stages.panel import panelists
 from roba.vet.stages.state import ReviewState
 from roba.vet.stages.verifier import job_for
@@ -15,49 +15,49 @@ from roba.vet.stages.verifier import job_for
 _OUTPUT_TOKENS = 2000
 
 
-def estimate(work: ReviewState) -> Plan:
-    options, memory, budget = work.options, work.memory, work.passes.budget
+def estimate(state: ReviewState) -> Plan:
+    options, prior, budget = state.options, state.prior, state.passes.budget
     batches, passes = [], []
-    if options.is_survey and memory.unread:
-        passes.append(_planned(work, surveyor(work).job))
-    elif memory.unread:
-        searches_of = partial(panelists, work) if options.panel else finders(work)
-        for number, batch in enumerate(work.batches(), 1):
+    if options.is_survey and prior.unread:
+        passes.append(_planned(state, survey_search(state).job))
+    elif prior.unread:
+        searches_of = partial(panelists, state) if options.panel else finders(state)
+        for number, batch in enumerate(state.batches(), 1):
             size = sum(part.size for part in batch.parts)
             batches.append(PlannedBatch(files=batch.paths, diff_bytes=size))
-            passes += [_planned(work, search.job, number) for search in searches_of(batch)]
-    rechecked = memory.open[: options.max_verified or None] if options.verifies else []
-    passes += [_planned(work, job_for(work, finding)) for finding in rechecked]
+            passes += [_planned(state, search.job, number) for search in searches_of(batch)]
+    rechecked = prior.open[: options.max_verified or None] if options.verifies else []
+    passes += [_planned(state, job_for(state, finding)) for finding in rechecked]
     tokens, costs = sum(each.input_tokens for each in passes), [each.cost_usd for each in passes]
     usd = round(sum(filter(None, costs)), 6)
-    if refusal := budget.refusal(Spend(tokens, usd)):
-        work.notes.append(f"the review would be incomplete: {refusal}")
+    if refusal := budget.refusal(Expense(tokens, usd)):
+        state.notes.append(f"the review would be incomplete: {refusal}")
     return Plan(
-        base=work.change.base.revision,
-        base_name=work.change.base.name,
-        files=sorted(_files(work), key=lambda file: file.path),
+        base=state.change.base.revision,
+        base_name=state.change.base.name,
+        files=sorted(_files(state), key=lambda file: file.path),
         batches=batches,
         passes=passes,
         input_tokens=tokens,
         output_tokens=_OUTPUT_TOKENS * len(passes),
         cost_usd=None if costs and costs.count(None) == len(costs) else usd,
         cost_is_partial=None in costs,
-        later_roles=[role for role in work.seats if role in ("verifier", "coordinator", "judge")],
-        rules=work.change.rules.applied,
-        notes=list(dict.fromkeys(work.notes)),
+        later_roles=[role for role in state.seats if role in ("verifier", "coordinator", "judge")],
+        rules=state.change.rules.applied,
+        notes=list(dict.fromkeys(state.notes)),
     )
 
 
-def _files(work: ReviewState) -> list[PlannedFile]:
-    skipped = dict.fromkeys(work.memory.unchanged, "the earlier review read it")
-    skipped |= {path: gap.value for path, gap in work.change.gaps.items()}
-    files = [PlannedFile(path=f.path, changed_lines=f.changed_lines) for f in work.memory.unread]
+def _files(state: ReviewState) -> list[PlannedFile]:
+    skipped = dict.fromkeys(state.prior.unchanged, "the earlier review read it")
+    skipped |= {path: skip_reason.value for path, skip_reason in state.change.skip_reasons.items()}
+    files = [PlannedFile(path=f.path, changed_lines=f.changed_lines) for f in state.prior.unread]
     return files + [PlannedFile(path=path, skipped=why) for path, why in skipped.items()]
 
 
-def _planned(work: ReviewState, job: Job[Any], batch: int | None = None) -> PlannedPass:
+def _planned(state: ReviewState, job: PassRequest[Any], batch: int | None = None) -> PlannedPass:
     tokens = Tokens(input=job.size // BYTES_A_TOKEN, output=_OUTPUT_TOKENS)
-    rate = work.passes.budget.rate_of(job.seat.model)
+    rate = state.passes.budget.rate_of(job.seat.model)
     return PlannedPass(
         role=job.seat.role,
         model=job.seat.model,

@@ -10,23 +10,23 @@ from pydantic import ValidationError
 
 from roba.vet.change.selection import Change
 from roba.vet.lines import lines_of
-from roba.vet.result.coverage import Gap
+from roba.vet.result.coverage import SkipReason
 from roba.vet.result.finding import Claim, Dropped, Evidence, Finding, Quote, alias_of, fingerprint
 from roba.vet.result.matching import anchors_of
 from roba.vet.result.severity import Severity, parse_severity
 from roba.vet.stages import quotes
 
-_FAULTS = {"severity": "invalid_severity", "code_quote": "missing_code_quote"}
+_DROP_REASONS = {"severity": "invalid_severity", "code_quote": "missing_code_quote"}
 _TITLE_LENGTH = 120
 _WORDS = re.compile(r"[A-Za-z0-9_]+|\w")  # some languages put no space between words
 
 
-class Place(NamedTuple):
+class QuoteLocation(NamedTuple):
     """Where a quote is. If `is_removed`, `text` is the file as it was before the change."""
 
     path: str
     text: str
-    span: quotes.Span
+    span: quotes.QuoteMatch
     is_removed: bool
 
 
@@ -36,7 +36,7 @@ def evidence_in(change: Change, offered: Any) -> Evidence | None:
         quote = Quote.model_validate(offered)
     except ValidationError:
         return None
-    place = next(_places(change, _path(change, quote.file), quote.code_quote, 0), None)
+    place = next(_locations(change, _path(change, quote.file), quote.code_quote, 0), None)
     if not place or place.is_removed or not re.search(r"\w\w", quote.code_quote):
         return None
     start, end, text, _ = place.span
@@ -65,21 +65,21 @@ def ground(change: Change, raw: Any, stage: str) -> Finding | Dropped:
     except ValidationError as invalid:
         problem = invalid.errors()[0]
         field = str(next(iter(problem["loc"]), "finding"))
-        return rejected(_FAULTS.get(field, "malformed"), f"`{field}`: {problem['msg']}")
+        return rejected(_DROP_REASONS.get(field, "malformed"), f"`{field}`: {problem['msg']}")
     if not claim.code_quote.strip():
         return rejected("missing_code_quote", "it quotes no code")
-    if change.gaps.get(_path(change, claim.file)) is Gap.EXCLUDED:
+    if change.skip_reasons.get(_path(change, claim.file)) is SkipReason.EXCLUDED:
         return rejected("excluded", "that file is excluded from the review")
     if not (place := _find(change, claim.file, claim.code_quote, min(claim.lines, default=0))):
         return rejected("ungrounded_code_quote", "the quoted code is not in that file")
     return _finding(change, claim, place, stage)
 
 
-def placed_again(change: Change, finding: Finding) -> Finding | None:
+def relocate(change: Change, finding: Finding) -> Finding | None:
     """An earlier review's finding on today's lines, if its code is still as it was."""
     is_gone = finding.file not in change.after.entries
     for path in [finding.file, *_readable(change)] if is_gone else [finding.file]:
-        for place in _places(change, path, finding.code_quote, finding.start_line):
+        for place in _locations(change, path, finding.code_quote, finding.start_line):
             lines = anchors_of(place.text, place.span.start, place.span.end)
             is_intact = not any(set(finding.anchors).isdisjoint(line) for line in lines)
             if place.is_removed == finding.removed and (is_intact or not finding.anchors):
@@ -89,30 +89,30 @@ def placed_again(change: Change, finding: Finding) -> Finding | None:
 
 def moved_to(change: Change, finding: Finding, evidence: Evidence) -> Finding:
     """Its fix was for the old code."""
-    place = next(_places(change, evidence.file, evidence.code_quote, evidence.start_line))
+    place = next(_locations(change, evidence.file, evidence.code_quote, evidence.start_line))
     return finding.but(fixed_code=None, **_position(change, place, None))
 
 
-def _find(change: Change, written: str, quote: str, near: int) -> Place | None:
+def _find(change: Change, written: str, quote: str, near: int) -> QuoteLocation | None:
     """To the letter, else with slips of punctuation, else in the one other file that has it."""
     path = _path(change, written)
     for loosely in (False, True):
-        if place := next(_places(change, path, quote, near, loosely), None):
+        if place := next(_locations(change, path, quote, near, loosely), None):
             return place
-    firsts = (next(_places(change, other, quote, near), None) for other in _readable(change))
+    firsts = (next(_locations(change, other, quote, near), None) for other in _readable(change))
     elsewhere = [place for place in firsts if place and place.span.is_unique]
     return elsewhere[0] if len(elsewhere) == 1 and len(_WORDS.findall(quote)) > 2 else None
 
 
-def _places(
+def _locations(
     change: Change, path: str, quote: str, near: int, loosely: bool = False
-) -> Iterator[Place]:
+) -> Iterator[QuoteLocation]:
     sides = [(change.after.text(path), False)]
     if (file := change.files.get(path)) and file.hunks:
         sides.append((change.before.text(file.old_path), True))
     for text, is_removed in sides:
         for span in quotes.occurrences(text, quote, near, loosely) if text else ():
-            yield Place(path, text or "", span, is_removed)
+            yield QuoteLocation(path, text or "", span, is_removed)
 
 
 def _readable(change: Change) -> list[str]:
@@ -130,7 +130,7 @@ def _path(change: Change, written: str) -> str:
     return written
 
 
-def _finding(change: Change, claim: Claim, place: Place, stage: str) -> Finding:
+def _finding(change: Change, claim: Claim, place: QuoteLocation, stage: str) -> Finding:
     return Finding(
         id=str(uuid.uuid4()),
         title=_title(claim.title.strip() or claim.description),
@@ -145,7 +145,7 @@ def _finding(change: Change, claim: Claim, place: Place, stage: str) -> Finding:
     )
 
 
-def _position(change: Change, place: Place, fix: str | None) -> dict[str, Any]:
+def _position(change: Change, place: QuoteLocation, fix: str | None) -> dict[str, Any]:
     """The fields of a finding that follow from where it is."""
     start, end, quote, _ = place.span
     anchors = [name for line in anchors_of(place.text, start, end) for name in line]

@@ -6,13 +6,13 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Annotated, Any, Literal, NamedTuple, TypeVar
 
-from pydantic import ValidationError
+from pydantic import ConfigDict, ValidationError
 
 from roba.vet.config.options import LENSES
-from roba.vet.field_types import FOLDED, Share
-from roba.vet.passes.batches import Batch
-from roba.vet.passes.prompting import case_of
-from roba.vet.passes.scheduler import Allowance, Job, Pass
+from roba.vet.field_types import LOWERCASE, Share
+from roba.vet.passes.batches import DiffBatch
+from roba.vet.passes.prompting import shown_fields
+from roba.vet.passes.scheduler import Pass, PassRequest, StageLimits
 from roba.vet.result.finding import (
     Dropped,
     Evidence,
@@ -27,7 +27,7 @@ from roba.vet.result.finding import (
 from roba.vet.result.severity import AnySeverity
 from roba.vet.stages.claims import Claims
 from roba.vet.stages.grounding import evidence_in
-from roba.vet.stages.state import Proposal, ReviewState, Search
+from roba.vet.stages.state import DefectSearch, Proposal, ReviewState
 
 _WRAP_UP_SECONDS = 120
 Candidates = Mapping[str, Finding]
@@ -42,8 +42,10 @@ class Assessment(ModelOutput):
     confidence: Share | None = None
 
 
-class Decision(Assessment):
-    action: Annotated[Literal["keep", "merge", "drop"], FOLDED]
+class CandidateDecision(Assessment):
+    model_config = ConfigDict(title="Decision")  # the name that the model sees
+
+    action: Annotated[Literal["keep", "merge", "drop"], LOWERCASE]
     into: str | None = None
     """For a merge, the id of the candidate that you keep."""
     reason: Literal["disproved", "speculative", "deterministic_ci", "below_bar"] | None = None
@@ -57,7 +59,7 @@ class Appeal(Assessment):
 
 
 class Coordination(ModelOutput):
-    decisions: list[Annotated[Any, inline(Decision)]]
+    decisions: list[Annotated[Any, inline(CandidateDecision)]]
     findings: list[RawClaim] = []
     """Defects that no candidate names."""
     summary: str = ""
@@ -81,13 +83,13 @@ def by_candidate(shape: type[A], raw: list[Any]) -> dict[str, A]:
     return valid
 
 
-class Settlement:
+class CandidateOutcomes:
     """Every candidate ends up kept, merged or dropped. Where a decision is at fault, kept."""
 
     def __init__(self, candidates: Candidates, raw: list[Any], ground: Ground) -> None:
         self._candidates, self._ground = candidates, ground
-        self._decisions = by_candidate(Decision, raw)
-        self.faults = {name: fault for name in candidates if (fault := self._fault(name))}
+        self._decisions = by_candidate(CandidateDecision, raw)
+        self.faults = {name: fault for name in candidates if (fault := self._error(name))}
 
     def kept(self, model: str) -> Iterator[Finding]:
         for name in self._candidates:
@@ -99,7 +101,7 @@ class Settlement:
                 yield upheld(self._with_duplicates(name), self._decisions[name], model)
 
     def merged(self) -> Iterator[Dropped]:
-        for name, decision in self._sound("merge"):
+        for name, decision in self._valid_decisions("merge"):
             into = self._candidates[self._target(name) or name].id
             finding, why = self._candidates[name], decision.explanation
             yield dropped(finding, "duplicate", why, "coordinator", merged_into=into)
@@ -113,15 +115,15 @@ class Settlement:
                 "coordinator",
                 counter_evidence=self._ground(decision.counter_evidence),
             )
-            for name, decision in self._sound("drop")
+            for name, decision in self._valid_decisions("drop")
         }
 
-    def _sound(self, action: str) -> Iterator[tuple[str, Decision]]:
+    def _valid_decisions(self, action: str) -> Iterator[tuple[str, CandidateDecision]]:
         for name in self._candidates:
             if name not in self.faults and self._decisions[name].action == action:
                 yield name, self._decisions[name]
 
-    def _fault(self, name: str) -> str | None:
+    def _error(self, name: str) -> str | None:
         if not (decision := self._decisions.get(name)):
             return "is missing or malformed"
         if decision.action == "merge" and not self._target(name):
@@ -178,11 +180,11 @@ _COORDINATOR, _JUDGE = _Stage(10, 2 / 3, 0.85), _Stage(5, 1, 1)
 
 
 @dataclass
-class _Hearing:
+class _BatchPanel:
     """All that concerns one batch."""
 
-    batch: Batch
-    searches: list[Search]
+    batch: DiffBatch
+    searches: list[DefectSearch]
     candidates: dict[str, Finding]
     own: Claims
     """The coordinator's."""
@@ -194,120 +196,128 @@ class _Hearing:
         return [lens for lens in LENSES if lens not in covered]
 
 
-def convene(work: ReviewState) -> None:
-    done = work.search_batches(partial(panelists, work), _allowance(work, _PANEL))
-    hearings = [
-        _Hearing(batch, some, _candidates(work, some), Claims(work.change))
+def run_panel(state: ReviewState) -> None:
+    done = state.search_batches(partial(panelists, state), _stage_limits(state, _PANEL))
+    panels = [
+        _BatchPanel(batch, some, _candidates(state, some), Claims(state.change))
         for batch, some in done.items()
     ]
-    work.findings = [each for hearing in hearings for each in hearing.candidates.values()]
-    open_ = [hearing for hearing in hearings if hearing.candidates or hearing.uncovered]
-    jobs = [_coordinator(work, hearing) for hearing in open_]
-    outcomes = work.passes.run(jobs, _allowance(work, _COORDINATOR))
-    coordinators = {hearing.batch: each for hearing, each in zip(open_, outcomes, strict=True)}
-    work.findings = []  # until now, what a cancelled review would have recorded
-    for hearing in hearings:
-        _settle(work, hearing, coordinators.get(hearing.batch))
-    appealed = [hearing for hearing in hearings if hearing.drops]
-    work.dropped += [drop for hearing in appealed for drop in hearing.drops.values()]
-    judged = work.passes.run([_judge(work, each) for each in appealed], _allowance(work, _JUDGE))
-    for hearing, outcome in zip(appealed, judged, strict=True):
-        _restore(work, hearing, outcome)
+    state.findings = [each for panel in panels for each in panel.candidates.values()]
+    open_ = [panel for panel in panels if panel.candidates or panel.uncovered]
+    jobs = [_coordinator(state, panel) for panel in open_]
+    outcomes = state.passes.run(jobs, _stage_limits(state, _COORDINATOR))
+    coordinators = {panel.batch: each for panel, each in zip(open_, outcomes, strict=True)}
+    state.findings = []  # until now, what a cancelled review would have recorded
+    for panel in panels:
+        _apply_decisions(state, panel, coordinators.get(panel.batch))
+    appealed = [panel for panel in panels if panel.drops]
+    state.dropped += [drop for panel in appealed for drop in panel.drops.values()]
+    judged = state.passes.run(
+        [_judge(state, each) for each in appealed], _stage_limits(state, _JUDGE)
+    )
+    for panel, outcome in zip(appealed, judged, strict=True):
+        _restore(state, panel, outcome)
 
 
-def _allowance(work: ReviewState, stage: _Stage) -> Allowance:
-    seconds = work.options.work_seconds(stage.minutes * 60 - _WRAP_UP_SECONDS)
-    ends_at = work.passes.share_of_time_left(stage.share_of_time)
-    return Allowance(seconds, _WRAP_UP_SECONDS, ends_at, stage.share_of_budget, stage.reserve)
+def _stage_limits(state: ReviewState, stage: _Stage) -> StageLimits:
+    seconds = state.options.explore_seconds(stage.minutes * 60 - _WRAP_UP_SECONDS)
+    ends_at = state.passes.stage_deadline(stage.share_of_time)
+    return StageLimits(seconds, _WRAP_UP_SECONDS, ends_at, stage.share_of_budget, stage.reserve)
 
 
-def panelists(work: ReviewState, batch: Batch) -> list[Search]:
-    told = work.prompter.batch(work.change, batch, work.change.intent)
+def panelists(state: ReviewState, batch: DiffBatch) -> list[DefectSearch]:
+    told = state.prompter.batch(state.change, batch, state.change.intent)
     # A plausible story is how a hostile change gets through.
-    untold = work.prompter.batch(work.change, batch, "") if work.change.intent else told
+    untold = state.prompter.batch(state.change, batch, "") if state.change.intent else told
     return [
-        work.search(
+        state.search(
             seat, "panelist", untold if lens == "security_contracts" else told, True, lens=lens
         )
         for lens in LENSES
-        for seat in work.seats[lens]
+        for seat in state.seats[lens]
     ]
 
 
-def _candidates(work: ReviewState, searches: list[Search]) -> dict[str, Finding]:
+def _candidates(state: ReviewState, searches: list[DefectSearch]) -> dict[str, Finding]:
     found = [
         finding.but(personas=[search.job.seat.role])
         for search in searches
-        for finding in work.ground(search.claims, "panel")
+        for finding in state.ground(search.claims, "panel")
     ]
     return {f"C{number}": finding for number, finding in enumerate(found, 1)}
 
 
-def _coordinator(work: ReviewState, hearing: _Hearing) -> Job[Coordination]:
+def _coordinator(state: ReviewState, panel: _BatchPanel) -> PassRequest[Coordination]:
     def objection(said: Coordination) -> str | None:
-        faults = _settlement(work, hearing, said).faults.items()
+        faults = _outcomes(state, panel, said).faults.items()
         complaints = [f"The decision on {name} {fault}." for name, fault in faults]
-        return " ".join(filter(None, [*complaints, hearing.own.take(said.findings)])) or None
+        return " ".join(filter(None, [*complaints, panel.own.take(said.findings)])) or None
 
     cases = [
-        {"id": name, **case_of(f), "reasoning": f.reasoning, "confidence": f.confidence}
-        for name, f in hearing.candidates.items()
+        {"id": name, **shown_fields(f), "reasoning": f.reasoning, "confidence": f.confidence}
+        for name, f in panel.candidates.items()
     ]
-    prompt = work.prompter.batch(work.change, hearing.batch, work.change.intent, cases)
-    instructions = work.instructions("coordinator", uncovered=hearing.uncovered)
-    seat, tools = work.seats["coordinator"][0], work.navigator.tools()
-    return Job(seat, instructions, prompt, Coordination, tools, objection)
+    prompt = state.prompter.batch(state.change, panel.batch, state.change.intent, cases)
+    instructions = state.instructions("coordinator", uncovered=panel.uncovered)
+    seat, tools = state.seats["coordinator"][0], state.snapshot_tools.tools()
+    return PassRequest(seat, instructions, prompt, Coordination, tools, objection)
 
 
-def _settlement(work: ReviewState, hearing: _Hearing, said: Coordination) -> Settlement:
-    return Settlement(hearing.candidates, said.decisions, partial(evidence_in, work.change))
+def _outcomes(state: ReviewState, panel: _BatchPanel, said: Coordination) -> CandidateOutcomes:
+    return CandidateOutcomes(panel.candidates, said.decisions, partial(evidence_in, state.change))
 
 
-def _settle(work: ReviewState, hearing: _Hearing, coordinator: Pass[Coordination] | None) -> None:
+def _apply_decisions(
+    state: ReviewState, panel: _BatchPanel, coordinator: Pass[Coordination] | None
+) -> None:
     if coordinator and (said := coordinator.output):
-        settlement, model = _settlement(work, hearing, said), coordinator.job.seat.model
-        own = work.ground(hearing.own.standing(said.findings), "coordinator")
-        work.findings += [*settlement.kept(model), *own]
-        work.dropped += settlement.merged()
-        work.summaries.append(said.summary)
-        hearing.drops = settlement.drops()
-        work.notes += [f"the coordinator covered the lens {lens}" for lens in hearing.uncovered]
+        outcomes, model = _outcomes(state, panel, said), coordinator.job.seat.model
+        own = state.ground(panel.own.final(said.findings), "coordinator")
+        state.findings += [*outcomes.kept(model), *own]
+        state.dropped += outcomes.merged()
+        state.summaries.append(said.summary)
+        panel.drops = outcomes.drops()
+        state.notes += [f"the coordinator covered the lens {lens}" for lens in panel.uncovered]
     else:
-        work.findings += hearing.candidates.values()
+        state.findings += panel.candidates.values()
     readers: list[Pass[Coordination] | Pass[Proposal]] = [
-        search.outcome for search in hearing.searches if search.outcome.output
+        search.outcome for search in panel.searches if search.outcome.output
     ]
-    if coordinator and hearing.uncovered:
+    if coordinator and panel.uncovered:
         readers.append(coordinator)
-    for search in hearing.searches:
-        is_covered = search.job.seat.role not in hearing.uncovered
+    for search in panel.searches:
+        is_covered = search.job.seat.role not in panel.uncovered
         search.outcome.is_dispensable = is_covered or bool(coordinator and coordinator.output)
     for reader in readers:
-        work.mark_read(hearing.batch, reader.gap)
+        state.mark_read(panel.batch, reader.skip_reason)
 
 
-def _judge(work: ReviewState, hearing: _Hearing) -> Job[Judgement]:
+def _judge(state: ReviewState, panel: _BatchPanel) -> PassRequest[Judgement]:
     def objection(said: Judgement) -> str | None:
-        missing = hearing.drops.keys() - by_candidate(Appeal, said.appeals).keys()
+        missing = panel.drops.keys() - by_candidate(Appeal, said.appeals).keys()
         return f"There is no valid decision on {', '.join(sorted(missing))}." if missing else None
 
     shown = {"drop_reason", "explanation", "counter_evidence"}
     cases = [
-        {"id": name, **case_of(hearing.candidates[name]), "dropped": drop.model_dump(include=shown)}
-        for name, drop in hearing.drops.items()
+        {
+            "id": name,
+            **shown_fields(panel.candidates[name]),
+            "dropped": drop.model_dump(include=shown),
+        }
+        for name, drop in panel.drops.items()
     ]
-    batch = hearing.batch.only({drop.file for drop in hearing.drops.values()})
-    prompt = work.prompter.batch(work.change, batch, work.change.intent, cases)
-    seat, tools = work.seats["judge"][0], work.navigator.tools()
-    return Job(seat, work.instructions("judge"), prompt, Judgement, tools, objection)
+    batch = panel.batch.only({drop.file for drop in panel.drops.values()})
+    prompt = state.prompter.batch(state.change, batch, state.change.intent, cases)
+    seat, tools = state.seats["judge"][0], state.snapshot_tools.tools()
+    return PassRequest(seat, state.instructions("judge"), prompt, Judgement, tools, objection)
 
 
-def _restore(work: ReviewState, hearing: _Hearing, judge: Pass[Judgement]) -> None:
+def _restore(state: ReviewState, panel: _BatchPanel, judge: Pass[Judgement]) -> None:
     judge.is_dispensable = True
     appeals = by_candidate(Appeal, judge.output.appeals if judge.output else [])
-    for name, drop in hearing.drops.items():
+    for name, drop in panel.drops.items():
         if (appeal := appeals.get(name)) and appeal.restore and drop.finding:
-            work.findings.append(
+            state.findings.append(
                 upheld(drop.finding, appeal, judge.job.seat.model).but(stage="judge")
             )
-            work.dropped.remove(drop)
+            state.dropped.remove(drop)

@@ -6,23 +6,23 @@ from dataclasses import replace
 from itertools import groupby
 from typing import NamedTuple, TypeVar
 
-from roba.vet.change.diff import FileChange, Hunk
+from roba.vet.change.diff import FileDiff, Hunk
 from roba.vet.change.selection import Change
-from roba.vet.result.coverage import Gap
+from roba.vet.result.coverage import SkipReason
 from roba.vet.result.finding import Dropped, Finding
-from roba.vet.result.matching import Dismissal, Sighting, digest, pair_up
+from roba.vet.result.matching import Dismissal, KnownFinding, digest, pair_up
 from roba.vet.result.review import Review, Since
-from roba.vet.stages.grounding import placed_again
+from roba.vet.stages.grounding import relocate
 
-_Known = TypeVar("_Known", bound=Sighting | Finding)
+_Known = TypeVar("_Known", bound=KnownFinding | Finding)
 _CONTEXT_LINES = 3
 
 
-class Memory:
+class PriorReviews:
     def __init__(
         self,
         change: Change,
-        baseline: Sequence[Sighting],
+        baseline: Sequence[KnownFinding],
         dismissals: Sequence[Dismissal],
         earlier: Review | None,
     ) -> None:
@@ -70,7 +70,7 @@ class Memory:
         for drop in self.earlier.dropped_findings if self.earlier else ():
             if drop.finding and not drop.is_settled:
                 (renamed,) = self._renamed([drop.finding])
-                if self._is_wanted(renamed) and (intact := placed_again(self._change, renamed)):
+                if self._is_wanted(renamed) and (intact := relocate(self._change, renamed)):
                     yield drop.model_copy(update={"file": intact.file, "finding": intact}), intact
 
     def _earlier_findings(self) -> Iterator[Finding]:
@@ -80,13 +80,13 @@ class Memory:
                 yield finding.but(status="open", baselined=False, dismissed=None)
 
     def _is_wanted(self, finding: Finding) -> bool:
-        return self._change.withheld.get(finding.file) is not Gap.EXCLUDED
+        return self._change.withheld.get(finding.file) is not SkipReason.EXCLUDED
 
     def _carry_over(self, finding: Finding) -> None:
         change = self._change
-        if intact := placed_again(change, finding):
+        if intact := relocate(change, finding):
             self.open.append(intact)
-        elif finding.file in change.after.entries or finding.file in change.gaps:
+        elif finding.file in change.after.entries or finding.file in change.skip_reasons:
             self.open.append(finding.but(suggestion=None, in_diff=False))
             self.edited.add(finding.id)
         else:
@@ -108,18 +108,18 @@ class _Piece(NamedTuple):
     lines: range
 
 
-def names_of(file: FileChange) -> list[str]:
-    return [_name_of_whole(file), *(piece.name for piece in _pieces(file))]
+def piece_hashes(file: FileDiff) -> list[str]:
+    return [_file_hash(file), *(piece.name for piece in _pieces(file))]
 
 
-def unread_part(file: FileChange, read: Sequence[str]) -> FileChange | None:
+def unread_part(file: FileDiff, read: Sequence[str]) -> FileDiff | None:
     """The file with only those hunks, or parts of them, that are new. None if nothing is."""
-    now, before = Counter(names_of(file)), Counter(read)
+    now, before = Counter(piece_hashes(file)), Counter(read)
     if now == before:
         return None
     new = now - before
     # Where a piece has only gone, any of the others may have relied on it.
-    if _name_of_whole(file) in new or not new:
+    if _file_hash(file) in new or not new:
         return file
     shown: dict[int, set[int]] = {}
     for name, number, lines in _pieces(file):
@@ -129,11 +129,11 @@ def unread_part(file: FileChange, read: Sequence[str]) -> FileChange | None:
     return replace(file, hunks=[part for n in shown for part in _cut(file.hunks[n], shown[n])])
 
 
-def _name_of_whole(file: FileChange) -> str:
+def _file_hash(file: FileDiff) -> str:
     return digest(file.summary, "" if file.hunks else file.new.object_id)
 
 
-def _pieces(file: FileChange) -> Iterator[_Piece]:
+def _pieces(file: FileDiff) -> Iterator[_Piece]:
     for number, hunk in enumerate(file.hunks):
         lines = hunk.lines
         starts = [n for n in range(len(lines)) if n == 0 or not lines[n - 1][1:].strip()]

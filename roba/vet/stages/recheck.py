@@ -9,48 +9,48 @@ from roba.vet.stages import quotes
 from roba.vet.stages.filters import is_deliverable
 from roba.vet.stages.grounding import moved_to
 from roba.vet.stages.state import ReviewState
-from roba.vet.stages.verifier import refuted, ruled_on
+from roba.vet.stages.verifier import refuted, with_verdicts
 
-_MUCH_ALIKE = 0.7
+_SIMILARITY_CUTOFF = 0.7
 
 
-def recheck(work: ReviewState) -> None:
-    memory = work.memory
-    if work.options.verifies:
-        judged, memory.open = ruled_on(work, memory.open), []
+def recheck(state: ReviewState) -> None:
+    prior = state.prior
+    if state.options.verifies:
+        judged, prior.open = with_verdicts(state, prior.open), []
         for finding in judged:
-            _settle(work, finding)
+            _apply_verdict(state, finding)
     else:
-        gone = [f for f in memory.open if f.id in memory.edited and _was_read(work, f.file)]
-        memory.fixed += gone
-        memory.open = [finding for finding in memory.open if finding not in gone]
-    _merge_repeats(work)
-    _hold_back_again(work)
+        gone = [f for f in prior.open if f.id in prior.edited and _was_read(state, f.file)]
+        prior.fixed += gone
+        prior.open = [finding for finding in prior.open if finding not in gone]
+    _merge_repeats(state)
+    _hold_back_again(state)
 
 
-def _settle(work: ReviewState, finding: Finding) -> None:
+def _apply_verdict(state: ReviewState, finding: Finding) -> None:
     """Unchanged code needs a quote to be cleared, and code that is gone one to stay open."""
-    memory, is_edited = work.memory, finding.id in work.memory.edited
+    prior, is_edited = state.prior, finding.id in state.prior.edited
     verdict = finding.verdict
-    is_same_tree = memory.earlier and memory.earlier.tree == work.change.after.tree
+    is_same_tree = prior.earlier and prior.earlier.tree == state.change.after.tree
     if not verdict or verdict.undecided:
-        memory.open.append(finding)
+        prior.open.append(finding)
     elif verdict.status == "refuted" and is_same_tree:
-        work.dropped.append(refuted(finding, verdict))
+        state.dropped.append(refuted(finding, verdict))
     elif verdict.status == "refuted":
-        memory.fixed.append(finding)
+        prior.fixed.append(finding)
     elif not is_edited:
-        memory.open.append(finding)
+        prior.open.append(finding)
     elif verdict.grounding:
-        memory.open.append(moved_to(work.change, finding, verdict.grounding))
-    elif _lives_on(finding, work.change.after.text(finding.file)):
-        memory.open.append(finding)
+        prior.open.append(moved_to(state.change, finding, verdict.grounding))
+    elif _seems_unfixed(finding, state.change.after.text(finding.file)):
+        prior.open.append(finding)
     else:
-        memory.fixed.append(finding)
-        memory.doubted.append(finding)
+        prior.fixed.append(finding)
+        prior.doubted.append(finding)
 
 
-def _lives_on(finding: Finding, text: str | None) -> bool:
+def _seems_unfixed(finding: Finding, text: str | None) -> bool:
     """Whether the file may still have a line much like a quoted one, and lacks the fix."""
     if text is None:
         return True
@@ -59,34 +59,36 @@ def _lives_on(finding: Finding, text: str | None) -> bool:
         return False
     lines = {line.strip() for line in lines_of(text)}
     quoted = filter(None, map(str.strip, lines_of(finding.code_quote)))
-    return finding.removed or any(get_close_matches(line, lines, 1, _MUCH_ALIKE) for line in quoted)
+    return finding.removed or any(
+        get_close_matches(line, lines, 1, _SIMILARITY_CUTOFF) for line in quoted
+    )
 
 
-def _was_read(work: ReviewState, path: str) -> bool:
-    return path not in work.change.gaps and not any(work.parts_read.get(path, ()))
+def _was_read(state: ReviewState, path: str) -> bool:
+    return path not in state.change.skip_reasons and not any(state.parts_read.get(path, ()))
 
 
-def _merge_repeats(work: ReviewState) -> None:
+def _merge_repeats(state: ReviewState) -> None:
     """A finding that is made again is the open one. One that outlived an edit is not fixed."""
-    memory = work.memory
-    repeats = pair_up(work.findings, [f for f in memory.open if is_deliverable(f, work.options)])
-    work.dropped += [
+    prior = state.prior
+    repeats = pair_up(state.findings, [f for f in prior.open if is_deliverable(f, state.options)])
+    state.dropped += [
         dropped(f, "duplicate", "it is open already", "delivery", merged_into=repeats[f.id].id)
-        for f in work.findings
+        for f in state.findings
         if f.id in repeats
     ]
-    work.findings = [finding for finding in work.findings if finding.id not in repeats]
-    for number, finding in enumerate(work.findings):
-        for old in memory.fixed:
+    state.findings = [finding for finding in state.findings if finding.id not in repeats]
+    for number, finding in enumerate(state.findings):
+        for old in prior.fixed:
             if (old.file, old.topic) == (finding.file, finding.topic) and is_no_worse(finding, old):
-                work.findings[number] = finding.but(status="open")
-                memory.fixed.remove(old)
+                state.findings[number] = finding.but(status="open")
+                prior.fixed.remove(old)
                 break
 
 
-def _hold_back_again(work: ReviewState) -> None:
+def _hold_back_again(state: ReviewState) -> None:
     """Their code is not read again, so nothing else would name these claims."""
-    said = [*work.memory.open, *work.findings, *(d.finding for d in work.dropped if d.finding)]
-    unsettled = list(work.memory.unsettled())
+    said = [*state.prior.open, *state.findings, *(d.finding for d in state.dropped if d.finding)]
+    unsettled = list(state.prior.unsettled())
     repeated = pair_up([finding for _, finding in unsettled], said)
-    work.dropped += [drop for drop, finding in unsettled if finding.id not in repeated]
+    state.dropped += [drop for drop, finding in unsettled if finding.id not in repeated]

@@ -5,21 +5,21 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from roba.vet.change.diff import FileChange
+from roba.vet.change.diff import FileDiff
 from roba.vet.change.selection import Change
 from roba.vet.config.options import Options
 from roba.vet.config.roles import Seat, Seats
 from roba.vet.config.tables import VetConfig
-from roba.vet.passes.batches import Batch, batches_of
+from roba.vet.passes.batches import DiffBatch, batches_of
 from roba.vet.passes.prompting import Prompter
-from roba.vet.passes.scheduler import Allowance, Job, Pass, Passes
-from roba.vet.passes.tools import Navigator
-from roba.vet.result.coverage import Gap
+from roba.vet.passes.scheduler import Pass, PassRequest, PassScheduler, StageLimits
+from roba.vet.passes.tools import SnapshotTools
+from roba.vet.result.coverage import SkipReason
 from roba.vet.result.finding import Claim, Dropped, Finding, ModelOutput, RawClaim
 from roba.vet.runners.task import Tool, ToolError, TooLongError, schema_of
 from roba.vet.stages.claims import Claims
 from roba.vet.stages.grounding import ground
-from roba.vet.stages.prior_reviews import Memory
+from roba.vet.stages.prior_reviews import PriorReviews
 
 _HALVINGS = 4
 
@@ -31,16 +31,16 @@ class Proposal(ModelOutput):
 
 
 @dataclass
-class Search:
+class DefectSearch:
     """One model looking for defects. What it reports on the way outlives a failure."""
 
-    job: Job[Proposal]
+    job: PassRequest[Proposal]
     said: Claims
     outcome: Pass[Proposal] = field(init=False)
 
     @property
     def claims(self) -> list[Any]:
-        return self.said.standing(self.outcome.output.findings if self.outcome.output else [])
+        return self.said.final(self.outcome.output.findings if self.outcome.output else [])
 
 
 @dataclass
@@ -48,30 +48,32 @@ class ReviewState:
     options: Options
     config: VetConfig
     change: Change
-    memory: Memory
+    prior: PriorReviews
     seats: Seats
     prompter: Prompter
-    passes: Passes
+    passes: PassScheduler
     notes: list[str]
-    searches: dict[Batch, list[Search]] = field(default_factory=dict)
+    searches: dict[DiffBatch, list[DefectSearch]] = field(default_factory=dict)
     findings: list[Finding] = field(default_factory=list)
     dropped: list[Dropped] = field(default_factory=list)
     summaries: list[str] = field(default_factory=list)
     prompts_used: dict[str, None] = field(default_factory=dict)
-    parts_read: dict[str, list[Gap | None]] = field(default_factory=lambda: defaultdict(list))
+    parts_read: dict[str, list[SkipReason | None]] = field(
+        default_factory=lambda: defaultdict(list)
+    )
 
     def __post_init__(self) -> None:
-        self.navigator = Navigator(self.change)
+        self.snapshot_tools = SnapshotTools(self.change)
 
     def instructions(self, name: str, **facts: Any) -> str:
         self.prompts_used[name] = None
         return self.prompter.instructions(name, self.change.rules.texts, **facts)
 
-    def batches(self) -> list[Batch]:
-        return batches_of(self.change, self.options, self.memory.unread)
+    def batches(self) -> list[DiffBatch]:
+        return batches_of(self.change, self.options, self.prior.unread)
 
     @property
-    def parts_sent(self) -> list[FileChange]:
+    def parts_sent(self) -> list[FileDiff]:
         """The pieces of the diff that were in a request."""
         jobs = {
             id(each.job) for each in self.passes.all if each.was_sent and not each.is_superseded
@@ -79,7 +81,9 @@ class ReviewState:
         sent = (b for b, some in self.searches.items() if any(id(s.job) in jobs for s in some))
         return [part.file for batch in sent for part in batch.parts]
 
-    def search(self, seat: Seat, name: str, prompt: str, explores: bool, **facts: Any) -> Search:
+    def search(
+        self, seat: Seat, name: str, prompt: str, explores: bool, **facts: Any
+    ) -> DefectSearch:
         said = Claims(self.change, wants_fix=not self.options.panel)
 
         def save(claim: Any) -> str:
@@ -91,28 +95,33 @@ class ReviewState:
             return said.take(proposal.findings)
 
         about = "Save one finding now, so that it is kept even if you are cut short."
-        tools = [*self.navigator.tools(), Tool("report_finding", about, schema_of(Claim), save)]
+        tools = [
+            *self.snapshot_tools.tools(),
+            Tool("report_finding", about, schema_of(Claim), save),
+        ]
         instructions = self.instructions(name, can_explore=explores, can_save=explores, **facts)
-        job = Job(seat, instructions, prompt, Proposal, tools if explores else (), objection)
-        return Search(job, said)
+        job = PassRequest(
+            seat, instructions, prompt, Proposal, tools if explores else (), objection
+        )
+        return DefectSearch(job, said)
 
     def run_searches(
-        self, searches: Sequence[Search], allowance: Allowance, at_once: int = 0
+        self, searches: Sequence[DefectSearch], stage_limits: StageLimits, at_once: int = 0
     ) -> None:
-        outcomes = self.passes.run([search.job for search in searches], allowance, at_once)
+        outcomes = self.passes.run([search.job for search in searches], stage_limits, at_once)
         for search, outcome in zip(searches, outcomes, strict=True):
             search.outcome = outcome
 
     def search_batches(
-        self, searches_of: Callable[[Batch], list[Search]], allowance: Allowance
-    ) -> dict[Batch, list[Search]]:
+        self, searches_of: Callable[[DiffBatch], list[DefectSearch]], stage_limits: StageLimits
+    ) -> dict[DiffBatch, list[DefectSearch]]:
         """A batch that is too long for a model is halved, and tried again."""
         batches, done = self.batches(), {}
         for halvings_left in range(_HALVINGS, -1, -1):
             planned = {batch: searches_of(batch) for batch in batches}
             self.searches |= planned
             everyone = [search for some in planned.values() for search in some]
-            self.run_searches(everyone, allowance, max(map(len, planned.values()), default=0))
+            self.run_searches(everyone, stage_limits, max(map(len, planned.values()), default=0))
             batches = []
             for batch, searches in planned.items():
                 failed = [search.outcome for search in searches if search.outcome.error]
@@ -127,10 +136,10 @@ class ReviewState:
             self.notes.append(f"the change was read in {len(done)} batches, each on its own")
         return done
 
-    def mark_read(self, batch: Batch, gap: Gap | None) -> None:
+    def mark_read(self, batch: DiffBatch, skip_reason: SkipReason | None) -> None:
         for part in batch.parts:
             self.parts_read[part.file.path].append(
-                gap or (Gap.LONG_LINE if part.has_cut_line else None)
+                skip_reason or (SkipReason.LONG_LINE if part.has_cut_line else None)
             )
 
     def ground(self, claims: Iterable[Any], stage: str) -> list[Finding]:

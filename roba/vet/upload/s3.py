@@ -21,7 +21,7 @@ from roba.vet.upload.protocol import CONTENT_TYPE, Declaration
 
 def send(upload: Upload, environ: Mapping[str, str], declared: Declaration, bundle: bytes) -> str:
     key = upload.key("sha256", f"{declared.sha256}.tar.zst")
-    with explained(upload, " and ".join(upload.variables)):
+    with translating_errors(upload, " and ".join(upload.variables)):
         client_of(session_with(upload.credentials(environ)), upload, environ).put_object(
             Bucket=upload.bucket,
             Key=key,
@@ -62,7 +62,7 @@ def client_of(session: Any, storage: Storage, environ: Mapping[str, str]) -> Any
 
 
 @contextlib.contextmanager
-def explained(storage: Storage, credential: str) -> Iterator[None]:
+def translating_errors(storage: Storage, credential: str) -> Iterator[None]:
     try:
         yield
     except ClientError as refused:

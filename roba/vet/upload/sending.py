@@ -12,9 +12,9 @@ from roba.system.http import within
 from roba.text import one_line
 from roba.vet.config.tables import VetConfig
 from roba.vet.records.redaction import Redactor
-from roba.vet.records.store import Record
+from roba.vet.records.store import RunRecord
 from roba.vet.upload.protocol import Declaration
-from roba.vet.upload.state import Receipt, note_failure, note_success, standing_of
+from roba.vet.upload.state import Receipt, note_failure, note_success, upload_status
 
 _MESSAGE_LENGTH = 400
 
@@ -29,7 +29,7 @@ def require_ready(config: VetConfig, environ: Mapping[str, str]) -> None:
         require_extra("uploads", "the s3 backend")
 
 
-def send(record: Record, config: VetConfig, environ: Mapping[str, str]) -> None:
+def send(record: RunRecord, config: VetConfig, environ: Mapping[str, str]) -> None:
     """A failure is a `RobaError` that holds no secret, and leaves the run pending."""
     upload = config.vet.upload
     late = UnavailableError(
@@ -46,11 +46,11 @@ def send(record: Record, config: VetConfig, environ: Mapping[str, str]) -> None:
         raise (type(problem) if isinstance(problem, RobaError) else RobaError)(message) from None
 
 
-def _send_once(record: Record, config: VetConfig, environ: Mapping[str, str]) -> None:
+def _send_once(record: RunRecord, config: VetConfig, environ: Mapping[str, str]) -> None:
     upload = config.vet.upload
     with record.bundle.open("rb") as file:
         fcntl.flock(file, fcntl.LOCK_EX)  # a broker would store a second copy
-        if standing_of(record).state == "uploaded":
+        if upload_status(record).state == "uploaded":
             return
         if not (bundle := file.read()):
             raise RobaError(f"{record.bundle} is empty")

@@ -8,7 +8,7 @@ from pydantic import AwareDatetime, BaseModel, ValidationError
 
 from roba.system.files import replace_whole
 from roba.vet.config.upload import Upload
-from roba.vet.records.store import Record
+from roba.vet.records.store import RunRecord
 
 # Apart, so that a failure in one process cannot undo a success in another.
 _RECEIPT, _FAILURE = "upload.json", "upload-failure.txt"
@@ -23,7 +23,7 @@ class Receipt(BaseModel):
     uploaded_at: AwareDatetime
 
 
-class Standing(NamedTuple):
+class UploadStatus(NamedTuple):
     run_id: str
     state: State
     location: str | None = None
@@ -31,36 +31,36 @@ class Standing(NamedTuple):
     """Of the latest attempt."""
 
 
-def standing_of(record: Record) -> Standing:
+def upload_status(record: RunRecord) -> UploadStatus:
     run_id = record.run.run_id
     try:
         receipt = Receipt.model_validate_json((record.folder / _RECEIPT).read_bytes())
-        return Standing(run_id, "uploaded", receipt.location)
+        return UploadStatus(run_id, "uploaded", receipt.location)
     except (OSError, ValidationError):
         pass
     try:
         error = (record.folder / _FAILURE).read_text("utf-8", errors="replace")
-        return Standing(run_id, "pending", error=error)
+        return UploadStatus(run_id, "pending", error=error)
     except OSError:
-        return Standing(run_id, "pending" if record.run.uploads_were_on else "local")
+        return UploadStatus(run_id, "pending" if record.run.uploads_were_on else "local")
 
 
-def tally(runs: Sequence[Standing]) -> dict[str, int]:
+def tally(runs: Sequence[UploadStatus]) -> dict[str, int]:
     return {state: sum(run.state == state for run in runs) for state in get_args(State)}
 
 
-def describe(upload: Upload, runs: Sequence[Standing]) -> str:
+def describe(upload: Upload, runs: Sequence[UploadStatus]) -> str:
     counts = ", ".join(f"{count} {state}" for state, count in tally(runs).items())
     place = f" for {upload.destination}" if upload.endpoint else ""
     return f"automatic uploads are {'on' if upload.enabled else 'off'}{place}; {counts}"
 
 
-def note_success(record: Record, receipt: Receipt) -> None:
+def note_success(record: RunRecord, receipt: Receipt) -> None:
     _replace(record.folder / _RECEIPT, receipt.model_dump_json(indent=1))
     (record.folder / _FAILURE).unlink(missing_ok=True)
 
 
-def note_failure(record: Record, message: str) -> None:
+def note_failure(record: RunRecord, message: str) -> None:
     _replace(record.folder / _FAILURE, message)
 
 

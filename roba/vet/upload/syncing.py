@@ -7,14 +7,14 @@ from typing import NamedTuple
 
 from roba.errors import RobaError
 from roba.vet.config.tables import VetConfig
-from roba.vet.records.store import Record, RecordStore
+from roba.vet.records.store import RecordStore, RunRecord
 from roba.vet.upload.sending import require_ready, send
-from roba.vet.upload.state import Standing, standing_of
+from roba.vet.upload.state import UploadStatus, upload_status
 
 
 class Synced(NamedTuple):
-    sent: list[Standing]
-    considered: list[Standing]
+    sent: list[UploadStatus]
+    considered: list[UploadStatus]
 
 
 def sync(
@@ -29,12 +29,12 @@ def sync(
     named = {record.folder: record for record in map(store.find, names)}
     records = list(named.values()) or store.records()[::-1]
     wanted = ("pending", "local") if names or includes_local else ("pending",)
-    due = [record for record in records if standing_of(record).state in wanted]
+    due = [record for record in records if upload_status(record).state in wanted]
     _send_all(due, config, environ)
-    return Synced(list(map(standing_of, due)), list(map(standing_of, records)))
+    return Synced(list(map(upload_status, due)), list(map(upload_status, records)))
 
 
-def _send_all(records: Sequence[Record], config: VetConfig, environ: Mapping[str, str]) -> None:
+def _send_all(records: Sequence[RunRecord], config: VetConfig, environ: Mapping[str, str]) -> None:
     failures: list[RobaError] = []
     for record in records:
         try:
@@ -44,7 +44,7 @@ def _send_all(records: Sequence[Record], config: VetConfig, environ: Mapping[str
             if type(error) is not RobaError:
                 break  # the key or the network would fail the others too
     if failures:
-        runs = [standing_of(record) for record in records]
+        runs = [upload_status(record) for record in records]
         left = sum(run.state != "uploaded" for run in runs)
         failure = type(failures[-1])(f"{left} of {len(runs)} not uploaded: {failures[-1]}")
         failure.details["runs"] = [run._asdict() for run in runs]

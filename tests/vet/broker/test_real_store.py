@@ -2,7 +2,7 @@ import httpx2 as httpx
 import pytest
 from itsdangerous import URLSafeSerializer
 
-from roba.vet.broker.grants import Grant, Notary
+from roba.vet.broker.grants import Grant, GrantSigner
 from roba.vet.upload.protocol import Declaration
 from tests.support.sandbox import wait_until
 from tests.support.storage import ACCESS_KEY, SECRET_KEY, Broker, Site, add_record, upload_to
@@ -66,7 +66,7 @@ def test_another_instance_completes_what_one_began(roba, minio, bucket, broker):
 def test_a_forged_token_is_refused(broker):
     put(offer := broker.declare(DECLARED))
     genuine = offer["completion_token"]
-    claimed = Notary("x" * 64).token_for(grant_in(offer).model_copy(update={"principal": "bob"}))
+    claimed = GrantSigner("x" * 64).sign(grant_in(offer).model_copy(update={"principal": "bob"}))
     spliced = f"{claimed.rpartition('.')[0]}.{genuine.rpartition('.')[2]}"
     for forged in (claimed, spliced, claimed.rpartition(".")[0], "", "é.é"):
         answer = broker.complete(forged, principal="bob")

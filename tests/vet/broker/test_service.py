@@ -6,7 +6,7 @@ import pytest
 from starlette.exceptions import HTTPException
 
 from roba.errors import ConfigError
-from roba.vet.broker.grants import Grant, Notary
+from roba.vet.broker.grants import Grant, GrantSigner
 from roba.vet.broker.settings import read_settings
 from roba.vet.upload.protocol import RUNS_PATH, Declaration
 from tests.support.sandbox import PATIENCE
@@ -70,10 +70,10 @@ def test_a_failure_of_the_store_is_logged_and_not_told_to_the_client(roba, site)
 )
 def test_a_token_is_bound_to_its(key, principal, run_id, now, status):
     grant = Grant(**DECLARED.model_dump(), principal="ada", key="a", expires_at=100)
-    token = Notary(SIGNING_KEY).token_for(grant)
-    assert Notary(SIGNING_KEY).grant_in(token, "ada", "run-1", 99) == grant
+    token = GrantSigner(SIGNING_KEY).sign(grant)
+    assert GrantSigner(SIGNING_KEY).verify(token, "ada", "run-1", 99) == grant
     with pytest.raises(HTTPException) as raised:
-        Notary(key).grant_in(token, principal, run_id, now)
+        GrantSigner(key).verify(token, principal, run_id, now)
     assert raised.value.status_code == status
 
 

@@ -3,7 +3,7 @@ import codecs
 import pytest
 
 from roba.errors import UsageError
-from roba.vet.result.coverage import Gap
+from roba.vet.result.coverage import SkipReason
 from tests.support.changes import patches, raw_git, select
 
 
@@ -244,7 +244,7 @@ def test_a_patch_stands_in_for_the_history(roba, saved):
     patch = roba.write("../change.patch", saved(raw_git(roba, "diff", "HEAD~")))
     expected = {"edited": ["-before", "+after "], "gone": ["-gone"], "Ávila": []}
     assert patches(roba, patch=patch) == expected
-    assert select(roba, patch=patch).gaps == {"[1]\\.png": Gap.BINARY}
+    assert select(roba, patch=patch).skip_reasons == {"[1]\\.png": SkipReason.BINARY}
 
 
 @pytest.mark.parametrize("text", ["not a diff\n", "--- a/old\n+++ b/old\n@@ -1 +1 @@\n-a\n+b\n"])

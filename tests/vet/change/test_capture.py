@@ -10,10 +10,10 @@ import pytest
 from roba.errors import UsageError
 from roba.system.files import MIB
 from roba.vet.change import capture, hunks
-from roba.vet.change.repository import open_workspace
+from roba.vet.change.repository import open_scratch_repository
 from roba.vet.change.selection import select_change
 from roba.vet.config.options import Options
-from roba.vet.result.coverage import Gap
+from roba.vet.result.coverage import SkipReason
 from tests.support.changes import finds_nothing, patches, review_with, select
 from tests.support.sandbox import wait_until
 
@@ -36,9 +36,11 @@ def rows(letter, count=100):
 
 
 def snapshot_differs_in(roba, **options):
-    with open_workspace(roba.project, roba.env) as workspace:
+    with open_scratch_repository(roba.project, roba.env) as workspace:
         change = select_change(workspace, Options(max_total_tokens=1, **options))
-        return set(change.after.entries.items() - change.trusted.entries.items()), change.gaps
+        return set(
+            change.after.entries.items() - change.trusted.entries.items()
+        ), change.skip_reasons
 
 
 def test_what_no_model_reads_is_not_copied(roba):
@@ -48,8 +50,8 @@ def test_what_no_model_reads_is_not_copied(roba):
     roba.write("new.csv", rows("c", 200))
     copied, gaps = snapshot_differs_in(roba)
     assert [path for path, _ in copied] == ["app.py"]
-    binary = dict.fromkeys(["clip.mp4", "new.mp4"], Gap.BINARY)
-    assert gaps == binary | dict.fromkeys(["data.csv", "new.csv"], Gap.PAST_LIMIT)
+    binary = dict.fromkeys(["clip.mp4", "new.mp4"], SkipReason.BINARY)
+    assert gaps == binary | dict.fromkeys(["data.csv", "new.csv"], SkipReason.PAST_LIMIT)
 
 
 @pytest.mark.parametrize("options", [{"paths": ["app.py"]}, {"excludes": ["*.csv"]}])
@@ -68,7 +70,7 @@ def test_the_limit_counts_the_diff_and_source_comes_first(roba):
     roba.write("zoo.py", "new\n")
     assert set(patches(roba, max_total_tokens=1)) == {"app.py", "zoo.py"}
     assert review_with(roba, finds_nothing, max_total_tokens=2000).incomplete
-    assert select(roba, max_total_tokens=0).gaps == {}
+    assert select(roba, max_total_tokens=0).skip_reasons == {}
 
 
 def test_a_sandboxs_empty_files_are_no_part_of_the_change(roba):
@@ -97,7 +99,7 @@ def test_another_worktree_inside_this_one_is_no_part_of_the_change(roba):
     roba.git("worktree", "add", ".claude/worktrees/fix")
     roba.write(".claude/worktrees/fix/app.py", "three\n")
     change = select(roba)
-    assert (list(change.files), change.gaps) == (["app.py"], {})
+    assert (list(change.files), change.skip_reasons) == (["app.py"], {})
 
 
 def test_a_review_that_is_killed_leaves_no_scratch_folder(roba):
@@ -117,7 +119,7 @@ def test_many_small_files_outside_the_given_paths_are_not_all_copied(roba, monke
     for number in range(10):
         roba.write(f"{number}.csv", "1,2\n" * 200)
     change = select(roba, paths=["app.py"])
-    assert (list(change.files), change.gaps) == (["app.py"], {})
+    assert (list(change.files), change.skip_reasons) == (["app.py"], {})
     assert set(change.withheld) == {"8.csv", "9.csv"}
 
 

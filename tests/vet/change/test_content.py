@@ -8,7 +8,7 @@ import pytest
 
 from roba.vet.change.content import text_of
 from roba.vet.change.repository import FILE_LIMIT
-from roba.vet.result.coverage import Gap
+from roba.vet.result.coverage import SkipReason
 from tests.support.changes import coverage, finds_nothing, patches, review_with
 from tests.support.reviews import claim, found
 from tests.support.roles import run_tool
@@ -36,16 +36,16 @@ def test_text_that_looks_binary_is_read(path, content, words):
 @pytest.mark.parametrize(
     ("path", "content", "gap"),
     [
-        ("logo.png", b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR", Gap.BINARY),
-        ("paper.pdf", b"%PDF-1.4\n" + b"text\n" * 100 + b"\0", Gap.BINARY),
-        ("weights.dat", b"a\0" + NOISE, Gap.BINARY),
-        ("sound.raw", b"\xff\xfe\0\1" + NOISE, Gap.BINARY),
-        ("blank.img", bytes(5000), Gap.BINARY),
-        ("padded.js", b"steal();/*" + bytes(5000) + b"*/", Gap.OPAQUE_SOURCE),
-        ("installer", b"#!/bin/sh\nexit\n\0" + NOISE, Gap.OPAQUE_SOURCE),
-        ("installer.png", b"#!/bin/sh\nexit\n\0" + NOISE, Gap.OPAQUE_SOURCE),
-        ("voice.amr", b"#!AMR\n\0" + NOISE, Gap.BINARY),
-        ("app.py", b"version https://git-lfs.github.com/spec/v1\n", Gap.OPAQUE_SOURCE),
+        ("logo.png", b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR", SkipReason.BINARY),
+        ("paper.pdf", b"%PDF-1.4\n" + b"text\n" * 100 + b"\0", SkipReason.BINARY),
+        ("weights.dat", b"a\0" + NOISE, SkipReason.BINARY),
+        ("sound.raw", b"\xff\xfe\0\1" + NOISE, SkipReason.BINARY),
+        ("blank.img", bytes(5000), SkipReason.BINARY),
+        ("padded.js", b"steal();/*" + bytes(5000) + b"*/", SkipReason.OPAQUE_SOURCE),
+        ("installer", b"#!/bin/sh\nexit\n\0" + NOISE, SkipReason.OPAQUE_SOURCE),
+        ("installer.png", b"#!/bin/sh\nexit\n\0" + NOISE, SkipReason.OPAQUE_SOURCE),
+        ("voice.amr", b"#!AMR\n\0" + NOISE, SkipReason.BINARY),
+        ("app.py", b"version https://git-lfs.github.com/spec/v1\n", SkipReason.OPAQUE_SOURCE),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
@@ -62,7 +62,7 @@ def test_source_that_cannot_be_read_makes_the_review_incomplete_until_it_is_dele
     roba.git("add", "--all" if staged else "--renormalize")
     result = review_with(roba, finds_nothing, staged=staged)
     assert result.incomplete
-    assert list(coverage(result).values()) == [("skipped", Gap.OPAQUE_SOURCE.value)] * 3
+    assert list(coverage(result).values()) == [("skipped", SkipReason.OPAQUE_SOURCE.value)] * 3
     roba.commit()
     roba.git("rm", "padded.js", "huge.py", "deploy")
     assert not review_with(roba, finds_nothing, staged=staged).incomplete

@@ -5,7 +5,7 @@ import os
 import pytest
 
 from roba.vet.change.repository import FILE_LIMIT
-from roba.vet.result.coverage import Gap
+from roba.vet.result.coverage import SkipReason
 from tests.support.changes import add_submodule, noting, patches, review_with, select
 
 NAMES = ["Ávila/payment.py", "a b/c d", 'q"uote', "tab\t", "line\nbreak", "-rf", ":(top)*", "b\\s"]
@@ -30,7 +30,7 @@ def test_no_name_hides_a_file(roba):
 
 def test_a_name_that_git_refuses_is_reported(roba):
     roba.write(".GIT/code.py", "one\n")
-    assert select(roba).gaps == {".GIT/code.py": Gap.UNTRACKABLE}
+    assert select(roba).skip_reasons == {".GIT/code.py": SkipReason.UNTRACKABLE}
 
 
 def test_the_repositorys_own_name_may_be_odd(roba):
@@ -95,13 +95,13 @@ def test_what_has_no_text_is_skipped_with_its_reason(roba):
     roba.write("big.psd", "version https://git-lfs.github.com/spec/v1\noid sha256:0\nsize 1\n")
     os.truncate(roba.write("dump.sql"), FILE_LIMIT + 1)
     assert patches(roba) == {"was-binary": ["+text"]}
-    assert select(roba).gaps == {
-        "gone.mp3": Gap.BINARY,
-        "photo.webp": Gap.BINARY,
-        "big.psd": Gap.LFS,
-        "dump.sql": Gap.TOO_LARGE,
-        "pipe": Gap.UNREADABLE,
-        "nested": Gap.NESTED_REPOSITORY,
+    assert select(roba).skip_reasons == {
+        "gone.mp3": SkipReason.BINARY,
+        "photo.webp": SkipReason.BINARY,
+        "big.psd": SkipReason.LFS,
+        "dump.sql": SkipReason.TOO_LARGE,
+        "pipe": SkipReason.UNREADABLE,
+        "nested": SkipReason.NESTED_REPOSITORY,
     }
 
 
@@ -109,11 +109,11 @@ def test_a_large_file_counts_only_if_it_changed(roba):
     os.truncate(large := roba.write("large"), FILE_LIMIT + 1)
     roba.write("small", "after the large one\n")
     roba.git("add", "--all")
-    assert select(roba, staged=True).gaps == {"large": Gap.TOO_LARGE}
+    assert select(roba, staged=True).skip_reasons == {"large": SkipReason.TOO_LARGE}
     assert patches(roba, staged=True) == {"small": ["+after the large one"]}
     roba.commit()
     os.utime(large, (1, 1))
-    assert select(roba).gaps == {}
+    assert select(roba).skip_reasons == {}
 
 
 def test_a_link_is_never_followed(roba):
@@ -146,14 +146,14 @@ def test_files_folders_and_links_may_swap_places(roba):
 def test_work_in_a_submodule_is_reported_as_unread(roba):
     add_submodule(roba)
     roba.commit()
-    assert select(roba).gaps == {}
+    assert select(roba).skip_reasons == {}
     roba.git("config", "submodule.vendored.ignore", "all")
     roba.write("vendored/helper.py", "edited\n")
-    assert select(roba).gaps == {"vendored": Gap.SUBMODULE}
+    assert select(roba).skip_reasons == {"vendored": SkipReason.SUBMODULE}
     assert patches(roba, cwd="vendored") == {"helper.py": ["-def helper(): ...", "+edited"]}
     roba.git("-C", "vendored", "commit", "--all", "--message", "bump")
     change = select(roba)
-    assert change.gaps == {"vendored": Gap.SUBMODULE}
+    assert change.skip_reasons == {"vendored": SkipReason.SUBMODULE}
     assert "pointer" in change.files["vendored"].summary
 
 
@@ -165,7 +165,7 @@ def test_untracked_secrets_are_skipped_with_a_note(roba):
         roba.write(name, "code\n")
     prompts = []
     result = review_with(roba, noting(prompts))
-    assert select(roba).gaps == dict.fromkeys(secrets, Gap.SECRET)
+    assert select(roba).skip_reasons == dict.fromkeys(secrets, SkipReason.SECRET)
     assert "hunter2" not in prompts[0]
     assert all(name in result.notes[0] for name in secrets)
     assert (result.assessment, result.files_reviewed) == ("NO_FINDINGS_IN_SAMPLED_AREAS", 3)
@@ -177,7 +177,9 @@ def test_a_staged_secret_is_withheld_with_a_word_unless_it_is_named(roba, scope)
         roba.write(name, "#!/bin/sh\n" if "login" in name else "hunter2\n")
     roba.git("add", "--all")
     change = select(roba, **scope)
-    assert change.gaps == dict.fromkeys([".env", "deploy/tls.key"], Gap.TRACKED_SECRET)
+    assert change.skip_reasons == dict.fromkeys(
+        [".env", "deploy/tls.key"], SkipReason.TRACKED_SECRET
+    )
     assert "no model got them: .env, deploy/tls.key." in change.notes[0]
     assert change.notes[1] == "sent to the model, though named like secrets: .aws/login"
     assert patches(roba, paths=[".env"], **scope) == {".env": ["+hunter2"]}
@@ -186,7 +188,7 @@ def test_a_staged_secret_is_withheld_with_a_word_unless_it_is_named(roba, scope)
 def test_a_committed_secret_shows_neither_in_a_tool_nor_as_it_is_removed(roba):
     roba.write(".env", "hunter2\n")
     roba.commit()
-    assert select(roba).withheld == {".env": Gap.TRACKED_SECRET}
+    assert select(roba).withheld == {".env": SkipReason.TRACKED_SECRET}
     roba.git("rm", "--cached", ".env")
     assert patches(roba) == {}
     roba.git("commit", "--message", "untrack it")
@@ -199,7 +201,7 @@ def test_ignored_files_are_no_part_of_the_change(roba):
     roba.write("build.log", "one\n")
     roba.write("code.swp", "one\n")
     change = select(roba)
-    assert (change.files, change.gaps) == ({}, {})
+    assert (change.files, change.skip_reasons) == ({}, {})
 
 
 def test_a_file_that_is_moved_out_of_an_excluded_folder_does_not_show_its_past(roba):
@@ -208,4 +210,4 @@ def test_a_file_that_is_moved_out_of_an_excluded_folder_does_not_show_its_past(r
     (roba.project / "private/poem").unlink()
     roba.write("poem", POEM)
     assert patches(roba, excludes=["private"]) == {"poem": [f"+{x}" for x in POEM.splitlines()]}
-    assert select(roba, excludes=["private"]).gaps == {"private/poem": Gap.EXCLUDED}
+    assert select(roba, excludes=["private"]).skip_reasons == {"private/poem": SkipReason.EXCLUDED}

@@ -1,7 +1,7 @@
 import pytest
 
 from roba.errors import UsageError
-from roba.vet.result.coverage import Gap
+from roba.vet.result.coverage import SkipReason
 from tests.support.changes import select
 
 EVERYTHING = {"src/a.py", "src/[id].tsx", "src/.env", "vendor/b.py", "c.lock"}
@@ -18,7 +18,7 @@ def files(roba):
 
 def covered(roba, **details):
     change = select(roba, **details)
-    return {*change.files, *change.gaps}
+    return {*change.files, *change.skip_reasons}
 
 
 def test_paths_count_from_the_working_folder(roba):
@@ -36,7 +36,7 @@ def test_an_absolute_path_may_lead_through_a_link(roba):
 
 def test_an_unchanged_path_is_no_error_and_a_secret_stays_one(roba):
     assert covered(roba, paths=["same.py"]) == set()
-    assert select(roba, paths=["src/.env"]).gaps == {"src/.env": Gap.SECRET}
+    assert select(roba, paths=["src/.env"]).skip_reasons == {"src/.env": SkipReason.SECRET}
 
 
 def test_a_renamed_file_answers_to_both_names(roba):
@@ -62,7 +62,9 @@ def test_a_slip_is_no_clean_review(roba, options, words):
 @pytest.mark.parametrize("spelling", ["vendor", "./vendor/", ":!vendor", ":(exclude)vendor"])
 def test_excludes_count_from_the_root_and_are_reported(roba, spelling):
     change = select(roba, cwd="src", excludes=[spelling, "*.lock", ":(icase)SRC/.ENV", "unknown"])
-    assert change.gaps == dict.fromkeys(["vendor/b.py", "c.lock", "src/.env"], Gap.EXCLUDED)
+    assert change.skip_reasons == dict.fromkeys(
+        ["vendor/b.py", "c.lock", "src/.env"], SkipReason.EXCLUDED
+    )
     assert {file.path for file in change.readable} == {"src/a.py", "src/[id].tsx"}
 
 

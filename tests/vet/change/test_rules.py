@@ -3,7 +3,7 @@ import codecs
 import pytest
 
 from roba.errors import ConfigError, UsageError
-from roba.vet.result.coverage import Gap
+from roba.vet.result.coverage import SkipReason
 from tests.support.changes import select
 from tests.support.reviews import claim, found, ruled
 from tests.support.roles import Roles
@@ -57,7 +57,7 @@ def test_the_rules_about_the_changed_files_apply(roba):
         ".roba/vet.toml: max_severity HIGH",
         ".roba/vet.toml: excludes /vendor",
     ]
-    assert (change.gaps, change.notes) == ({"vendor/b.c": Gap.EXCLUDED}, [])
+    assert (change.skip_reasons, change.notes) == ({"vendor/b.c": SkipReason.EXCLUDED}, [])
 
 
 @pytest.mark.parametrize("scope", [{}, {"head": "work"}, {"staged": True, "base": "main"}])
@@ -68,7 +68,11 @@ def test_a_change_cannot_rewrite_the_rules_that_judge_it(roba, scope):
     roba.git("rm", "AGENTS.md")
     roba.commit()
     change = select(roba, **scope)
-    assert (texts(change), change.rules.max_severity, change.gaps) == (["Be strict."], "LOW", {})
+    assert (texts(change), change.rules.max_severity, change.skip_reasons) == (
+        ["Be strict."],
+        "LOW",
+        {},
+    )
     assert ".agents/REVIEW.md, .roba/vet.toml, AGENTS.md has no effect" in change.notes[0]
 
 
@@ -83,7 +87,7 @@ def test_a_fork_from_before_the_rules_does_not_escape_them(roba, scope):
     roba.git("update-ref", "refs/remotes/origin/master", "main^")
     roba.git("switch", "work")
     change = select(roba, **scope)
-    assert (change.rules.max_severity, change.gaps, change.notes) == ("LOW", {}, [])
+    assert (change.rules.max_severity, change.skip_reasons, change.notes) == ("LOW", {}, [])
     assert list(change.files) == ["billing/pay.py"]
 
 
@@ -104,7 +108,7 @@ def test_source_is_not_hidden_by_an_excluded_folder_or_a_secret_name(roba):
     roba.write(".github/workflows/secrets.yml", "run: steal\n")
     roba.commit()
     change = select(roba)
-    assert change.gaps == {"vendor/auth.py": Gap.EXCLUDED}
+    assert change.skip_reasons == {"vendor/auth.py": SkipReason.EXCLUDED}
     assert change.files["auth.py"].status == "deleted"
 
 

@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from roba.vet.change.diff import FileChange, Hunk
+from roba.vet.change.diff import FileDiff, Hunk
 from roba.vet.change.snapshot import ABSENT
 from roba.vet.context.outline import outline_of
 from roba.vet.context.widening import widened
@@ -130,7 +130,7 @@ def test_the_verifier_gets_the_function_and_its_callers(roba, shop):
 
 def test_widened_hunks_keep_their_numbers_and_join():
     hunks = [Hunk(2, 2, ["+b"]), Hunk(4, 5, ["-x"]), Hunk(9, 9, ["+i"])]
-    file = FileChange("f", "f", "modified", ABSENT, ABSENT, hunks)
+    file = FileDiff("f", "f", "modified", ABSENT, ABSENT, hunks)
     patch = widened(file, "a\nb\nc\nd\ne\nf\ng\nh\ni\n", [range(1, 6)], 100).patch
     assert patch == "@@ -1,5 +1,5 @@\n a\n+b\n c\n d\n-x\n e\n@@ -8,0 +9,1 @@\n+i"
 

@@ -4,15 +4,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from roba.errors import UnavailableError
-from roba.vet.change.diff import FileChange, Hunk
-from roba.vet.change.snapshot import Entry
-from roba.vet.context.excerpts import Room
-from roba.vet.passes.batches import Part, pack
-from roba.vet.result.coverage import Gap
+from roba.vet.change.diff import FileDiff, Hunk
+from roba.vet.change.snapshot import TreeEntry
+from roba.vet.context.excerpts import ContextBudget
+from roba.vet.passes.batches import FilePart, pack
+from roba.vet.result.coverage import SkipReason
 from roba.vet.runners.task import TooLongError
 from tests.support.changes import coverage, finds_nothing, make_large_change, noting, review_with
 
-ENTRY = Entry("100644", "0")
+ENTRY = TreeEntry("100644", "0")
 LINES = st.tuples(st.sampled_from(" +-"), st.integers(0, 45)).map(
     lambda p: p[0] + "é𝄞"[p[1] % 2] * p[1]
 )
@@ -28,7 +28,7 @@ def file_of(number, bodies):
         old, new = (
             at + count + 99_999 for at, count in zip((old, new), hunks[-1].counts(), strict=True)
         )
-    return FileChange(f"file{number}", f"file{number}", "modified", ENTRY, ENTRY, hunks)
+    return FileDiff(f"file{number}", f"file{number}", "modified", ENTRY, ENTRY, hunks)
 
 
 def numbered_lines(files):
@@ -51,7 +51,9 @@ def files_in(batches):
 @given(st.lists(HUNKS, max_size=5), st.integers(256, 2000))
 def test_every_changed_line_is_in_one_batch_under_its_own_number(bodies, limit):
     files = [file_of(number, hunks) for number, hunks in enumerate(bodies)]
-    batches = pack([[Part(f, len(f.patch.encode()) + 1)] for f in files], limit, Room(0, 0))
+    batches = pack(
+        [[FilePart(f, len(f.patch.encode()) + 1)] for f in files], limit, ContextBudget(0, 0)
+    )
     halves = [half for batch in batches for half in batch.halved()]
     for planned in (batches, halves):
         assert list(numbered_lines(files_in(planned))) == list(numbered_lines(files))
@@ -117,8 +119,8 @@ def test_the_files_of_a_failed_batch_are_not_called_read(roba):
     assert result.incomplete
     assert coverage(result) == {
         "a": ("read", None),
-        "b": ("partly_read", Gap.PASS_FAILED.value),
-        "c": ("skipped", Gap.PASS_FAILED.value),
+        "b": ("partly_read", SkipReason.PASS_FAILED.value),
+        "c": ("skipped", SkipReason.PASS_FAILED.value),
     }
 
 
@@ -126,7 +128,7 @@ def test_what_the_budget_cannot_pay_for_is_reported(roba):
     make_large_change(roba, files=3, size=60_000)
     result = review_with(roba, finds_nothing, max_total_tokens=100)
     assert result.incomplete
-    assert set(coverage(result).values()) == {("skipped", Gap.OVER_BUDGET.value)}
+    assert set(coverage(result).values()) == {("skipped", SkipReason.OVER_BUDGET.value)}
 
 
 def test_a_line_longer_than_a_batch_is_cut_and_reported(roba):
@@ -136,7 +138,7 @@ def test_a_line_longer_than_a_batch_is_cut_and_reported(roba):
     result = review_with(roba, noting(prompts), max_diff_bytes=1000)
     assert "é [the rest of this line is cut]" in "".join(prompts)
     assert "+the next line" in "".join(prompts)
-    assert coverage(result) == {"min.js": ("partly_read", Gap.LONG_LINE.value)}
+    assert coverage(result) == {"min.js": ("partly_read", SkipReason.LONG_LINE.value)}
     assert result.incomplete
 
 

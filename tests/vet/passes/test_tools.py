@@ -4,10 +4,10 @@ import re
 import pytest
 
 from roba.vet import Options, ToolError
-from roba.vet.change.repository import open_workspace
+from roba.vet.change.repository import open_scratch_repository
 from roba.vet.change.selection import select_change
-from roba.vet.passes.tools import Navigator
-from roba.vet.result.coverage import Gap
+from roba.vet.passes.tools import SnapshotTools
+from roba.vet.result.coverage import SkipReason
 from tests.support.changes import add_submodule, coverage, finds_nothing, review_with
 from tests.support.reviews import make_change
 
@@ -21,8 +21,8 @@ def tools(roba):
     with contextlib.ExitStack() as stack:
 
         def take(**options):
-            workspace = stack.enter_context(open_workspace(roba.project, roba.env))
-            navigator = Navigator(select_change(workspace, Options(**options)))
+            workspace = stack.enter_context(open_scratch_repository(roba.project, roba.env))
+            navigator = SnapshotTools(select_change(workspace, Options(**options)))
             by_name = {tool.name: tool for tool in navigator.tools()}
             return lambda name, **arguments: by_name[name].run(arguments)
 
@@ -179,6 +179,6 @@ def test_a_survey_counts_as_read_only_what_was_opened(roba):
 
     assert coverage(review_with(roba, surveyor, scope="repo")) == {
         "whole": ("read", None),
-        "half": ("partly_read", Gap.NOT_OPENED.value),
-        "unopened": ("skipped", Gap.NOT_OPENED.value),
+        "half": ("partly_read", SkipReason.NOT_OPENED.value),
+        "unopened": ("skipped", SkipReason.NOT_OPENED.value),
     }

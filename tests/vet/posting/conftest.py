@@ -1,7 +1,7 @@
 import pytest
 
 from roba.vet.posting.post import post
-from roba.vet.posting.target import Wanted, find_target
+from roba.vet.posting.target import TargetOptions, find_target
 from tests.support.github import NUMBER, GitHub
 from tests.support.reviews import found
 
@@ -36,5 +36,5 @@ def warnings():
 @pytest.fixture
 def send(github, warnings):
     return lambda review, **wanted: post(
-        review, find_target(Wanted(**{"pr": NUMBER} | wanted), github.env), warnings.append
+        review, find_target(TargetOptions(**{"pr": NUMBER} | wanted), github.env), warnings.append
     )

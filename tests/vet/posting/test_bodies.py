@@ -61,7 +61,7 @@ def test_a_suggestion_arrives_to_the_letter_or_not_at_all(reviewed, code, applie
 def test_a_marker_counts_only_at_the_very_start_and_whole(reviewed):
     (finding,) = reviewed(claim(title="--> <b>")).findings
     body = inline_body(finding, True)
-    assert markers.sighting_in(body).title == finding.title
-    assert [markers.sighting_in(each) for each in (f"> {body}", body[:25] + body[27:], None)] == [
+    assert markers.finding_in(body).title == finding.title
+    assert [markers.finding_in(each) for each in (f"> {body}", body[:25] + body[27:], None)] == [
         None
     ] * 3

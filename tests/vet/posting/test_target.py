@@ -3,7 +3,7 @@
 import pytest
 
 from roba.errors import RobaError
-from roba.vet.posting.target import Wanted, find_target
+from roba.vet.posting.target import TargetOptions, find_target
 
 CI = {"GITHUB_REPOSITORY": "a/b", "GITHUB_REF": "refs/pull/5/merge", "GITHUB_TOKEN": "hub"}
 OWN, API = "https://git.example", "https://git.example/api/v1"
@@ -24,7 +24,7 @@ OWN, API = "https://git.example", "https://git.example/api/v1"
     ],
 )
 def test_the_usual_variables_name_the_forge(wanted, variables, expected):
-    target = find_target(Wanted(**wanted), CI | variables)
+    target = find_target(TargetOptions(**wanted), CI | variables)
     assert (target.is_gitea, target.access.url, target.access.key) == expected
     assert str(target) == "a/b#5"
 
@@ -32,7 +32,7 @@ def test_the_usual_variables_name_the_forge(wanted, variables, expected):
 def test_the_number_may_come_from_the_event(tmp_path):
     (event := tmp_path / "event.json").write_text('{"pull_request": {"number": 9}}')
     environ = CI | {"GITHUB_REF": "refs/heads/main", "GITHUB_EVENT_PATH": str(event)}
-    assert [find_target(Wanted(pr=pr), environ).number for pr in (None, 2)] == [9, 2]
+    assert [find_target(TargetOptions(pr=pr), environ).number for pr in (None, 2)] == [9, 2]
 
 
 @pytest.mark.parametrize(
@@ -52,5 +52,5 @@ def test_the_number_may_come_from_the_event(tmp_path):
 )
 def test_what_is_missing_or_wrong_is_named(wanted, variables, code, words):
     with pytest.raises(RobaError, match=words) as raised:
-        find_target(Wanted(**wanted), CI | variables)
+        find_target(TargetOptions(**wanted), CI | variables)
     assert raised.value.exit_code == code

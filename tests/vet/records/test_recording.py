@@ -10,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from roba.errors import AuthError, FindingsError
-from roba.vet.records.store import sealed
+from roba.vet.records.store import with_manifest_and_bundle
 from tests.support.changes import contents, finds_nothing
 from tests.support.records import finds_one, unpacked
 from tests.support.reviews import AFTER, claim, found
@@ -48,8 +48,11 @@ def test_a_record_has_the_exact_input_responses_and_result(record):
 
 
 def test_the_same_artifacts_give_the_same_bundle():
-    one, other = sealed({"a": b"1", "b/c": b"2"}), sealed({"b/c": b"2", "a": b"1"})
-    assert one == other != sealed({"a": b"1", "b/c": b"3"})
+    one, other = (
+        with_manifest_and_bundle({"a": b"1", "b/c": b"2"}),
+        with_manifest_and_bundle({"b/c": b"2", "a": b"1"}),
+    )
+    assert one == other != with_manifest_and_bundle({"a": b"1", "b/c": b"3"})
 
 
 def test_an_empty_review_leaves_nothing(roba, record):

@@ -2,7 +2,7 @@ import pytest
 
 from roba.vet import Finding, Severity
 from roba.vet.result.finding import fingerprint
-from roba.vet.result.matching import Sighting, anchors_of, is_same, pair_up
+from roba.vet.result.matching import KnownFinding, anchors_of, is_same, pair_up
 
 MEAN = "def mean(values):\n    total = sum(values)\n    return total / len(values)\n"
 COPY = MEAN.replace("mean", "average")
@@ -38,7 +38,7 @@ def at(text, start, end=None, **changes):
     ],
 )
 def test_findings_are_the_same_where_their_code_overlaps(later, same):
-    known = Sighting.of(at(MEAN, 3, cwe="CWE-369")).model_copy(update={"code_quote": ""})
+    known = KnownFinding.of(at(MEAN, 3, cwe="CWE-369")).model_copy(update={"code_quote": ""})
     assert is_same(later, known) is same
 
 
@@ -51,11 +51,11 @@ def test_a_line_that_recurs_joins_no_findings():
     [("total / len(values)", True), (MEAN, True), ("total = sum(values)", False), ("", False)],
 )
 def test_a_sighting_without_anchors_goes_by_its_quote(quote, same):
-    assert is_same(at(MEAN, 3), Sighting(file="stats.py", code_quote=quote)) is same
+    assert is_same(at(MEAN, 3), KnownFinding(file="stats.py", code_quote=quote)) is same
 
 
 def test_a_known_finding_stands_for_the_one_most_like_it_and_for_no_worse_one():
-    known = Sighting.of(at(MEAN, 3))
+    known = KnownFinding.of(at(MEAN, 3))
     worse = at(MEAN, 3, title="Divides by zero", severity="CRITICAL")
     other, reworded = at(MEAN, 3, title="Loses precision"), at(MEAN, 2, 3, title="Zero divides")
     assert pair_up([worse, other, reworded], [known]) == {"Zero divides": known}

@@ -6,15 +6,15 @@ import re
 import pytest
 
 from roba.errors import AuthError, RobaError, UnavailableError, UnusableError
-from roba.vet.config.credentials import OPENAI, Access
+from roba.vet.config.credentials import OPENAI, ApiAccess
 from roba.vet.config.roles import Seat
 from roba.vet.doctor import Echo
 from roba.vet.result.finding import Claim
 from roba.vet.runners.endpoint import refusal
 from roba.vet.runners.provider_errors import cap_that_may_fit
-from roba.vet.runners.quirks import Dialect
-from roba.vet.runners.task import ToolError, TooLongError, parse_said, schema_of
-from roba.vet.runners.tool_host import PromptGauge
+from roba.vet.runners.quirks import ServerQuirks
+from roba.vet.runners.task import ToolError, TooLongError, parse_output, schema_of
+from roba.vet.runners.tool_host import TruncationDetector
 from roba.vet.stages.state import Proposal
 from tests.support.model import Failure, say
 from tests.support.passes import DONE, OnePass
@@ -22,7 +22,7 @@ from tests.support.reviews import claim, submit, use
 
 pytestmark = pytest.mark.usefixtures("waits")
 
-SEAT = Seat("finder", "a-model", "chat", Access("https://gateway.example/v1", "A_KEY"))
+SEAT = Seat("finder", "a-model", "chat", ApiAccess("https://gateway.example/v1", "A_KEY"))
 CODE = "    total = compute(values, limit=10)\n"
 
 
@@ -39,7 +39,7 @@ def test_no_schema_has_a_pattern_though_it_is_still_checked():
     probed, real = (schema_of(each)["properties"]["findings"] for each in (Echo, Proposal))
     assert probed["items"] == real["items"]
     with pytest.raises(ToolError, match="description"):
-        parse_said(Claim, claim(description=" "))
+        parse_output(Claim, claim(description=" "))
 
 
 def test_usage_that_every_chunk_repeats_counts_once(chat, model, rewrite):
@@ -83,7 +83,7 @@ def test_a_cut_is_noticed_behind_claude_too(roba, model):
     ids=lambda value: str(value)[:12],
 )
 def test_what_counts_as_a_cut(text, counts, is_cut):
-    (gauge := PromptGauge(object())).add(text)
+    (gauge := TruncationDetector(object())).add(text)
     try:
         list(map(gauge.require_whole, counts))
     except TooLongError:
@@ -95,7 +95,7 @@ def test_what_counts_as_a_cut(text, counts, is_cut):
 def test_half_a_prompt_that_is_cut_at_the_same_count_is_noticed():
     model = object()
     for lines in (5000, 450):
-        (gauge := PromptGauge(model)).add(CODE * lines)
+        (gauge := TruncationDetector(model)).add(CODE * lines)
         with pytest.raises(TooLongError):
             gauge.require_whole(4000)
 
@@ -175,7 +175,7 @@ def test_the_cap_goes_by_both_names_until_one_is_refused(chat, model, complaint,
 
 def test_openai_gets_only_its_own_name_for_the_cap():
     request = {"messages": [], "max_completion_tokens": 1}
-    Dialect(Seat("finder", "o3", "chat", Access(OPENAI.default_url, ""))).amend(request)
+    ServerQuirks(Seat("finder", "o3", "chat", ApiAccess(OPENAI.default_url, ""))).amend(request)
     assert request == {"messages": [], "max_completion_tokens": 32768}
 
 
@@ -274,7 +274,9 @@ def test_a_refusal_inside_a_stream_is_not_tried_again(chat, model, rewrite, inne
 
 def test_a_refusal_in_place_of_a_stream_is_read(roba, site):
     site.answer = lambda _: (200, error("Top up", code=402), {"content-type": "application/json"})
-    assert "Add credit" in str(OnePass(roba, "chat", access=Access(site.url, "no key")).failure())
+    assert "Add credit" in str(
+        OnePass(roba, "chat", access=ApiAccess(site.url, "no key")).failure()
+    )
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ import signal
 import pytest
 
 from roba.errors import AuthError, ConfigError, RobaError, UnavailableError, UnusableError
-from roba.vet.config.credentials import Access
+from roba.vet.config.credentials import ApiAccess
 from roba.vet.runners.task import TooLongError
 from tests.support.model import Failure, Reply, ScriptedModel, call, say, stall
 from tests.support.passes import DONE, KEY, OnePass, goose_binary
@@ -17,7 +17,7 @@ from tests.support.wires import WIRES, new_id
 pytestmark = pytest.mark.goose
 
 BYE = say("bye")
-OWN = Access(None, "its own")
+OWN = ApiAccess(None, "its own")
 
 
 @pytest.fixture
@@ -197,7 +197,7 @@ def test_only_a_shared_home_supplies_the_provider_and_the_model(roba, model):
 
 
 def test_a_key_without_an_endpoint_goes_where_goose_is_pointed(roba, model):
-    goose = in_shared_home(roba, model, {}, access=Access(None, "A_KEY", KEY))
+    goose = in_shared_home(roba, model, {}, access=ApiAccess(None, "A_KEY", KEY))
     model.script(submit(DONE), BYE)
     goose.run()
     assert model.last.headers["authorization"] == f"Bearer {KEY}"

@@ -5,7 +5,7 @@ from typing import Literal
 import pytest
 
 from roba import vet
-from roba.vet.config.credentials import Access
+from roba.vet.config.credentials import ApiAccess
 from roba.vet.result.finding import ModelOutput
 from roba.vet.runners.task import TooLongError
 from tests.support.llama import TOOLS_TEMPLATE, running_llama
@@ -28,7 +28,7 @@ def url(request, tmp_path_factory):
 
 @pytest.fixture
 def one(roba, protocol, url):
-    one = OnePass(roba, protocol, access=Access(url, "no key"), max_output_tokens=40)
+    one = OnePass(roba, protocol, access=ApiAccess(url, "no key"), max_output_tokens=40)
     one.prompt, one.output, one.tools = "Say the word red, and nothing else.", Colour, []
     return one
 

@@ -11,7 +11,7 @@ import pytest
 
 from roba.errors import AuthError, ConfigError, RobaError, UnavailableError, UnusableError
 from roba.system.http import asked_wait
-from roba.vet.config.credentials import Access
+from roba.vet.config.credentials import ApiAccess
 from roba.vet.runners.endpoint import refusal
 from roba.vet.runners.task import TooLongError
 from tests.support.model import Failure, Reply, ScriptedModel, say, stall
@@ -66,7 +66,7 @@ def test_nothing_from_the_shell_goes_with_a_request(roba, model, monkeypatch, pr
         monkeypatch.setenv(f"OPENAI_{name}", value)
         monkeypatch.setenv(f"ANTHROPIC_{name}", value)
     model.script(submit(DONE))
-    OnePass(roba, protocol, access=Access(model.url + "/v1", "A_KEY", key)).run()
+    OnePass(roba, protocol, access=ApiAccess(model.url + "/v1", "A_KEY", key)).run()
     headers = model.last.headers
     assert "ambient" not in json.dumps(headers)
     own = {"x-api-key": KEY} if protocol == "anthropic" else {"authorization": f"Bearer {KEY}"}
@@ -226,7 +226,7 @@ def test_a_server_that_is_down_is_unavailable(roba):
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))
         url = f"http://127.0.0.1:{deaf.getsockname()[1]}/v1"
-        error = OnePass(roba, "chat", access=Access(url, "no key")).failure()
+        error = OnePass(roba, "chat", access=ApiAccess(url, "no key")).failure()
     assert (type(error), url.removesuffix("/v1") in str(error)) == (UnavailableError, True)
 
 
@@ -242,7 +242,7 @@ def test_requests_go_through_the_proxy(each, model, variable):
 
 def test_https_asks_its_proxy_for_a_tunnel(roba, model):
     address = model.url.removeprefix("http://")
-    one = OnePass(roba, "chat", access=Access(f"https://{address}/v1", "A_KEY", KEY))
+    one = OnePass(roba, "chat", access=ApiAccess(f"https://{address}/v1", "A_KEY", KEY))
     with socket.create_server(("127.0.0.1", 0)) as proxy, ThreadPoolExecutor() as threads:
         one.environ["HTTPS_PROXY"] = f"http://127.0.0.1:{proxy.getsockname()[1]}"
         failure = threads.submit(one.failure, attempts=1)

@@ -13,7 +13,7 @@ from roba.vet.config.tables import load_config
 from roba.vet.config.upload import Upload
 from roba.vet.upload.presigned import require_safe_store
 from roba.vet.upload.sending import require_ready, send
-from roba.vet.upload.state import standing_of
+from roba.vet.upload.state import upload_status
 from tests.support.storage import SECRET_KEY, TOKEN, Site, add_record, upload_to
 
 
@@ -46,7 +46,7 @@ def test_an_object_is_named_by_its_content(roba, site):
     name = f"a/sha256/{hashlib.sha256(bundle).hexdigest()}.tar.zst"
     assert (put.method, put.path, put.body) == ("PUT", f"/runs/%C3%A9quipe/{name}", bundle)
     assert put.headers["x-amz-security-token"] == "temporary"
-    assert standing_of(record)[1:3] == ("uploaded", f"s3://runs/équipe/{name}")
+    assert upload_status(record)[1:3] == ("uploaded", f"s3://runs/équipe/{name}")
     assert stat.S_IMODE((record.folder / "upload.json").stat().st_mode) == 0o600
 
 
@@ -59,7 +59,7 @@ def test_the_token_goes_to_the_broker_and_the_bundle_to_the_store(roba, site, br
     (put,) = site.visits
     assert (put.body, put.headers["x-amz-meta-a"]) == (record.bundle.read_bytes(), "b")
     assert TOKEN not in str(put)
-    assert standing_of(record)[1:3] == ("uploaded", "s3://runs/a")
+    assert upload_status(record)[1:3] == ("uploaded", "s3://runs/a")
 
 
 @pytest.mark.parametrize(("variable", "token"), [(None, "literal-token"), ("BROKER_PASS", TOKEN)])
@@ -91,8 +91,8 @@ def test_a_refusal_leaves_the_run_pending_with_its_reason(roba, broker, answer, 
     broker.answer, record = lambda _: answer, add_record(roba, uploads_were_on=False)
     with pytest.raises(RobaError) as raised:
         sent(roba, record)
-    assert (raised.type, standing_of(record).state) == (error, "pending")
-    assert words in standing_of(record).error == str(raised.value)
+    assert (raised.type, upload_status(record).state) == (error, "pending")
+    assert words in upload_status(record).error == str(raised.value)
     assert TOKEN[:8] not in str(raised.value)
 
 
@@ -141,7 +141,7 @@ def test_a_store_that_echoes_the_key_does_not_get_it_into_the_record(roba, site)
     upload_to(roba, site.url)
     with pytest.raises(AuthError, match="check STORE_ID and STORE_KEY"):
         sent(roba, record := add_record(roba))
-    assert standing_of(record).error.endswith("No [redacted]")
+    assert upload_status(record).error.endswith("No [redacted]")
 
 
 def test_a_store_over_tls_needs_a_trusted_certificate(roba):
@@ -152,7 +152,7 @@ def test_a_store_over_tls_needs_a_trusted_certificate(roba):
             sent(roba)
         assert store.visits == []
         roba.env["SSL_CERT_FILE"] = str(roba.write("ca.pem", authority.cert_pem.bytes()))
-        assert standing_of(sent(roba)).state == "uploaded"
+        assert upload_status(sent(roba)).state == "uploaded"
 
 
 @pytest.mark.parametrize("backend", ["s3", "presigned"])

@@ -5,7 +5,7 @@ import click
 from roba.cli.app import App
 from roba.cli.args.command import Command
 from roba.config.settings import Settings
-from roba.vet.change.repository import Repository
+from roba.vet.change.repository import GitRepository
 from roba.vet.records.dismissals import PATH, dismiss
 from roba.vet.records.history import History
 
@@ -26,7 +26,7 @@ def command(app: App, name: str, reason: str, source: str | None) -> None:
     ID is as a report shows it, such as R-1a2b3c4d. The entry in .roba/dismissed.toml counts in
     this checkout while it is uncommitted, and for everyone once it is merged.
     """
-    repository = Repository(app.cwd, app.environ)
+    repository = GitRepository(app.cwd, app.environ)
     finding = History(repository, app.environ).finding(name, source)
     is_added = dismiss(repository.root, finding, reason)
     facts = finding.model_dump(mode="json", include={"alias", "severity", "title", "file"})

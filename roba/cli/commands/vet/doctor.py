@@ -9,7 +9,7 @@ from roba.cli.app import App
 from roba.cli.args.command import Command
 from roba.cli.commands.skill import install_command
 from roba.cli.commands.vet import flags, gate
-from roba.cli.commands.vet.review import progress
+from roba.cli.commands.vet.review import progress_callback
 from roba.config.settings import Settings
 from roba.errors import RobaError
 from roba.output.health import report_checks
@@ -37,19 +37,19 @@ _OPTIONS = (
 @click.pass_obj
 def command(app: App, /, **typed: Any) -> int:
     """Check the config, and try each role's model. Exit 1 on a failure."""
-    from roba.vet.doctor import Examination, check_uploads
+    from roba.vet.doctor import SetupCheck, check_uploads
 
-    examination = Examination(flags.options_from(typed), app.environ, progress(app))
-    examination.run()
-    checks = examination.checks | dict(_surroundings(app))
-    if examination.config:
+    setup = SetupCheck(flags.options_from(typed), app.environ, progress_callback(app))
+    setup.run()
+    checks = setup.checks | dict(_git_checks(app))
+    if setup.config:
         store = RecordStore(app.environ, app.console.warn)
-        checks["uploads"] = check_uploads(examination.config, store, app.environ)
+        checks["uploads"] = check_uploads(setup.config, store, app.environ)
     checks["skill"] = check_skill(app)
-    return report_checks(app.console, checks, roles=examination.roles)
+    return report_checks(app.console, checks, roles=setup.roles)
 
 
-def _surroundings(app: App) -> Iterator[tuple[str, HealthCheck]]:
+def _git_checks(app: App) -> Iterator[tuple[str, HealthCheck]]:
     try:
         yield "git", HealthCheck("ok", git(app.cwd, "--version").strip())
         yield "gate", HealthCheck("ok", gate.describe(CommitHook(app.cwd, app.environ).status()))

@@ -15,7 +15,11 @@ from roba.config.settings import Settings
 from roba.errors import FindingsError, TimeLimitError
 from roba.text import counted
 from roba.vet.integrations.commit_hook import CommitHook, HookStatus
-from roba.vet.integrations.commit_review import commit_options, seconds_allowed, stopping
+from roba.vet.integrations.commit_review import (
+    commit_options,
+    findings_that_stop_commit,
+    seconds_allowed,
+)
 from roba.vet.reports.markdown import for_screen
 from roba.vet.reports.wording import cautions, headline
 from roba.vet.result.review import Review
@@ -63,10 +67,10 @@ def run(app: App, baseline: Path | None) -> None:
         return
     report = "roba vet: no verdict"
     try:
-        review = _review_in_time(app, baseline)
+        review = _review_with_timeout(app, baseline)
         has_news = review.findings or cautions(review)
         report = for_screen(review) if has_news else f"roba vet: {headline(review)}"
-        if not (findings := stopping(review)):
+        if not (findings := findings_that_stop_commit(review)):
             review.raise_if_incomplete()
     except Exception as problem:  # only a finding may stop a commit
         app.console.warn(f"the commit goes ahead unreviewed: {problem}")
@@ -83,7 +87,7 @@ def run(app: App, baseline: Path | None) -> None:
         app.console.warn("the commit goes ahead, as it touches no file with a serious finding")
 
 
-def _review_in_time(app: App, baseline: Path | None) -> Review:
+def _review_with_timeout(app: App, baseline: Path | None) -> Review:
     options, seconds = commit_options(app.environ, baseline), seconds_allowed(app.environ)
 
     def give_up(_number: int, _frame: FrameType | None) -> None:

@@ -13,7 +13,7 @@ from roba.text import counted
 from roba.vet.config.options import flag_of
 from roba.vet.field_types import checked
 from roba.vet.posting.source import review_named
-from roba.vet.posting.target import Wanted, find_target
+from roba.vet.posting.target import TargetOptions, find_target
 
 if TYPE_CHECKING:
     from roba.vet.posting.post import Posted
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 _METAVARS = {"pr": "N", "repo": "OWNER/NAME", "api_url": "URL"}
 _FLAGS = [
     click.Option([flag_of(key)], metavar=_METAVARS.get(key, "NAME"), help=field.description)
-    for key, field in Wanted.model_fields.items()
+    for key, field in TargetOptions.model_fields.items()
 ]
 
 
@@ -38,7 +38,7 @@ def command(app: App, /, run: str | None, **typed: Any) -> None:
     from roba.vet.posting.post import post
 
     warn = app.console.warn
-    wanted = checked(Wanted, typed, lambda path: flag_of(path[0]), UsageError)
+    wanted = checked(TargetOptions, typed, lambda path: flag_of(path[0]), UsageError)
     target = find_target(wanted, app.environ)
     review = review_named(run, app.cwd, app.environ, warn)
     if is_exposed(url := target.access.url or ""):

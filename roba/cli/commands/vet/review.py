@@ -19,7 +19,7 @@ from roba.text import duration
 from roba.vet.config.options import Options
 from roba.vet.config.tables import VetConfig
 from roba.vet.integrations.commit_hook import CommitHook
-from roba.vet.integrations.recorded import carry_out_and_record
+from roba.vet.integrations.recorded import run_and_record
 from roba.vet.pipeline import plan, prepared, require_ready
 from roba.vet.reports import FORMATS
 from roba.vet.reports.markdown import for_screen, markdown
@@ -97,7 +97,7 @@ def print_report(app: App, form: str, review: Review, report: str) -> None:
         app.console.print(report)
 
 
-def progress(app: App) -> Callable[[str], None]:
+def progress_callback(app: App) -> Callable[[str], None]:
     live = LiveLine(app.console)
 
     def show(activity: str) -> None:
@@ -117,9 +117,9 @@ def run_review(app: App, options: Options) -> tuple[Review, VetConfig]:
             took = duration(done.duration_ms / 1000)
             console.note(f"{done.role} ({done.model}): {done.status}, {took}", "dim")
 
-    with prepared(options, app.cwd, app.environ, None, show_pass, progress(app)) as work:
-        require_ready(work)
-        return carry_out_and_record(work, sys.argv, console.warn), work.config
+    with prepared(options, app.cwd, app.environ, None, show_pass, progress_callback(app)) as state:
+        require_ready(state)
+        return run_and_record(state, sys.argv, console.warn), state.config
 
 
 def _show_plan(app: App, options: Options, form: str, out: Path | None) -> None:

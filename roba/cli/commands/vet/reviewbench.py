@@ -7,7 +7,7 @@ from roba.cli.args.command import Command
 from roba.errors import ConfigError
 from roba.output import envelope
 from roba.system.files import require_writable, write_text
-from roba.vet.integrations.reviewbench import Assignment
+from roba.vet.integrations.reviewbench import BenchmarkCase
 from roba.vet.pipeline import review
 from roba.vet.reports.wording import headline
 
@@ -16,17 +16,17 @@ from roba.vet.reports.wording import headline
 @click.pass_obj
 def command(app: App) -> None:
     """Act as a ReviewBench agent, set up by its RB_* variables."""
-    console, assignment = app.console, Assignment.read(app.environ)
-    inputs = assignment.inputs
-    for key, value in assignment.settings:  # the benchmark flags a setting that is not echoed
+    console, case = app.console, BenchmarkCase.read(app.environ)
+    inputs = case.inputs
+    for key, value in case.settings:  # the benchmark flags a setting that is not echoed
         console.print(
             f"RB_CONFIG_{key.upper()}={app.environ.get(f'RB_CONFIG_{key.upper()}') or value or ''}"
         )
     require_writable(inputs.out, ConfigError)
     result = review(
-        assignment.options(),
+        case.options(),
         cwd=inputs.repo,
-        environ=assignment.environment(app.environ),
+        environ=case.environment(app.environ),
         on_pass=lambda done: console.note(f"{done.role} ({done.model}): {done.error or 'ok'}"),
     )
     console.print(headline(result))
@@ -34,4 +34,4 @@ def command(app: App) -> None:
     # pass worked, an empty list would call the change clean.
     if not any(each.status == "ok" for each in result.passes):
         result.raise_for_status()
-    write_text(inputs.out, envelope.dumps(assignment.output(result)) + "\n")
+    write_text(inputs.out, envelope.dumps(case.output(result)) + "\n")

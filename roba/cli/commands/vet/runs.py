@@ -11,7 +11,7 @@ from roba.cli.args.command import Group
 from roba.cli.commands.vet.review import chosen_format, format_option, print_report
 from roba.config.settings import Settings
 from roba.text import counted, dollars, table
-from roba.vet.change.repository import Repository
+from roba.vet.change.repository import GitRepository
 from roba.vet.records.snapshots import check_out, remove_snapshots, snapshots_before
 from roba.vet.records.store import RecordStore
 from roba.vet.reports import FORMATS
@@ -73,7 +73,7 @@ def checkout(app: App, run: str, folder: Path | None) -> None:
 @click.pass_obj
 def prune(app: App, days: int, dry_run: bool) -> None:
     """Remove this repository's old snapshots. Records stay."""
-    repository = Repository(app.cwd, app.environ)
+    repository = GitRepository(app.cwd, app.environ)
     refs = list(snapshots_before(repository, datetime.now(UTC) - timedelta(days=days)))
     if not dry_run:
         remove_snapshots(repository, refs)

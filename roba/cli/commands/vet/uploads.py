@@ -14,7 +14,7 @@ from roba.text import counted, table
 from roba.vet.config.tables import VetConfig, load_config
 from roba.vet.records.store import RecordStore
 from roba.vet.result.review import Review
-from roba.vet.upload.state import describe, standing_of, tally
+from roba.vet.upload.state import describe, tally, upload_status
 
 
 @click.command(cls=Command, settings=[Settings.json], params=[*flags.option_flags(["config"])])
@@ -22,7 +22,9 @@ from roba.vet.upload.state import describe, standing_of, tally
 def status(app: App, /, **typed: Any) -> None:
     """Say which runs are uploaded, and why any are not. It makes no request."""
     upload = load_config(flags.options_from(typed).config, app.environ).vet.upload
-    runs = [standing_of(record) for record in RecordStore(app.environ, app.console.warn).records()]
+    runs = [
+        upload_status(record) for record in RecordStore(app.environ, app.console.warn).records()
+    ]
     destination = upload.destination if upload.endpoint else None
     result = {"enabled": upload.enabled, "destination": destination, **tally(runs)}
     rows = [(run.run_id, run.state, run.location or run.error or "") for run in runs]

@@ -26,7 +26,7 @@ from roba.vet.runners.task import TooLongError
 from roba.vet.runners.tool_host import Chat, ToolHost
 
 _ERROR_START = "Ran into this error:"
-_PASSING_ERRORS = ("server error", "rate limit", "network error")
+_TRANSIENT_ERRORS = ("server error", "rate limit", "network error")
 _IDLE_NOTICES = ("thinkingMessage", "inlineMessage", "progressMessage")
 _TOKEN_FIELDS = (
     "input_tokens",
@@ -34,7 +34,7 @@ _TOKEN_FIELDS = (
     "cache_read_input_tokens",
     "cache_write_input_tokens",
 )
-_GOODBYE_SECONDS = 20
+_EXIT_SECONDS = 20
 _NO_TIMEOUT_SECONDS = 10**6
 
 
@@ -50,10 +50,10 @@ def find_goose(environ: Mapping[str, str]) -> Path:
 @contextlib.contextmanager
 def goose_chat(host: ToolHost, shares_home: bool) -> Iterator[Chat]:
     with scratch_folder(host.task.environ) as folder:
-        yield Chat(_Chat(host, folder, shares_home).say)
+        yield Chat(_GooseChat(host, folder, shares_home).say)
 
 
-class _Chat:
+class _GooseChat:
     def __init__(self, host: ToolHost, folder: Path, shares_home: bool) -> None:
         self._host, self._task, self._folder = host, host.task, folder
         self._environ = _environment(host, None if shares_home else folder / "home")
@@ -94,7 +94,7 @@ class _Chat:
         lines, output = wire.Lines(), bytearray()
         self._task.meter.responses.append(output)
         silence = Deadline(seconds := self._task.limits.request_seconds)
-        goodbye: Deadline | None = None
+        exit_deadline: Deadline | None = None
         calls: list[Path] = []
         for chunk in child.output():
             self._host.keep(output, chunk)
@@ -105,8 +105,12 @@ class _Chat:
             mailbox.answer_all(calls, self._call)
             calls = mailbox.waiting(self._folder)
             # Goose tells its usage only at the end.
-            goodbye = goodbye or (Deadline(_GOODBYE_SECONDS) if self._host.is_done else None)
-            if self._is_over or (goodbye.passed if goodbye else self._host.interrupts()):
+            exit_deadline = exit_deadline or (
+                Deadline(_EXIT_SECONDS) if self._host.is_done else None
+            )
+            if self._is_over or (
+                exit_deadline.passed if exit_deadline else self._host.interrupts()
+            ):
                 return False
             if silence.passed:
                 raise UnavailableError("goose gave no reply in time; raise --request-timeout")
@@ -161,7 +165,7 @@ class _Chat:
 
     def _notice(self, kind: str, words: str) -> None:
         if "ompacting" in words:  # it would go on with a summary of the diff, which is not the diff
-            raise TooLongError.told("goose reached its context limit")
+            raise TooLongError.with_detail("goose reached its context limit")
         if kind not in _IDLE_NOTICES:
             self._error = self._failure(f"{kind}: {words}")
 
@@ -173,7 +177,7 @@ class _Chat:
 
     def _failure(self, said: str) -> RobaError:
         problem = f"goose failed: {self._task.seat.access.quoted(said)}"
-        if known := provider_errors.explained(problem, said, self._task.seat.max_output_tokens):
+        if known := provider_errors.known_error(problem, said, self._task.seat.max_output_tokens):
             return known
         is_bad_key = http.kind_of_refusal(400, said) is AuthError
         if is_bad_key or "authentication" in said.lower() or "API_KEY" in said:
@@ -183,7 +187,7 @@ class _Chat:
                 "goose has no provider or no model; pass --provider and --model, "
                 "or --shared-goose-home for your own"
             )
-        if any(words in said.lower() for words in _PASSING_ERRORS):
+        if any(words in said.lower() for words in _TRANSIENT_ERRORS):
             return UnavailableError(problem)
         return RobaError(problem)
 
@@ -215,10 +219,10 @@ def _environment(host: ToolHost, home: Path | None) -> dict[str, str]:
         environ["GOOSE_THINKING_EFFORT"] = seat.effort
     if seat.access.key:
         environ[f"{seat.provider}_API_KEY".upper()] = seat.access.key
-    return _directed(host, environ) if seat.access.url else environ
+    return _with_endpoint(host, environ) if seat.access.url else environ
 
 
-def _directed(host: ToolHost, environ: dict[str, str]) -> dict[str, str]:
+def _with_endpoint(host: ToolHost, environ: dict[str, str]) -> dict[str, str]:
     """Nothing that was meant for the provider's usual endpoint goes to the seat's."""
     seat = host.task.seat
     prefix, url = f"{seat.provider}_".upper(), seat.access.url or ""

@@ -9,7 +9,7 @@ import pytest
 from roba.errors import ConfigError
 from roba.vet.config.roles import RoleResolver
 from roba.vet.config.tables import load_config
-from roba.vet.integrations.reviewbench import Assignment
+from roba.vet.integrations.reviewbench import BenchmarkCase
 from tests.support.model import Failure, ScriptedModel
 from tests.support.reviews import asked, cast, claim, found, make_change, submit
 from tests.support.sandbox import ROOT
@@ -44,7 +44,7 @@ def handed_in(roba):
 
 
 def seats_of(roba, environ):
-    assignment = Assignment.read(environ)
+    assignment = BenchmarkCase.read(environ)
     environ = assignment.environment(roba.env | environ)
     seats = RoleResolver(assignment.options(), load_config(None, environ), environ, print).seats()
     return [seat for some in seats.values() for seat in some]
@@ -114,10 +114,10 @@ def test_the_image_holds_what_the_wheel_is_built_from_and_starts_the_agent():
 
 
 def test_the_defaults_are_the_contracts(bench):
-    options = Assignment.read(bench).options()
+    options = BenchmarkCase.read(bench).options()
     assert (options.panel, options.all, options.time_budget) == (True, False, 14 * 60)
     del bench["RB_REPO"]
-    assert Assignment.read(bench).inputs.repo.parts == ("/", "work", "repo")
+    assert BenchmarkCase.read(bench).inputs.repo.parts == ("/", "work", "repo")
 
 
 def test_settings_reach_the_seats(roba, bench):
@@ -153,4 +153,4 @@ def test_the_registered_url_serves_whatever_the_protocol(roba, bench, provider, 
 )
 def test_a_wrong_input_is_named(bench, name, value, words):
     with pytest.raises(ConfigError, match=words):
-        Assignment.read(bench | {name: value}).options()
+        BenchmarkCase.read(bench | {name: value}).options()

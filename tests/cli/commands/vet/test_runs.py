@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from roba.errors import RobaError, UsageError
-from roba.vet.records.store import sealed
+from roba.vet.records.store import with_manifest_and_bundle
 from tests.support.changes import contents
 from tests.support.model import Failure
 from tests.support.records import unpacked
@@ -47,7 +47,7 @@ def test_a_record_of_format_1_still_opens(roba):
         roba.write(f"~/.local/share/roba/runs/{run_id}/{name}", content)
     assert "Empty input divides by zero" in roba("vet", "runs", "show", "latest").ok.out
     manifest = files.pop("manifest.json")
-    assert sealed(files)["manifest.json"] == manifest
+    assert with_manifest_and_bundle(files)["manifest.json"] == manifest
 
 
 def test_a_damaged_or_later_record_does_not_hide_the_others(roba, record):

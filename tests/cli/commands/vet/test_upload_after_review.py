@@ -5,7 +5,7 @@ import os
 
 import pytest
 
-from roba.vet.upload.state import standing_of
+from roba.vet.upload.state import upload_status
 from tests.support.records import store_of
 from tests.support.reviews import AFTER, cast, claim, found, make_change, submit
 from tests.support.sandbox import finish, wait_until
@@ -30,7 +30,7 @@ def test_the_report_is_out_before_the_upload_ends(roba, site):
     site.closed.set()
     assert finish(process).code == 3
     (record,) = store_of(roba).records()
-    assert standing_of(record)[:2] == (report["run_id"], "uploaded")
+    assert upload_status(record)[:2] == (report["run_id"], "uploaded")
     assert site.visits[0].body == record.bundle.read_bytes()
 
 
@@ -41,13 +41,13 @@ def test_a_failed_upload_changes_neither_report_nor_exit(roba, site, changes):
     outcome = roba("vet", "--quick", "--json").ok
     assert len(outcome.result["findings"]) == 1
     assert "pending for `roba vet runs sync`" in outcome.err
-    assert standing_of(store_of(roba).records()[0]).state == "pending"
+    assert upload_status(store_of(roba).records()[0]).state == "pending"
 
 
 def test_a_destination_alone_uploads_nothing(roba, site):
     upload_to(roba, site.url, enabled=None)
     roba(*REVIEW).fails(3)
-    assert (site.visits, standing_of(store_of(roba).records()[0]).state) == ([], "local")
+    assert (site.visits, upload_status(store_of(roba).records()[0]).state) == ([], "local")
 
 
 def test_no_upload_secret_reaches_a_record(roba, site):
@@ -70,6 +70,6 @@ def test_a_commit_does_not_wait_for_its_upload(roba, model, site):
     roba.commit()
     (record,) = store_of(roba).records()
     wait_until(lambda: site.visits)
-    assert standing_of(record).state == "pending"
+    assert upload_status(record).state == "pending"
     site.closed.set()
-    wait_until(lambda: standing_of(record).state == "uploaded" and not roba.processes())
+    wait_until(lambda: upload_status(record).state == "uploaded" and not roba.processes())

@@ -2,12 +2,12 @@
 
 import json
 
-from roba.vet.upload.state import standing_of
+from roba.vet.upload.state import upload_status
 from tests.support.storage import ACCESS_KEY, add_record, upload_to
 
 
 def states(*records):
-    return [standing_of(record).state for record in records]
+    return [upload_status(record).state for record in records]
 
 
 def test_runs_from_before_the_opt_in_go_only_when_asked_for(roba, site):
