@@ -22,7 +22,7 @@ def test_the_receipt_shows_each_rule_folder_and_mode_with_its_source(roba, model
         "folders:",
         f"{roba.project} [default]",
         f"{roba.home} [CLI]",
-        "trust: own (not a git repository)",
+        "trust: trusted (--trust or ROBA_TRUST)",
     ]
     assert not model.requests
 
