@@ -30,13 +30,23 @@ CONFINABLE = (
 )
 """What the gate and a sandbox can hold between them. Any other tool may reach outside."""
 KNOWN = FILE_TOOLS | SHELLS | {
-    "Agent", "Artifact", "AskUserQuestion", "BashOutput", "CronCreate", "CronDelete", "CronList",
-    "EnterPlanMode", "EnterWorktree", "ExitPlanMode", "ExitWorktree", "KillShell", "ListAgents",
-    "ListMcpResourcesTool", "PushNotification", "ReadMcpResourceTool", "RemoteTrigger",
-    "ReportFindings", "ScheduleWakeup", "SendMessage", "SendUserFile", "Skill", "TaskCreate",
-    "TaskGet", "TaskList", "TaskOutput", "TaskStop", "TaskUpdate", "TodoWrite", "ToolSearch",
-    "WaitForMcpServers", "WebFetch", "WebSearch", "Workflow",
+    "Agent", "AgentOutputTool", "AppifactRepl", "Artifact", "ArtifactCheck", "ArtifactComments",
+    "ArtifactData", "AskUserQuestion", "BashOutput", "BashOutputTool", "Brief", "ClaudeDesign",
+    "CronCreate", "CronDelete", "CronList", "DesignSync", "EndConversation", "EnterPlanMode",
+    "EnterWorktree", "ExitPlanMode", "ExitWorktree", "FetchInboxMessage", "GetTask", "KillBash",
+    "KillShell", "ListAgents", "ListConnectors", "ListMcpResourcesTool", "ListPeers", "ListPlugins",
+    "ListSkills", "ObserverReport", "OfferChromeSetup", "Projects", "ProposeGoal", "ProposeSkills",
+    "PushNotification", "REPL", "ReadMcpResourceDirTool", "ReadMcpResourceTool",
+    "ReadNotifications", "RefreshMcpTools", "RemoteTrigger", "ReportFindings", "RunWorkflow",
+    "ScheduleWakeup", "SearchMcpRegistry", "SearchPlugins", "SearchSkills", "SendFeedback",
+    "SendFile", "SendMessage", "SendUserFile", "SendUserMessage", "SetGoal", "ShareOnboardingGuide",
+    "ShowOnboardingRolePicker", "Skill", "SubagentHandback", "SubscribePR", "SuggestBackgroundPR",
+    "SuggestConnectors", "SuggestPluginInstall", "SuggestSkills", "SwitchModel", "TaskCreate",
+    "TaskGet", "TaskList", "TaskOutput", "TaskStop", "TaskUpdate", "TeamCreate", "TeamDelete",
+    "TodoWrite", "ToolSearch", "WaitForMcpServers", "WebBrowser", "WebFetch", "WebSearch",
+    "Workflow", "propose_skills",
 }
+"""Claude offers many of these only with a server, a setting or a kind of account."""
 # fmt: on
 
 

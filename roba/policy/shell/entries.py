@@ -11,7 +11,8 @@ from roba.policy.shell.syntax import Command
 from roba.policy.shell.words import OUTPUT, Word
 
 _HARMLESS = table.PROGRAMS | git_table.READING
-KNOWN = _HARMLESS | git_table.WRITING | git_table.GITHUB
+WRITING = table.FILE_COMMANDS | git_table.WRITING
+KNOWN = _HARMLESS | WRITING | git_table.GITHUB
 _MERGE_BASE = re.compile(r'"?\$\(git merge-base [\w./~^ -]+\)"?(\.\.\.?\w*)?')
 
 

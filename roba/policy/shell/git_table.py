@@ -1,7 +1,7 @@
 """The verbs of `git` and `gh` whose flags are known. `Program` explains the notation.
 
-A flag that git takes only with an attached value must be marked `?`: marked `=`, it would hide the
-next word from the gate.
+Each flag must take the same words here as in the real program, or one of them would see a flag
+where the other sees a value. Git's verbs differ on the same flag, so a test tries every pair.
 """
 
 from roba.policy.shell.program import Operands, Program
@@ -11,8 +11,13 @@ def _verb(flags: str = "", most: int | None = None, form: str = ".*") -> Program
     return Program(flags, Operands.NAMES, form=form, most=most, permutes=True)
 
 
+def _from_remote(flags: str) -> Program:
+    """Describe a verb that takes a usual remote and branches: no URL, and no `SOURCE:TARGET`."""
+    return _verb(flags, form=r"\w[\w./-]*")._replace(script="origin|upstream")
+
+
 def _of_github(flags: str) -> Program:
-    return Program(f"{flags} -R= --repo= --json= -q= --jq=", Operands.TEXT, permutes=True)
+    return Program(f"{flags} -R= --repo= --json= -q= --jq= --help", Operands.TEXT, permutes=True)
 
 
 # fmt: off
@@ -26,12 +31,12 @@ _DIFF = (
     "-puswbzRWa -UMC? -SG= --patch --no-patch --unified? --raw --stat? --numstat --shortstat "
     "--dirstat? --summary --compact-summary --name-only --name-status --color? --no-color "
     "--color-moved? --word-diff? --color-words? --check --full-index --abbrev? --find-renames? "
-    "--find-copies? --no-renames --diff-filter? --ignore-all-space --ignore-space-change "
+    "--find-copies? --no-renames --diff-filter= --ignore-all-space --ignore-space-change "
     "--ignore-space-at-eol --ignore-cr-at-eol --ignore-blank-lines --function-context --minimal "
-    "--patience --histogram --diff-algorithm? --exit-code --quiet --no-ext-diff --no-textconv "
-    "--no-prefix --relative? --text --stat-width? --ignore-submodules? --stat-count? "
+    "--patience --histogram --diff-algorithm= --exit-code --quiet --no-ext-diff --no-textconv "
+    "--no-prefix --relative? --text --stat-width# --ignore-submodules? --stat-count# "
     "--binary --patch-with-stat --pickaxe-regex --find-copies-harder --no-color-moved "
-    "--color-moved-ws? --inter-hunk-context? --ignore-matching-lines= --word-diff-regex="
+    "--color-moved-ws= --inter-hunk-context# --ignore-matching-lines= --word-diff-regex="
 )
 _REVISIONS = (
     "-iEFg -# -n# --max-count# --skip# --since= --after= --until= --before= --author= "
@@ -41,7 +46,7 @@ _REVISIONS = (
     "--cherry-pick --cherry-mark --ancestry-path --full-history --simplify-by-decoration "
     "--no-walk? --max-parents? --min-parents? --boundary --parents --oneline --pretty? --format? "
     "--abbrev-commit --no-abbrev-commit --date= --relative-date --graph --decorate? "
-    "--no-decorate --no-notes --source --walk-reflogs --author-date-order --exclude? --no-abbrev"
+    "--no-decorate --no-notes --source --walk-reflogs --author-date-order --exclude= --no-abbrev"
 )
 _LOG = _verb(f"{_DIFF} {_REVISIONS} -mc -L= --cc --follow")
 _REFS = "--contains= --no-contains= --merged= --no-merged= --points-at= --sort= --format= --color?"
@@ -102,7 +107,11 @@ READING = {
 LISTING_FLAGS = {"git branch": ("--list",), "git tag": ("-l", "--list")}
 """With one of these, an operand is a pattern and not a name to create."""
 
-_NEW_BRANCH = _verb("-q", most=1)
+_REF = r"\w[\w./@~^+-]*"
+_NEW_BRANCH = _verb("-q --quiet --no-track", most=2, form=_REF)
+_STASH = "-qk -m= --quiet --keep-index --staged --message="
+_UNSTASH = _verb("-q --quiet --index", most=1, form=r"\d+|stash@\{\d+\}")
+_PLAIN_PATH = r"[^:*?\[\\][^*?\[\\]*"
 _LIST = "-L# --limit# -s= --state= -l= --label= -A= --author= -a= --assignee= -S= --search="
 
 WRITING = {
@@ -113,15 +122,34 @@ WRITING = {
     "git restore --staged": _verb("-q"),
     "git switch -c": _NEW_BRANCH,
     "git checkout -b": _NEW_BRANCH,
+    "git switch": _verb("-q --quiet", most=1, form=f"-|{_REF}"),
+    "git checkout": _verb("-q --quiet", most=1, form=f"-|{_REF}"),
+    "git branch -m": _verb(most=1, form=_REF),
+    "git stash": _verb(_STASH, most=0),
+    "git stash push": _verb(_STASH),
+    "git stash pop": _UNSTASH,
+    "git stash apply": _UNSTASH,
+    "git mv": _verb("-v", form=_PLAIN_PATH),
+    "git rm": _verb("-rq --quiet", form=_PLAIN_PATH),
+    "git fetch": _from_remote("-q --quiet --all --tags --no-tags"),
+    "git pull": _from_remote("-q --quiet --rebase? --no-rebase --ff-only --no-edit"),
+    "git merge": _verb("-q -m= --quiet --no-edit --no-ff --ff-only --no-commit --squash --continue",
+                       form=_REF),
+    "git rebase": _verb("-q --quiet --continue", most=1, form=_REF),
+    "git cherry-pick": _verb("-xn --no-commit --continue", form=_REF),
 }
 """They change the repository, so they are never harmless. A set's rule can admit them with these
 flags alone."""
+
+_API = "--paginate --slurp -q= --jq= --help"
+_QUERY_FIELD = r"(?!.*mutation)(?!query=.*[{:](owner|repo|branch)\b)\w+=(?!@).*"
+"""A field of a GraphQL query. gh reads `@FILE`, and fills in placeholders such as `{branch}`."""
 
 GITHUB = {
     "gh pr view": _of_github("-c --comments"),
     "gh pr diff": _of_github("--name-only --patch --color="),
     "gh pr list": _of_github(f"{_LIST} -d --draft -BH= --base= --head="),
-    "gh pr checks": _of_github("--required"),
+    "gh pr checks": _of_github("--required --watch --fail-fast -i# --interval#"),
     "gh pr status": _of_github(""),
     "gh issue view": _of_github("-c --comments"),
     "gh issue list": _of_github(f"{_LIST} -m= --milestone= --mention="),
@@ -129,6 +157,11 @@ GITHUB = {
     "gh run view": _of_github("-v --verbose --log --log-failed --exit-status -ja# --job#"),
     "gh run list": _of_github("-L# --limit# -bcesuw= --branch= --commit= --event= --status= "
                               "--user= --workflow="),
+    "gh run watch": _of_github("--exit-status --compact -i# --interval#"),
+    "gh workflow view": _of_github("-y --yaml -r= --ref="),
+    "gh api": Program(_API, Operands.TEXT, form=r"/?repos/[\w./{}?&=%,+-]+", most=1, permutes=True),
+    "gh api graphql": Program(f"{_API} -fF$ --field$ --raw-field$", Operands.NAMES,
+                              script=_QUERY_FIELD, most=0, permutes=True),
     "gh repo view": _of_github("-b= --branch="),
     "gh release view": _of_github(""),
     "gh release list": _of_github("-L# --limit# --exclude-drafts --exclude-pre-releases"),

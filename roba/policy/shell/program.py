@@ -1,6 +1,7 @@
 """What is known of a program's arguments, and reading a command by that."""
 
 import re
+from collections import deque
 from enum import Enum, auto
 from functools import cache
 from typing import NamedTuple
@@ -25,7 +26,10 @@ class Program(NamedTuple):
     flags: str = ""
     """`-abc` is three switches, and `-#` is a count such as `-5`. A last character says what value
     a flag takes: `#` a number, `=` text, `@` a file to read, `$` a script, `<` a file of
-    patterns, `%` two texts, and `?` text that can only be attached."""
+    patterns, `%` two texts, and `?` optional text that can only be attached.
+
+    Two marks are for a flag that takes the next word on some systems only. With `^` its value must
+    be attached. With `~` the next word must be no flag, and is checked as an operand."""
     operands: Operands = Operands.FILES
     script: str | None = None
     """The first operand is a script or a pattern of this form, unless a flag gave one."""
@@ -45,7 +49,7 @@ class Arguments(NamedTuple):
     flags: list[tuple[str, str]]
     """Each with its value, in order."""
     files: list[str]
-    """What flags name to be read."""
+    """What flags name to be read, and flags that BSD would take for files."""
     operands: list[str]
     separator: int | None
     """How many operands came before `--`."""
@@ -62,11 +66,13 @@ class Arguments(NamedTuple):
 
 def read_arguments(program: Program, words: list[Word]) -> Arguments:
     """Raises UnknownError. A dynamic word is one of several that a glob or a loop may give."""
-    kinds, rest = flags_of(program), iter(words)
+    kinds, rest = flags_of(program), deque(words)
+    late: list[str] = []
     flags: list[tuple[str, str]] = []
     operands: list[Word] = []
     separator = None
-    for word in rest:
+    while rest:
+        word = rest.popleft()
         is_flag = word.text in kinds or (word.text.startswith("-") and word.text != "-")
         if separator is not None or not is_flag or (program.ends_flags and operands):
             operands.append(word)
@@ -79,10 +85,25 @@ def read_arguments(program: Program, words: list[Word]) -> Arguments:
                 is_late = bool(operands) and not (program.permutes or program.whole_flags)
                 if is_late and (program.most or kind not in " #"):
                     raise UnknownError(f"put `{flag}` before the other arguments")
-                count = 0 if attached is not None else {" ": 0, "?": 0, "%": 2}.get(kind, 1)
-                values = [_fixed(next(rest, None)) for _ in range(count)]
+                values = _take_values(flag, kind, rest) if attached is None else []
                 flags.append((flag, attached or "".join(values[-1:])))
-    return _checked(program, kinds, flags, operands, separator)
+                late += [word.text, *values] if is_late else []
+    given = _checked(program, kinds, flags, operands, separator)
+    return given._replace(files=[*given.files, *late])
+
+
+def _take_values(flag: str, kind: str, rest: deque[Word]) -> list[str]:
+    """Remove from `rest` the words that a flag with no attached value takes, and return them."""
+    if kind == "^":
+        raise UnknownError(f"programs differ on the word after `{flag}`; write `{flag}=VALUE`")
+    if kind == "~" and rest and rest[0].text.startswith("-"):
+        raise UnknownError(f"programs differ on the word after `{flag}`; put that flag last")
+    return [_fixed(rest.popleft() if rest else None) for _ in range(words_taken(kind))]
+
+
+def words_taken(kind: str) -> int:
+    """Return how many following words are the value of a flag of this kind."""
+    return 0 if kind in " ?^~" else 2 if kind == "%" else 1
 
 
 def _checked(
@@ -130,6 +151,8 @@ def _flags_in(text: str, kinds: dict[str, str], whole: bool) -> list[tuple[str, 
     for index, letter in enumerate("" if whole or text.startswith("--") else text[1:], 2):
         if (flag := f"-{letter}") not in kinds or flag == "-#":
             break
+        if kinds[flag] == "~" and text[index : index + 1].isalpha():
+            break
         if kinds[flag] != " " or index == len(text):
             return [*found, (flag, text[index:] or None)]
         found.append((flag, None))
@@ -141,7 +164,7 @@ def flags_of(program: Program) -> dict[str, str]:
     """From each flag to its kind of value, or to a space."""
     kinds = {}
     for token in program.flags.split():
-        name, kind = (token[:-1], token[-1]) if token[-1] in "#=@$<%?" else (token, " ")
+        name, kind = (token[:-1], token[-1]) if token[-1] in "#=@$<%?^~" else (token, " ")
         if token == "-#":
             kinds[token] = "?"
         elif program.whole_flags or name.startswith("--"):

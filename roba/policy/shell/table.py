@@ -23,8 +23,8 @@ _GREP = Program(
     "--line-regexp --count --files-with-matches --files-without-match --only-matching --quiet "
     "--silent --no-messages --byte-offset --with-filename --no-filename --line-number --null "
     "--null-data --text --recursive --dereference-recursive --line-buffered --color? --colour? "
-    "--max-count# --after-context# --before-context# --context# --include= --exclude= "
-    "--exclude-dir= --binary-files= --label= --group-separator= --no-group-separator",
+    "--max-count# --after-context# --before-context# --context^ --include= --exclude= "
+    "--exclude-dir= --binary-files= --label= --group-separator^ --no-group-separator",
     script=".*", permutes=True,
 )
 _ENDS = Program("-qvz -# -nc# --lines# --bytes# --quiet --verbose")
@@ -107,16 +107,16 @@ PROGRAMS = {
         _NAMES, whole_flags=True,
     ),
     # Names
-    "ls": Program("-1aAbBcCdfFgGhHikLlmnopqQrRsStuUvxX -w# --all --almost-all --directory "
-                  "--classify --format? --hide? --inode "
-                  "--human-readable --recursive --reverse --size --full-time --color? --sort? "
-                  "--time? --time-style? --ignore? --group-directories-first", _NAMES),
+    "ls": Program("-1aAbBcCdfFgGhHikLlmnopqQrRsStuUvxX --width# --all --almost-all --directory "
+                  "--classify --format= --hide= --inode "
+                  "--human-readable --recursive --reverse --size --full-time --color? --sort= "
+                  "--time= --time-style= --ignore= --group-directories-first", _NAMES),
     "tree": Program("-adfFhiCnpsDtrJ -L# -IP= --dirsfirst --gitignore --noreport --prune --du "
-                    "--charset? --filelimit?", _NAMES, form="[^-].*", permutes=True),
-    "du": Program("-abchkmsSx -d# --max-depth# --exclude? --summarize --human-readable --total "
+                    "--charset= --filelimit#", _NAMES, form="[^-].*", permutes=True),
+    "du": Program("-abchkmsSx -d# --max-depth# --exclude= --summarize --human-readable --total "
                   "--apparent-size", _NAMES),
-    "df": Program("-hHikPT", _NAMES),
-    "stat": Program("-Lft -c= --format= --printf=", _NAMES),
+    "df": Program("-hHikP -T~", _NAMES),
+    "stat": Program("-L -ft~ -c= --format= --printf=", _NAMES),
     "realpath": Program("-emsq --relative-to@", _NAMES),
     "readlink": Program("-femn", _NAMES),
     "basename": Program("-a -s=", _TEXT),
@@ -158,6 +158,16 @@ PROGRAMS = {
         _alone(),
     ),
 }
+
+FILE_COMMANDS = {
+    "mkdir": Program("-pv"),
+    "rmdir": Program(),
+    "touch": Program(),
+    "cp": Program("-rRpafnv"),
+    "mv": Program("-fnv"),
+    "rm": Program("-rRfv"),
+}
+"""They write, so they need a rule. A set's rule admits them on paths that Write may change."""
 
 WRAPPERS = {
     "timeout": Program("-v -k# -s= --kill-after# --signal= --foreground --preserve-status"),
