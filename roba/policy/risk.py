@@ -5,14 +5,10 @@ import re
 
 from roba.policy import tools
 from roba.policy.rules import Rule
-from roba.policy.shell import git_table, table
 from roba.policy.shell.patterns import pattern_words
-from roba.policy.shell.program import Program, UnknownError, read_arguments
-from roba.policy.shell.words import Word
+from roba.policy.shell.reading_rules import names_reading_command
 
 _READING_TOOLS = {*tools.READING, "WebFetch", "WebSearch"}
-_READING_PROGRAMS = table.PROGRAMS | git_table.READING | git_table.GITHUB
-_READING_PROGRAMS |= {"cd": Program(), "gh search": git_table.GITHUB["gh search code"]}
 
 # fmt: off
 _INERT = re.compile("|".join([
@@ -37,22 +33,7 @@ def only_reads(rule: Rule) -> bool:
         return rule.tool in _READING_TOOLS
     if not rule.pattern or _is_compound(rule.pattern) or ">" in rule.pattern:
         return False
-    words = list(pattern_words(rule.pattern))
-    words[-1] = words[-1].removesuffix("*")
-    for count in (3, 2, 1):
-        if program := _READING_PROGRAMS.get(" ".join(words[:count])):
-            return _has_only_safe_flags(program, words[count:])
-    return False
-
-
-def _has_only_safe_flags(program: Program, words: list[str]) -> bool:
-    flags_alone = Program(program.flags, whole_flags=program.whole_flags, permutes=True)
-    try:
-        # A prefix may end before a flag's value, so supply one.
-        read_arguments(flags_alone, [Word(text) for text in (*words, "1") if text])
-    except UnknownError:
-        return False
-    return True
+    return names_reading_command(rule.pattern)
 
 
 def _is_compound(pattern: str) -> bool:

@@ -8,10 +8,13 @@ from typing import NamedTuple
 from roba.policy.decision import Decision, denied, lacks
 from roba.policy.rules import Rule, exact_rule
 from roba.policy.shell import harmless, patterns, table, wrappers
+from roba.policy.shell.entries import WRITING, entry_of
 from roba.policy.shell.git import is_own_repository
 from roba.policy.shell.line import Line, RefusedError
 from roba.policy.shell.narrowest import prefix_rule
 from roba.policy.shell.program import UnknownError
+from roba.policy.shell.reading_rules import names_reading_command
+from roba.policy.shell.runners import is_for_runner, runner_rule
 from roba.policy.shell.syntax import Command
 from roba.policy.shell.unwrapping import Layer, layers, run_by_xargs
 from roba.policy.shell.words import Word
@@ -34,9 +37,7 @@ def decide_command(line: Line, command: Command) -> Verdict | Decision:
     """A Decision is a denial."""
     is_exact = line.policy.exact_commands
     found = [Layer(command)] if is_exact else layers(command)
-    matches = [
-        (rule, layer) for layer in found for rule in patterns.allowing(line.grants, layer.command)
-    ]
+    matches = [(rule, layer) for layer in found for rule in _matching(line, layer, found[-1])]
     plain = next((match for match in matches if not match[0].source.safe_flags_only), None)
     if plain and is_exact:
         return Verdict(plain[0], checked_whole=False)
@@ -56,19 +57,36 @@ def decide_command(line: Line, command: Command) -> Verdict | Decision:
     return Verdict(matches[0][0] if matches else None, checked_whole=True)
 
 
+def _matching(line: Line, layer: Layer, inner: Layer) -> list[Rule]:
+    """Return the allow rules that match one layer of a command."""
+    rules = patterns.allowing(line.grants, layer.command)
+    if entry_of(inner.command, ruled=True) in WRITING:
+        # A set's `git branch:*` lists branches, and must not admit `git branch -m`.
+        rules = [
+            rule
+            for rule in rules
+            if not (rule.source.safe_flags_only and names_reading_command(rule.pattern or "*"))
+        ]
+    if line.policy.exact_commands:
+        return rules
+    others = [rule for rule in rules if not is_for_runner(rule)]
+    for_runner = runner_rule(line, layer.command)
+    return [*others, for_runner] if for_runner else others
+
+
 def _rule_behind_xargs(line: Line, command: Command) -> Rule | None:
     """One that takes any further words, for a program whose words the gate does not read."""
     fed = run_by_xargs(command)
     if not fed or _is_watched(fed) or _runs_git(fed):
         return None
-    matching = (r for r in patterns.allowing(line.grants, fed) if not r.source.safe_flags_only)
+    matching = (r for r in _matching(line, Layer(fed), Layer(fed)) if not r.source.safe_flags_only)
     return next((r for r in matching if (r.pattern or "").endswith((":*", " *"))), None)
 
 
 def _under_rule(line: Line, layer: Layer, rule: Rule) -> Verdict | Decision:
     """The rule decides, unless the command would open a denied file."""
     is_watched, opens_files = _is_watched(layer.command), harmless.opens_files(layer.command)
-    if not (is_watched or opens_files):
+    if is_for_runner(rule) or not (is_watched or opens_files):
         return Verdict(rule, checked_whole=True)
     objection = harmless.objection(line, layer, ruled=True)
     if objection and objection.rule and opens_files:

@@ -1,6 +1,7 @@
 """Deciding on a command line."""
 
 import os
+from functools import partial
 
 from roba.policy.decision import Decision, ToolCall, allowed_by, denied, denied_by, lacks
 from roba.policy.file_gate import decide_path, path_denial
@@ -13,6 +14,7 @@ from roba.policy.shell.line import STREAMS, Line
 from roba.policy.shell.narrowest import prefix_rule
 from roba.policy.shell.program import UnknownError
 from roba.policy.shell.syntax import Redirection, Script, UnparsableError, parse_script
+from roba.policy.shell.values import possible_commands
 
 
 def decide_shell_call(policy: Policy, call: ToolCall, resolve: Resolver) -> Decision | None:
@@ -23,10 +25,11 @@ def decide_shell_call(policy: Policy, call: ToolCall, resolve: Resolver) -> Deci
         return denied_by(denials[0]) if denials else _decide_powershell(policy, text)
     try:
         script = parse_script(text)
-        if rule := next(
-            (r for r in denials if patterns.denies(r.pattern or "*", text, script)), None
-        ):
-            return _denied_line(rule, script)
+        line = Line(policy, call.cwd, script, resolve)
+        possible = partial(possible_commands, line)
+        for rule in denials:
+            if patterns.denies(rule.pattern or "*", text, script, possible=possible):
+                return _denied_line(rule, script)
     except UnparsableError as problem:
         return None if is_open and not denials else denied(f"cannot check the command: {problem}")
     for target, writes, _ in script.redirections:
@@ -35,7 +38,7 @@ def decide_shell_call(policy: Policy, call: ToolCall, resolve: Resolver) -> Deci
             return denial
     if is_open or call.tool != "Bash":
         return None
-    return _decide_line(Line(policy, call.cwd, script, resolve), text)
+    return _decide_line(line, text)
 
 
 def _denied_line(rule: Rule, script: Script) -> Decision:
@@ -96,6 +99,10 @@ def _redirection_denial(line: Line, redirection: Redirection) -> Decision | None
         return None
     if rule := line.policy.removing(tool):
         return denied_by(rule)
+    try:
+        line.require_same_checkout(redirection.start)
+    except UnknownError as problem:
+        return denied(str(problem))
     try:
         if target.dynamic:
             raise UnknownError

@@ -141,6 +141,12 @@ WRITING = {
 """They change the repository, so they are never harmless. A set's rule can admit them with these
 flags alone."""
 
+CHECKING_OUT = {"git switch", "git checkout", "git stash", "git stash push", "git stash pop",
+                "git stash apply", "git pull", "git merge", "git rebase", "git cherry-pick"}
+"""They rewrite files in the working tree."""
+BRANCHING = {"git switch -c", "git checkout -b"}
+"""They do so too, when given a commit to start from."""
+
 _API = "--paginate --slurp -q= --jq= --help"
 _QUERY_FIELD = r"(?!.*mutation)(?!query=.*[{:](owner|repo|branch)\b)\w+=(?!@).*"
 """A field of a GraphQL query. gh reads `@FILE`, and fills in placeholders such as `{branch}`."""

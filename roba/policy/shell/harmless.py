@@ -7,7 +7,7 @@ from itertools import chain
 from pathlib import Path
 
 from roba.policy.decision import Decision, denied
-from roba.policy.shell import languages, reach, table
+from roba.policy.shell import file_changes, git_table, languages, reach, table
 from roba.policy.shell.entries import KNOWN, arguments_of, entry_of
 from roba.policy.shell.git import can_print_files, check_git
 from roba.policy.shell.line import STREAMS, Line, RefusedError
@@ -84,7 +84,12 @@ def _check(line: Line, layer: Layer, ruled: bool, by_xargs: bool = False) -> Non
         return
     for folder in layer.folders(line):
         given = arguments_of(line, name, command, folder)
-        if command.program == "git" and name not in table.PROGRAMS:
+        if name in file_changes.ON_OPERANDS:
+            file_changes.check_file_command(line, name, given, folder, command)
+        elif command.program == "git" and name not in table.PROGRAMS:
+            has_start = name in git_table.BRANCHING and len(given.operands) > 1
+            if has_start or name in git_table.CHECKING_OUT:
+                file_changes.check_checkout(line, name, given, folder)
             check_git(line, name, given, folder, command.start, ruled)
         elif command.program == "gh":
             _check_gh(given)

@@ -3,6 +3,7 @@
 import os
 import re
 from bisect import bisect_left
+from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
 
@@ -12,6 +13,7 @@ from roba.policy.denied_paths import DeniedPaths
 from roba.policy.file_gate import outside_denial
 from roba.policy.paths import Resolver
 from roba.policy.policy import Policy
+from roba.policy.shell.patterns import allowing
 from roba.policy.shell.program import UnknownError
 from roba.policy.shell.syntax import Command, Script
 from roba.policy.shell.table import PUBLIC_VARIABLES
@@ -26,6 +28,11 @@ _MAKE_LINKS = {"cp", "install", "ln", "mv", "rsync", "tar", "unzip"}
 _CHANGE_SHELL = {"alias", "hash", "read", "set", "setopt", "shopt"}
 _DECLARE = {"declare", "export", "local", "readonly", "typeset", "unset"}
 STEER_SHELL = {"cd", *_MOVE_UNSEEN, *_CHANGE_SHELL, *_DECLARE}
+_CHECKS_OUT = re.compile(
+    r"(\S+ )*?git (-C .+? |-\S+ )*(checkout|switch|stash|merge|rebase|pull|cherry-pick)"
+    r"(?!\S| (list|show)\b| -[bc] \S+\Z)"
+)
+_KEEPS_FOLDER = re.compile(r"command -v .*|(source|\.) [\w./-]*env[\w.-]*/bin/activate", re.DOTALL)
 _PIPE = re.compile(rb"( +2> ?/dev/null)?[ \t]*\|\s*")
 _STEERING = re.compile(
     r"[a-z]+\b|\W|(\w*(PATH|PAGER|ENV|OPTIONS|CONFIG\w*)|HOME|IFS|PWD)\b"
@@ -81,7 +88,7 @@ class Line:
         if command.program == "cd":
             is_followed = len(self._moves) < _MOVE_LIMIT
             self._moves.append((command, self.targets_of(command) if is_followed else None))
-        elif command.program in _MOVE_UNSEEN and not str(command).startswith("command -v "):
+        elif command.program in _MOVE_UNSEEN and not _KEEPS_FOLDER.fullmatch(str(command)):
             self._moves.append((command, None))
 
     def targets_of(self, cd: Command) -> set[Path] | None:
@@ -127,10 +134,19 @@ class Line:
         is_piped = _PIPE.fullmatch(source, before.end, command.start)
         return before if is_piped and not is_redirected else None
 
-    def require_settled_files(self, offset: int) -> None:
-        """The gate sees the files as they are before the line runs."""
-        if makers := self.earlier(offset, _MAKE_LINKS):
+    def require_settled_files(self, offset: int, but: Iterable[str] = ()) -> None:
+        """Raise UnknownError if an earlier command may make links, which the gate cannot see."""
+        if makers := self.earlier(offset, _MAKE_LINKS.difference(but)):
             raise UnknownError(f"`{makers[0].program}` may change its files; run that alone first")
+        self.require_same_checkout(offset)
+
+    def require_same_checkout(self, offset: int) -> None:
+        """Raise UnknownError if, under a set's rule, git may have brought in other files."""
+        plain = [rule for rule in self.grants if not rule.source.safe_flags_only]
+        for command in self.script.commands if len(plain) < len(self.grants) else ():
+            is_earlier = command.end <= offset or self._is_in_loop(command)
+            if is_earlier and _CHECKS_OUT.match(str(command)) and not allowing(plain, command):
+                raise UnknownError(f"`{str(command)[:40]}` changes the files; run that alone first")
 
     def require_settled_shell(self, offset: int) -> None:
         """A command that a rule allows may change what a harmless one does."""

@@ -35,12 +35,24 @@ def spells_out(pattern: str, text: str) -> bool:
     return "*" not in glob and _glob_matches(glob, text.strip())
 
 
-def denies(pattern: str, text: str, script: Script, depth: int = 0) -> bool:
+def denies(
+    pattern: str,
+    text: str,
+    script: Script,
+    depth: int = 0,
+    possible: Callable[[Command, str], list[Command]] = lambda command, pattern: [command],
+) -> bool:
+    """Return whether the line may match. `possible` gives what a command's words may become."""
     if _glob_matches(_glob(pattern), text.strip()):
         return True
     if hidden_code(script) and mentions(pattern, text):
         return True
-    return any(_denies_command(pattern, command, depth) for command in script.commands)
+    suspects = (each for each in script.commands if _denies_command(pattern, each, depth))
+    return any(
+        _denies_command(pattern, variant, depth)
+        for command in suspects
+        for variant in possible(command, pattern)
+    )
 
 
 def allows_powershell(pattern: str, text: str) -> bool:

@@ -1,4 +1,4 @@
-"""How far into a line the effect of a `cd` reaches."""
+"""How far into a line the effect of a `cd` or an assignment reaches."""
 
 import re
 from typing import NamedTuple
@@ -34,7 +34,8 @@ def scope_of(cd: Node, source: bytes) -> Scope | None:
     if not shell or between & _LOOPS:
         return None
     follower = (match := _FOLLOWER.match(source, cd.end_byte)) and match[1]
-    is_plain = source.startswith(b"cd", cd.start_byte) and between <= _CHAINS
+    has_prefix = cd.type == "command" and not source.startswith(b"cd", cd.start_byte)
+    is_plain = not has_prefix and between <= _CHAINS
     is_first = cd.start_byte == statement.start_byte
     is_chained = source[: cd.start_byte].rstrip(b" \t").endswith(b"&&")
     if follower is None or not is_plain or not (is_first or is_chained):

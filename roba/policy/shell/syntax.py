@@ -27,7 +27,7 @@ class Command(NamedTuple):
     start: int = 0
     end: int = 0
     scope: Scope | None = None
-    """Of a `cd`."""
+    """Of a `cd` or an assignment."""
 
     @property
     def program(self) -> str:
@@ -110,7 +110,8 @@ class _Reader:
         if node.type in (*_COMMANDS, "test_command"):
             self._script.commands.append(self._command(node))
         elif node.type == "variable_assignment" and not is_inside(node, *_COMMANDS):
-            self._script.commands.append(Command([self._word(node)], [], *node.byte_range))
+            scope = scope_of(node, self._source)
+            self._script.commands.append(Command([self._word(node)], [], *node.byte_range, scope))
         elif node.type == "redirected_statement":
             self._adopt_stray_words(node)
         elif node.type == "file_redirect":
@@ -140,7 +141,8 @@ class _Reader:
         words = [self._word(part) for part in parts]
         types = [part.type for part in parts]
         start = types.index("command_name") if "command_name" in types else 0
-        scope = scope_of(node, self._source) if words[start].text == "cd" else None
+        lasts = words[start].text == "cd" or node.type == "declaration_command"
+        scope = scope_of(node, self._source) if lasts else None
         return Command(words[:start], words[start:], *node.byte_range, scope)
 
     def _adopt_stray_words(self, statement: Node) -> None:

@@ -65,6 +65,8 @@ def _unwrapped(layer: Layer) -> Layer | None:
         return layer._replace(command=command._replace(assignments=[])) if is_inert else None
     if command.program == "git":
         return _without_git_flag(layer)
+    if command.program == "gh":
+        return _with_repository_last(layer)
     if command.program not in table.WRAPPERS:
         return None
     try:
@@ -87,6 +89,19 @@ def _without_git_flag(layer: Layer) -> Layer | None:
     # A glob could give git further flags.
     if len(rest) > 2 and rest[0].text == "-C" and not (rest[1].dynamic or layer.moved_to):
         return Layer(layer.command._replace(words=[git, *rest[2:]]), rest[1])
+    return None
+
+
+def _with_repository_last(layer: Layer) -> Layer | None:
+    """Return `gh -R a/b pr view` as `gh pr view -R a/b`."""
+    words = layer.command.words
+    for at in (1, 2):
+        flag = re.fullmatch(r"-R|--repo|(--repo=.+)", words[at].text) if words[at:] else None
+        end = at + (1 if flag and flag[1] else 2)
+        verbs = words[end : end + 3 - at]
+        if flag and len(verbs) == 3 - at and not any(word.dynamic for word in words[at:end]):
+            moved = [*words[:at], *verbs, *words[at:end], *words[end + len(verbs) :]]
+            return layer._replace(command=layer.command._replace(words=moved))
     return None
 
 

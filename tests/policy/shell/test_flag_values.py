@@ -23,8 +23,14 @@ PROGRAMS = [name for name in WITH_FLAGS if name not in SHELL_SYNTAX | ALIASES]
 MACOS = tomllib.loads(Path(__file__).with_name("macos_flags.toml").read_text())
 
 # What must come first, for the program to go on and read its flags.
-STARTS = {"rg": "rg -e x", "git switch -c": "git switch -c x", "git checkout -b": "git checkout -b x"}
+STARTS = {
+    "rg": "rg -e x",
+    "git switch -c": "git switch -c x",
+    "git checkout -b": "git checkout -b x",
+}
 
+# A count, find's brackets, and a flag of `git rev-parse` that silences its complaints.
+UNPROBED = {"-#", "!", "(", ")", "--verify"}
 NO_FLAG = "--zzz"
 LACKS_VALUE = re.compile(
     r"(requires|needs) (an argument|a value)|missing (argument|value|option)|value is required"
@@ -33,7 +39,8 @@ LACKS_VALUE = re.compile(
 )
 IS_UNKNOWN = re.compile(
     r"(unknown|unrecognized|invalid|illegal|unexpected|bad) (shorthand )?"
-    r"(option|flag|switch|argument|predicate)(?! '--zzz' for)|wasn't expected|not an option",
+    r"(option|flag|switch|argument|predicate)(?! '--zzz' for| \S+=)|wasn't expected|not an option"
+    r"|cannot be used together|cannot combine|expected an expression",
     re.IGNORECASE,
 )
 
@@ -77,7 +84,7 @@ def disagreements(project, name, program, executable, start=None):
     complaint = ask(NO_FLAG).strip().partition("\n")[0]
     found = {}
     for flag, kind in flags_of(program).items():
-        if kind not in "^~" and flag not in ("-#", "!", "(", ")"):
+        if kind not in "^~" and flag not in UNPROBED:
             takes = takes_next_word(ask, flag, complaint)
             if takes is not None and takes != bool(words_taken(kind)):
                 found[flag] = ask(flag, NO_FLAG)[:60]
