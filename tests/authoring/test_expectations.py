@@ -91,4 +91,4 @@ def test_a_batch_answers_each_line_as_it_comes_and_outlives_a_bad_one(roba):
 def test_a_shell_is_offered_the_sets(roba):
     roba.write("roba.toml", TESTED)
     assert offered(roba, "--permissions git-") == ["git-commit", "git-read", "git-sync"]
-    assert offered(roba, "policy show d") == ["docs"]
+    assert offered(roba, "policy show d") == ["dart", "docs", "dotnet"]

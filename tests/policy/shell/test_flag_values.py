@@ -29,8 +29,7 @@ STARTS = {
     "git checkout -b": "git checkout -b x",
 }
 
-# A count, find's brackets, and a flag of `git rev-parse` that silences its complaints.
-UNPROBED = {"-#", "!", "(", ")", "--verify"}
+UNPROBED = {"-#", "!", "(", ")"}
 NO_FLAG = "--zzz"
 LACKS_VALUE = re.compile(
     r"(requires|needs) (an argument|a value)|missing (argument|value|option)|value is required"
@@ -72,6 +71,8 @@ def takes_next_word(ask, flag, complaint):
         return True
     if IS_UNKNOWN.search(alone[:300]):
         return None
+    if "Needed a single revision" in alone:  # `git rev-parse` then complains of nothing else
+        return "Needed" in ask(flag, "HEAD")
     followed = ask(flag, NO_FLAG, *(["app.py"] if flag == "--follow" else []))
     is_refused = "zzz" in followed and IS_UNKNOWN.search(followed)
     return not (is_refused or complaint in followed or followed.startswith("usage: "))
@@ -101,11 +102,13 @@ def test_each_flag_takes_the_same_words_in_the_installed_program(project, name):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("name", "built_in"), [("grep", "ugrep"), ("find", "bfs"), ("rg", "rg")])
+@pytest.mark.parametrize(
+    ("name", "built_in"), [("grep", "ugrep"), ("find", "bfs -true"), ("rg", "rg")]
+)
 def test_each_flag_takes_the_same_words_in_the_program_that_claude_substitutes(
     project, name, built_in
 ):
-    assert disagreements(project, name, TABLES[name], CLAUDE, [built_in]) == {}
+    assert disagreements(project, name, TABLES[name], CLAUDE, built_in.split()) == {}
 
 
 def macos_values(name):
