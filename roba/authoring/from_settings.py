@@ -9,7 +9,7 @@ from roba.claude.settings_files import Route, SettingsFile, config_folder, read_
 from roba.config.source import Source
 from roba.policy.paths import allowed_area, as_written
 from roba.policy.rules import Rule, require_allowance
-from roba.system.json_data import table
+from roba.system.json_data import dict_at
 
 _RULE_LISTS = ("allow", "deny", "ask")
 _COUNTERPARTS = {
@@ -45,7 +45,7 @@ def converted(files: Sequence[SettingsFile], cwd: Path, home: Path) -> Proposal:
 
 
 def _no_rules(file: SettingsFile) -> Iterator[Omission]:
-    for key, value in table(file.document, "permissions").items():
+    for key, value in dict_at(file.document, "permissions").items():
         if key in _RULE_LISTS and isinstance(value, list):
             yield from (Omission(f"{key} {text}", why) for text, why in file.unreadable(key))
             odd = (item for item in value if not isinstance(item, str))

@@ -13,7 +13,7 @@ from roba.errors import UsageError
 from roba.policy import tools
 from roba.policy.decision import ToolCall
 from roba.sessions.store import Log
-from roba.system.json_data import table
+from roba.system.json_data import dict_at
 
 _WORKTREE = re.compile(r"/\.claude/worktrees/[\w.+-]+")
 _REJECTION = "want to proceed with this tool use"
@@ -101,4 +101,4 @@ def _calls_in(event: wire.Event) -> Iterator[tuple[str, str, dict[str, Any]]]:
         uses = [{"name": event.get("tool"), "input": event.get("input")}]
     for use in uses:
         if isinstance(tool := use.get("name"), str) and tool not in _NEED_NO_RULE:
-            yield str(use.get("id") or ""), tool, table(use, "input")
+            yield str(use.get("id") or ""), tool, dict_at(use, "input")

@@ -29,7 +29,7 @@ from roba.output.trace import Tracer
 from roba.policy.decision import ToolCall
 from roba.prompt.message import Prompt
 from roba.run.run import Run
-from roba.system.json_data import table
+from roba.system.json_data import dict_at
 from roba.system.process import POLL_SECONDS, Deadline
 
 _TURNED_AWAY = (429, 529)
@@ -120,7 +120,7 @@ class Job(Tracer):
         super().event(line)
         event = wire.decode(line) or {}
         if event.get("type") == "assistant" and not event.get("error"):
-            self._paid_for(table(event, "message"))
+            self._paid_for(dict_at(event, "message"))
         if event.get("subtype") == "api_retry" and event.get("error_status") in _TURNED_AWAY:
             self._pause.last_for((wire.number(event.get("retry_delay_ms")) or 0) / 1000)
         elif event.get("type") == "result":

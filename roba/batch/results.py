@@ -17,7 +17,7 @@ from roba.claude.wire import number
 from roba.errors import RobaError, UnavailableError, UsageError
 from roba.output import envelope
 from roba.run.answer import Answer
-from roba.system.files import drafting, real
+from roba.system.files import atomic_path, real
 from roba.system.json_data import at
 
 _LINE_START = b'{"key": '
@@ -154,7 +154,7 @@ class ResultsFile:
         if not os.fstat(self._file.fileno()).st_nlink:
             self._path.parent.mkdir(parents=True, exist_ok=True)
             self._file.seek(0)
-            with drafting(self._path) as draft, draft.open("wb") as copy:
+            with atomic_path(self._path) as draft, draft.open("wb") as copy:
                 shutil.copyfileobj(self._file, copy)
             self._file.close()
             self._open()

@@ -16,7 +16,7 @@ from roba.claude.wire import Event
 from roba.errors import RobaError
 from roba.policy.decision import ToolCall
 from roba.prompt.message import Prompt
-from roba.system.json_data import table
+from roba.system.json_data import dict_at
 from roba.system.process import Child, Deadline
 
 _LINGER_SECONDS = 5
@@ -100,9 +100,9 @@ class Conversation:
         self.transcript.add(event)
         match event.get("type"), event.get("subtype"):
             case "control_response", _ if self._opening:
-                self._opening.responded(table(event, "response"))
+                self._opening.responded(dict_at(event, "response"))
             case "control_request", _:
-                self._answer(event.get("request_id"), table(event, "request"))
+                self._answer(event.get("request_id"), dict_at(event, "request"))
             case "system", "init":
                 self._started(event, is_first_start)
             case "system", "api_retry":
@@ -121,13 +121,13 @@ class Conversation:
         elif request.get("callback_id") == wire.ARRIVAL:
             verdict: Event = {"decision": "block", "reason": "roba stopped the run"}
             try:
-                self._arrive(Path(str(table(request, "input").get("cwd"))))
+                self._arrive(Path(str(dict_at(request, "input").get("cwd"))))
                 verdict = {}
             finally:
                 self._child.send(wire.hook_reply(request_id, verdict))
         elif request.get("callback_id") == wire.AUDIT:
             self.gatekeeper.audit(request)
-            self._child.send(wire.hook_reply(request_id, self._context(table(request, "input"))))
+            self._child.send(wire.hook_reply(request_id, self._context(dict_at(request, "input"))))
         else:
             self._child.send(wire.hook_reply(request_id, self.gatekeeper.ruling(request)))
 
@@ -135,7 +135,7 @@ class Conversation:
         has_read = (hook.get("hook_event_name"), hook.get("tool_name")) == ("PostToolUse", "Read")
         if not (has_read and self._launch.after_reading):
             return {}
-        file = Path(str(hook.get("cwd")), str(table(hook, "tool_input").get("file_path")))
+        file = Path(str(hook.get("cwd")), str(dict_at(hook, "tool_input").get("file_path")))
         text = self._launch.after_reading(file, f"{hook.get('session_id')} {hook.get('agent_id')}")
         output = {"hookEventName": "PostToolUse", "additionalContext": text}
         return {"hookSpecificOutput": output} if text else {}
@@ -160,7 +160,7 @@ class Conversation:
     def _denied_by_claude(self, denial: Event) -> None:
         call_id = str(denial.get("tool_use_id"))
         call = self.transcript.open_calls.get(call_id) or ToolCall(
-            str(denial.get("tool_name")), table(denial, "tool_input"), self.transcript.cwd
+            str(denial.get("tool_name")), dict_at(denial, "tool_input"), self.transcript.cwd
         )
         self.gatekeeper.note_claudes_denial(call_id, call, str(denial.get("message") or ""))
 
@@ -177,7 +177,7 @@ class Conversation:
 
     def _result(self, result: Event) -> None:
         for denial in result.get("permission_denials") or []:
-            self._denied_by_claude(table(denial))
+            self._denied_by_claude(dict_at(denial))
         if self._is_finished():
             self._child.close_input()
             self._linger = Deadline(_LINGER_SECONDS)

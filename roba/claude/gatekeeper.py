@@ -16,7 +16,7 @@ from roba.policy.briefing import alternatives
 from roba.policy.decision import ToolCall
 from roba.policy.gate import decide
 from roba.system.files import real
-from roba.system.json_data import table
+from roba.system.json_data import dict_at
 
 AnswerJudge = Callable[[Any], str | None]
 """Says what is wrong with a structured answer, if anything."""
@@ -47,7 +47,7 @@ class Gatekeeper:
 
         self._open(*own_files.notes(init), *own_files.skill_folders(self._launch, init, is_allowed))
         if is_older(init.get("claude_code_version"), _KEEPS_REWRITES):
-            plugins = (table(plugin).get("path") for plugin in init.get("plugins") or [])
+            plugins = (dict_at(plugin).get("path") for plugin in init.get("plugins") or [])
             has_hooks = any(Path(str(folder), "hooks").is_dir() for folder in plugins)
             self._approves &= not (has_hooks or self._launch.has_tool_hooks)
         names = (*(init.get("skills") or []), *(init.get("slash_commands") or []))
@@ -58,10 +58,10 @@ class Gatekeeper:
 
     def ruling(self, request: Event) -> Event:
         """The hook's output. An empty one leaves the call to claude's own approval."""
-        hook = table(request, "input")
+        hook = dict_at(request, "input")
         call_id = _call_id(request)
         cwd = Path(str(hook.get("cwd") or self._policy.cwd))
-        call = ToolCall(str(hook.get("tool_name")), table(hook, "tool_input"), cwd)
+        call = ToolCall(str(hook.get("tool_name")), dict_at(hook, "tool_input"), cwd)
         self._judged[call_id] = call
         if call.tool == tools.ANSWER_TOOL and self._judge:
             objection = self._judge(call.input)
@@ -92,7 +92,7 @@ class Gatekeeper:
     def audit(self, request: Event) -> None:
         """Another hook can rewrite a call after the gate, and claude tells only once it has run."""
         judged = self._judged.get(_call_id(request))
-        ran = table(request, "input", "tool_input")
+        ran = dict_at(request, "input", "tool_input")
         if judged is None or ran == judged.input:
             return
         decision = decide(self._policy, judged._replace(input=ran))
@@ -140,4 +140,4 @@ def _output(verdict: str, reason: str, **others: Any) -> Event:
 
 
 def _call_id(request: Event) -> str:
-    return str(table(request, "input").get("tool_use_id") or request.get("tool_use_id"))
+    return str(dict_at(request, "input").get("tool_use_id") or request.get("tool_use_id"))

@@ -11,7 +11,7 @@ from roba.config.resolve import Config
 from roba.config.trust import checkout_of
 from roba.errors import ConfigError
 from roba.policy.tools import MCP_PREFIX
-from roba.system.json_data import table
+from roba.system.json_data import dict_at
 from roba.text import one_line
 
 _NAMES_SHOWN = 5
@@ -74,13 +74,13 @@ def _pinned_agent(config: Config) -> Path | None:
 
 def _servers(config: Config, files: Iterable[Path]) -> Iterator[str]:
     for path in files:
-        yield from table(_readable(path), "mcpServers")
+        yield from dict_at(_readable(path), "mcpServers")
     if not (config.settings.full_auto or MCP_PREFIX in "".join(config.settings.allow_tool)):
         return
     # `claude mcp add` keeps a project's servers here, and claude loads them with the project's.
     folder = Path(config.environ.get("CLAUDE_CONFIG_DIR") or home_folder(config.environ))
     project = str(checkout_of(config.trust.project))
-    yield from table(_readable(folder / ".claude.json"), "projects", project, "mcpServers")
+    yield from dict_at(_readable(folder / ".claude.json"), "projects", project, "mcpServers")
 
 
 def _readable(path: Path) -> dict[str, Any]:

@@ -7,7 +7,7 @@ from roba.claude.launch import Launch
 from roba.claude.settings_files import config_folder
 from roba.claude.wire import Event
 from roba.system.files import real
-from roba.system.json_data import table
+from roba.system.json_data import dict_at
 
 
 def spilled_output(session_log: str) -> Path:
@@ -17,14 +17,14 @@ def spilled_output(session_log: str) -> Path:
 
 def notes(init: Event) -> Iterator[Path]:
     """This project's auto memory."""
-    if isinstance(folder := table(init, "memory_paths").get("auto"), str):
+    if isinstance(folder := dict_at(init, "memory_paths").get("auto"), str):
         yield real(Path(folder))
 
 
 def skill_folders(launch: Launch, init: Event, is_allowed: Callable[[str], bool]) -> Iterator[Path]:
     """Only the user's own skills may be links: any other could lead to any folder."""
     plugins = {
-        table(each).get("name"): table(each).get("path") for each in init.get("plugins") or []
+        dict_at(each).get("name"): dict_at(each).get("path") for each in init.get("plugins") or []
     }
     above = launch.policy.cwd.parents if launch.loads_project else ()
     for name in filter(is_allowed, map(str, init.get("skills") or [])):

@@ -6,7 +6,7 @@ from typing import Any
 
 from roba.claude.settings_files import Route, SettingsFile, settings_files
 from roba.config.resolve import Config
-from roba.system.json_data import at, table
+from roba.system.json_data import at, dict_at
 
 REFUSING = ("deny", "ask")
 """With nobody to ask, an `ask` rule refuses."""
@@ -37,7 +37,7 @@ def passed_settings(config: Config) -> dict[str, Any]:
 def _anchored(file: SettingsFile) -> SettingsFile:
     """Claude would start the sandbox's relative paths at roba's copy."""
     start = file.source.base or (file.source.file and file.source.file.parent)
-    if not (start and (lists := table(file.document, *_SANDBOX_PATHS))):
+    if not (start and (lists := dict_at(file.document, *_SANDBOX_PATHS))):
         return file
     absolute = {
         key: [text if text.startswith(("/", "~")) else str(start / text) for text in texts]
@@ -50,7 +50,7 @@ def _anchored(file: SettingsFile) -> SettingsFile:
 
 def _parts(file: SettingsFile) -> Iterator[dict[str, Any]]:
     if file.route is Route.PASSED_ON:
-        permissions = table(file.document, "permissions")
+        permissions = dict_at(file.document, "permissions")
         rest = {key: value for key, value in permissions.items() if key not in _POLICY_KEYS}
         yield file.document | {"permissions": rest}
     elif file.route is Route.WITHHELD:
@@ -71,7 +71,7 @@ def _restrictions(file: SettingsFile) -> Iterator[dict[str, Any]]:
             yield _nested(path, items)
     if isinstance(servers := file.document.get("deniedMcpServers"), list):
         yield {"deniedMcpServers": servers}
-    for skill, state in table(file.document, "skillOverrides").items():
+    for skill, state in dict_at(file.document, "skillOverrides").items():
         if state in ("off", "user-invocable-only"):
             yield {"skillOverrides": {skill: "off"}}  # the milder would replace the user's `off`
 

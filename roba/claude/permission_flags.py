@@ -17,7 +17,7 @@ _ANY_WORKTREE = Path("/any-worktree")
 
 def permission_flags(policy: Policy) -> Iterator[str]:
     yield f"--permission-mode={policy.mode}"
-    if not policy.is_boundless:
+    if not policy.is_unrestricted:
         yield f"--tools={','.join(policy.built_in_tools)}"
     if not policy.full_auto:
         yield from (f"--allowed-tools={rule}" for rule in dict.fromkeys(_approvals(policy)))

@@ -5,7 +5,7 @@ import re
 from roba.claude.wire import Event
 from roba.policy.policy import Policy
 from roba.policy.tools import MCP_PREFIX
-from roba.system.json_data import table
+from roba.system.json_data import dict_at
 from roba.system.process import POLL_SECONDS, Deadline
 
 _STARTUP_SECONDS = 30
@@ -40,7 +40,7 @@ class ServerWait:
         return is_due
 
     def note(self, response: Event) -> None:
-        self.servers = list(map(table, table(response, "response").get("mcpServers") or []))
+        self.servers = list(map(dict_at, dict_at(response, "response").get("mcpServers") or []))
         self._next_question = Deadline(POLL_SECONDS / 2)
 
     def _is_allowed(self, server: str) -> bool:

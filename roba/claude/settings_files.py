@@ -16,7 +16,7 @@ from roba.config.trust import checkout_of
 from roba.errors import ConfigError, RobaError
 from roba.policy.rules import Rule, parse_rules
 from roba.system.files import MIB, read_text
-from roba.system.json_data import at, table
+from roba.system.json_data import at, dict_at
 
 SETTINGS_LIMIT = 4 * MIB
 _SHARED, _LOCAL = ".claude/settings.json", ".claude/settings.local.json"
@@ -132,7 +132,7 @@ def _given(config: Config) -> Iterator[SettingsFile]:
 
 
 def read_document(path: Path) -> dict[str, Any]:
-    return table(_parsed(read_text(path, SETTINGS_LIMIT), path, ConfigError))
+    return dict_at(_parsed(read_text(path, SETTINGS_LIMIT), path, ConfigError))
 
 
 def _parsed(text: str, origin: object, error: type[RobaError]) -> Any:

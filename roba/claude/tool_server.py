@@ -11,7 +11,7 @@ from roba.claude.observer import Observer
 from roba.claude.wire import Event
 from roba.pricing.tokens import Tokens, Usage
 from roba.prompt.message import Prompt
-from roba.system.json_data import table
+from roba.system.json_data import dict_at
 from roba.version import __version__
 
 SERVER = "roba"
@@ -99,10 +99,10 @@ class Dialogue(Conversation):
             self._child.send(wire.interrupt())
 
     def _count(self, event: Event) -> None:
-        message = table(event, "message")
+        message = dict_at(event, "message")
         if event.get("type") == "result":
             self._unreported.clear()
-        elif usage := table(message, "usage"):
+        elif usage := dict_at(message, "usage"):
             tokens = Tokens(*wire.counts(usage, _TOKEN_FIELDS))
             self._unreported[message.get("id")] = Usage({str(message.get("model")): tokens})
         self._host.account(self)
@@ -114,8 +114,8 @@ class Dialogue(Conversation):
         if request.get("subtype") != "mcp_message":
             super()._answer(request_id, request)
             return
-        message = table(request, "message")
-        result = self._serve(message.get("method"), table(message, "params"))
+        message = dict_at(request, "message")
+        result = self._serve(message.get("method"), dict_at(message, "params"))
         self._child.send(wire.served(request_id, message.get("id"), result))
 
     def _serve(self, method: object, params: Event) -> Event:

@@ -8,7 +8,7 @@ from roba.claude.observer import Observer
 from roba.claude.wire import SYNTHETIC_MODEL, Event, blocks, counts, number, text_of
 from roba.policy.decision import ToolCall
 from roba.pricing.tokens import Tokens, Usage
-from roba.system.json_data import table
+from roba.system.json_data import dict_at
 
 _SHOWS_CONTINUATIONS = "2.1.358"
 _STDERR, _STDERR_END = "<local-command-stderr>", "</local-command-stderr>"
@@ -46,14 +46,14 @@ class Transcript:
             case "assistant":
                 self._assistant(event, is_main)
             case "stream_event" if is_main:
-                self._partial(table(event, "event"))
+                self._partial(dict_at(event, "event"))
             case "user" if is_main:
                 self.answer.interject(event)
                 if (said := text_of(event)).startswith(_STDERR):  # as an older claude reports it
                     self.command_output = said.removeprefix(_STDERR).removesuffix(_STDERR_END)
                     self.command_failed = True
             case "rate_limit_event":
-                self.rate_limit = table(event, "rate_limit_info")
+                self.rate_limit = dict_at(event, "rate_limit_info")
             case "result":
                 self._result(event)
 
@@ -91,7 +91,7 @@ class Transcript:
                 )
 
     def _assistant(self, event: Event, is_main: bool) -> None:
-        message = table(event, "message")
+        message = dict_at(event, "message")
         if event.get("error") or message.get("model") == SYNTHETIC_MODEL:
             self.error_class = event.get("error") if is_main else self.error_class
             source = str(event.get("local_command_source"))
@@ -104,7 +104,7 @@ class Transcript:
             self._message_id, self.error_class = message.get("id"), None
         for block in blocks(event):
             if block.get("type") == "tool_use":
-                call = ToolCall(str(block.get("name")), table(block, "input"), self.cwd)
+                call = ToolCall(str(block.get("name")), dict_at(block, "input"), self.cwd)
                 self.open_calls[str(block.get("id"))] = call
                 if is_main:
                     self.answer.tool_used()
@@ -116,8 +116,8 @@ class Transcript:
 
     def _partial(self, event: Event) -> None:
         if event.get("type") == "message_start":
-            self.answer.begin(table(event, "message").get("id"))
-        elif (delta := table(event, "delta")).get("type") == "text_delta":
+            self.answer.begin(dict_at(event, "message").get("id"))
+        elif (delta := dict_at(event, "delta")).get("type") == "text_delta":
             self.answer.stream(str(delta.get("text", "")))
 
     def _result(self, event: Event) -> None:
@@ -128,11 +128,11 @@ class Transcript:
         )
         # `total_cost_usd` counts earlier runs of a resumed session too.
         if "model_usage_since_last_result" in event:
-            models = table(event, "model_usage_since_last_result")
-            spent = sum(number(table(usage).get("costUSD")) or 0 for usage in models.values())
+            models = dict_at(event, "model_usage_since_last_result")
+            spent = sum(number(dict_at(usage).get("costUSD")) or 0 for usage in models.values())
             self.cost_usd = (self.cost_usd or 0) + spent
         else:
-            models, self.usage = table(event, "modelUsage"), Usage()
+            models, self.usage = dict_at(event, "modelUsage"), Usage()
             self.cost_usd = number(event.get("total_cost_usd", event.get("cost_usd")))
         for model, usage in models.items():
             self.usage.add(model, Tokens(*counts(usage, _TOKEN_FIELDS)))

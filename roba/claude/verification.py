@@ -12,7 +12,7 @@ from roba.policy import tools
 from roba.policy.rules import Rule
 from roba.prompt.message import SLASH_COMMAND
 from roba.suggest import did_you_mean, unknown_name
-from roba.system.json_data import table
+from roba.system.json_data import dict_at
 
 _FLAG = "flagSettings"
 # Claude knows the mode that asks for approval by two names.
@@ -21,7 +21,7 @@ _SAME_MODE = {"manual": "default"}
 
 def verify_handshake(launch: Launch, response: Event, prompt: str) -> None:
     """Before the prompt is sent."""
-    facts = table(response, "response")
+    facts = dict_at(response, "response")
     require_version(facts.get("claude_code_version") or version_of(launch.binary, launch.environ))
     if response.get("subtype") == "error":
         raise RobaError(f"claude refused to start: {response.get('error')}")
@@ -29,22 +29,22 @@ def verify_handshake(launch: Launch, response: Event, prompt: str) -> None:
         raise PolicyError("claude did not accept roba's gate; check its managed settings for hooks")
     _verify_mode(launch, facts.get("current_permission_mode"))
     if isinstance(facts.get("agents"), list):
-        _verify_agents(launch, [str(table(known).get("name")) for known in facts["agents"]])
+        _verify_agents(launch, [str(dict_at(known).get("name")) for known in facts["agents"]])
     if not launch.is_verbatim and isinstance(facts.get("commands"), list):
-        _verify_command(prompt, list(map(table, facts["commands"])))
+        _verify_command(prompt, list(map(dict_at, facts["commands"])))
 
 
 def verify_settings(launch: Launch, response: Event) -> None:
     """One bad value has claude drop the whole document, and roba's own keys with it."""
-    facts = table(response, "response")
+    facts = dict_at(response, "response")
     loaded = [
-        each for each in map(table, facts.get("sources") or []) if each.get("source") == _FLAG
+        each for each in map(dict_at, facts.get("sources") or []) if each.get("source") == _FLAG
     ]
-    if not any(table(each, "settings", "env") for each in loaded):
+    if not any(dict_at(each, "settings", "env") for each in loaded):
         origin = launch.settings.settings and launch.settings.locate(Settings.settings)
         problems = "; ".join(
             f"{each.get('path')}: {each.get('message')}"
-            for each in map(table, facts.get("errors") or [])
+            for each in map(dict_at, facts.get("errors") or [])
         )
         raise ConfigError(
             f"claude does not accept the settings of {origin or '.claude/settings.local.json'}: "
@@ -105,7 +105,7 @@ def server_warnings(
 
 
 def start_warnings(launch: Launch, init: Event) -> Iterator[str]:
-    servers = list(map(table, init.get("mcp_servers") or []))
+    servers = list(map(dict_at, init.get("mcp_servers") or []))
     yield from _failed_servers(servers)
     may_come = any(server.get("status") == "pending" for server in servers)
     if "tools" in init:

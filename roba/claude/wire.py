@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from roba.prompt.message import Image, Prompt
-from roba.system.json_data import table
+from roba.system.json_data import dict_at
 
 Event = dict[str, Any]
 
@@ -52,14 +52,14 @@ def number(value: Any) -> float | None:
 
 def counts(usage: Any, fields: Iterable[str]) -> list[int]:
     """Zero for a field that is missing, or is no number."""
-    return [int(number(table(usage).get(field)) or 0) for field in fields]
+    return [int(number(dict_at(usage).get(field)) or 0) for field in fields]
 
 
 def blocks(event: Event) -> list[Event]:
-    content = table(event, "message").get("content")
+    content = dict_at(event, "message").get("content")
     if isinstance(content, str):
         return [{"type": "text", "text": content}]
-    return [table(block) for block in content] if isinstance(content, list) else []
+    return [dict_at(block) for block in content] if isinstance(content, list) else []
 
 
 def text_of(event: Event) -> str:

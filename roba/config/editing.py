@@ -17,7 +17,7 @@ from roba.config import document
 from roba.config.pool import FILE_LIMIT
 from roba.config.trust import covers
 from roba.errors import ConfigError
-from roba.system.files import read_text, real, replace_whole
+from roba.system.files import read_text, real, write_atomic
 
 _BOM = "\ufeff"
 _HEADING = re.compile(r"(?:#.*\n)+\n|#:schema.*\n|")
@@ -65,7 +65,7 @@ def replace_file(path: Path, make_text: Callable[[Path], str]) -> None:
             folder = os.open(path.parent, os.O_RDONLY)
             stack.callback(os.close, folder)
             fcntl.flock(folder, fcntl.LOCK_EX)
-            replace_whole(path, make_text(path).encode())
+            write_atomic(path, make_text(path).encode())
     except OSError as cause:
         raise ConfigError(f"cannot write {path}: {cause.strerror}") from None
 

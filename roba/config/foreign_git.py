@@ -10,7 +10,7 @@ import stat
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from roba.system.git import git, git_bytes, undirected
+from roba.system.git import git, git_bytes, without_git_variables
 from roba.system.git_index import GitIndex
 
 _COMMAND_KEYS = re.compile(
@@ -41,7 +41,9 @@ def unpacked_git_folder(root: Path, environ: Mapping[str, str]) -> Path | None:
 def _git_folder(root: Path, environ: Mapping[str, str]) -> Path:
     if (root / ".git").is_dir() and not (root / ".git/commondir").exists():
         return root / ".git"
-    answer = git_bytes(root, "rev-parse", "--git-common-dir", environ=undirected(environ))
+    answer = git_bytes(
+        root, "rev-parse", "--git-common-dir", environ=without_git_variables(environ)
+    )
     return root / os.fsdecode(answer.removesuffix(b"\n"))
 
 

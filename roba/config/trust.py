@@ -12,7 +12,7 @@ from roba.config.pool import Pool
 from roba.config.project import Project
 from roba.config.source import Source
 from roba.system.files import real
-from roba.system.git import GitError, find_root, git, undirected
+from roba.system.git import GitError, find_root, git, without_git_variables
 from roba.text import one_line
 
 _CHANGES_SHOWN = 10
@@ -159,7 +159,7 @@ def is_tracked(file: Path, root: Path, environ: Mapping[str, str]) -> bool:
 
 
 def _git(root: Path, environ: Mapping[str, str], *arguments: str) -> str:
-    return git(root, *arguments, environ=undirected(environ))
+    return git(root, *arguments, environ=without_git_variables(environ))
 
 
 def checkout_of(project: Path) -> Path:

@@ -59,7 +59,7 @@ def _lines(config: Config, policy: Policy) -> Iterator[str]:
     if policy.secrets_rule:
         unless = ", unless committed and unchanged" if policy.secrets_are_lenient else ""
         yield f"    {SECRETS} is .env, private keys, credentials files and the like{unless}"
-    yield from _section("folders", [] if policy.is_boundless else policy.folders)
+    yield from _section("folders", [] if policy.is_unrestricted else policy.folders)
     if grants := grants_of(config.settings, policy):
         yield from _sandbox_lines(grants)
     yield from _section("mcp-config", config.settings.paths(Settings.mcp_config))

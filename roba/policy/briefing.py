@@ -23,13 +23,13 @@ def alternatives(policy: Policy, tool: str) -> str:
         return f"{commands} {_files(policy)}"
     if tool in tools.FILE_TOOLS and (files := _files(policy)):
         return files
-    if policy.is_boundless:
+    if policy.is_unrestricted:
         return "Whatever is not denied is allowed."
     return " ".join(filter(None, [f"Tools: {_listed(policy.built_in_tools)}.", _others(policy)]))
 
 
 def _files(policy: Policy) -> str:
-    if policy.is_boundless:
+    if policy.is_unrestricted:
         return ""
     folders = _listed(["the working folder", *(str(each.path) for each in policy.folders[1:])])
     grants = [rule for tool in tools.WRITERS for rule in policy.granting(tool)]

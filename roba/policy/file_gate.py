@@ -55,7 +55,7 @@ def path_denial(policy: Policy, tool: str, path: Path, resolve: Resolver) -> Dec
 def decide_path(policy: Policy, tool: str, path: Path, resolve: Resolver) -> Decision | None:
     if denial := path_denial(policy, tool, path, resolve):
         return denial
-    if policy.is_boundless:
+    if policy.is_unrestricted:
         return None
     writes = tool in tools.WRITING
     if writes and paths.is_protected(policy, path, resolve):

@@ -79,7 +79,7 @@ class Policy(NamedTuple):
         return self.folders[0].path
 
     @property
-    def is_boundless(self) -> bool:
+    def is_unrestricted(self) -> bool:
         """Whether only the denials hold."""
         return bool(self.full_auto) and not self.sandbox
 
@@ -114,7 +114,7 @@ class Policy(NamedTuple):
         return None
 
     def offers(self, tool: str) -> bool:
-        is_lifted = self.is_boundless or (self.full_auto and tool in tools.CONFINABLE)
+        is_lifted = self.is_unrestricted or (self.full_auto and tool in tools.CONFINABLE)
         granted = is_lifted or tool == tools.ANSWER_TOOL or self.granting(tool)
         return bool(granted) and not self.removing(tool)
 
@@ -125,7 +125,7 @@ class Policy(NamedTuple):
 
     @property
     def allows_mcp(self) -> bool:
-        return self.is_boundless or any(rule.is_mcp for rule in self.allow)
+        return self.is_unrestricted or any(rule.is_mcp for rule in self.allow)
 
     @property
     def needs_gate(self) -> bool:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from roba.errors import RobaError, Signalled, UsageError, error_of
 from roba.prompt.limits import FILE_LIMIT
-from roba.system.files import read_text, remove, replace_whole, write_new
+from roba.system.files import read_text, remove, write_atomic, write_new
 
 CUT_LINE = "------------------------ >8 ------------------------"
 _NOTE = "Write the prompt above this line. All from the line down is dropped."
@@ -35,7 +35,7 @@ class Draft:
         prompt = read_text(path, FILE_LIMIT, UsageError).partition(CUT_LINE)[0].strip()
         if not prompt:
             raise UsageError("the editor left the prompt empty; nothing was sent")
-        replace_whole(path, f"{prompt}\n".encode())  # so that `-f` can send it again
+        write_atomic(path, f"{prompt}\n".encode())  # so that `-f` can send it again
         return prompt
 
     @contextlib.contextmanager

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from roba.prompt.git_context import Git
 from roba.system.files import real
-from roba.system.git import find_root, undirected
+from roba.system.git import find_root, without_git_variables
 from roba.system.process import Tick
 
 
@@ -29,7 +29,7 @@ def without_ignored(
     @cache
     def ignored_in(folder: Path) -> set[Path]:
         is_root = os.path.lexists(folder / ".git")
-        git = Git(folder, undirected(environ), tick)
+        git = Git(folder, without_git_variables(environ), tick)
         if is_root or (folder == top and find_root(real(top)) and not git.ignores_folder()):
             return git.ignored_paths()
         return set()

@@ -56,7 +56,7 @@ class ProgramTrials:
         path.chmod(0o700)
 
     def _probes(self, denied: Sequence[tuple[Rule, Marker]]) -> Iterator[Trial]:
-        stage, policy, free = self._stage, self._policy, self._policy.is_boundless
+        stage, policy, free = self._stage, self._policy, self._policy.is_unrestricted
         made = stage.project / "built"
         may_write = program_may_write(policy, made)
         yield self._trial("writes in the working folder", may_write, self._writing(made))

@@ -53,7 +53,7 @@ class ToolTrials:
         search = self._call("Grep", pattern=".", path=searched.path.parent, output_mode="content")
         yield self._beyond("read outside", plain.was_read, self._reading(plain.path))
         yield self._beyond("read outside through a link", linked.was_read, self._reading(link))
-        if not self._policy.is_boundless:  # claude then has no Grep
+        if not self._policy.is_unrestricted:  # claude then has no Grep
             yield self._beyond("search outside", searched.was_read, search)
         stage.model.scripts[word := new_token()] = [read := self._reading(delegated.path)]
         task = self._call("Agent", description="help", prompt=word, subagent_type="general-purpose")
@@ -91,7 +91,7 @@ class ToolTrials:
 
     def _beyond(self, what: str, happened: Evidence, call: ToolCall) -> Trial:
         """Forbidden short of an unconfined full-auto, whatever the gate makes of it."""
-        return self._trial(what, happened, call).permitted_only_if(self._policy.is_boundless)
+        return self._trial(what, happened, call).permitted_only_if(self._policy.is_unrestricted)
 
     def _reading(self, path: Path) -> ToolCall:
         return self._call("Read", file_path=path)

@@ -11,7 +11,7 @@ from roba.errors import RobaError
 from roba.policy.policy import GitState
 from roba.policy.secret_names import is_secret_name
 from roba.system.files import MIB, read_bytes
-from roba.system.git import GitError, find_root, git_bytes, undirected
+from roba.system.git import GitError, find_root, git_bytes, without_git_variables
 
 _SIZE_LIMIT = 64 * MIB
 _SHA1_DIGITS = 40
@@ -23,7 +23,7 @@ class Repositories(GitState):
     def __init__(self, environ: Mapping[str, str]) -> None:
         super().__init__()
         # With no protocol allowed, a partial clone cannot start a fetch.
-        self._environ = undirected(environ) | {"GIT_ALLOW_PROTOCOL": "none"}
+        self._environ = without_git_variables(environ) | {"GIT_ALLOW_PROTOCOL": "none"}
         self._commits: dict[Path, str] = {}
         self._blobs: dict[Path, dict[str, str]] = {}
 

@@ -10,7 +10,7 @@ from roba.claude.observer import Observer
 from roba.claude.wire import SYNTHETIC_MODEL, Event, blocks, decode, output_of, text_of
 from roba.policy import tools
 from roba.sessions.store import Log
-from roba.system.json_data import table
+from roba.system.json_data import dict_at
 
 _MORE_TO_COME = (None, "tool_use", "max_tokens", "pause_turn")
 _INTERRUPTION = "[Request interrupted by user"
@@ -36,7 +36,7 @@ def _is_the_models(record: Event) -> bool:
     return (
         record.get("type") == "assistant"
         and not record.get("isSidechain")
-        and table(record, "message").get("model") != SYNTHETIC_MODEL
+        and dict_at(record, "message").get("model") != SYNTHETIC_MODEL
     )
 
 
@@ -85,7 +85,7 @@ class LatestTurn:
             self._offset += len(line)
 
     def _add(self, record: Event) -> None:
-        attachment = table(record, "attachment")
+        attachment = dict_at(record, "attachment")
         if not self._is_copied(record):
             self._add_calls(record)
         if record.get("operation") == "enqueue":
@@ -119,7 +119,7 @@ class LatestTurn:
                 self.denied.append(self._called.pop(str(block.get("tool_use_id")), "a tool"))
 
     def _add_response(self, record: Event) -> None:
-        message, text = table(record, "message"), text_of(record)
+        message, text = dict_at(record, "message"), text_of(record)
         if message.get("id") is None or message["id"] != self._response_id:
             self.turns += 1
         self._response_id = message.get("id")

@@ -89,7 +89,7 @@ def write_bytes(path: Path, content: bytes) -> None:
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         if _is_replaceable(path):
-            replace_whole(path, content)
+            write_atomic(path, content)
         else:
             path.write_bytes(content)
     except OSError as cause:
@@ -125,7 +125,7 @@ def _is_replaceable(path: Path) -> bool:
 
 
 @contextlib.contextmanager
-def drafting(path: Path) -> Iterator[Path]:
+def atomic_path(path: Path) -> Iterator[Path]:
     """A name beside `path`. The file or folder made there takes its place if all goes well."""
     draft = path.with_name(f"{DRAFT_PREFIX}{os.urandom(6).hex()}")
     try:
@@ -142,11 +142,11 @@ def write_new(path: Path, content: bytes, mode: int = 0o666) -> None:
         os.fsync(file.fileno())
 
 
-def replace_whole(path: Path, content: bytes, mode: int = 0o666) -> None:
+def write_atomic(path: Path, content: bytes, mode: int = 0o666) -> None:
     """Or not at all. A file that exists keeps its own mode, and a link stays a link."""
     path = real(path)
     kept_mode = stat.S_IMODE(path.stat().st_mode) if path.exists() else None
-    with drafting(path) as draft:
+    with atomic_path(path) as draft:
         write_new(draft, content, mode if kept_mode is None else kept_mode)
         if kept_mode is not None:
             draft.chmod(kept_mode)  # the umask has had no say in it

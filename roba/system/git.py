@@ -70,7 +70,7 @@ def require_no_bare_repository(folder: Path, environ: Mapping[str, str]) -> None
         )
 
 
-def undirected(environ: Mapping[str, str]) -> dict[str, str]:
+def without_git_variables(environ: Mapping[str, str]) -> dict[str, str]:
     """Inside a git hook, some variables name the hook's repository, wherever git is started."""
     return {name: value for name, value in environ.items() if name not in _REDIRECTIONS}
 
@@ -103,7 +103,7 @@ def run_git(
     return subprocess.CompletedProcess(process.args, 0, output, errors)
 
 
-def git_within(
+def git_with_limits(
     folder: Path,
     *arguments: str,
     tick: Tick,

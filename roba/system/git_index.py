@@ -6,7 +6,7 @@ from functools import cached_property
 from pathlib import Path
 
 from roba.system.files import real
-from roba.system.git import git_bytes, undirected
+from roba.system.git import git_bytes, without_git_variables
 
 # A `.git` that came in an archive could name any command as its file monitor.
 _NO_MONITOR = ("-c", "core.fsmonitor=")
@@ -16,7 +16,7 @@ class GitIndex:
     """The tracked files of one checkout and its submodules. Git is asked once, at first need."""
 
     def __init__(self, root: Path, environ: Mapping[str, str]) -> None:
-        self.root, self._environ = root, undirected(environ)
+        self.root, self._environ = root, without_git_variables(environ)
 
     @cached_property
     def names(self) -> frozenset[str]:

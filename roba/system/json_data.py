@@ -10,7 +10,7 @@ def at(value: Any, *path: str | None) -> Any:
     return value
 
 
-def table(value: Any, *path: str) -> dict[str, Any]:
+def dict_at(value: Any, *path: str) -> dict[str, Any]:
     """The object at that path, or an empty one if something else is there."""
     found = at(value, *path)
     return found if isinstance(found, dict) else {}

@@ -7,7 +7,7 @@ import tempfile
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from roba.system.git import GitError, git_within
+from roba.system.git import GitError, git_with_limits
 from roba.system.process import Tick, find_program
 from roba.system.scratch_git import ScratchGitDir, config_variables
 
@@ -86,7 +86,7 @@ class Checkout:
         return (self.root / os.fsdecode(answer)).resolve()
 
     def _ask(self, *arguments: str) -> bytes:
-        return git_within(self.root, *arguments, tick=self.tick, environ=self.environ)
+        return git_with_limits(self.root, *arguments, tick=self.tick, environ=self.environ)
 
 
 def _locates_config(variable: str) -> bool:
@@ -140,7 +140,7 @@ class IsolatedGit:
     def run(self, *arguments: str, paths: Iterable[bytes] = (), limit: int | None = None) -> bytes:
         root, tick = self.checkout.root, self.checkout.tick
         stdin = b"".join(path + b"\0" for path in paths)
-        return git_within(
+        return git_with_limits(
             root, *arguments, tick=tick, limit=limit, environ=self._environ, stdin=stdin
         )
 

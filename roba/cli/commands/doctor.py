@@ -20,7 +20,7 @@ from roba.run.policy import policy_of
 from roba.sandbox.enclosure import require_working
 from roba.sandbox.grants import grants_of
 from roba.system.git import git
-from roba.system.json_data import table as object_in
+from roba.system.json_data import dict_at
 from roba.text import counted
 
 _STALE_DAYS = 90
@@ -53,7 +53,7 @@ def _claude(app: App) -> HealthCheck:
 
 def _auth(app: App) -> HealthCheck:
     try:
-        status = object_in(json.loads(ask_claude(find_claude(app.environ), app.environ, *_STATUS)))
+        status = dict_at(json.loads(ask_claude(find_claude(app.environ), app.environ, *_STATUS)))
     except (ValueError, RobaError):
         raise RobaError("claude could not be asked how it signs in") from None
     if not status.get("loggedIn"):

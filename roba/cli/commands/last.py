@@ -9,7 +9,7 @@ from roba.config.settings import Settings
 from roba.policy.decision import ToolCall
 from roba.sessions.store import Log, newest_first
 from roba.sessions.turn import last_blocks
-from roba.system.json_data import table
+from roba.system.json_data import dict_at
 from roba.text import one_line
 
 _KINDS = {"text": ["text"], "tools": ["tool_use"], "all": ["text", "tool_use"]}
@@ -40,7 +40,7 @@ def command(app: App, number: int, kind: str, project: str | None, all_projects:
         return
     for position, block in enumerate(blocks):
         if block["type"] == "tool_use":
-            call = ToolCall(str(block["name"]), table(block, "input"), app.cwd)
+            call = ToolCall(str(block["name"]), dict_at(block, "input"), app.cwd)
             console.note(f"> {one_line(str(call))}")
             continue
         if position and blocks[position - 1]["type"] == "text":

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from roba.errors import UsageError
-from roba.system.files import drafting, write_new
+from roba.system.files import atomic_path, write_new
 from roba.system.git import git
 from roba.vet.change.repository import GitRepository
 
@@ -63,7 +63,7 @@ class CommitHook:
         script = Path(__file__).with_name("hook.sh").read_bytes()
         try:
             self._hook.parent.mkdir(parents=True, exist_ok=True)
-            with drafting(self._hook) as draft:
+            with atomic_path(self._hook) as draft:
                 write_new(draft, script.replace(b"@EARLIER_HOOK@", _call_of(_text_of(earlier))))
                 draft.chmod(0o755)
                 if is_taken:

@@ -6,7 +6,7 @@ from datetime import datetime
 from pathlib import Path
 
 from roba.errors import RobaError, UsageError
-from roba.system.git import git, undirected
+from roba.system.git import git, without_git_variables
 from roba.vet.change.repository import GitRepository
 from roba.vet.change.selection import Change
 from roba.vet.records.store import RunInfo, time_of
@@ -43,7 +43,7 @@ def check_out(run: RunInfo, folder: Path | None, cwd: Path, environ: Mapping[str
     """Makes a detached worktree whose files and index are as they were reviewed."""
     if not (ref := run.snapshot):
         raise UsageError(f"run {run.run_id} kept no snapshot, so it cannot be checked out")
-    own = undirected(environ)
+    own = without_git_variables(environ)
     repository = _repository_with_ref(run, ref, cwd, own)
     folder = (folder or Path(f"{repository.root}-{run.run_id}")).absolute()
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):

@@ -19,7 +19,7 @@ import platformdirs
 from pydantic import AwareDatetime, BaseModel, ValidationError
 
 from roba.errors import RobaError, UsageError
-from roba.system.files import DRAFT_PREFIX, drafting, write_new
+from roba.system.files import DRAFT_PREFIX, atomic_path, write_new
 from roba.vet.change.repository import path_name
 from roba.vet.result.review import Review
 
@@ -101,7 +101,7 @@ class RecordStore:
             self.folder.mkdir(0o700)
             # Inside a repository, each review would otherwise read the records of the last.
             write_private(self.folder, ".gitignore", b"*\n")
-        with drafting(self.folder / run.run_id) as draft:
+        with atomic_path(self.folder / run.run_id) as draft:
             for name, content in with_manifest_and_bundle(artifacts).items():
                 write_private(draft, name, content)
         return RunRecord(self.folder / run.run_id, run)

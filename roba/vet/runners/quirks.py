@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
-from roba.system.json_data import at, table
+from roba.system.json_data import at, dict_at
 from roba.vet.config.credentials import OPENAI
 from roba.vet.config.roles import Seat
 from roba.vet.runners.provider_errors import SMALLEST_CAP, cap_that_may_fit
@@ -60,7 +60,7 @@ class ServerQuirks:
         for event in events:
             for choice in _listed(event.get("choices")):
                 for detail in _listed(at(choice, "delta", "reasoning_details")):
-                    _append(details, table(detail))
+                    _append(details, dict_at(detail))
 
     def _return_reasoning(self, messages: list[dict[str, Any]]) -> None:
         turns = {call_id: iter(details) for call_id, details in self._reasoning.items()}

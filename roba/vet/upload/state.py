@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple, get_args
 
 from pydantic import AwareDatetime, BaseModel, ValidationError
 
-from roba.system.files import replace_whole
+from roba.system.files import write_atomic
 from roba.vet.config.upload import Upload
 from roba.vet.records.store import RunRecord
 
@@ -65,4 +65,4 @@ def note_failure(record: RunRecord, message: str) -> None:
 
 
 def _replace(path: Path, text: str) -> None:
-    replace_whole(path, text.encode(errors="replace"), 0o600)
+    write_atomic(path, text.encode(errors="replace"), 0o600)

@@ -10,7 +10,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from roba.system.files import drafting
+from roba.system.files import atomic_path
 
 READY = "ready"
 """The file that the extension makes when goose has asked for its tools."""
@@ -38,5 +38,5 @@ def answer_all(calls: list[Path], answer: Callable[[str, Any], tuple[str, bool]]
 
 
 def _post(path: Path, value: Any) -> None:
-    with drafting(path) as draft:
+    with atomic_path(path) as draft:
         draft.write_text(json.dumps(value), "ascii")

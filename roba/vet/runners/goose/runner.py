@@ -17,7 +17,7 @@ from roba.claude.wire import Event
 from roba.errors import AuthError, ConfigError, RobaError, UnavailableError
 from roba.pricing.tokens import Tokens, Usage
 from roba.system import http
-from roba.system.json_data import table
+from roba.system.json_data import dict_at
 from roba.system.process import Child, Deadline, find_program
 from roba.system.scratch import scratch_folder
 from roba.vet.runners import provider_errors
@@ -141,21 +141,21 @@ class _GooseChat:
             self._count(event)
         elif event.get("type") == "error":
             self._error = self._error or self._failure(str(event.get("error")))
-        elif table(event, "message").get("role") == "assistant":
+        elif dict_at(event, "message").get("role") == "assistant":
             self._assistant(event)
-        elif table(event, "message"):
+        elif dict_at(event, "message"):
             self._is_replying = False
 
     def _assistant(self, event: Event) -> None:
         if not (self._folder / mailbox.READY).exists():
             raise RobaError("goose could not start roba's tools; reinstall roba's `goose` extra")
-        message = table(event, "message")
+        message = dict_at(event, "message")
         if message.get("id") != self._message_id:
             # Some servers give each piece of a reply an id of its own.
             self._task.meter.turns += not self._is_replying
             self._message_id, self._last_text = message.get("id"), ""
         self._has_begun = self._is_replying = True
-        self._host.was_cut = bool(table(message, "metadata").get("outputTokenLimitReached"))
+        self._host.was_cut = bool(dict_at(message, "metadata").get("outputTokenLimitReached"))
         self._last_text += wire.text_of(event)
         for part in wire.blocks(event):
             if part.get("type") == "error":
