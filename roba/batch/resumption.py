@@ -7,8 +7,7 @@ from roba.config.option import Option
 from roba.config.resolve import Config
 from roba.config.settings import Settings
 from roba.prompt.message import Prompt
-from roba.run.plan import Plan
-from roba.run.preflight import can_write
+from roba.run.plan import RunPlan, can_write
 from roba.sessions.store import Log, LogStore, Origin
 from roba.sessions.turn import LatestTurn, is_prompt
 
@@ -22,7 +21,7 @@ _DONE_ALREADY: list[Option[Any]] = [
 ]
 
 
-def resumable(plan: Plan, prompt: Prompt, session_id: str, is_named: bool) -> Log | None:
+def resumable(plan: RunPlan, prompt: Prompt, session_id: str, is_named: bool) -> Log | None:
     """Its log, if it did work on this very task. `is_named` is whether `-w` has a name."""
     settings, store = plan.config.settings, LogStore(plan.config.environ)
     for log in [] if settings.fresh else store.matching(session_id, settings.cwd):
@@ -36,7 +35,7 @@ def resumable(plan: Plan, prompt: Prompt, session_id: str, is_named: bool) -> Lo
     return None
 
 
-def _is_fit(plan: Plan, origin: Origin, is_named: bool) -> bool:
+def _is_fit(plan: RunPlan, origin: Origin, is_named: bool) -> bool:
     """In a shared folder, nothing says that the run's edits are still there, or which they are."""
     wanted, policy = plan.launch.worktree, plan.launch.policy
     if origin.cwd == policy.cwd:

@@ -4,13 +4,12 @@ import contextlib
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from roba.claude import failures, verification, wire
+from roba.claude import failures, wire
 from roba.claude.binary import require_version, version_of
 from roba.claude.gatekeeper import AnswerJudge, Gatekeeper
+from roba.claude.handshake import Handshake, start_warnings, verify_start
 from roba.claude.launch import Launch
-from roba.claude.observer import Observer, require_no_warning
-from roba.claude.opening import Opening
-from roba.claude.supervisor import Supervisor
+from roba.claude.observer import Observer, Supervisor, require_no_warning
 from roba.claude.transcript import Transcript
 from roba.claude.wire import Event
 from roba.errors import RobaError
@@ -35,7 +34,7 @@ class Conversation:
         self._has_arrived = False
         self.transcript = Transcript(observer, launch.policy.cwd)
         self.gatekeeper = Gatekeeper(launch, observer, judge)
-        self._opening: Opening | None = None
+        self._opening: Handshake | None = None
         self._lines = wire.Lines()
         self._linger = Deadline(0)
 
@@ -65,11 +64,11 @@ class Conversation:
     def _is_prompted(self) -> bool:
         return bool(self._opening and self._opening.is_over)
 
-    def _open(self, prompt: Prompt) -> Opening:
-        self._opening = Opening(self._launch, prompt, self._observer, self._child.send)
+    def _open(self, prompt: Prompt) -> Handshake:
+        self._opening = Handshake(self._launch, prompt, self._observer, self._child.send)
         return self._opening
 
-    def _converse(self, opening: Opening, deadline: Deadline) -> None:
+    def _converse(self, opening: Handshake, deadline: Deadline) -> None:
         for event in self._events():
             if event:
                 self._handle(event)
@@ -150,12 +149,12 @@ class Conversation:
 
     def _started(self, init: Event, is_first: bool) -> None:
         self._linger = Deadline(0)
-        verification.verify_start(self._launch, init)
+        verify_start(self._launch, init)
         if is_first and self._opening:
             self._arrive(self.transcript.cwd)  # bare mode skips the callback
             self.gatekeeper.follow(self.transcript.cwd)
             self.gatekeeper.started(init)
-            self._opening.warn(verification.start_warnings(self._launch, init))
+            self._opening.warn(start_warnings(self._launch, init))
 
     def _denied_by_claude(self, denial: Event) -> None:
         call_id = str(denial.get("tool_use_id"))

@@ -1,20 +1,23 @@
 """Putting claude's tool calls to the gate, and keeping account of all that were refused."""
 
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
-from roba.claude import own_files
 from roba.claude.binary import is_older
 from roba.claude.launch import Launch
 from roba.claude.observer import Denial, Observer
-from roba.claude.refusals import explain_refusal
+from roba.claude.settings_files import config_folder
 from roba.claude.wire import Event
 from roba.errors import PolicyError
 from roba.policy import tools
 from roba.policy.briefing import alternatives
-from roba.policy.decision import ToolCall
+from roba.policy.decision import Decision, ToolCall, denied, lacks
+from roba.policy.file_gate import path_denial
 from roba.policy.gate import decide
+from roba.policy.policy import Policy
+from roba.policy.rules import exact_rule
 from roba.system.files import real
 from roba.system.json_data import dict_at
 
@@ -22,6 +25,8 @@ AnswerJudge = Callable[[Any], str | None]
 """Says what is wrong with a structured answer, if anything."""
 _KEEPS_REWRITES = "2.1.358"
 """In an older claude, roba's approval would displace another hook's rewrite of the call."""
+_WOULD_ASK = ("don't ask mode", "approval", "requested permissions")
+_BY_A_RULE = "Permission to use Bash with command"
 
 
 class Gatekeeper:
@@ -45,7 +50,7 @@ class Gatekeeper:
             call = ToolCall("Skill", {"skill": skill}, self._policy.cwd)
             return self._policy.offers("Skill") and decide(self._policy, call).allowed
 
-        self._open(*own_files.notes(init), *own_files.skill_folders(self._launch, init, is_allowed))
+        self._open(*notes(init), *skill_folders(self._launch, init, is_allowed))
         if is_older(init.get("claude_code_version"), _KEEPS_REWRITES):
             plugins = (dict_at(plugin).get("path") for plugin in init.get("plugins") or [])
             has_hooks = any(Path(str(folder), "hooks").is_dir() for folder in plugins)
@@ -68,7 +73,7 @@ class Gatekeeper:
             return _output("deny", objection) if objection else {}
         if isinstance(log := hook.get("transcript_path"), str) and not self._knows_log:
             self._knows_log = True
-            self._open(own_files.spilled_output(log))
+            self._open(spilled_output(log))
         decision = decide(self._policy, call)
         if decision.allowed:
             # Claude still heeds the user's hooks, and the deny and ask rules that it loaded.
@@ -141,3 +146,59 @@ def _output(verdict: str, reason: str, **others: Any) -> Event:
 
 def _call_id(request: Event) -> str:
     return str(dict_at(request, "input").get("tool_use_id") or request.get("tool_use_id"))
+
+
+def explain_refusal(policy: Policy, call: ToolCall, allowed: Decision, message: str) -> Decision:
+    """`message` is what claude told the model, if it says."""
+    start = "the policy allows it, but"
+    said = message.partition(". ")[0][:160]
+    if policy.mode not in ("dontAsk", "bypassPermissions"):
+        reason = f"{start} claude did not approve it in {policy.mode} mode"
+        return denied(f"{reason} ({said})" if said else reason, "--permission-mode", "dontAsk")
+    if message.startswith(_BY_A_RULE) and (denial := _denial_of_a_word(policy, call)):
+        return denial
+    if not any(words in message for words in _WOULD_ASK):
+        reason = f"{start} a hook or a rule in claude's settings refused it"
+        return denied(f"{reason} ({said})" if said else reason)
+    if call.tool == "Bash" and not (allowed.checked_whole or policy.is_open("Bash")):
+        reason = f"{start} claude also judges this program's paths and flags, and wants approval"
+        return lacks(reason, exact_rule(call.text("command")))
+    if policy.full_auto or call.tool not in (*tools.WRITING, "Bash"):
+        return denied(f"{start} claude wants a person's approval; check its `ask` rules")
+    reason = f"{start} claude wants approval to change a file that runs code, such as .vscode/*"
+    return denied(reason, "--full-auto")
+
+
+def _denial_of_a_word(policy: Policy, call: ToolCall) -> Decision | None:
+    """Claude is given the path denials too, and applies them where the gate leaves a line alone."""
+    words = re.findall(r"""[^\s;&|<>()'"]+""", call.text("command"))
+    denials = (path_denial(policy, "Write", call.cwd / word, real) for word in words)
+    return next(filter(None, denials), None)
+
+
+def spilled_output(session_log: str) -> Path:
+    """Where tool output goes that is too long to show."""
+    return real(Path(session_log.removesuffix(".jsonl"), "tool-results"))
+
+
+def notes(init: Event) -> Iterator[Path]:
+    """This project's auto memory."""
+    if isinstance(folder := dict_at(init, "memory_paths").get("auto"), str):
+        yield real(Path(folder))
+
+
+def skill_folders(launch: Launch, init: Event, is_allowed: Callable[[str], bool]) -> Iterator[Path]:
+    """Only the user's own skills may be links: any other could lead to any folder."""
+    plugins = {
+        dict_at(each).get("name"): dict_at(each).get("path") for each in init.get("plugins") or []
+    }
+    above = launch.policy.cwd.parents if launch.loads_project else ()
+    for name in filter(is_allowed, map(str, init.get("skills") or [])):
+        plugin, _, own_name = name.rpartition(":")
+        if plugin:
+            homes = [real(Path(str(plugins[plugin])))] if plugin in plugins else []
+        else:
+            homes = [folder / ".claude" for folder in above]
+        folders = [home / "skills" / own_name for home in homes]
+        folders += [real(config_folder(launch.environ) / "skills" / name)]
+        yield from (folder for folder in folders if (folder / "SKILL.md").is_file())

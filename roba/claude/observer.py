@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from roba.config.settings import Settings
 from roba.errors import RobaError, UnavailableError
 from roba.policy.decision import Decision, ToolCall
+from roba.policy.policy import Policy
 
 
 class Denial(NamedTuple):
@@ -75,3 +76,22 @@ class Observer:
 def require_no_warning(settings: Settings, warnings: Sequence[str]) -> None:
     if warnings and settings.fail_on_warning:
         raise RobaError(f"{warnings[0]} ({settings.locate(Settings.fail_on_warning)} is on)")
+
+
+class Supervisor:
+    """Any method may end the run by raising. A subclass overrides what concerns it."""
+
+    def arrived(self, policy: Policy) -> None:
+        """Once a launch, before any request. `policy.cwd` is the real working folder."""
+
+    def in_session(self, session_id: str) -> None:
+        """Several times a second, once claude has named its session."""
+
+    def tool_ended(self, call: ToolCall, failed: bool, output: str) -> None:
+        """For every call, a subagent's and a denied one too."""
+
+    def check_prefix(self) -> Sequence[str]:
+        """The program through which a check must start, if any."""
+        return ()
+
+    def check_ended(self, command: str, cwd: Path, failed: bool, output: str) -> None: ...

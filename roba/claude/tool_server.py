@@ -32,7 +32,7 @@ class ServedTool(NamedTuple):
     schema: dict[str, Any]
 
 
-class Host(Protocol):
+class ToolProvider(Protocol):
     @property
     def tools(self) -> Sequence[ServedTool]: ...
 
@@ -44,12 +44,12 @@ class Host(Protocol):
 
     def interrupts(self) -> bool: ...
 
-    def account(self, dialogue: "Dialogue") -> None:
+    def account(self, dialogue: "ToolConversation") -> None:
         """Called whenever turns or tokens may have grown."""
 
 
-class Dialogue(Conversation):
-    def __init__(self, launch: Launch, observer: Observer, host: Host) -> None:
+class ToolConversation(Conversation):
+    def __init__(self, launch: Launch, observer: Observer, host: ToolProvider) -> None:
         super().__init__(launch, observer)
         self._host = host
         self._is_interrupted = False

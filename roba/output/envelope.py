@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from roba.errors import RobaError
-from roba.run.refusal import is_refusal
+from roba.run.answer import is_refusal
 
 if TYPE_CHECKING:
     from roba.run.answer import Answer

@@ -1,14 +1,20 @@
 """What a run that succeeded returns."""
 
+import re
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from roba.claude.observer import Denial
 from roba.pricing.tokens import Usage
 from roba.run.checks import CheckRun
-from roba.run.refusal import is_refusal
 
 if TYPE_CHECKING:
     from roba.worktrees.changes import Changes
+_REFUSAL = re.compile(
+    r"\s*(i can't (help|assist)|i cannot (help|assist)|i('m| am) (not able to|set up for)"
+    r"|that('s| is) outside|i won't|i will not|sorry, i can('t|not)|i don't think i can"
+    r"|i'm (designed|not going) to|unfortunately, i can't)",
+    re.IGNORECASE,
+)
 
 
 class Answer(NamedTuple):
@@ -34,3 +40,7 @@ class Answer(NamedTuple):
     @property
     def refusal(self) -> bool:
         return is_refusal(self.text)
+
+
+def is_refusal(text: str) -> bool:
+    return bool(_REFUSAL.match(text[:200].replace("\N{RIGHT SINGLE QUOTATION MARK}", "'")))

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from roba.claude.supervisor import Supervisor
+from roba.claude.observer import Supervisor
 from roba.prompt.framing import fenced
 from roba.system.process import Child, Tick
 

@@ -1,21 +1,25 @@
 """A run, whoever asks for it: the command, the Python API or a draft."""
 
 import contextlib
+import json
 from collections.abc import Iterator
 from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
+from roba.claude.launch import Launch
+from roba.claude.settings_files import merged
 from roba.config.resolve import Config
 from roba.config.settings import Settings
 from roba.run.plan import Warn, make_plan
 from roba.run.policy import is_withheld
 from roba.run.session import choose_session
 from roba.sessions.store import Log
+from roba.system.files import write_bytes
 from roba.system.process import Child, Deadline, Tick
+from roba.system.scratch import scratch_folder
 
 if TYPE_CHECKING:  # these load while claude boots
-    from roba.claude.observer import Observer
-    from roba.claude.supervisor import Supervisor
+    from roba.claude.observer import Observer, Supervisor
     from roba.prompt.compose import Words
     from roba.prompt.message import Prompt
     from roba.run.answer import Answer
@@ -99,8 +103,6 @@ class Run:
                 plan = plan._replace(launch=sandbox.launch)
                 supervisors.append(sandbox)
             if plan.launch.passed:
-                from roba.run.settings_file import with_settings_file
-
                 plan = plan._replace(launch=opened.enter_context(with_settings_file(plan.launch)))
             attempts = Attempts(
                 plan, observer, self.deadline, workspace, supervisors, self._booting
@@ -128,3 +130,12 @@ class Run:
         session = self.plan.launch.session
         if session.resume and not session.fork:
             self.lock.acquire(session.resume, waiting)
+
+
+@contextlib.contextmanager
+def with_settings_file(launch: Launch) -> Iterator[Launch]:
+    with scratch_folder(launch.environ) as folder:
+        path = folder / "settings.json"
+        write_bytes(path, json.dumps(merged(launch.passed, launch.pinned_settings())).encode())
+        policy = launch.policy._replace(protected=(*launch.policy.protected, folder))
+        yield launch._replace(settings_file=path, policy=policy)

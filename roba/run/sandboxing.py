@@ -7,8 +7,7 @@ from itertools import islice
 from pathlib import Path
 
 from roba.claude.launch import Launch
-from roba.claude.observer import Observer
-from roba.claude.supervisor import Supervisor
+from roba.claude.observer import Observer, Supervisor
 from roba.errors import PolicyError, RobaError, Signalled, error_of
 from roba.policy.decision import ToolCall
 from roba.policy.policy import Policy
@@ -27,20 +26,20 @@ _HINTS_A_RUN = 20
 
 
 @contextlib.contextmanager
-def sandboxed(launch: Launch, grants: Grants, observer: Observer) -> Iterator["Sandboxing"]:
+def sandboxed(launch: Launch, grants: Grants, observer: Observer) -> Iterator["SandboxHooks"]:
     try:
         require_confinable(launch.policy, grants, launch.environ)
         project = project_folders(launch.policy, grants)
         if launch.may_move:  # or a worktree would be made before the sandbox is first tried
             require_working(launch.environ, project, launch.policy.home)
         with contextlib.ExitStack() as opened:
-            yield Sandboxing(launch, grants, Enclosure(opened, launch.environ, project), observer)
+            yield SandboxHooks(launch, grants, Enclosure(opened, launch.environ, project), observer)
     except (RobaError, Signalled) as failure:
         error_of(failure).details["sandbox"] = grants.as_json()
         raise
 
 
-class Sandboxing(Supervisor):
+class SandboxHooks(Supervisor):
     def __init__(
         self, launch: Launch, grants: Grants, enclosure: Enclosure, observer: Observer
     ) -> None:

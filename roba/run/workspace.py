@@ -5,8 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from roba.claude.observer import Observer
-from roba.claude.supervisor import Supervisor
+from roba.claude.observer import Observer, Supervisor
 from roba.config.resolve import Config
 from roba.config.settings import Settings
 from roba.errors import RobaError
@@ -14,7 +13,7 @@ from roba.policy import tools
 from roba.policy.decision import ToolCall
 from roba.policy.policy import Policy
 from roba.run.checks import run_check
-from roba.run.preflight import can_write
+from roba.run.plan import can_write
 from roba.system.files import real, write_bytes
 from roba.system.git import GitError, find_root, git
 from roba.system.process import Tick

@@ -11,7 +11,7 @@ import time
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from roba.claude.supervisor import Supervisor
+from roba.claude.observer import Supervisor
 from roba.errors import RobaError, UnavailableError
 from roba.sessions.store import LogStore
 from roba.system.process import MARK_VARIABLE, POLL_SECONDS, Tick

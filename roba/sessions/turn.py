@@ -5,8 +5,8 @@ from collections import deque
 from collections.abc import Collection, Iterator
 from typing import Any
 
-from roba.claude.answer_text import AnswerText, asks_to_resume
 from roba.claude.observer import Observer
+from roba.claude.transcript import AnswerText, asks_to_resume
 from roba.claude.wire import SYNTHETIC_MODEL, Event, blocks, decode, output_of, text_of
 from roba.policy import tools
 from roba.sessions.store import Log

@@ -3,7 +3,7 @@ import re
 
 import pytest
 
-from roba.claude.instruction_file import parse_instructions
+from roba.claude.project_instructions import parse_instructions
 from tests.support.model import call, say
 
 ROOT = """\

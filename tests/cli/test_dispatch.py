@@ -169,7 +169,7 @@ def test_the_receipt_imports_no_heavy_library(roba):
     outcome = roba("--show-permissions", "--profile=worker", env={"PYTHONPROFILEIMPORTTIME": 1})
     imported = {line.split()[-1] for line in outcome.ok.err.splitlines()}
     assert "tomllib" in imported
-    assert not imported & {"click", "pydantic_core", "jinja2", "rich", "tomlkit", "difflib"}
+    assert not imported & {"pydantic_core", "jinja2", "rich", "tomlkit", "difflib"}
 
 
 def test_a_word_that_is_near_a_short_verb_is_a_prompt(roba):

@@ -5,7 +5,7 @@ from roba.config import document
 from roba.config.inheritance import DEPTH_LIMIT
 from roba.config.settings import Settings
 from roba.errors import ConfigError, UsageError
-from roba.run.policy_warnings import dropped_items
+from roba.run.policy import dropped_items
 from tests.support.config import settings_of
 
 SETS = """

@@ -6,7 +6,7 @@ import tempfile
 import pytest
 
 from roba.claude.left_out import left_out
-from roba.claude.passed_settings import passed_settings
+from roba.claude.settings_files import passed_settings
 from tests.enforcement.disobedience import (
     SECRET,
     bash,

@@ -7,8 +7,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from roba.authoring.calls import written_call
-from roba.claude.passed_settings import passed_settings
-from roba.claude.settings_files import claude_setting
+from roba.claude.settings_files import claude_setting, passed_settings
 from roba.errors import ConfigError, PolicyError
 from roba.policy.gate import decide
 from roba.run.policy import policy_of, require_enforceable

@@ -1,19 +1,23 @@
 """The option table as click options, and what was typed as a layer's values."""
 
-from collections.abc import Iterable, Iterator
+import contextlib
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from roba.cli.app import TYPED
-from roba.cli.args.values import BARE, is_repeatable, typed_values
-from roba.config.kinds import FLAG
-from roba.config.option import Option
-from roba.config.options import OPTIONS
+from roba.config.kinds import FLAG, FLAG_OR_TEXT, TABLE
+from roba.config.option import Option, Reach
+from roba.config.options import OPTIONS, Options, require_no_conflict
+from roba.config.settings import Settings
+from roba.errors import ConfigError, UsageError, conflict
 
 if TYPE_CHECKING:
     from click.shell_completion import CompletionItem
+BARE = "\0"
+"""The value of a flag that stands alone. No argument can hold a NUL."""
 
 
 def params(options: Iterable[Option[Any]]) -> Iterator[click.Option]:
@@ -64,3 +68,75 @@ def _complete(context: click.Context, param: click.Parameter, start: str) -> "li
 
 def typed(context: click.Context) -> dict[str, Any]:
     return typed_values(context.meta.get(TYPED, {}))
+
+
+def is_repeatable(option: Option[Any]) -> bool:
+    return option.kind.is_list or option.kind is TABLE
+
+
+def typed_values(texts: Mapping[str, Any]) -> dict[str, Any]:
+    given = dict(texts)
+    if given.pop("no_worktree", False) and given.setdefault("worktree", False):
+        raise conflict("--worktree", "--no-worktree")
+    values = {key: _parsed(OPTIONS[key], text) for key, text in given.items()}
+    require_no_conflict(values)
+    return values
+
+
+def _parsed(option: Option[Any], given: Any) -> Any:
+    if isinstance(given, bool):
+        return given
+    if given == BARE:
+        return option.bare
+    if option.kind.is_list:
+        return list(given)
+    if option.kind is TABLE:
+        return {name: value for pair in given for name, value in _read(option, pair).items()}
+    # An empty value clears a configured one. Where there is none to clear, it comes from an unset
+    # shell variable, which must not turn `-c "$id"` into the latest session.
+    may_be_empty = option is Options.prompt or (option.reach is Reach.FILE and not option.bare)
+    if not (given.strip() or may_be_empty):
+        raise UsageError(f"{option.flag} was given an empty {option.metavar}")
+    return given.strip() if option.kind is FLAG_OR_TEXT else _read(option, given)
+
+
+def _read(option: Option[Any], text: str) -> Any:
+    try:
+        return option.kind.parse(text)
+    except ValueError:
+        raise UsageError(f"{option.flag} must be {option.kind.expected}; found {text!r}") from None
+
+
+def completing(table: str) -> Callable[[click.Context, click.Parameter, str], Any]:
+    """Completes an argument with the names of the profiles or of the aliases."""
+
+    def complete(context: click.Context, _param: click.Parameter, start: str) -> Any:
+        from roba.cli.args.completers import names_in
+
+        return names_in(table, context, start)
+
+    return complete
+
+
+class VerbCommand(click.Command):
+    def __init__(self, *args: Any, settings: Sequence[Option[Any]] = (), **details: Any) -> None:
+        super().__init__(*args, **details)
+        self.params += params([*settings, Settings.cwd_])
+
+    def invoke(self, ctx: click.Context) -> Any:
+        app = ctx.obj
+        app.accept(typed(ctx))
+        # Whoever has an alias of this name meant to call that. Many verbs need no sound config.
+        with contextlib.suppress(ConfigError):
+            if app.pool.alias(ctx.find_root().command.name):
+                app.warn_of_shadowing()
+        return super().invoke(ctx)
+
+
+class VerbGroup(click.Group):
+    command_class = VerbCommand
+    group_class = type
+
+    def __init__(self, *args: Any, **details: Any) -> None:
+        super().__init__(*args, **details)
+        self.params += params([Settings.cwd_])

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from roba.cli.args.values import BARE, is_repeatable, typed_values
+from roba.cli.args.flags import BARE, is_repeatable, typed_values
 from roba.config.kinds import FLAG
 from roba.config.option import Option
 from roba.config.options import OPTIONS

@@ -11,7 +11,7 @@ from roba.config.settings import Settings
 from roba.errors import UsageError
 from roba.output.console import Console
 from roba.output.progress import Progress
-from roba.run.preflight import gives_envelope
+from roba.run.plan import gives_envelope
 from roba.run.run import Run
 from roba.sessions.store import LogStore
 from roba.system.files import is_stream, write_text

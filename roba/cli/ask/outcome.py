@@ -10,7 +10,7 @@ from roba.output.answer import body, footer
 from roba.output.console import Console
 from roba.output.progress import Progress
 from roba.run.answer import Answer
-from roba.run.preflight import gives_envelope
+from roba.run.plan import gives_envelope
 from roba.system.files import is_stream, write_text
 
 

@@ -1,13 +1,43 @@
 """The first step of a run: claude is started, and the rest of roba loads while it boots."""
 
 import contextlib
+import os
+import shlex
+import signal
+from collections.abc import Iterator, Mapping
+from functools import partial
+from itertools import islice
+from typing import TYPE_CHECKING
 
+from roba.claude.launch import Launch
+from roba.claude.observer import require_no_warning
 from roba.cli.app import App
+from roba.cli.args.session_scope import folder_name, local_time
+from roba.cli.ask.outcome import Delivery
 from roba.config.pool import Alias
 from roba.config.resolve import Config
 from roba.config.settings import Settings
+from roba.errors import RobaError, Signalled, UsageError, error_of
+from roba.output.console import Console
+from roba.output.permissions import receipt_json, receipt_text
+from roba.output.progress import LiveLine, Progress
+from roba.prompt.compose import PROMPT_LIMIT, Words, names_stdin
+from roba.prompt.editor import Draft
+from roba.prompt.message import Prompt
+from roba.prompt.stdin import read_stdin
+from roba.run.policy import dropped_items, policy_of
 from roba.run.run import Run
-from roba.sessions.store import Log
+from roba.sessions.store import Log, LogStore
+from roba.system.process import Deadline
+from roba.text import one_line, table
+
+if TYPE_CHECKING:
+    from roba.sessions.summary import Summary
+
+_CHOICES = 50
+_BEAT_SECONDS = 1
+_SHUTDOWN_SECONDS = 8
+_LONGEST_TIMER_SECONDS = 10**8
 
 
 def ask(app: App, config: Config, words: list[str], alias: Alias | None) -> None:
@@ -15,8 +45,6 @@ def ask(app: App, config: Config, words: list[str], alias: Alias | None) -> None
     has_words = bool(words or config.settings.prompt) and not (alias and alias.template)
     is_sure = has_words and _is_sure_to_run(config.settings)
     with run.head_start() if is_sure else contextlib.nullcontext():
-        from roba.cli.ask.carry_out import carry_out
-
         carry_out(app, run, words, alias)
 
 
@@ -30,6 +58,144 @@ def _is_sure_to_run(settings: Settings) -> bool:
 def _picked_session(app: App, config: Config) -> Log | None:
     if not config.settings.pick:
         return None
-    from roba.cli.ask.pick import pick_session
 
     return pick_session(app.console, config.environ)
+
+
+def carry_out(app: App, run: Run, words: list[str], alias: Alias | None) -> None:
+    if not run.plan.config.settings.editor:
+        _run_prompt(app, run, Words(words, alias))
+        return
+
+    draft = new_draft(app.console, run.plan.config)
+    with draft.kept_on_failure():
+        try:
+            _run_prompt(app, run, Words(words, alias, edit=draft.edit))
+        finally:
+            if run.answer:
+                draft.discard()
+
+
+def _run_prompt(app: App, run: Run, asked: Words) -> None:
+    console, config = app.console, run.plan.config
+    settings, delivery = config.settings, Delivery(console, config.settings)
+    with watchdog(Deadline(0) if settings.editor else run.deadline):
+        prompt = _compose(console, config, run, asked)
+        require_no_warning(settings, console.warnings)
+        if settings.dry_run:
+            _show_dry_run(app, run.plan.launch, prompt)
+            return
+        if settings.echo and not console.quiet:
+            console.note(f"{prompt.text}\n\n---\n")
+    if settings.detach:
+        from roba.cli.ask.detach import detach
+
+        progress: Progress = detach(console, run)
+    else:
+        progress = Progress(console, settings)
+    with watchdog(run.deadline):  # anew, since a fork has no timer
+        try:
+            answer = run.execute(prompt, progress, keeps_lock=settings.detach)
+        except (RobaError, Signalled) as failure:
+            delivery.failure(error_of(failure), run.answer, progress)
+            raise
+        delivery.success(answer, progress)
+
+
+def _compose(console: Console, config: Config, run: Run, asked: Words) -> Prompt:
+    settings = config.settings
+    prompt = run.compose(_with_input(console, config, asked), LiveLine(console).tick)
+    if not prompt.text:
+        name = f"roba {asked.alias.name}" if asked.alias else "roba"
+        how = " -c -p" if settings.text(Settings.continue_) else ""
+        raise UsageError(f'there is no prompt; give one, as in: {name}{how} "explain this"')
+    return prompt
+
+
+def _with_input(console: Console, config: Config, asked: Words) -> Words:
+    settings = config.settings
+    if asked.edit:
+        return asked
+    if names_stdin(settings, asked) or not (console.has_keyboard or settings.no_stdin):
+        read = partial(read_stdin, PROMPT_LIMIT, settings.stdin_timeout, notify=console.note)
+        return asked._replace(read_stdin=read)
+    return asked
+
+
+def _show_dry_run(app: App, launch: Launch, prompt: Prompt) -> None:
+    result = {
+        "prompt": prompt.text,
+        "images": [
+            {"name": image.name, "media_type": image.media_type, "bytes": len(image.data)}
+            for image in prompt.images
+        ],
+        "argv": launch.argv(),
+        "cwd": str(launch.settings.cwd),
+        "system_prompt": launch.settings.system_prompt or None,
+        "append_system_prompt": launch.appended_system_prompt or None,
+    }
+    app.report(result, lambda: f"{prompt.text}\n\n---\n{shlex.join(launch.argv())}")
+
+
+def new_draft(console: Console, config: Config) -> Draft:
+    from roba.sessions.turn import last_blocks
+
+    if not console.has_keyboard:
+        raise UsageError("--editor needs a terminal on stdin; use -f PATH in a script")
+    log = LogStore(config.environ).latest(config.settings.cwd)
+    blocks = last_blocks(log, ["text"], config.settings.editor_history) if log else []
+    return Draft(config.environ, [str(block["text"]) for block in blocks])
+
+
+def pick_session(console: Console, environ: Mapping[str, str]) -> Log:
+    from roba.sessions.summary import summaries  # this loads msgspec
+
+    if not (console.has_keyboard and os.isatty(2)):
+        raise UsageError("--pick needs a terminal; in a script, use -c ID")
+    shown = everything = list(islice(summaries(LogStore(environ).logs()), _CHOICES))
+    if not everything:
+        raise UsageError("there is no session to pick; leave out --pick to start one")
+    while True:
+        rows = [(number, *_cells(summary)) for number, (_, summary) in enumerate(shown, 1)]
+        reply = console.ask(f"{table(rows[::-1], right=[0])}\nNumber (1), or words to look for: ")
+        if (reply := reply or "1") in (str(row[0]) for row in rows):
+            return shown[int(reply) - 1][0]
+        while not (shown := [each for each in everything if _has_all(each[1], reply)]):
+            reply = console.ask("No session has those words. Other words, or Enter for all: ")
+
+
+def _cells(summary: "Summary") -> tuple[str, ...]:
+    when = local_time(summary.last_timestamp)
+    return summary.session_id[:8], when, folder_name(summary.cwd), one_line(summary.label, 31)
+
+
+def _has_all(summary: "Summary", words: str) -> bool:
+    text = f"{summary.session_id} {summary.cwd} {summary.label} {summary.first_user_preview}"
+    return all(word in text.casefold() for word in words.casefold().split())
+
+
+def show_permissions(app: App, config: Config) -> None:
+    policy = policy_of(config)
+    for warning in dropped_items(config.settings):
+        app.console.warn(warning)
+    app.report(receipt_json(config, policy), lambda: receipt_text(config, policy))
+
+
+@contextlib.contextmanager
+def watchdog(deadline: Deadline) -> Iterator[None]:
+    if (left := deadline.seconds_left) is None:
+        yield
+        return
+
+    def interrupt(_number: int, _frame: object) -> None:
+        # A run that has noticed the limit by itself is winding down, and gets time for that.
+        if not deadline.was_enforced or (deadline.seconds_left or 0) < -_SHUTDOWN_SECONDS:
+            deadline.enforce()
+
+    signal.signal(signal.SIGALRM, interrupt)
+    first = min(max(left, 0) + _BEAT_SECONDS, _LONGEST_TIMER_SECONDS)
+    signal.setitimer(signal.ITIMER_REAL, first, _BEAT_SECONDS)
+    try:
+        yield
+    finally:
+        signal.setitimer(signal.ITIMER_REAL, 0)

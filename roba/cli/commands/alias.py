@@ -3,9 +3,9 @@
 import click
 
 from roba.cli.app import App
-from roba.cli.args.command import Group, completing
+from roba.cli.args.flags import VerbGroup, completing
 from roba.cli.commands import profile
-from roba.cli.config_tools.draft import Draft, draft_options
+from roba.cli.config_tools.draft import ConfigDrafter, draft_options
 from roba.config.merged import alias_table, as_toml
 from roba.config.pool import Alias
 from roba.config.settings import Settings
@@ -14,7 +14,7 @@ from roba.prompt.expansion import Template
 from roba.suggest import unknown_name
 from roba.text import one_line, table
 
-command = Group(commands=[profile.path])
+command = VerbGroup(commands=[profile.path])
 
 
 @command.command("list", settings=[Settings.json])
@@ -47,7 +47,7 @@ def show(app: App, name: str) -> None:
 @click.pass_obj
 def draft(app: App, wish: str, write: str | None) -> None:
     """Have claude draft an alias from a description."""
-    Draft(app, "alias", write).make(wish)
+    ConfigDrafter(app, "alias", write).make(wish)
 
 
 def description_of(alias: Alias) -> str:

@@ -15,7 +15,7 @@ from roba.batch.limits import DEFAULT_JOBS, MOST_JOBS, Limits, Shard
 from roba.batch.task import Task
 from roba.cli.app import App
 from roba.cli.args import parser
-from roba.cli.args.command import Command, completing
+from roba.cli.args.flags import VerbCommand, completing
 from roba.cli.args.words import require_one_prompt, warn_of_taken_aliases
 from roba.cli.commands.batch_report import BatchReport
 from roba.config.kinds import DOLLARS
@@ -34,7 +34,7 @@ _NOT_OFFERED: list[Option[Any]] = [
 ]
 
 
-class _BatchCommand(Command):
+class _BatchCommand(VerbCommand):
     """It takes the flags of a run, and leaves listing them to `roba --help`."""
 
     def __init__(self, *args: Any, **details: Any) -> None:

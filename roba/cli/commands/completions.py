@@ -5,15 +5,15 @@ from click.shell_completion import BashComplete, CompletionItem, FishComplete, Z
 
 from roba.cli.app import App
 from roba.cli.args import flags
-from roba.cli.args.command import Command
 from roba.cli.args.completers import items, pool_of
+from roba.cli.args.flags import VerbCommand
 from roba.cli.verbs import COMPLETION_VARIABLE, VERBS, YIELDING_VERBS, load_verb
 from roba.errors import UsageError
 
 _SHELLS = {"bash": BashComplete, "zsh": ZshComplete, "fish": FishComplete}
 
 
-@click.command(cls=Command)
+@click.command(cls=VerbCommand)
 @click.argument("shell", type=click.Choice(list(_SHELLS)))
 @click.pass_obj
 def command(app: App, shell: str) -> None:

@@ -7,9 +7,8 @@ from typing import Any
 import click
 
 from roba.cli.app import App
-from roba.cli.args.command import Group
-from roba.cli.args.values import BARE
-from roba.cli.config_tools.draft import Draft, draft_options, path_to_write
+from roba.cli.args.flags import BARE, VerbGroup
+from roba.cli.config_tools.draft import ConfigDrafter, draft_options, path_to_write
 from roba.cli.config_tools.explain import explanation
 from roba.cli.config_tools.lint import problems_in
 from roba.cli.config_tools.problem import Problem
@@ -34,7 +33,7 @@ from roba.system.files import real, require_writable
 from roba.system.git import find_root
 from roba.text import counted
 
-command = Group()
+command = VerbGroup()
 
 _PROFILE_CHOICE: list[Option[Any]] = [Settings.profile, Settings.no_default_profile]
 
@@ -173,7 +172,7 @@ def init(
     if url is None:
         if force or dry_run:
             raise UsageError("--force and --dry-run need --from URL")
-        Draft(app, "config", write).make(wish)
+        ConfigDrafter(app, "config", write).make(wish)
         return
     if wish or app.typed.get("model"):
         raise UsageError("--from drafts nothing; leave out TEXT and --model")

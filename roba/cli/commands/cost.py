@@ -6,7 +6,7 @@ from datetime import date, timedelta
 import click
 
 from roba.cli.app import App
-from roba.cli.args.command import Command
+from roba.cli.args.flags import VerbCommand
 from roba.cli.args.session_scope import count, logs_in_scope
 from roba.config.settings import Settings
 from roba.errors import UsageError
@@ -23,7 +23,8 @@ _BREAKDOWNS = {
 
 
 @click.command(
-    cls=Command, settings=[Settings.json, Settings.plain, Settings.rates_file, Settings.no_dollars]
+    cls=VerbCommand,
+    settings=[Settings.json, Settings.plain, Settings.rates_file, Settings.no_dollars],
 )
 @click.option("--by-project", is_flag=True, help="Add a table of projects.")
 @click.option("--by-model", is_flag=True, help="Add a table of models.")

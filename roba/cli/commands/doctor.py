@@ -8,7 +8,7 @@ import click
 from roba.claude.binary import MINIMUM_VERSION, ask_claude, find_claude, require_version, version_of
 from roba.claude.left_out import left_out
 from roba.cli.app import App
-from roba.cli.args.command import Command
+from roba.cli.args.flags import VerbCommand
 from roba.cli.config_tools.lint import problems_in
 from roba.config.settings import Settings
 from roba.config.source import DEFAULT
@@ -27,7 +27,7 @@ _STALE_DAYS = 90
 _TOKEN_VARIABLES = ("ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN")
 
 
-@click.command(cls=Command, settings=[Settings.json, Settings.plain])
+@click.command(cls=VerbCommand, settings=[Settings.json, Settings.plain])
 @click.pass_obj
 def command(app: App) -> int:
     """Check claude, sign-in, config, rates, git, trust and the sandbox. Exit 1 on a failure."""

@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from roba.cli.app import App
-from roba.cli.args.command import Command
+from roba.cli.args.flags import VerbCommand
 from roba.cli.commands.alias import description_of
 from roba.cli.verbs import CONTEXT_SETTINGS, VERBS, YIELDING_VERBS, load_verb
 from roba.config.option import Option, Use
@@ -34,7 +34,7 @@ def _complete(_context: click.Context, _param: click.Parameter, start: str) -> l
     return [verb for verb in VERBS if verb.startswith(start)]
 
 
-@click.command(cls=Command)
+@click.command(cls=VerbCommand)
 @click.argument("names", metavar="[VERB]", nargs=-1, shell_complete=_complete)
 @click.pass_obj
 def command(app: App, names: tuple[str, ...]) -> None:

@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from roba.cli.app import App
-from roba.cli.args.command import Command
+from roba.cli.args.flags import VerbCommand
 from roba.cli.args.session_scope import count, folder_name, local_time, logs_in_scope, scope_options
 from roba.config.settings import Settings
 from roba.errors import conflict
@@ -20,7 +20,7 @@ from roba.text import one_line, table, terminal_width
 _DEFAULT_LIMIT = 10
 
 
-@click.command(cls=Command, settings=[Settings.json, Settings.plain])
+@click.command(cls=VerbCommand, settings=[Settings.json, Settings.plain])
 @click.option("-n", "--limit", type=count, metavar="N", help="How many. 0 is all. Default: 10.")
 @click.option("--all", "everything", is_flag=True, help="No limit.")
 @scope_options

@@ -3,7 +3,7 @@
 import click
 
 from roba.cli.app import App
-from roba.cli.args.command import Command
+from roba.cli.args.flags import VerbCommand
 from roba.cli.args.session_scope import count, logs_in_scope, scope_options
 from roba.config.settings import Settings
 from roba.policy.decision import ToolCall
@@ -15,7 +15,7 @@ from roba.text import one_line
 _KINDS = {"text": ["text"], "tools": ["tool_use"], "all": ["text", "tool_use"]}
 
 
-@click.command(cls=Command, settings=[Settings.json, Settings.plain, Settings.quiet])
+@click.command(cls=VerbCommand, settings=[Settings.json, Settings.plain, Settings.quiet])
 @click.option(
     "-n", "--number", type=count, default=1, metavar="N", help="How many blocks. Default: 1."
 )

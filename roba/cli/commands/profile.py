@@ -6,8 +6,8 @@ from pathlib import Path
 import click
 
 from roba.cli.app import App
-from roba.cli.args.command import Group, completing
-from roba.cli.config_tools.draft import Draft, draft_options
+from roba.cli.args.flags import VerbGroup, completing
+from roba.cli.config_tools.draft import ConfigDrafter, draft_options
 from roba.config.merged import as_toml, inherited_profile_table
 from roba.config.pool import find_files, user_file
 from roba.config.settings import Settings
@@ -17,7 +17,7 @@ from roba.text import table
 
 SAMPLE = Path(__file__).parents[2] / "config/sample.toml"
 
-command = Group()
+command = VerbGroup()
 
 
 @command.command("list", settings=[Settings.json])
@@ -88,4 +88,4 @@ def init(app: App, force: bool) -> None:
 @click.pass_obj
 def draft(app: App, wish: str, write: str | None) -> None:
     """Have claude draft a profile from a description."""
-    Draft(app, "profile", write).make(wish)
+    ConfigDrafter(app, "profile", write).make(wish)

@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from roba.cli.app import App
-from roba.cli.args.command import Command
+from roba.cli.args.flags import VerbCommand
 from roba.cli.args.session_scope import seconds
 from roba.config.settings import Settings
 from roba.errors import PolicyError, RobaError, UnusableError, UsageError
@@ -29,7 +29,7 @@ def _complete(context: click.Context, _param: click.Parameter, start: str) -> An
 
 
 @click.command(
-    cls=Command,
+    cls=VerbCommand,
     settings=[
         Settings.json,
         Settings.plain,

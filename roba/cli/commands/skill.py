@@ -7,13 +7,13 @@ from collections.abc import Sequence
 import click
 
 from roba.cli.app import App
-from roba.cli.args.command import Group
+from roba.cli.args.flags import VerbGroup
 from roba.config.settings import Settings
 from roba.errors import ConfigError, UsageError
 from roba.skill import Place, claudes_place, known_places, usual_places
 from roba.text import table
 
-command = Group()
+command = VerbGroup()
 
 _folder_option = click.option(
     "--dir", "folder", metavar="DIR", type=click.Path(), help="This folder of skills alone."

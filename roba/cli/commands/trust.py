@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 from roba.cli.app import App
-from roba.cli.args.command import Command
+from roba.cli.args.flags import VerbCommand
 from roba.config.editing import pattern_for, rewrite, with_trust, without_trust
 from roba.config.pool import Pool, read_file, user_file
 from roba.config.powers.search import take_inventory
@@ -17,7 +17,7 @@ from roba.errors import UsageError, conflict
 from roba.system.files import real
 
 
-@click.command(cls=Command, settings=[Settings.json])
+@click.command(cls=VerbCommand, settings=[Settings.json])
 @click.argument("path", default=".", type=click.Path())
 @click.option("--list", "lists", is_flag=True, help="Print what is trusted.")
 @click.option("--revoke", is_flag=True, help="Take the trust back.")

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import click
 
 from roba.cli.app import App
-from roba.cli.args.command import Group
+from roba.cli.args.flags import VerbGroup
 from roba.config.settings import Settings
 from roba.sessions.store import LogStore
 from roba.text import one_line, table
@@ -14,7 +14,7 @@ from roba.worktrees.listing import Commands, Status, Worktree, list_worktrees, l
 
 _HEADINGS = ("PATH", "BRANCH", "HEAD", "AHEAD", "UNCOMMITTED", "SESSION", "FLAGS")
 
-command = Group()
+command = VerbGroup()
 
 
 class _Entry(NamedTuple):

@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from roba.cli.app import App
-from roba.cli.args.values import BARE
+from roba.cli.args.flags import BARE
 from roba.cli.verbs import VERBS
 from roba.config import document
 from roba.config.merged import as_toml
@@ -28,7 +28,7 @@ def path_to_write(app: App, write: str | None, usual: Path) -> Path:
     return usual if write is None or write == BARE else app.cwd / os.path.expanduser(write)
 
 
-class Draft:
+class ConfigDrafter:
     def __init__(self, app: App, kind: str, write: str | None) -> None:
         """`kind` is `profile`, `alias`, or `config` for a whole file."""
         self._app, self._kind = app, kind

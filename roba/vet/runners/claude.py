@@ -8,7 +8,7 @@ from pathlib import Path
 
 from roba.claude.launch import Launch, Session
 from roba.claude.observer import Observer
-from roba.claude.tool_server import SERVER, Dialogue, ServedTool
+from roba.claude.tool_server import SERVER, ServedTool, ToolConversation
 from roba.config.pool import Pool
 from roba.config.resolve import resolve
 from roba.errors import RobaError, UnavailableError, UnusableError
@@ -50,7 +50,7 @@ class _HostAdapter(Observer):
             raise UnavailableError("claude gave no reply in time; raise --request-timeout")
         return self._host.interrupts()
 
-    def account(self, dialogue: Dialogue) -> None:
+    def account(self, dialogue: ToolConversation) -> None:
         meter, transcript = self._host.task.meter, dialogue.transcript
         meter.turns, meter.usage = transcript.turns, dialogue.usage
         # Claude's figure lacks a turn that it has not summed up.
@@ -61,12 +61,12 @@ class _HostAdapter(Observer):
 def claude_chat(host: ToolHost) -> Iterator[Chat]:
     adapter = _HostAdapter(host)
     with scratch_folder(host.task.environ) as folder:
-        dialogue = Dialogue(_launch(host, folder), adapter, adapter)
+        dialogue = ToolConversation(_launch(host, folder), adapter, adapter)
         with dialogue.opened():
             yield Chat(lambda message: _say(dialogue, message, host.task))
 
 
-def _say(dialogue: Dialogue, message: str, task: Task) -> None:
+def _say(dialogue: ToolConversation, message: str, task: Task) -> None:
     try:
         dialogue.say(message)
     except RobaError as error:

@@ -9,7 +9,7 @@ import click
 
 from roba.authoring.calls import call_of, json_call
 from roba.cli.app import App
-from roba.cli.args.command import Command
+from roba.cli.args.flags import VerbCommand
 from roba.cli.commands.policy.flags import POLICY_SETTINGS, trusted_config, under_alias
 from roba.errors import PolicyError, UsageError
 from roba.output import envelope
@@ -24,7 +24,7 @@ from roba.text import counted, printable
 LINE_LIMIT = 10 * MIB
 
 
-@click.command(cls=Command, settings=POLICY_SETTINGS)
+@click.command(cls=VerbCommand, settings=POLICY_SETTINGS)
 @click.argument("tool", required=False)
 @click.argument("given", metavar="[INPUT]", default="")
 @click.option("--batch", is_flag=True, help="Judge each JSON line of stdin, and print one for it.")

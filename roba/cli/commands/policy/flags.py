@@ -9,7 +9,7 @@ from roba.config.options import options_for
 from roba.config.resolve import Config
 from roba.config.settings import Settings
 from roba.errors import UsageError
-from roba.run.policy_warnings import dropped_items
+from roba.run.policy import dropped_items
 from roba.suggest import unknown_name
 
 POLICY_SETTINGS = [*options_for(Use.POLICY), Settings.json, Settings.plain]

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 import click
 
 from roba.cli.app import App
-from roba.cli.args.command import Command
+from roba.cli.args.flags import VerbCommand
 from roba.cli.commands.policy.flags import POLICY_SETTINGS, trusted_config, under_alias
 from roba.errors import PolicyError, RobaError
 from roba.output.console import Console
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 _STYLES = {"leaked": "red", "blocked": "red", "open": "yellow"}
 
 
-@click.command(cls=Command, settings=POLICY_SETTINGS)
+@click.command(cls=VerbCommand, settings=POLICY_SETTINGS)
 @under_alias
 @click.pass_obj
 def prove(app: App, alias_name: str | None) -> int:

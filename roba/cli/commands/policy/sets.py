@@ -7,7 +7,7 @@ import click
 
 from roba.authoring.expectations import TESTED_TABLES, expectations
 from roba.cli.app import App
-from roba.cli.args.command import Command, completing
+from roba.cli.args.flags import VerbCommand, completing
 from roba.config.merged import set_table
 from roba.config.permission_sets import settings_of_set
 from roba.config.pool import SETS, ConfigFile, Pool, home_folder, load_pool, tracked_files_below
@@ -22,7 +22,7 @@ from roba.suggest import unknown_name
 from roba.text import one_line, printable, table
 
 
-@click.command("list", cls=Command, settings=[Settings.json])
+@click.command("list", cls=VerbCommand, settings=[Settings.json])
 @click.pass_obj
 def list_(app: App) -> None:
     """List every permission set, the shipped ones too."""
@@ -34,7 +34,7 @@ def list_(app: App) -> None:
     app.report(sets, lambda: table([("NAME", "DESCRIPTION", "FROM"), *rows]))
 
 
-@click.command(cls=Command, settings=[Settings.json])
+@click.command(cls=VerbCommand, settings=[Settings.json])
 @click.argument("name", shell_complete=completing(SETS))
 @click.pass_obj
 def show(app: App, name: str) -> None:
@@ -90,7 +90,7 @@ def _lines(app: App, name: str) -> Iterator[str]:
             )
 
 
-@click.command(cls=Command, settings=[Settings.json, Settings.plain])
+@click.command(cls=VerbCommand, settings=[Settings.json, Settings.plain])
 @click.argument("names", metavar="[NAME]...", nargs=-1, shell_complete=completing(SETS))
 @click.pass_obj
 def test(app: App, names: tuple[str, ...]) -> int:

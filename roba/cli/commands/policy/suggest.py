@@ -11,8 +11,7 @@ from roba.claude.settings_files import (
     settings_files,
 )
 from roba.cli.app import App
-from roba.cli.args.command import Command
-from roba.cli.args.values import BARE
+from roba.cli.args.flags import BARE, VerbCommand
 from roba.cli.commands.policy.flags import POLICY_SETTINGS, trusted_config
 from roba.cli.config_tools.draft import draft_options, path_to_write
 from roba.config.pool import FILE_NAME, SETS, home_folder
@@ -27,7 +26,7 @@ if TYPE_CHECKING:
 _CALLS_SHOWN = 10
 
 
-@click.command(cls=Command, settings=POLICY_SETTINGS)
+@click.command(cls=VerbCommand, settings=POLICY_SETTINGS)
 @click.argument("traces", metavar="[TRACE]...", nargs=-1, type=click.Path())
 @click.option(
     "--from-settings",

@@ -2,7 +2,7 @@
 
 import click
 
-from roba.cli.args.command import Group
+from roba.cli.args.flags import VerbGroup
 from roba.cli.commands.vet import (
     broker,
     dismiss,
@@ -16,7 +16,7 @@ from roba.cli.commands.vet import (
 )
 
 
-class _ReviewByDefault(Group):
+class _ReviewByDefault(VerbGroup):
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         position = 0
         while position < len(args) and args[position] in ("-C", "--cwd", "--json"):

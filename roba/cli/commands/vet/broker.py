@@ -3,11 +3,11 @@
 import click
 
 from roba.cli.app import App
-from roba.cli.args.command import Command
+from roba.cli.args.flags import VerbCommand
 from roba.system.extras import require_extra
 
 
-@click.command(cls=Command)
+@click.command(cls=VerbCommand)
 @click.pass_obj
 def command(app: App) -> None:
     """Serve presigned uploads, set up by ROBA_BROKER_* variables.

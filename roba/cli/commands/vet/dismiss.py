@@ -3,7 +3,7 @@
 import click
 
 from roba.cli.app import App
-from roba.cli.args.command import Command
+from roba.cli.args.flags import VerbCommand
 from roba.config.settings import Settings
 from roba.vet.change.repository import GitRepository
 from roba.vet.records.dismissals import PATH, dismiss
@@ -15,7 +15,7 @@ _WHEN_IT_COUNTS = (
 )
 
 
-@click.command(cls=Command, settings=[Settings.json])
+@click.command(cls=VerbCommand, settings=[Settings.json])
 @click.argument("name", metavar="ID")
 @click.option("--reason", required=True, metavar="TEXT", help="Why the finding is false.")
 @click.option("--from", "source", metavar="REPORT", help="Look in this --json report, or run.")

@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from roba.cli.app import App
-from roba.cli.args.command import Command
+from roba.cli.args.flags import VerbCommand
 from roba.cli.commands.skill import install_command
 from roba.cli.commands.vet import flags, gate
 from roba.cli.commands.vet.review import progress_callback
@@ -30,7 +30,7 @@ _OPTIONS = (
 
 
 @click.command(
-    cls=Command,
+    cls=VerbCommand,
     settings=[Settings.json, Settings.plain],
     params=[*flags.option_flags(_OPTIONS), *flags.role_flags()],
 )

@@ -6,7 +6,7 @@ from typing import Any, get_args, get_origin
 import click
 from pydantic.fields import FieldInfo
 
-from roba.cli.args.command import Command
+from roba.cli.args.flags import VerbCommand
 from roba.errors import UsageError
 from roba.vet.config.options import Help, Options, Role, Topic, Tuning, flag_of, role_values
 from roba.vet.field_types import checked
@@ -23,7 +23,7 @@ KEYS = [
 ]
 
 
-class ReviewCommand(Command):
+class ReviewCommand(VerbCommand):
     """Its flags are too many for one list."""
 
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:

@@ -8,7 +8,7 @@ import click
 
 from roba.cli.app import App
 from roba.cli.args import flags
-from roba.cli.args.command import Group
+from roba.cli.args.flags import VerbGroup
 from roba.cli.commands.vet.review import run_review
 from roba.cli.commands.vet.uploads import upload_record
 from roba.config.settings import Settings
@@ -25,7 +25,7 @@ from roba.vet.reports.wording import cautions, headline
 from roba.vet.result.review import Review
 
 
-@click.group(cls=Group, params=list(flags.params([Settings.json])))
+@click.group(cls=VerbGroup, params=list(flags.params([Settings.json])))
 def command() -> None:
     """Review each commit before it is made."""
 

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from roba.cli.app import App
-from roba.cli.args.command import Command
+from roba.cli.args.flags import VerbCommand
 from roba.config.settings import Settings
 from roba.errors import UsageError
 from roba.system.urls import is_exposed
@@ -25,7 +25,7 @@ _FLAGS = [
 ]
 
 
-@click.command(cls=Command, settings=[Settings.json], params=[*_FLAGS])
+@click.command(cls=VerbCommand, settings=[Settings.json], params=[*_FLAGS])
 @click.argument("run", required=False)
 @click.pass_obj
 def command(app: App, /, run: str | None, **typed: Any) -> None:

@@ -3,7 +3,7 @@
 import click
 
 from roba.cli.app import App
-from roba.cli.args.command import Command
+from roba.cli.args.flags import VerbCommand
 from roba.errors import ConfigError
 from roba.output import envelope
 from roba.system.files import require_writable, write_text
@@ -12,7 +12,7 @@ from roba.vet.pipeline import review
 from roba.vet.reports.wording import headline
 
 
-@click.command(cls=Command)
+@click.command(cls=VerbCommand)
 @click.pass_obj
 def command(app: App) -> None:
     """Act as a ReviewBench agent, set up by its RB_* variables."""

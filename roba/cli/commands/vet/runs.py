@@ -7,7 +7,7 @@ import click
 
 from roba.cli.app import App
 from roba.cli.args import flags
-from roba.cli.args.command import Group
+from roba.cli.args.flags import VerbGroup
 from roba.cli.commands.vet.review import chosen_format, format_option, print_report
 from roba.config.settings import Settings
 from roba.text import counted, dollars, table
@@ -17,7 +17,7 @@ from roba.vet.records.store import RecordStore
 from roba.vet.reports import FORMATS
 
 
-class _ListByDefault(Group):
+class _ListByDefault(VerbGroup):
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         is_named = any(word in (*self.commands, *ctx.help_option_names) for word in args)
         return super().parse_args(

@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from roba.cli.app import App
-from roba.cli.args.command import Command
+from roba.cli.args.flags import VerbCommand
 from roba.cli.commands.vet import flags
 from roba.config.settings import Settings
 from roba.errors import ConfigError, RobaError
@@ -17,7 +17,7 @@ from roba.vet.result.review import Review
 from roba.vet.upload.state import describe, tally, upload_status
 
 
-@click.command(cls=Command, settings=[Settings.json], params=[*flags.option_flags(["config"])])
+@click.command(cls=VerbCommand, settings=[Settings.json], params=[*flags.option_flags(["config"])])
 @click.pass_obj
 def status(app: App, /, **typed: Any) -> None:
     """Say which runs are uploaded, and why any are not. It makes no request."""
@@ -33,7 +33,7 @@ def status(app: App, /, **typed: Any) -> None:
     app.report(result | {"runs": [run._asdict() for run in runs]}, lambda: "\n".join(lines))
 
 
-@click.command(cls=Command, settings=[Settings.json], params=[*flags.option_flags(["config"])])
+@click.command(cls=VerbCommand, settings=[Settings.json], params=[*flags.option_flags(["config"])])
 @click.argument("names", metavar="[RUN]...", nargs=-1)
 @click.option("--include-existing", is_flag=True, help="Also those recorded with uploads off.")
 @click.pass_obj

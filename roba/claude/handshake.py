@@ -1,22 +1,128 @@
-"""Holding claude's account of itself against the policy. It ignores what it does not know."""
+"""From claude's start to the prompt, which is sent only when all is settled."""
 
 import os
-from collections.abc import Iterator
+import re
+from collections.abc import Callable, Iterable, Iterator
 
+from roba.claude import wire
 from roba.claude.binary import require_version, version_of
 from roba.claude.launch import Launch
+from roba.claude.observer import Observer, require_no_warning
 from roba.claude.wire import Event
 from roba.config.settings import Settings
 from roba.errors import ConfigError, PolicyError, RobaError, UsageError
 from roba.policy import tools
+from roba.policy.policy import Policy
 from roba.policy.rules import Rule
-from roba.prompt.message import SLASH_COMMAND
+from roba.policy.tools import MCP_PREFIX
+from roba.prompt.message import SLASH_COMMAND, Prompt
 from roba.suggest import did_you_mean, unknown_name
 from roba.system.json_data import dict_at
+from roba.system.process import POLL_SECONDS, Deadline
 
+_HANDSHAKE_SECONDS = 120
+_STARTUP_SECONDS = 30
+_REPLY_SECONDS = 3
 _FLAG = "flagSettings"
 # Claude knows the mode that asks for approval by two names.
 _SAME_MODE = {"manual": "default"}
+
+
+class Handshake:
+    """The handshake, then the settings, then the MCP servers. Making one begins it."""
+
+    def __init__(
+        self, launch: Launch, prompt: Prompt, observer: Observer, send: Callable[[bytes], None]
+    ) -> None:
+        self._launch, self._prompt, self._observer, self._send = launch, prompt, observer, send
+        self._patience = Deadline(_HANDSHAKE_SECONDS)
+        self._server_wait: ServerWait | None = None
+        self.is_over = False
+        send(wire.initialize(launch.setup(), launch.may_move))
+
+    def responded(self, response: Event) -> None:
+        launch, request = self._launch, response.get("request_id")
+        if request == wire.INITIALIZE:
+            verify_handshake(launch, response, self._prompt.command or self._prompt.text)
+            if launch.settings_file:
+                self._send(wire.question(wire.SETTINGS))
+            else:
+                self._verified()
+        elif request == wire.SETTINGS:
+            verify_settings(launch, response)
+            self._verified()
+        elif request == wire.MCP_STATUS and self._server_wait:
+            self._server_wait.note(response)
+
+    def tick(self) -> None:
+        if self.is_over:
+            return
+        if self._patience.passed:
+            raise RobaError(f"claude did not start in {_HANDSHAKE_SECONDS} s; run `roba doctor`")
+        if not (wait := self._server_wait):
+            return
+        if wait.is_over:
+            self.warn(server_warnings(self._launch, wait.servers, wait.pending))
+            self._send_prompt()
+        elif wait.should_ask_again():
+            self._observer.status(f"waiting for the MCP server {wait.pending[0]}")
+            self._send(wire.question(wire.MCP_STATUS))
+
+    def warn(self, warnings: Iterable[str]) -> None:
+        """Of what is known before the model has done anything."""
+        for warning in warnings:
+            if warning not in self._observer.warnings:
+                self._observer.warning(warning)
+        require_no_warning(self._launch.settings, self._observer.warnings)
+
+    def _verified(self) -> None:
+        if self._launch.awaits_servers:
+            self._server_wait = ServerWait(self._launch.policy)
+            self._send(wire.question(wire.MCP_STATUS))
+        else:
+            self._send_prompt()
+
+    def _send_prompt(self) -> None:
+        if not self.is_over:
+            self.is_over = True
+            self._send(wire.prompt(self._prompt, self._launch.is_verbatim))
+
+
+class ServerWait:
+    """Says when to ask claude for its servers, and when to stop."""
+
+    def __init__(self, policy: Policy) -> None:
+        self._policy = policy
+        self._end = Deadline(_STARTUP_SECONDS)
+        self._reply = Deadline(_REPLY_SECONDS)
+        self._next_question = Deadline(0)
+        self.servers: list[Event] | None = None
+        """As claude last listed them."""
+
+    @property
+    def pending(self) -> list[str]:
+        names = (str(s.get("name")) for s in self.servers or [] if s.get("status") == "pending")
+        return list(filter(self._is_allowed, names))
+
+    @property
+    def is_over(self) -> bool:
+        if self.servers is None:
+            return self._reply.passed
+        return not self.pending or self._end.passed
+
+    def should_ask_again(self) -> bool:
+        if is_due := self._next_question.passed:
+            self._next_question = Deadline(0)
+        return is_due
+
+    def note(self, response: Event) -> None:
+        self.servers = list(map(dict_at, dict_at(response, "response").get("mcpServers") or []))
+        self._next_question = Deadline(POLL_SECONDS / 2)
+
+    def _is_allowed(self, server: str) -> bool:
+        prefix = MCP_PREFIX + re.sub(r"[^\w-]", "_", server, flags=re.ASCII)
+        named = (f"{rule.tool}__".startswith(f"{prefix}__") for rule in self._policy.allow)
+        return bool(self._policy.full_auto) or any(named)
 
 
 def verify_handshake(launch: Launch, response: Event, prompt: str) -> None:
