@@ -80,8 +80,15 @@ def added(option: Option[Any], actual: Settings, without: Settings) -> list[Entr
     def meaning(entry: Entry) -> object:
         return entry.value, entry.source.base, entry.source.safe_flags_only
 
-    there_anyway = set(map(meaning, without.entries(option)))
-    return [entry for entry in actual.entries(option) if meaning(entry) not in there_anyway]
+    def is_there_anyway(entry: Entry) -> bool:
+        # A rule that `readonly` has cut down to reading adds nothing to any other form of it.
+        if entry.source.only_reading:
+            return (entry.value, entry.source.base) in in_any_form
+        return meaning(entry) in in_full
+
+    in_any_form = {(entry.value, entry.source.base) for entry in without.entries(option)}
+    in_full = {meaning(each) for each in without.entries(option) if not each.source.only_reading}
+    return [entry for entry in actual.entries(option) if not is_there_anyway(entry)]
 
 
 def _names_own_files(pattern: str, source: Source, cwd: Path, project: Project) -> bool:

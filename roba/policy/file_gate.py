@@ -49,7 +49,7 @@ def path_denial(policy: Policy, tool: str, path: Path, resolve: Resolver) -> Dec
     """Return the denial of a path by a deny rule or as a secret, or None."""
     if rule := DeniedPaths(policy, tool, resolve).rule_for(path):
         return denied_by(rule)
-    return secret_denial(policy, tool, path, resolve)
+    return secret_denial(policy, path, resolve)
 
 
 def decide_path(policy: Policy, tool: str, path: Path, resolve: Resolver) -> Decision | None:

@@ -24,7 +24,7 @@ def exclusions(policy: Policy, folder: Path, resolve: Resolver) -> list[str]:
     hidden: list[str] = []
     shown: list[str] = []
     for path in listed_files(policy, folder):
-        is_withheld = secret_denial(policy, "Read", path, resolve)
+        is_withheld = secret_denial(policy, path, resolve)
         (hidden if is_withheld else shown).append(f"/{path.relative_to(folder)}")
         if len(hidden) > EXCLUSION_LIMIT:
             raise ValueError(f"it reaches over {EXCLUSION_LIMIT:,} secrets; name a smaller folder")

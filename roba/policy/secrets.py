@@ -5,7 +5,7 @@ default, unless it is an unconfined full-auto. The default is lenient in three w
 
 1. A file that is committed and unchanged is no secret.
 2. An allow rule that names a file lets it through.
-3. A file that does not exist yet can be made.
+3. A file that does not exist can be looked for, and made.
 
 Where a config gives the rule, as the set `secrets` does, it is a denial like any other, and none
 of the three applies.
@@ -15,7 +15,7 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
-from roba.policy import paths, tools
+from roba.policy import paths
 from roba.policy.decision import Decision, denied_by, lacks
 from roba.policy.paths import Resolver
 from roba.policy.policy import Policy
@@ -26,9 +26,9 @@ _GIT_FOLDERS_WITHOUT_CONFIG = ("objects", "refs", "logs", "lfs")
 
 
 def secret_denial(
-    policy: Policy, tool: str, path: Path, resolve: Resolver, is_changed: bool = False
+    policy: Policy, path: Path, resolve: Resolver, is_changed: bool = False
 ) -> Decision | None:
-    """Return the denial of a tool's use of `path` if that is a withheld secret, else None.
+    """Return the denial of any use of `path` if that is a withheld secret, else None.
 
     `is_changed` says that an uncommitted version is meant, such as a staged or a stashed one.
     """
@@ -41,10 +41,9 @@ def secret_denial(
         return None
     if not policy.secrets_are_lenient:
         return denied_by(rule)._replace(reason=f"{path} is denied by {rule} {rule.source}")
-    is_new = tool in tools.WRITING and not os.path.lexists(actual)
-    if is_new or _is_named(policy, path, resolve):
+    if _is_named(policy, path, resolve):
         return None
-    if not is_changed and policy.git.is_public(actual):
+    if not is_changed and (not os.path.lexists(actual) or policy.git.is_public(actual)):
         return None
     # `lacking` stays empty, so that `roba policy suggest` never proposes to send a secret.
     reason = f"{path} is withheld, since it is named like a secret"
@@ -85,7 +84,7 @@ def listed_files(policy: Policy, folder: Path) -> Iterator[Path]:
 def withheld_files(policy: Policy, folder: Path, resolve: Resolver) -> Iterator[Path]:
     """Yield each secret below `folder` that the run may not read."""
     for path in listed_files(policy, folder) if policy.secrets_rule else ():
-        if secret_denial(policy, "Read", path, resolve):
+        if secret_denial(policy, path, resolve):
             yield path
 
 

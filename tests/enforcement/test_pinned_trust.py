@@ -176,3 +176,17 @@ def test_a_worktree_is_trusted_for_the_powers_of_its_checkout(roba):
     assert inside in trust_of(roba, "-w=task").refusal()
     assert roba("trust", cwd=inside).ok
     assert trust_of(roba, cwd=inside).state == trust_of(roba, "-w=task").state == "trusted"
+
+
+def test_a_clone_may_turn_readonly_on_but_not_bring_back_what_it_dropped(roba):
+    roba.write("~/.config/roba.toml", 'permissions = ["git-commit"]')
+    roba.write("roba.toml", "readonly = true")
+    roba.become_clone()
+    assert roba("--dry-run", "go").ok
+    roba.write(
+        "~/.config/roba.toml",
+        'permissions = ["git-commit"]\n[profile.default]\nreadonly = true',
+    )
+    roba.write("roba.toml", "[profile.default]\nmodel = 'haiku'")
+    roba.commit()
+    assert roba("--dry-run", "go").code == 77

@@ -72,6 +72,7 @@ def _check_transfer(
         if os.path.islink(path):
             raise UnknownError(f"{path} is a link, which may lead elsewhere from its new place")
         line.require_readable(path)
+        reach.require_no_secret(line, path)
         if not keeps_source:
             _require_writable(line, path, line.resolve)
         for start in targets:

@@ -8,12 +8,13 @@ from roba.policy.file_gate import decide_path, path_denial
 from roba.policy.paths import Resolver
 from roba.policy.policy import Policy
 from roba.policy.rules import Rule, exact_rule
-from roba.policy.shell import patterns, wrappers
+from roba.policy.shell import harmless, patterns, wrappers
 from roba.policy.shell.command_gate import Verdict, decide_command, foreign_repository
 from roba.policy.shell.line import STREAMS, Line
 from roba.policy.shell.narrowest import prefix_rule
 from roba.policy.shell.program import UnknownError
 from roba.policy.shell.syntax import Redirection, Script, UnparsableError, parse_script
+from roba.policy.shell.unwrapping import layers
 from roba.policy.shell.values import possible_commands
 
 
@@ -37,8 +38,26 @@ def decide_shell_call(policy: Policy, call: ToolCall, resolve: Resolver) -> Deci
         if denial := path_denial(policy, tool, call.cwd / target.text, resolve):
             return denial
     if is_open or call.tool != "Bash":
-        return None
+        return _printed_secret(line)
     return _decide_line(line, text)
+
+
+def _printed_secret(line: Line) -> Decision | None:
+    """Return the denial of a command that plainly prints a secret, where any command may run.
+
+    One inside `$(...)` may read it, since that is how a project's `.env` is often loaded.
+    """
+    commands = line.script.commands
+    for command in commands if (rule := line.policy.secrets_rule) else ():
+        inner = layers(command)[-1]
+        if not harmless.opens_files(inner.command):
+            continue
+        if any(outer.start < command.start and command.end <= outer.end for outer in commands):
+            continue
+        objection = harmless.objection(line, inner, ruled=True)
+        if objection and objection.rule == str(rule):
+            return objection
+    return None
 
 
 def _denied_line(rule: Rule, script: Script) -> Decision:
@@ -85,7 +104,7 @@ def _decide_by_patterns(line: Line, text: str) -> Decision:
 def _foremost(objections: list[Decision]) -> Decision:
     """A denial rule's, since no flag lifts it; else the first, with all the rules that lack."""
     first = next((each for each in objections if each.rule), objections[0])
-    if not (first.remedy or "").startswith("--also-allow"):
+    if first.rule or not (first.remedy or "").startswith("--also-allow"):
         return first
     lacking = (each.lacking for each in objections if each.remedy != "--writable")
     return lacks(first.reason, *dict.fromkeys(rule for rules in lacking for rule in rules))

@@ -64,7 +64,7 @@ def _secret_denial(line: Line, shows: Shows, root: Path, name: str) -> Decision 
     if not secrets.is_listed(policy, str(path)):
         return None
     is_hidden_version = shows in (Shows.CHANGES, Shows.STASH) and path not in policy.git.written
-    denial = secrets.secret_denial(policy, "Read", path, line.resolve, is_hidden_version)
+    denial = secrets.secret_denial(policy, path, line.resolve, is_hidden_version)
     if denial and shows is Shows.COMMITS and policy.secrets_are_lenient:
         # The commits hold an earlier text of a changed file, and that text is public.
         return None if name in (policy.git.changed(root) or ()) else denial
@@ -108,7 +108,7 @@ def require_no_token_in_urls(line: Line, root: Path) -> None:
     if (root / ".git").is_file():  # a linked worktree or a submodule
         own = root / (root / ".git").read_text().removeprefix("gitdir:").strip()
         config = (own.parents[1] if (own / "commondir").exists() else own) / "config"
-    if not (denial := secrets.secret_denial(policy, "Read", root / ".git/config", line.resolve)):
+    if not (denial := secrets.secret_denial(policy, root / ".git/config", line.resolve)):
         return
     for file in (config, policy.home / ".gitconfig", policy.home / ".config/git/config"):
         if file.is_file() and _CREDENTIAL_IN_URL.search(file.read_bytes()[:_CONFIG_LIMIT]):

@@ -7,6 +7,7 @@ from itertools import chain
 from pathlib import Path
 
 from roba.policy.decision import Decision, denied
+from roba.policy.secrets import is_listed
 from roba.policy.shell import file_changes, git_table, languages, reach, table
 from roba.policy.shell.entries import KNOWN, arguments_of, entry_of
 from roba.policy.shell.git import can_print_files, check_git
@@ -127,6 +128,9 @@ def _check_paths(
             continue
         line.require_settled_files(command.start)
         line.require_readable(folder / text, "Read" if opens and not search else "LS")
+        is_typed = any(word.text == text and not word.dynamic for word in command.words)
+        if text in given.files or reach.prints_secret(line, name, given, command, is_typed):
+            reach.require_no_secret(line, folder / text)
         if within := search or (not by_xargs and reach.glance_of(name, given)):
             reach.require_readable_tree(line, folder / text, within)
 
@@ -145,12 +149,24 @@ def _check_xargs(line: Line, command: Command) -> None:
         ends_with_nul = flags.has("-0", "--null")
         for root in roots:
             _require_plain_name(root, ends_with_nul)
+        given = arguments_of(line, inner.program, inner, folder)
+        prints = reach.prints_secret(line, inner.program, given, inner, _is_aimed(line, command))
         for name in names:
             _require_plain_name(name.removeprefix(str(folder)), ends_with_nul)
             if os.path.islink(name) or line.denied.rule_for_name(name):
                 line.require_readable(Path(name))
+            if prints and (os.path.islink(name) or is_listed(line.policy, name)):
+                reach.require_no_secret(line, Path(name))
         for added in ([], [Word(root, dynamic=True) for root in roots]):
             _check(line, Layer(inner._replace(words=[*words, *added])), False, by_xargs=True)
+
+
+def _is_aimed(line: Line, command: Command) -> bool:
+    """Return whether the pipe that feeds a command picks files by a secret's name."""
+    if not (feeder := line.feeder(command)):
+        return False
+    is_excluding = any(word.text in ("-v", "!", "-not") for word in feeder.words)
+    return (reach.names_secret(feeder) and not is_excluding) or _is_aimed(line, feeder)
 
 
 def _require_plain_name(name: str, ends_with_nul: bool) -> None:

@@ -10,11 +10,14 @@ from typing import NamedTuple
 from roba.policy.decision import Decision, denied_by
 from roba.policy.secret_names import is_secret_pattern
 from roba.policy.secrets import is_listed, secret_denial
+from roba.policy.shell import table
 from roba.policy.shell.line import Line, RefusedError
-from roba.policy.shell.program import Arguments, UnknownError
+from roba.policy.shell.program import Arguments, Operands, UnknownError
+from roba.policy.shell.syntax import Command
 
 ENTRY_LIMIT = 500_000
 GREPS = ("grep", "egrep", "fgrep")
+_ONLY_MEASURE = ("wc", "file")
 _IGNORE_FILES = (".gitignore", ".ignore", ".rgignore", ".git/info/exclude")
 
 Entry = os.DirEntry[str]
@@ -48,6 +51,29 @@ def is_broad(given: Arguments) -> bool:
     return not is_aimed and not given.has("-v", "--invert-match", "--passthru")
 
 
+def prints_secret(
+    line: Line, program: str, given: Arguments, command: Command, is_named: bool
+) -> bool:
+    """Return whether a secret among the program's operands would be given away.
+
+    A count gives nothing away. A broad search may run over the files that a wildcard or a pipe
+    happens to bring, as it may over a folder, but not over a secret that the line names.
+    """
+    if table.PROGRAMS[program].operands is not Operands.FILES:
+        return False
+    if not line.policy.secrets_are_lenient:
+        return True
+    if program in (*GREPS, "rg") and not is_named:
+        globs = command._replace(words=[word for word in command.words if word.dynamic])
+        return names_secret(globs) or not is_broad(given)
+    return program not in _ONLY_MEASURE
+
+
+def names_secret(command: Command) -> bool:
+    """Return whether one of the command's words is a secret's name, or a glob for such names."""
+    return any(is_secret_pattern(word.text.strip("'\"")) for word in command.words)
+
+
 def glance_of(program: str, given: Arguments) -> Search | None:
     """Claude may put ugrep in grep's place, which opens the files in a folder without `-r`."""
     if program != "grep":
@@ -57,7 +83,9 @@ def glance_of(program: str, given: Arguments) -> Search | None:
 
 def require_no_secret(line: Line, path: Path) -> None:
     """Raise RefusedError if the file is a secret that the run withholds."""
-    if denial := secret_denial(line.policy, "Read", path, line.resolve):
+    may_write = any(each.program not in (*table.PROGRAMS, "cd") for each in line.script.commands)
+    may_appear = may_write and not os.path.lexists(path)
+    if denial := secret_denial(line.policy, path, line.resolve, is_changed=may_appear):
         raise RefusedError(denial)
 
 
@@ -67,7 +95,7 @@ def denial_of_name(line: Line, name: str) -> Decision | None:
         return denied_by(rule)
     if not is_listed(line.policy, name):
         return None
-    return secret_denial(line.policy, "Read", Path(name), line.resolve)
+    return secret_denial(line.policy, Path(name), line.resolve)
 
 
 def require_readable_tree(line: Line, root: Path, search: Search) -> None:
