@@ -16,7 +16,6 @@ from roba.run.session import choose_session
 from roba.sessions.store import Log
 from roba.system.files import write_bytes
 from roba.system.process import Child, Deadline, Tick
-from roba.system.scratch import scratch_folder
 
 if TYPE_CHECKING:  # these load while claude boots
     from roba.claude.observer import Observer, Supervisor
@@ -134,6 +133,8 @@ class Run:
 
 @contextlib.contextmanager
 def with_settings_file(launch: Launch) -> Iterator[Launch]:
+    from roba.system.scratch import scratch_folder  # tempfile is slow to import
+
     with scratch_folder(launch.environ) as folder:
         path = folder / "settings.json"
         write_bytes(path, json.dumps(merged(launch.passed, launch.pinned_settings())).encode())

@@ -22,7 +22,6 @@ from roba.output.console import Console
 from roba.output.permissions import receipt_json, receipt_text
 from roba.output.progress import LiveLine, Progress
 from roba.prompt.compose import PROMPT_LIMIT, Words, names_stdin
-from roba.prompt.editor import Draft
 from roba.prompt.message import Prompt
 from roba.prompt.stdin import read_stdin
 from roba.run.policy import dropped_items, policy_of
@@ -32,6 +31,7 @@ from roba.system.process import Deadline
 from roba.text import one_line, table
 
 if TYPE_CHECKING:
+    from roba.prompt.editor import Draft
     from roba.sessions.summary import Summary
 
 _CHOICES = 50
@@ -137,7 +137,8 @@ def _show_dry_run(app: App, launch: Launch, prompt: Prompt) -> None:
     app.report(result, lambda: f"{prompt.text}\n\n---\n{shlex.join(launch.argv())}")
 
 
-def new_draft(console: Console, config: Config) -> Draft:
+def new_draft(console: Console, config: Config) -> "Draft":
+    from roba.prompt.editor import Draft  # tempfile is slow to import
     from roba.sessions.turn import last_blocks
 
     if not console.has_keyboard:
