@@ -187,6 +187,6 @@ def test_a_clone_may_turn_readonly_on_but_not_bring_back_what_it_dropped(roba):
         "~/.config/roba.toml",
         'permissions = ["git-commit"]\n[profile.default]\nreadonly = true',
     )
-    roba.write("roba.toml", "[profile.default]\nmodel = 'haiku'")
+    roba.write("roba.toml", "[profile.default]\nreadonly = false")
     roba.commit()
     assert roba("--dry-run", "go").code == 77
