@@ -1,1 +1,1 @@
-"""The folders in which runs work: which exist, and what a run changed in one."""
+"""List git worktrees, and work out what a run changed in its folder."""

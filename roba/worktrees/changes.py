@@ -1,4 +1,4 @@
-"""What a run changed in its folder."""
+"""Report what a run changed, by comparing its folder with a baseline taken before it."""
 
 import contextlib
 import fcntl
@@ -15,22 +15,22 @@ from roba.text import counted, printable
 from roba.worktrees.checkout import Checkout, IsolatedGit
 from roba.worktrees.comparison import Comparison, Difference, FileChange
 
-# A folder that is no repository may be a whole home folder.
-_LOOSE_LISTING_BYTES, _LOOSE_REPOSITORIES = MIB, 20
+# Limits for a folder outside any repository, which could be as large as a home folder.
+_PLAIN_FOLDER_LISTING_BYTES, _PLAIN_FOLDER_REPOSITORIES = MIB, 20
 
 
 class Changes(NamedTuple):
-    """False if no file differs, in the folder or in its commits."""
+    """The files and commits that a run changed. It is falsy if no file's content differs."""
 
     folder: Path
-    """The top of the checkout, from which the paths start."""
+    """The root of the checkout. The paths in `files` are relative to it."""
     branch: str | None
     base: str | None
     commits: list[str]
     files: list[FileChange]
     patch: bytes = b""
     not_in_patch: tuple[str, ...] = ()
-    """Changed files of which no copy was taken, before or after."""
+    """Changed files that the patch omits, since they were too large or unreadable."""
     commits_change_files: bool = False
 
     def __bool__(self) -> bool:
@@ -46,6 +46,7 @@ class Changes(NamedTuple):
         }
 
     def summary(self) -> str:
+        """Return one line such as `2 files changed (+5 -1), 1 commit on main`."""
         if not (self.files or self.commits):
             return "no changes"
         added = sum(file.added or 0 for file in self.files)
@@ -57,7 +58,7 @@ class Changes(NamedTuple):
 
 
 class Baseline:
-    """A folder as it was before a run, with the repositories inside it."""
+    """A snapshot of a folder, and of the repositories nested in it, taken before a run."""
 
     def __init__(
         self, root: Path, environ: Mapping[str, str], tick: Tick, scratch: Path, since: str | None
@@ -70,11 +71,14 @@ class Baseline:
         self._environ = self._checkout.environ
 
     def changes(self, tick: Tick, with_patch: bool = False) -> Changes:
-        """Files that this process has open for writing, such as a trace, do not count."""
+        """Compare the folder with the snapshot.
+
+        Files that this process has open for writing, such as a trace, are left out.
+        """
         self._tick = tick
         with _reporting_disk_errors():
             for comparison in self._comparisons:
-                comparison.git.renew()
+                comparison.git.recreate_git_dir()
             commits = self._checkout.commits_since(self.base)
             outermost, *inner = self._comparisons
             committed = outermost.paths_between(self.base, commits[-1]) if commits else []
@@ -93,14 +97,17 @@ class Baseline:
         )
 
     def _start(self, prefix: bytes, since: str | None = None) -> None:
-        comparison = self._compare(prefix)
+        """Snapshot the checkout at `prefix`, and then each repository nested in it."""
+        comparison = self._new_comparison(prefix)
         self._comparisons.append(comparison)
-        is_loose = not comparison.git.checkout.git_folder
+        is_plain_folder = not comparison.git.checkout.git_folder
         try:
-            nested = comparison.start(_LOOSE_LISTING_BYTES if is_loose else None, since)
+            nested = comparison.start(
+                _PLAIN_FOLDER_LISTING_BYTES if is_plain_folder else None, since
+            )
         except TooMuchOutput:
             nested = None
-        if nested is None or (is_loose and len(nested) > _LOOSE_REPOSITORIES):
+        if nested is None or (is_plain_folder and len(nested) > _PLAIN_FOLDER_REPOSITORIES):
             raise GitError(f"{self._root} is no git repository, and is too large to compare")
         for path in nested:
             self._start(prefix + path)
@@ -108,13 +115,14 @@ class Baseline:
     def _finish(
         self, comparison: Comparison, committed: list[bytes], with_patch: bool
     ) -> Iterator[Difference]:
+        """Yield the difference of one checkout, and of each repository newly made in it."""
         difference = comparison.finish(committed, _files_being_written(), with_patch)
         yield difference
         for path in difference.new_repositories:
-            made = self._compare(comparison.prefix + path, as_plain_folder=True)
+            made = self._new_comparison(comparison.prefix + path, as_plain_folder=True)
             yield from self._finish(made, [], with_patch)
 
-    def _compare(self, prefix: bytes, as_plain_folder: bool = False) -> Comparison:
+    def _new_comparison(self, prefix: bytes, as_plain_folder: bool = False) -> Comparison:
         root = self._root / os.fsdecode(prefix)
         checkout = Checkout(root, self._environ, lambda: self._tick(), as_plain_folder)
         return Comparison(IsolatedGit(checkout, self._scratch), prefix)
@@ -124,9 +132,9 @@ class Baseline:
 def take_baseline(
     folder: Path, environ: Mapping[str, str], tick: Tick, since: str | None = None
 ) -> Iterator[Baseline]:
-    """Of the whole checkout that holds `folder`, or else of the folder alone.
+    """Snapshot the checkout that holds `folder`, or the folder alone outside a repository.
 
-    For work that has begun already, `since` is the commit to compare with.
+    For work that has already begun, `since` names a commit to use in place of the snapshot.
     """
     root = find_root(real(folder)) or real(folder)
     with scratch_folder(environ) as scratch:
@@ -144,6 +152,7 @@ def _reporting_disk_errors() -> Iterator[None]:
 
 
 def _files_being_written() -> set[tuple[int, int]]:
+    """Return the (device, inode) of each file that this process has open for writing."""
     identities = set()
     for descriptor in map(int, os.listdir("/dev/fd")):
         with contextlib.suppress(OSError):  # closed since it was listed

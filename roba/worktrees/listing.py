@@ -1,4 +1,4 @@
-"""A repository's worktrees, of which claude's are some."""
+"""List a repository's worktrees: their status, whether a run uses them, and how to merge them."""
 
 import contextlib
 import os
@@ -20,10 +20,12 @@ _WITHOUT_WORKTREES = ":(exclude).claude/worktrees"
 _CLAUDES_LOCK = re.compile(r"claude .*\(pid ([1-9][0-9]{0,8})(?: start (\S+))?.*\)")
 _PROCESSES = Path("/proc")
 _STATE, _START = 0, 19
-"""Fields of a process's `stat`, after its name."""
+"""Indexes of fields in `/proc/PID/stat`, counted from after the process's name."""
 
 
 class Worktree(NamedTuple):
+    """One entry of `git worktree list`."""
+
     path: str
     head: str | None
     branch: str | None
@@ -37,6 +39,7 @@ class Worktree(NamedTuple):
 
 
 def list_worktrees(cwd: Path) -> list[Worktree]:
+    """Return the worktrees of the repository at `cwd`, the main one first."""
     entries = filter(None, git(cwd, "worktree", "list", "--porcelain", "-z").split("\0\0"))
     return [_parse(entry, is_main=not number) for number, entry in enumerate(entries)]
 
@@ -58,13 +61,14 @@ def _parse(entry: str, is_main: bool) -> Worktree:
 
 
 class Status(NamedTuple):
-    """A count is None if it cannot be known."""
+    """How much work a worktree holds. A count is None if git could not give it."""
 
     commits_ahead: int | None
     uncommitted_files: int | None
 
 
 def status_of(worktree: Worktree, main: Worktree, environ: Mapping[str, str]) -> Status:
+    """Count a worktree's commits ahead of the main worktree, and its uncommitted files."""
     try:
         ahead = _commits_ahead(worktree, main, environ)
     except RobaError:
@@ -89,12 +93,15 @@ def _uncommitted_files(worktree: Worktree, environ: Mapping[str, str]) -> int | 
         return None
     with scratch_folder(environ) as scratch:
         git = IsolatedGit(checkout, scratch)
-        git.renew(checkout.head())
+        git.recreate_git_dir(checkout.head())
         return len(git.fields("status", *_STATUS, "--", ".", _WITHOUT_WORKTREES))
 
 
 def live_paths(worktrees: Sequence[Worktree]) -> set[str]:
-    """Claude's lock outlasts its run, and a resumed run does not renew it."""
+    """Return the paths of the worktrees in which a run is active.
+
+    Claude's lock alone does not tell: it outlasts its run, and a resumed run does not renew it.
+    """
     paths = {worktree.path for worktree in worktrees}
     live = {
         worktree.path for worktree in worktrees if _is_lock_holder_alive(worktree.lock_reason or "")
@@ -106,6 +113,7 @@ def live_paths(worktrees: Sequence[Worktree]) -> set[str]:
 
 
 def _is_lock_holder_alive(lock_reason: str) -> bool:
+    """Return whether the claude process that a worktree's lock names is still running."""
     if not (lock := _CLAUDES_LOCK.fullmatch(lock_reason)):
         return False
     try:
@@ -119,26 +127,29 @@ def _is_lock_holder_alive(lock_reason: str) -> bool:
 
 
 def _folders_of_runs() -> Iterator[Path]:
-    """Of claude, a setup or a check that roba started. Only Linux tells."""
+    """Yield the working folder of each process that roba started. This works only on Linux."""
     for process in _PROCESSES.glob("[0-9]*"):
         with contextlib.suppress(OSError):
             if f"{MARK_VARIABLE}=".encode() in (process / "environ").read_bytes():
                 yield (process / "cwd").readlink()
 
 
-class Commands:
+class SuggestedCommands:
+    """Builds the git command lines that a user can paste to merge or remove a worktree."""
+
     def __init__(self, main: Worktree, here: Path | None = None) -> None:
-        """Given the folder that they will be typed in, they are shorter."""
+        """Set up the builder. Paths below `here`, the user's folder, are written as relative."""
         self._main, self._here = main, here
 
     def merge(self, worktree: Worktree, status: Status) -> str | None:
+        """Return the line that commits and merges a worktree's work, or None if it has none."""
         if worktree.is_main or not (status.commits_ahead or status.uncommitted_files):
             return None
         steps = []
         if status.uncommitted_files:
             commit = "commit", "-m", Path(worktree.path).name
             steps += [self._git(worktree, "add", "-A"), self._git(worktree, *commit)]
-        if branch := _branch(worktree):
+        if branch := _safe_branch_name(worktree):
             steps.append(self._git(self._main, "merge", branch))
         else:
             head = self._git(worktree, "rev-parse", "HEAD")
@@ -146,18 +157,21 @@ class Commands:
         return " && ".join(steps)
 
     def remove(self, worktree: Worktree) -> str | None:
-        """Nothing is forced, so git refuses to drop uncommitted files or an unmerged branch."""
+        """Return the line that removes a worktree and its branch, or None for the main one.
+
+        Nothing is forced, so git refuses to drop uncommitted files or an unmerged branch.
+        """
         if worktree.is_main:
             return None
         path = self._path(worktree) if self._path(self._main) == "." else worktree.path
         steps = [("worktree", "unlock", path)] if worktree.is_locked else []
         steps.append(("worktree", "remove", path))
-        if branch := _branch(worktree):
+        if branch := _safe_branch_name(worktree):
             steps.append(("branch", "-d", branch))
         return " && ".join(self._git(self._main, *step) for step in steps)
 
-    def _git(self, place: Worktree, *arguments: str) -> str:
-        folder = self._path(place)
+    def _git(self, worktree: Worktree, *arguments: str) -> str:
+        folder = self._path(worktree)
         return shlex.join(["git", *([] if folder == "." else ["-C", folder]), *arguments])
 
     def _path(self, worktree: Worktree) -> str:
@@ -168,6 +182,6 @@ class Commands:
         return worktree.path if relative.startswith("-") else relative
 
 
-def _branch(worktree: Worktree) -> str | None:
-    """A model can name one so that git would take it for a flag."""
+def _safe_branch_name(worktree: Worktree) -> str | None:
+    """Return the worktree's branch, or None if it has none or git would read it as a flag."""
     return None if (worktree.branch or "-").startswith("-") else worktree.branch

@@ -243,7 +243,7 @@ def test_a_git_that_hangs_obeys_the_deadline(roba, base):
 
 
 def test_a_huge_folder_without_git_is_refused(roba, monkeypatch):
-    monkeypatch.setattr(module, "_LOOSE_LISTING_BYTES", 10)
+    monkeypatch.setattr(module, "_PLAIN_FOLDER_LISTING_BYTES", 10)
     roba.write("a file with a long name")
     with pytest.raises(GitError, match="no git repository, and is too large"):
         work(roba, "true")

@@ -10,7 +10,14 @@ from roba.cli.args.flags import VerbGroup
 from roba.config.settings import Settings
 from roba.sessions.store import LogStore
 from roba.text import one_line, table
-from roba.worktrees.listing import Commands, Status, Worktree, list_worktrees, live_paths, status_of
+from roba.worktrees.listing import (
+    Status,
+    SuggestedCommands,
+    Worktree,
+    list_worktrees,
+    live_paths,
+    status_of,
+)
 
 _HEADINGS = ("PATH", "BRANCH", "HEAD", "AHEAD", "UNCOMMITTED", "SESSION", "FLAGS")
 
@@ -23,7 +30,7 @@ class _Entry(NamedTuple):
     last_session: str | None
     is_live: bool
 
-    def as_json(self, commands: Commands) -> dict[str, object]:
+    def as_json(self, commands: SuggestedCommands) -> dict[str, object]:
         own = {
             "last_session": self.last_session,
             "is_live": self.is_live,
@@ -51,12 +58,12 @@ def list_(app: App) -> None:
     ]
     shell_folder = None if "cwd" in app.typed else app.cwd
     app.report(
-        [entry.as_json(Commands(worktrees[0])) for entry in entries],
-        lambda: _text(entries, Commands(worktrees[0], shell_folder)),
+        [entry.as_json(SuggestedCommands(worktrees[0])) for entry in entries],
+        lambda: _text(entries, SuggestedCommands(worktrees[0], shell_folder)),
     )
 
 
-def _text(entries: list[_Entry], commands: Commands) -> str:
+def _text(entries: list[_Entry], commands: SuggestedCommands) -> str:
     listing = table([_HEADINGS, *map(_row, entries)], right=(3, 4))
     return "\n\n".join([listing, *(_advice(entry, commands) for entry in entries[1:])])
 
@@ -75,7 +82,7 @@ def _row(entry: _Entry) -> tuple[object, ...]:
     )
 
 
-def _advice(entry: _Entry, commands: Commands) -> str:
+def _advice(entry: _Entry, commands: SuggestedCommands) -> str:
     worktree = entry.worktree
     merge, remove = commands.merge(worktree, entry.status), commands.remove(worktree)
     rows = [row for row in (("  merge:", merge), ("  remove:", remove)) if row[1]]
