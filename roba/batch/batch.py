@@ -3,21 +3,18 @@
 import contextlib
 import sqlite3
 import time
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from pathlib import Path
-from typing import Self
+from typing import Any, NamedTuple, Self
 
 from roba.batch.backlog import Backlog
-from roba.batch.budget import Budget
-from roba.batch.input_config import named_for, require_many_can_run, with_setting
 from roba.batch.inputs import Input
 from roba.batch.job import Job
-from roba.batch.limits import Limits
-from roba.batch.pause import Pause
+from roba.batch.limits import Budget, Limits, Pause
 from roba.batch.results import Result, ResultsFile
-from roba.batch.tally import Tally
-from roba.batch.task import Task
+from roba.batch.task import Task, named_for, require_many_can_run, with_setting
 from roba.claude.observer import require_no_warning
 from roba.config.settings import Settings
 from roba.errors import BudgetError, RobaError, Signalled, UnavailableError
@@ -27,6 +24,50 @@ from roba.text import counted, dollars
 
 _OUTAGES_THAT_STOP = 3
 """Inputs in a row. One alone may be what makes the API fail."""
+
+
+class Example(NamedTuple):
+    """The first failure of a kind."""
+
+    key: str
+    error: RobaError
+
+
+class Tally:
+    def __init__(self, inputs: int, skipped: int) -> None:
+        """`skipped` inputs had succeeded before."""
+        self.inputs, self.skipped = inputs, skipped
+        self.succeeded, self.cost_usd = 0, 0.0
+        self.failures = Counter[str]()
+        self.examples: dict[str, Example] = {}
+
+    def add(self, result: Result) -> None:
+        self.cost_usd = round(self.cost_usd + (result.cost_usd or 0), 9)
+        if result.error:
+            self.failures[result.error.kind] += 1
+            self.examples.setdefault(result.error.kind, Example(result.key, result.error))
+        else:
+            self.succeeded += 1
+
+    @property
+    def failed(self) -> int:
+        return self.failures.total()
+
+    @property
+    def left(self) -> int:
+        return self.inputs - self.skipped - self.succeeded - self.failed
+
+    def failure(self) -> RobaError | None:
+        """Of the commonest kind, whose remedy mends the most."""
+        for kind, _ in self.failures.most_common(1):
+            error = RobaError(f"{self.failed} of {self.inputs} failed")
+            error.kind, error.exit_code = kind, self.examples[kind].error.exit_code
+            return error
+        return None
+
+    def as_json(self) -> dict[str, Any]:
+        names = "inputs", "skipped", "succeeded", "failed", "left", "failures", "cost_usd"
+        return {name: getattr(self, name) for name in names}
 
 
 class Batch:

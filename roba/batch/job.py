@@ -3,15 +3,17 @@
 import math
 import signal
 import time
+from typing import Any
 
-from roba.batch.input_config import config_for, with_setting
 from roba.batch.inputs import Input
+from roba.batch.limits import Pause
 from roba.batch.meter import Meter
-from roba.batch.pause import Pause
 from roba.batch.results import Result, ResultsFile
-from roba.batch.resumption import GO_ON, for_resuming, resumable
-from roba.batch.task import Task
+from roba.batch.task import Task, config_for, with_setting
 from roba.claude import wire
+from roba.claude.wire import text_of
+from roba.config.option import Option
+from roba.config.resolve import Config
 from roba.config.settings import Settings
 from roba.errors import (
     AuthError,
@@ -28,7 +30,11 @@ from roba.errors import (
 from roba.output.trace import Tracer
 from roba.policy.decision import ToolCall
 from roba.prompt.message import Prompt
+from roba.run.plan import Plan
+from roba.run.plan import can_write
 from roba.run.run import Run
+from roba.sessions.store import Log, LogStore, Origin
+from roba.sessions.turn import LatestTurn, is_prompt
 from roba.system.json_data import dict_at
 from roba.system.process import POLL_SECONDS, Deadline
 
@@ -36,6 +42,14 @@ _TURNED_AWAY = (429, 529)
 _FAULTS_OF_THE_ACCOUNT = ("model_not_found", "billing_error")
 _LONGEST_HOLD_SECONDS = 60
 _FINISHING_SECONDS = 3
+GO_ON = Prompt(
+    "Your run was interrupted. Go on from where you stopped, and then give your whole answer, "
+    "even if you gave it before."
+)
+_DONE_ALREADY: list[Option[Any]] = [
+    *(Settings.continue_, Settings.session, Settings.fork),
+    *(Settings.worktree, Settings.setup),
+]
 
 
 class Job(Tracer):
@@ -159,3 +173,30 @@ class Job(Tracer):
         while self._pause.seconds_left and not longest.passed:
             self.tick()
             time.sleep(POLL_SECONDS)
+
+
+def resumable(plan: Plan, prompt: Prompt, session_id: str, is_named: bool) -> Log | None:
+    """Its log, if it did work on this very task. `is_named` is whether `-w` has a name."""
+    settings, store = plan.config.settings, LogStore(plan.config.environ)
+    for log in [] if settings.fresh else store.matching(session_id, settings.cwd):
+        origin = log.origin()
+        if not (origin and store.belongs(log, settings.cwd) and _is_fit(plan, origin, is_named)):
+            continue
+        turn = LatestTurn(log)
+        turn.catch_up()
+        if turn.turns and prompt.text in map(text_of, filter(is_prompt, log.records())):
+            return log
+    return None
+
+
+def _is_fit(plan: Plan, origin: Origin, is_named: bool) -> bool:
+    """In a shared folder, nothing says that the run's edits are still there, or which they are."""
+    wanted, policy = plan.launch.worktree, plan.launch.policy
+    if origin.cwd == policy.cwd:
+        return not (wanted or can_write(policy))
+    is_wanted = origin.worktree == wanted if is_named else bool(wanted and origin.worktree)
+    return is_wanted and origin.cwd.is_dir()
+
+
+def for_resuming(config: Config) -> Config:
+    return config._replace(settings=config.settings.replacing({o: [] for o in _DONE_ALREADY}))

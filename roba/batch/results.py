@@ -6,13 +6,14 @@ import json
 import os
 import re
 import shutil
+import subprocess
+import sys
 import threading
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any, BinaryIO, NamedTuple
+from typing import IO, Any, BinaryIO, NamedTuple, cast
 
 from roba.batch.inputs import Interruption, digest
-from roba.batch.standby import Standby
 from roba.claude.wire import number
 from roba.errors import RobaError, UnavailableError, UsageError
 from roba.output import envelope
@@ -24,6 +25,20 @@ _LINE_START = b'{"key": '
 _NO_VERDICT = ("cancelled", "unavailable", "auth", "budget")
 """Kinds of failure that say nothing against the run's work."""
 _PADDING = b"\0\xef\xbb\xbf \t\r\n"
+# It is told `RUN LINE`, or `RUN ` once that run has ended. Anything else is the end.
+_PROGRAM = """
+import os, sys
+held = {}
+for told in sys.stdin.buffer:
+    run, _, line = told.partition(b" ")
+    if not line.endswith(b"\\n"):
+        break
+    held[run] = line
+    if line == b"\\n":
+        del held[run]
+if held:
+    os.write(os.open(sys.argv[1], os.O_WRONLY | os.O_APPEND), b"".join(held.values()))
+"""
 
 
 class Result(NamedTuple):
@@ -194,3 +209,27 @@ def _is_torn(line: bytes) -> bool:
     except (ValueError, RecursionError):
         return line[:2] in (b"{", b'{"')
     return False
+
+
+class Standby:
+    def __init__(self, path: Path, locked: BinaryIO) -> None:
+        """It shares the lock on the file, so that no other batch reads it too soon."""
+        self._process = subprocess.Popen(
+            [sys.executable, "-I", "-S", "-c", _PROGRAM, path],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            pass_fds=[locked.fileno()],
+            start_new_session=True,
+        )
+
+    def hold(self, run: str, line: str) -> None:
+        """In place of the run's last one. An empty line withdraws it."""
+        pipe = cast(IO[bytes], self._process.stdin)
+        with contextlib.suppress(BrokenPipeError):  # the batch can do without it
+            pipe.write(f"{run} {line}\n".encode())
+            pipe.flush()
+
+    def close(self) -> None:
+        # A fork of the caller may hold the pipe open, so closing it is not enough.
+        self._process.communicate(b"\n")

@@ -1,19 +1,35 @@
 """The one prompt or alias of a batch, and the words that it becomes for each input."""
 
+import os
+import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
-from roba.batch.inputs import Input
+from roba.batch.inputs import Input, digest
+from roba.config.option import Option
 from roba.config.pool import Alias
 from roba.config.resolve import Config
 from roba.config.settings import Settings
+from roba.config.source import COMMAND_LINE, Entry
 from roba.errors import UsageError
 from roba.prompt.compose import FILE_LIMIT, Words, names_stdin
-from roba.prompt.expansion import Template
-from roba.prompt.template import Command, parse_template
+from roba.prompt.template import Command, Template, parse_template
 from roba.prompt.variables import Variables, names_in
 from roba.suggest import did_you_mean
-from roba.system.files import read_text
+from roba.system.files import matching_files, read_text
+
+FOR_ONE_RUN: list[Option[Any]] = [
+    Settings.session_id,
+    Settings.pick,
+    Settings.detach,
+    Settings.editor,
+]
+_RESUMING: list[Option[Any]] = [Settings.continue_, Settings.session]
+_WRITTEN = (Settings.trace, Settings.patch_out)
+_OWN_NAME = re.compile(r"\{\{(key|item)\}\}")
+_NAME_LENGTH = 32
+_VARIABLE_BYTES = 100_000
 
 
 class Task:
@@ -111,3 +127,89 @@ class Task:
         if any("\0" in word for word in words):
             raise UsageError("the input holds a NUL, which no argument of an alias can")
         return words
+
+
+def require_many_can_run(settings: Settings) -> None:
+    for option in FOR_ONE_RUN:
+        if settings.value(option):
+            raise settings.error(option, " is for a single run, and not for a batch")
+    for option in _RESUMING:
+        if settings.value(option) and not settings.fork:
+            raise settings.error(option, ": runs cannot share a session; add --fork, or --fresh")
+    for option in _WRITTEN:
+        if (path := settings.value(option)) and not _OWN_NAME.search(path):
+            raise settings.error(option, " names one file for every run; put {{key}} in the name")
+
+
+def config_for(config: Config, given: Input, attached: Path | None) -> Config:
+    settings = config.settings
+    variables = [Entry(pair, COMMAND_LINE) for pair in given.variables.items()]
+    attachments = [_attachment(config, entry, given) for entry in settings.entries(Settings.attach)]
+    if attached:
+        if not os.path.isfile(attached):
+            raise UsageError(f"there is no file {attached}")
+        attachments.append(Entry(str(attached), COMMAND_LINE))
+    told = {"ROBA_KEY": given.key, "ROBA_ITEM": given.variables["item"]}
+    let_in = [Entry(name, COMMAND_LINE) for name in told if settings.sandbox]
+    settings = settings.replacing(
+        {
+            Settings.vars: settings.entries(Settings.vars) + variables,
+            Settings.attach: attachments,
+            Settings.sandbox_env: settings.entries(Settings.sandbox_env) + let_in,
+        }
+    )
+    environ = {**config.environ, **{k: v for k, v in told.items() if _fits_a_variable(v)}}
+    return named_for(config._replace(settings=settings, environ=environ), given.key)
+
+
+def named_for(config: Config, key: str) -> Config:
+    """With a worktree and files that are this key's own."""
+    settings, name = config.settings, _file_name(key)
+    for option in _WRITTEN:
+        if path := settings.value(option):
+            config = with_setting(config, option, _OWN_NAME.sub(name, path))
+    if settings.worktree:
+        worktree = _worktree(settings.text(Settings.worktree), key)
+        config = with_setting(config, Settings.worktree, worktree)
+    return config
+
+
+def with_setting(config: Config, option: Option[Any], value: object) -> Config:
+    entry = Entry(value, config.settings.source(option))
+    return config._replace(settings=config.settings.replacing({option: [entry]}))
+
+
+def _attachment(config: Config, entry: Entry, given: Input) -> Entry:
+    # A clone's pattern was found to stay inside the project as it is written, and only so.
+    if entry.source.file in config.trust.untrusted_files:
+        return entry
+    if names_in(entry.value).isdisjoint(given.variables):
+        return entry
+    pattern = Variables(given.variables, lambda text: text).fill(entry.value)
+    if "\0" in pattern or not matching_files(pattern, config.settings.cwd):
+        raise UsageError(f"{entry.source.locate('attach')}: no file matches {pattern}")
+    return Entry(pattern, COMMAND_LINE)
+
+
+def _worktree(asked: str, key: str) -> str:
+    """As for a single run, a named worktree is used again, and any other is new."""
+    if not asked:
+        return f"{_stem(key)}-{os.urandom(4).hex()}"
+    name = _file_name(key)
+    return _OWN_NAME.sub(name, asked) if _OWN_NAME.search(asked) else f"{asked}-{name}"
+
+
+def _file_name(key: str) -> str:
+    """Fit for a branch too. A key that has to change gets a hash, so that it stays unique."""
+    return key if _stem(key) == key else f"{_stem(key)}-{digest(key).hex()[:8]}"
+
+
+def _stem(key: str) -> str:
+    return "-".join(re.findall(r"\w+", key[:1000], re.ASCII))[:_NAME_LENGTH].rstrip("-") or "key"
+
+
+def _fits_a_variable(text: str) -> bool:
+    try:
+        return "\0" not in text and len(os.fsencode(text)) <= _VARIABLE_BYTES
+    except UnicodeEncodeError:
+        return False

@@ -8,9 +8,7 @@ from roba.config.settings import Settings
 from roba.config.source import Source
 from roba.errors import RobaError
 from roba.prompt.framing import fenced
-from roba.prompt.images import IMAGE_COUNT_LIMIT, media_type_of
-from roba.prompt.limits import FILE_LIMIT, Room
-from roba.prompt.message import Image
+from roba.prompt.message import FILE_LIMIT, Image, Room
 from roba.prompt.omissions import Omissions
 from roba.prompt.wildcards import named_part, without_ignored
 from roba.system.files import matching_files, read_bytes, real, text_in
@@ -19,6 +17,8 @@ from roba.system.process import Tick
 from roba.text import listing
 
 _KINDS = "UTF-8 text, or a whole PNG, JPEG, GIF or WebP image"
+IMAGE_COUNT_LIMIT = 100
+"""The API's, for one request."""
 
 
 class Attachments:
@@ -97,3 +97,16 @@ class Attachments:
 
 def _error(source: Source, problem: str) -> RobaError:
     return source.error(f"{source.locate('attach')}: {problem}")
+
+
+def media_type_of(data: bytes) -> str | None:
+    """None also for a picture that is cut short, which claude would drop without a word."""
+    if data.startswith(b"\x89PNG\r\n\x1a\n") and b"IEND" in data:
+        return "image/png"
+    if data.startswith(b"\xff\xd8\xff") and data.rfind(b"\xff\xd9") > 0:
+        return "image/jpeg"
+    if data.startswith((b"GIF87a", b"GIF89a")) and b"\0;" in data:
+        return "image/gif"
+    if data.startswith(b"RIFF") and data[8:12] == b"WEBP":
+        return "image/webp" if len(data) >= 8 + int.from_bytes(data[4:8], "little") else None
+    return None

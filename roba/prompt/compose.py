@@ -15,8 +15,17 @@ from roba.config.widening import Widening
 from roba.errors import RobaError, UsageError
 from roba.prompt.framing import UNTRACKED, WITHHELD, fenced, joined
 from roba.prompt.git_context import Git
-from roba.prompt.limits import FILE_LIMIT, PROMPT_LIMIT, Room, output_of, require_room, size_of
-from roba.prompt.message import SLASH_COMMAND, Image, Prompt
+from roba.prompt.message import (
+    FILE_LIMIT,
+    PROMPT_LIMIT,
+    SLASH_COMMAND,
+    Image,
+    Prompt,
+    Room,
+    output_of,
+    require_room,
+    size_of,
+)
 from roba.prompt.omissions import Omissions
 from roba.prompt.variables import Variables
 from roba.system.files import read_text
@@ -101,7 +110,7 @@ class Composer:
         typed = fill(self._prompt_file() or _unless_stdin(self._settings.prompt))
         if not (asked.alias and asked.are_arguments):
             return joined([fill(_unless_stdin(" ".join(asked.words))), typed])
-        from roba.prompt.expansion import Template
+        from roba.prompt.template import Template
 
         template, source = Template(asked.alias), asked.alias.source
         if template.has_commands and source.file in self._config.trust.untrusted_files:

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from roba.errors import RobaError, Signalled, UsageError, error_of
-from roba.prompt.limits import FILE_LIMIT
+from roba.prompt.message import FILE_LIMIT
 from roba.system.files import read_text, remove, write_atomic, write_new
 
 CUT_LINE = "------------------------ >8 ------------------------"

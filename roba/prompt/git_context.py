@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from roba.errors import UsageError
-from roba.prompt.limits import STATED_LIMIT, output_of
+from roba.prompt.message import STATED_LIMIT, output_of
 from roba.system.files import real
 from roba.system.git import GitError, git_argv
 from roba.system.process import Child, Tick, find_program

@@ -1,12 +1,16 @@
 """The fields of a log's records that bear on cost."""
 
-from typing import Annotated
+import contextlib
+from collections.abc import Iterable, Iterator
+from typing import Annotated, TypeVar
 
 import msgspec
 
+from roba.claude.wire import decode
 from roba.pricing.tokens import Tokens
 
 _Count = Annotated[int, msgspec.Meta(ge=0, lt=2**40)] | None
+Shape = TypeVar("Shape", bound=msgspec.Struct)
 
 
 class _CacheWrites(msgspec.Struct, gc=False):
@@ -85,3 +89,17 @@ class Record(msgspec.Struct, rename="camel", gc=False):
     # Of the running total that ends a launch.
     start_time: int | None = None
     model_usage: dict[str, ModelTotal] | None = None
+
+
+def shaped(lines: Iterable[bytes], shape: type[Shape]) -> Iterator[tuple[bytes, Shape]]:
+    """Each line that has that shape, with its fields."""
+    decode_shape = msgspec.json.Decoder(shape).decode
+    for line in lines:
+        try:
+            yield line, decode_shape(line)
+        except (msgspec.ValidationError, RecursionError):
+            continue
+        except ValueError:
+            # Claude cuts text between the halves of an emoji, and msgspec rejects such a half.
+            with contextlib.suppress(msgspec.ValidationError):
+                yield line, msgspec.convert(decode(line), shape)

@@ -5,18 +5,122 @@ are passed over unparsed.
 """
 
 import re
+from datetime import datetime
+from functools import lru_cache
 from itertools import filterfalse
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
-from roba.pricing.rates import Rates
-from roba.sessions.charges import Charge, charges_of
-from roba.sessions.decoding import shaped
-from roba.sessions.records import Message, Record
+from roba.pricing.rates import Rate, Rates, Terms
+from roba.pricing.tokens import Tokens
+from roba.sessions.records import Message, Record, Usage, shaped
 from roba.sessions.store import Log
-from roba.sessions.unlogged import Total
 
 # Tool results and copies of requests name their type before they open any inner object.
 _BULKY = re.compile(rb'\{[^{]*"type":"(?:user|api-request)')
+
+
+class Kind(NamedTuple):
+    """What charges must share to be priced together."""
+
+    day: str
+    model: str
+    requested_model: str
+    terms: Terms
+
+    def rate(self, rates: Rates) -> Rate | None:
+        """Claude goes by the model that it asked for, whatever a gateway calls it in the reply."""
+        return rates.of(self.requested_model) or rates.of(self.model)
+
+
+Charge = tuple[Kind, tuple[int, ...]]
+"""With the `counts` of a usage."""
+
+
+def charges_of(record: Record, message: Message, rates: Rates) -> list[Charge]:
+    """The first is the response's own."""
+    stamp, usage, model = record.timestamp or "", message.usage, message.model or "unknown"
+    day = _local_day(f"{stamp[:16]}Z" if stamp.endswith("Z") else stamp)
+    requested, place = record.requested_model or model, usage.inference_geo
+    steps = usage.iterations
+    if not steps or (len(steps) == 1 and steps[0].type == "message"):
+        return [_charge(usage, _kinds(rates, day, model, requested, usage.speed, place))]
+    if any(step.type == "fallback_message" for step in steps):
+        requested = model
+    own = _kinds(rates, day, model, requested, usage.speed, place)
+    charges = [_charge(part, own) for part in _prompts_of(usage)]
+    for step in steps:
+        if step.type == "advisor_message":
+            advisor = step.model or "unknown"
+            charges.append(_charge(step, _kinds(rates, day, advisor, advisor, None, place)))
+    return charges
+
+
+class _Kinds(NamedTuple):
+    short: Kind
+    long: Kind
+    tiered: Rate | None
+    """The rate, if it tells them apart."""
+
+
+def _charge(usage: Usage, kinds: _Kinds) -> Charge:
+    short, long, tiered = kinds
+    return (long if tiered and tiered.is_long(usage.prompt) else short), usage.counts
+
+
+@lru_cache(maxsize=1024)
+def _kinds(
+    rates: Rates, day: str, model: str, requested: str, speed: str | None, place: str | None
+) -> _Kinds:
+    terms = Terms(is_fast=speed == "fast", is_us_only=place == "us")
+    short = Kind(day, model, requested, terms)
+    long, rate = short._replace(terms=terms._replace(is_long=True)), short.rate(rates)
+    return _Kinds(short, long, rate if rate and rate.long_above is not None else None)
+
+
+def _prompts_of(usage: Usage) -> list[Usage]:
+    """A long usage may be the sum of short prompts. Claude parts it if each has all its counts."""
+    steps = [step for step in usage.iterations or [] if step.type == "message"]
+    if len(steps) < 2 or any(step.cache_read_input_tokens is None for step in steps):
+        return [usage]
+    sums = tuple(map(sum, zip(*(step.counts for step in steps), strict=True)))
+    if sums[:-1] != usage.counts[:-1]:
+        return [usage]
+    return [*steps, Usage(server_tool_use=usage.server_tool_use)]
+
+
+@lru_cache(maxsize=1024)
+def _local_day(minute: str) -> str:
+    try:
+        return datetime.fromisoformat(minute).astimezone().date().isoformat()
+    except (ValueError, OverflowError):
+        return ""
+
+
+class Spend(NamedTuple):
+    tokens: Tokens = Tokens()
+    usd: float = 0
+
+    def plus(self, other: "Spend") -> "Spend":
+        return Spend(self.tokens.plus(other.tokens), self.usd + other.usd)
+
+    def minus(self, other: "Spend") -> "Spend":
+        return Spend(self.tokens.minus(other.tokens), self.usd - other.usd)
+
+
+class Total(NamedTuple):
+    """Claude's running total at the end of a launch."""
+
+    after: int
+    """The number of the last request before it."""
+    timestamp: str
+    """That request's."""
+    spends: dict[str, Spend]
+    """By the model that was asked for."""
+
+    @classmethod
+    def of(cls, record: Record, after: int, timestamp: str) -> Self:
+        models = (record.model_usage or {}).items()
+        return cls(after, timestamp, {name: Spend(each.tokens, each.usd) for name, each in models})
 
 
 class Reading(NamedTuple):

@@ -1,5 +1,6 @@
 """A session in one line of `roba history`."""
 
+import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -7,13 +8,17 @@ from typing import NamedTuple
 import msgspec
 
 from roba.claude.wire import decode, text_of
-from roba.prompt.framing import is_label
-from roba.sessions.decoding import shaped
+from roba.prompt.framing import is_label, without_context
+from roba.sessions.records import shaped
 from roba.sessions.store import Log, newest_first, split_worktree
 from roba.sessions.turn import is_prompt, is_users
-from roba.sessions.wording import own_words
 
 _PREVIEW_LENGTH = 160
+_ELEMENT = re.compile(
+    r"<(command-\w+|local-command-\w+|bash-\w+|ide_\w+|system-reminder|task-notification)>"
+    r"(.*?)</\1>",
+    re.DOTALL,
+)
 
 
 class _Record(msgspec.Struct, rename="camel", gc=False):
@@ -70,3 +75,16 @@ def _summarise(log: Log) -> Summary | None:
 def _preview(text: str) -> str:
     line = " ".join(text.split(maxsplit=_PREVIEW_LENGTH))
     return line if len(line) <= _PREVIEW_LENGTH else f"{line[:_PREVIEW_LENGTH]}..."
+
+
+def own_words(prompt: str) -> str:
+    """If the user said nothing but attached something, it is that."""
+    text = without_context(prompt).strip()
+    if text.startswith("<"):
+        elements = dict(_ELEMENT.findall(text))
+        if name := elements.get("command-name"):
+            return f"/{name.removeprefix('/')} {elements.get('command-args', '')}"
+        if command := elements.get("bash-input"):
+            return f"! {command}"
+        return _ELEMENT.sub("", text)
+    return text or prompt.strip().partition("\n")[0]

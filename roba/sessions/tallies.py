@@ -2,18 +2,18 @@
 
 import contextlib
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import partial
 from itertools import takewhile
 from typing import NamedTuple
 
 from roba.pricing.rates import Rates
 from roba.pricing.tokens import Tokens
-from roba.sessions.charges import Kind
 from roba.sessions.parallel import mapped
-from roba.sessions.responses import Reading, read_costs
+from roba.sessions.responses import Kind, Reading, Spend, Total, read_costs
 from roba.sessions.store import Log
-from roba.sessions.unlogged import RunningTotals, Spend, Total
+
+_ROUNDING_USD = 1e-7
 
 
 class Tally(NamedTuple):
@@ -83,3 +83,37 @@ class _Ledger:
         if not (rate := self._rates.of(model)):
             return None
         return unlogged.usd if self._rates.is_bundled else rate.price(unlogged.tokens)
+
+
+class RunningTotals:
+    """Is given sessions oldest first, so that a fork comes after its original."""
+
+    def __init__(self) -> None:
+        self._originals: dict[int, list[Total]] = {}
+
+    def unlogged(
+        self, totals: list[Total], logged: Mapping[str, Spend], last_copied: int | None
+    ) -> dict[str, Spend] | None:
+        """None if the totals do not account for the responses, as after a killed launch."""
+        if not totals:
+            return None
+        inherited = {} if last_copied is None else self._inherited(last_copied, totals[0])
+        for total in totals:
+            self._originals.setdefault(total.after, totals)
+        if inherited is None:
+            return None
+        rest = dict(totals[-1].spends)
+        for model, spend in [*logged.items(), *inherited.items()]:
+            rest[model] = rest.get(model, Spend()).minus(spend)
+        if any(min(spend.tokens[:4]) < 0 for spend in rest.values()):
+            return None
+        return {
+            model: Spend(tokens._replace(cache_write_1h=max(tokens.cache_write_1h, 0)), max(usd, 0))
+            for model, (tokens, usd) in rest.items()
+            if tokens.total or usd > _ROUNDING_USD
+        }
+
+    def _inherited(self, last_copied: int, first: Total) -> dict[str, Spend] | None:
+        """What the original had spent when a fork was made."""
+        totals = reversed(self._originals.get(last_copied, []))
+        return next((each.spends for each in totals if each.timestamp <= first.timestamp), None)

@@ -1,22 +1,29 @@
 """The end of a session's log: its latest answer, and whether more is to come."""
 
 import json
+import time
 from collections import deque
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
+from pathlib import Path
 from typing import Any
 
 from roba.claude.observer import Observer
 from roba.claude.transcript import AnswerText, asks_to_resume
 from roba.claude.wire import SYNTHETIC_MODEL, Event, blocks, decode, output_of, text_of
+from roba.errors import TimeLimitError, UsageError
 from roba.policy import tools
-from roba.sessions.store import Log
+from roba.sessions.lock import is_inside_a_run, is_locked
+from roba.sessions.store import HistoryError, Log, LogStore, ambiguity
 from roba.system.json_data import dict_at
+from roba.system.process import POLL_SECONDS, Deadline, Tick
 
 _MORE_TO_COME = (None, "tool_use", "max_tokens", "pause_turn")
 _INTERRUPTION = "[Request interrupted by user"
 _NO_PROMPTS = (_INTERRUPTION, "<command-name>", "<local-command-")
 _DENIALS = ("roba denied this call", "Permission to use ", "requested permissions")
 _BLOCK_FIELDS = {"text": ("text",), "tool_use": ("name", "input")}
+# A run that has just been launched needs a moment to log its prompt.
+_SETTLE_SECONDS = 2
 
 
 def is_users(record: Event) -> bool:
@@ -171,3 +178,49 @@ def _whole_blocks(log: Log) -> Iterator[Event]:
                 held = {"type": kind} | {key: block.get(key) for key in _BLOCK_FIELDS[kind]}
             is_cut = False
     yield held
+
+
+def read_turn(store: LogStore, prefix: str, cwd: Path) -> LatestTurn:
+    if not (log := _find(store, prefix, cwd)):
+        raise HistoryError(f"no session's id begins with `{prefix}`; see `roba history`")
+    turn = LatestTurn(log)
+    turn.catch_up()
+    return turn
+
+
+def await_turn(
+    environ: Mapping[str, str], prefix: str, cwd: Path, tick: Tick, timeout: float
+) -> LatestTurn:
+    """Wait until the latest turn is over, and the run that holds the session has ended.
+
+    A turn that was already over may be the one before, so it counts only after a pause.
+    """
+    store, deadline = LogStore(environ), Deadline(timeout)
+
+    def pause() -> None:
+        if deadline.passed:
+            raise TimeLimitError(f"`{prefix}` gave no answer in {timeout:g} s; raise --timeout")
+        tick()
+        time.sleep(POLL_SECONDS)
+
+    while not (log := _find(store, prefix, cwd)):
+        pause()
+    turn, settled = LatestTurn(log), Deadline(_SETTLE_SECONDS)
+    turn.catch_up()
+    earlier = None if turn.state == "running" else turn.number
+    while True:
+        is_in_use = not is_inside_a_run(environ) and is_locked(log.path)
+        turn.catch_up()
+        may_be_earlier = turn.number == earlier and not (settled.passed or deadline.passed)
+        if not (is_in_use or turn.state == "running" or may_be_earlier):
+            return turn
+        pause()
+
+
+def _find(store: LogStore, prefix: str, cwd: Path) -> Log | None:
+    if not prefix.strip():
+        raise UsageError("the session's id is empty; see `roba history`")
+    logs = store.matching(prefix.strip(), cwd)
+    if len(logs) > 1:
+        raise UsageError(ambiguity(prefix, logs))
+    return logs[0] if logs else None

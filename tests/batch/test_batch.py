@@ -9,11 +9,11 @@ import time
 import pytest
 
 import roba as api
-from roba.batch import pause
+from roba.batch import limits as pause
 from roba.batch.batch import Batch
 from roba.batch.inputs import of_text
+from roba.batch.job import GO_ON
 from roba.batch.limits import Limits, Shard
-from roba.batch.resumption import GO_ON
 from roba.batch.task import Task
 from roba.config.pool import load_pool
 from roba.config.resolve import resolve

@@ -7,10 +7,9 @@ import pytest
 
 from roba.batch import inputs
 from roba.batch.batch import Batch
-from roba.batch.input_config import config_for
 from roba.batch.job import Job
 from roba.batch.limits import Limits, Shard
-from roba.batch.task import Task
+from roba.batch.task import Task, config_for
 from roba.config.pool import load_pool
 from roba.config.resolve import resolve
 from roba.errors import PolicyError, RobaError, UsageError

@@ -8,8 +8,8 @@ import os
 import pytest
 
 from roba.batch.backlog import Backlog
-from roba.batch.budget import Budget
 from roba.batch.inputs import of_text
+from roba.batch.limits import Budget
 from roba.batch.results import Record, Result, ResultsFile
 from roba.errors import CheckError, UnavailableError, UsageError
 from tests.batch.support import lines_of

@@ -8,8 +8,7 @@ from hypothesis import strategies as st
 from roba.config.pool import Alias
 from roba.config.source import Source
 from roba.errors import ConfigError, UsageError
-from roba.prompt.expansion import Template
-from roba.prompt.template import LENGTH_LIMIT
+from roba.prompt.template import LENGTH_LIMIT, Template
 
 AWKWARD = "a  b'c\"d; $(echo RAN) `echo RAN` ${x} $HOME * \\ )\n#é"
 

@@ -2,8 +2,7 @@ import pytest
 
 from roba.errors import TimeLimitError
 from roba.sessions.store import Log
-from roba.sessions.turn import LatestTurn, last_blocks
-from roba.sessions.waiting import await_turn
+from roba.sessions.turn import LatestTurn, await_turn, last_blocks
 from tests.support.logs import SessionLog
 
 READ = {"type": "tool_use", "id": "toolu_1", "name": "Read", "input": {"file_path": "a"}}

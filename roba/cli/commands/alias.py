@@ -10,7 +10,7 @@ from roba.config.merged import alias_table, as_toml
 from roba.config.pool import Alias
 from roba.config.settings import Settings
 from roba.errors import UsageError
-from roba.prompt.expansion import Template
+from roba.prompt.template import Template
 from roba.suggest import unknown_name
 from roba.text import one_line, table
 

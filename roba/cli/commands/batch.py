@@ -10,9 +10,8 @@ import click
 
 from roba.batch import inputs
 from roba.batch.batch import Batch
-from roba.batch.input_config import FOR_ONE_RUN
 from roba.batch.limits import DEFAULT_JOBS, MOST_JOBS, Limits, Shard
-from roba.batch.task import Task
+from roba.batch.task import FOR_ONE_RUN, Task
 from roba.cli.app import App
 from roba.cli.args import parser
 from roba.cli.args.flags import VerbCommand, completing

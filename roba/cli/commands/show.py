@@ -15,8 +15,7 @@ from roba.pricing.rates import load_rates
 from roba.sessions.cost import Sum
 from roba.sessions.store import LogStore
 from roba.sessions.tallies import Tally, tallies
-from roba.sessions.turn import LatestTurn, last_blocks
-from roba.sessions.waiting import await_turn, read_turn
+from roba.sessions.turn import LatestTurn, await_turn, last_blocks, read_turn
 from roba.text import counted, dollars, table
 
 _DEFAULT_TIMEOUT = 600

@@ -21,7 +21,7 @@ from roba.config.settings import Settings
 from roba.config.source import COMMAND_LINE, Layer
 from roba.errors import ConfigError, RobaError
 from roba.policy.policy import build_policy
-from roba.prompt.expansion import Template
+from roba.prompt.template import Template
 from roba.run.plan import lacking_tools
 from roba.run.schema import AnswerSchema
 
