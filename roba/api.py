@@ -84,7 +84,7 @@ def ask_many(
     is a result. What stops the whole batch is raised, after the results of the runs that it ended.
     """
     from roba.batch.batch import Batch
-    from roba.batch.task import Task
+    from roba.batch.task import BatchTask
 
     if isinstance(inputs, str | bytes | os.PathLike | Mapping):
         raise UsageError("roba.ask_many: `inputs` must be several; put a single one in a list")
@@ -94,7 +94,7 @@ def ask_many(
         raise UsageError(f"roba.ask_many: `jobs` must be from 1 to {MOST_JOBS}")
     given = {"profile": profile, "continue": resume, **settings}
     config = _config("roba.ask_many", given, cwd, environ)
-    task, limits = Task(config, [prompt]), Limits(jobs, max_total_usd, Shard.parse(shard))
+    task, limits = BatchTask(config, [prompt]), Limits(jobs, max_total_usd, Shard.parse(shard))
     file = config.settings.cwd / Path(out).expanduser() if out else None
 
     def results() -> Generator[Result, None, None]:

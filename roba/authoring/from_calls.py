@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from functools import cache
 
 from roba.authoring.past_calls import PastCalls
-from roba.authoring.proposal import Omission, Proposal, Proposed
+from roba.authoring.proposal import Omission, ProposedRule, ProposedSet
 from roba.config.source import COMMAND_LINE
 from roba.policy import tools
 from roba.policy.decision import ToolCall
@@ -25,7 +25,7 @@ _SEVERAL = 3
 Counted = tuple[ToolCall, int]
 
 
-def proposal_for(past: PastCalls, policy: Policy) -> Proposal:
+def proposal_for(past: PastCalls, policy: Policy) -> ProposedSet:
     """What `policy` lacks, without full-auto or an open shell: those are what a set replaces."""
     narrow = [rule for rule in policy.allow if rule.pattern or rule.tool not in tools.SHELLS]
     policy = policy._replace(full_auto=None, allow=narrow)
@@ -45,10 +45,12 @@ def proposal_for(past: PastCalls, policy: Policy) -> Proposal:
     for call, count in past.counted(forbidden=True):
         left_out.append(Omission(one_line(str(call)), "a deny rule refused it in its run", count))
     counts = _without_redundant({rule: [] for rule in _parents(needs)} | needs, with_shell, resolve)
-    allow = [Proposed(_rule(text, policy), count) for text, count in counts.items()]
+    allow = [ProposedRule(_rule(text, policy), count) for text, count in counts.items()]
     if harmless and not any(each.rule.tool == "Bash" for each in allow):
-        allow.append(Proposed(_rule(_SMALLEST_SHELL, policy), harmless, "the harmless commands"))
-    return Proposal(
+        allow.append(
+            ProposedRule(_rule(_SMALLEST_SHELL, policy), harmless, "the harmless commands")
+        )
+    return ProposedSet(
         sorted(allow, key=lambda each: (-(each.calls or 0), str(each.rule))), [], left_out
     )
 

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
-from roba.authoring.proposal import Omission, Proposal, Proposed
+from roba.authoring.proposal import Omission, ProposedRule, ProposedSet
 from roba.claude.settings_files import Route, SettingsFile, config_folder, read_document
 from roba.config.source import Source
 from roba.policy.paths import allowed_area, as_written
@@ -26,10 +26,10 @@ def named_file(path: Path, environ: Mapping[str, str]) -> SettingsFile:
     return SettingsFile(source, read_document(path), Route.ELSEWHERE)
 
 
-def converted(files: Sequence[SettingsFile], cwd: Path, home: Path) -> Proposal:
+def converted(files: Sequence[SettingsFile], cwd: Path, home: Path) -> ProposedSet:
     """For a `roba.toml` in `cwd`."""
-    allow: dict[str, Proposed] = {}
-    deny: dict[str, Proposed] = {}
+    allow: dict[str, ProposedRule] = {}
+    deny: dict[str, ProposedRule] = {}
     left_out: list[Omission] = []
     for file in files:
         left_out += _no_rules(file)
@@ -38,10 +38,10 @@ def converted(files: Sequence[SettingsFile], cwd: Path, home: Path) -> Proposal:
                 if objection := _objection(rule, key, cwd, home, is_alone=len(files) == 1):
                     left_out.append(Omission(f"{key} {rule}", objection))
                     continue
-                proposed = Proposed(rule, note="was `ask`" if key == "ask" else "")
+                proposed = ProposedRule(rule, note="was `ask`" if key == "ask" else "")
                 (allow if key == "allow" else deny).setdefault(str(rule), proposed)
                 left_out += [Omission(f"ask {rule}", _ASKS)] if key == "ask" else []
-    return Proposal(list(allow.values()), list(deny.values()), left_out)
+    return ProposedSet(list(allow.values()), list(deny.values()), left_out)
 
 
 def _no_rules(file: SettingsFile) -> Iterator[Omission]:

@@ -12,7 +12,7 @@ from roba.policy.rules import Rule
 from roba.text import counted, one_line
 
 
-class Proposed(NamedTuple):
+class ProposedRule(NamedTuple):
     rule: Rule
     calls: int | None = None
     """How many past calls need it. None for a rule out of claude's settings."""
@@ -25,12 +25,12 @@ class Omission(NamedTuple):
     calls: int | None = None
 
 
-class Proposal(NamedTuple):
-    allow: list[Proposed]
-    deny: list[Proposed]
+class ProposedSet(NamedTuple):
+    allow: list[ProposedRule]
+    deny: list[ProposedRule]
     left_out: list[Omission]
 
-    def _lists(self) -> Iterator[tuple[str, list[Proposed]]]:
+    def _lists(self) -> Iterator[tuple[str, list[ProposedRule]]]:
         return (pair for pair in (("allow", self.allow), ("deny", self.deny)) if pair[1])
 
     @property
@@ -66,7 +66,7 @@ class Proposal(NamedTuple):
         return tomlkit.dumps(toml)
 
 
-def _line(item: Proposed, is_allowed: bool) -> str:
+def _line(item: ProposedRule, is_allowed: bool) -> str:
     remarks = [
         counted(item.calls, "call") if item.calls else "",
         "can run any code" if is_allowed and runs_any_code(item.rule) else "",

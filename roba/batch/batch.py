@@ -9,12 +9,12 @@ from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
-from roba.batch.backlog import Backlog
+from roba.batch.input_queue import InputQueue
 from roba.batch.inputs import Input
 from roba.batch.job import Job
 from roba.batch.limits import Budget, Limits, Pause
 from roba.batch.results import Result, ResultsFile
-from roba.batch.task import Task, named_for, require_many_can_run, with_setting
+from roba.batch.task import BatchTask, named_for, require_many_can_run, with_setting
 from roba.claude.observer import require_no_warning
 from roba.config.settings import Settings
 from roba.errors import BudgetError, RobaError, Signalled, UnavailableError
@@ -33,7 +33,7 @@ class Example(NamedTuple):
     error: RobaError
 
 
-class Tally:
+class Counts:
     def __init__(self, inputs: int, skipped: int) -> None:
         """`skipped` inputs had succeeded before."""
         self.inputs, self.skipped = inputs, skipped
@@ -74,7 +74,7 @@ class Batch:
     """Making one reads all inputs and earlier results, and spends nothing."""
 
     def __init__(
-        self, task: Task, inputs: Iterable[Input], out: Path | None, limits: Limits
+        self, task: BatchTask, inputs: Iterable[Input], out: Path | None, limits: Limits
     ) -> None:
         self._task, self.limits = task, limits
         self.warnings: list[str] = []
@@ -86,7 +86,7 @@ class Batch:
         self._newest: Job | None = None
         self._outages = 0
         with contextlib.ExitStack() as opened:
-            self._backlog = opened.enter_context(contextlib.closing(Backlog()))
+            self._queue = opened.enter_context(contextlib.closing(InputQueue()))
             self._file = opened.enter_context(contextlib.closing(ResultsFile(out))) if out else None
             try:
                 self._load(inputs)
@@ -95,7 +95,7 @@ class Batch:
             require_no_warning(task.config.settings, self.warnings)
             self._threads = opened.enter_context(ThreadPoolExecutor(limits.jobs))
             self._opened = opened.pop_all()
-        self.tally = Tally(self._backlog.count, self._backlog.done)
+        self.counts = Counts(self._queue.count, self._queue.done)
 
     def _check_the_config(self) -> None:
         config = self._task.config
@@ -114,25 +114,25 @@ class Batch:
         for given in inputs:
             self._task.notice(given)
             if self.limits.shard.holds(given.key):
-                self._backlog.add(given)
-        self._task.require_fit()
+                self._queue.add(given)
+        self._task.require_valid_variables()
         self.warnings += self._task.warnings()
-        if self._backlog.repeats:
-            self.warnings.append(f"left out {counted(self._backlog.repeats, 'repeated input')}")
+        if self._queue.repeats:
+            self.warnings.append(f"left out {counted(self._queue.repeats, 'repeated input')}")
         if not self._file:
             return
         if not self._task.config.settings.dry_run:
             self._file.claim()
         for record in self._file.records():
             self.budget.count(record.cost_usd, record.ok)
-            self._backlog.recall(record)
+            self._queue.apply_result(record)
         if self._file.damaged_lines:
             self.warnings.append(
                 f"passed over {counted(self._file.damaged_lines, 'damaged line')} of results"
             )
 
     def pending(self) -> Iterator[Input]:
-        return self._backlog.pending()
+        return self._queue.pending()
 
     def first_job(self) -> Job | None:
         sound = (given for given in self.pending() if not given.problem)
@@ -155,7 +155,7 @@ class Batch:
             for future in [future for future in self._running if future.done()]:
                 job, result = self._collect(future)
                 yield result
-                self._require_hope(job, result)
+                self._abort_if_fatal(job, result)
 
     def halt(self, cause: Signalled | None = None) -> list[Result]:
         """Ends the runs in flight. What they spent and made is kept, as for any failure."""
@@ -171,7 +171,7 @@ class Batch:
         idle = self.limits.jobs - len(self._running)
         if not idle or self.pause.seconds_left or self.budget.is_used_up:
             return False
-        if (share := self.budget.reserve(min(idle, self.tally.left - len(self._running)))) is None:
+        if (share := self.budget.reserve(min(idle, self.counts.left - len(self._running)))) is None:
             return False
         self._newest = job = Job(self._task, given, self.pause, share, self._file)
         self._running[self._threads.submit(self._execute, job)] = job
@@ -191,10 +191,10 @@ class Batch:
         job, result = self._running.pop(future), future.result()
         self.budget.release(job.share)
         self.budget.count(result.cost_usd, result.ok)
-        self.tally.add(result)
+        self.counts.add(result)
         return job, result
 
-    def _require_hope(self, job: Job, result: Result) -> None:
+    def _abort_if_fatal(self, job: Job, result: Result) -> None:
         error = result.error
         self._outages = self._outages + 1 if isinstance(error, UnavailableError) else 0
         if error and (job.would_fail_all(error) or self._outages >= _OUTAGES_THAT_STOP):

@@ -9,7 +9,7 @@ from roba.batch.inputs import Input
 from roba.batch.limits import Pause
 from roba.batch.meter import Meter
 from roba.batch.results import Result, ResultsFile
-from roba.batch.task import Task, config_for, with_setting
+from roba.batch.task import BatchTask, config_for, with_setting
 from roba.claude import wire
 from roba.claude.wire import text_of
 from roba.config.option import Option
@@ -38,7 +38,7 @@ from roba.sessions.turn import LatestTurn, is_prompt
 from roba.system.json_data import dict_at
 from roba.system.process import POLL_SECONDS, Deadline
 
-_TURNED_AWAY = (429, 529)
+_RATE_LIMITED = (429, 529)
 _FAULTS_OF_THE_ACCOUNT = ("model_not_found", "billing_error")
 _LONGEST_HOLD_SECONDS = 60
 _FINISHING_SECONDS = 3
@@ -55,7 +55,7 @@ _DONE_ALREADY: list[Option[Any]] = [
 class Job(Tracer):
     def __init__(
         self,
-        task: Task,
+        task: BatchTask,
         given: Input,
         pause: Pause,
         share: float = math.inf,
@@ -135,8 +135,8 @@ class Job(Tracer):
         event = wire.decode(line) or {}
         if event.get("type") == "assistant" and not event.get("error"):
             self._paid_for(dict_at(event, "message"))
-        if event.get("subtype") == "api_retry" and event.get("error_status") in _TURNED_AWAY:
-            self._pause.last_for((wire.number(event.get("retry_delay_ms")) or 0) / 1000)
+        if event.get("subtype") == "api_retry" and event.get("error_status") in _RATE_LIMITED:
+            self._pause.extend((wire.number(event.get("retry_delay_ms")) or 0) / 1000)
         elif event.get("type") == "result":
             self._has_answered = not event.get("is_error")
         elif event.get("type") == "assistant" and not event.get("parent_tool_use_id"):
@@ -180,7 +180,11 @@ def resumable(plan: Plan, prompt: Prompt, session_id: str, is_named: bool) -> Lo
     settings, store = plan.config.settings, LogStore(plan.config.environ)
     for log in [] if settings.fresh else store.matching(session_id, settings.cwd):
         origin = log.origin()
-        if not (origin and store.belongs(log, settings.cwd) and _is_fit(plan, origin, is_named)):
+        if not (
+            origin
+            and store.belongs(log, settings.cwd)
+            and _is_in_usable_folder(plan, origin, is_named)
+        ):
             continue
         turn = LatestTurn(log)
         turn.catch_up()
@@ -189,7 +193,7 @@ def resumable(plan: Plan, prompt: Prompt, session_id: str, is_named: bool) -> Lo
     return None
 
 
-def _is_fit(plan: Plan, origin: Origin, is_named: bool) -> bool:
+def _is_in_usable_folder(plan: Plan, origin: Origin, is_named: bool) -> bool:
     """In a shared folder, nothing says that the run's edits are still there, or which they are."""
     wanted, policy = plan.launch.worktree, plan.launch.policy
     if origin.cwd == policy.cwd:

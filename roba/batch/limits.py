@@ -47,7 +47,7 @@ class Budget:
         self.spent = 0.0
         self._shares: list[float] = []
         self._cheapest: float | None = None
-        self._dearest: float | None = None
+        self._costliest: float | None = None
 
     @property
     def is_used_up(self) -> bool:
@@ -60,7 +60,7 @@ class Budget:
         free = round(self.total - self.spent - sum(self._shares), 9)
         if self.total == math.inf:
             return self._for_one_run
-        likely = math.inf if self._dearest is None else _HEADROOM * self._dearest
+        likely = math.inf if self._costliest is None else _HEADROOM * self._costliest
         needed = min(self._for_one_run, likely)
         if free <= 0 or (self._shares and free < needed):
             return None
@@ -75,7 +75,7 @@ class Budget:
         cost = cost_usd or 0
         self.spent = round(self.spent + cost, 9)
         if ok or cost:
-            self._dearest = max(self._dearest or 0, cost)
+            self._costliest = max(self._costliest or 0, cost)
         if ok:
             self._cheapest = cost if self._cheapest is None else min(self._cheapest, cost)
 
@@ -90,7 +90,7 @@ class Pause:
     def seconds_left(self) -> float:
         return max(0, self._until - time.time())
 
-    def last_for(self, seconds: float) -> None:
+    def extend(self, seconds: float) -> None:
         with self._lock:
             self._until = max(self._until, time.time() + seconds)
 

@@ -75,7 +75,7 @@ class Result(NamedTuple):
         return text.encode(errors="backslashreplace").decode()
 
 
-class Record(NamedTuple):
+class StoredResult(NamedTuple):
     """What a later batch needs of a line."""
 
     key: str
@@ -89,7 +89,7 @@ class ResultsFile:
     def __init__(self, path: Path) -> None:
         self._path = real(path)
         self._file: BinaryIO | None = None
-        self._standby: Standby | None = None
+        self._crash_writer: CrashWriter | None = None
         self._lock = threading.Lock()
         self.damaged_lines = 0
 
@@ -101,7 +101,7 @@ class ResultsFile:
                 raise UsageError(f"{self._path} is no regular file; leave -o out to use stdout")
             self._open()
 
-    def records(self) -> Iterator[Record]:
+    def records(self) -> Iterator[StoredResult]:
         """At their end, a torn last line is cut off a file that was claimed."""
         if not self._path.is_file():
             return
@@ -128,14 +128,14 @@ class ResultsFile:
         """Unless a later result has its key."""
         assert self._file
         with self._lock, self._reporting(RobaError):
-            self._standby = self._standby or Standby(self._path, self._file)
-            self._standby.hold(digest(result.key).hex(), result.line())
+            self._crash_writer = self._crash_writer or CrashWriter(self._path, self._file)
+            self._crash_writer.hold(digest(result.key).hex(), result.line())
 
     def append(self, result: Result) -> None:
         """Whole, or not at all."""
         with self._lock, self._reporting(RobaError):
-            if self._standby:
-                self._standby.hold(digest(result.key).hex(), "")
+            if self._crash_writer:
+                self._crash_writer.hold(digest(result.key).hex(), "")
             file = self._file_at_its_path()
             end = file.seek(0, os.SEEK_END)
             is_mid_line = end and os.pread(file.fileno(), 1, end - 1) != b"\n"
@@ -149,8 +149,8 @@ class ResultsFile:
                 raise
 
     def close(self) -> None:
-        if self._standby:
-            self._standby.close()
+        if self._crash_writer:
+            self._crash_writer.close()
         if self._file:
             self._file.close()
 
@@ -183,7 +183,7 @@ class ResultsFile:
             raise error(f"cannot keep results in {self._path}: {cause.strerror}") from None
 
 
-def _record(line: bytes) -> Record | None:
+def _record(line: bytes) -> StoredResult | None:
     try:
         data = json.loads(line)
     except (ValueError, RecursionError):
@@ -192,8 +192,8 @@ def _record(line: bytes) -> Record | None:
         return None
     cost = at(data, "error", "cost_usd") or at(data, "result", "roba", "cost_usd")
     if at(data, "error", "kind") not in _NO_VERDICT:
-        return Record(key, "error" not in data, number(cost))
-    return Record(key, False, number(cost), False, _interruption(data["error"]))
+        return StoredResult(key, "error" not in data, number(cost))
+    return StoredResult(key, False, number(cost), False, _interruption(data["error"]))
 
 
 def _interruption(error: dict[str, Any]) -> Interruption | None:
@@ -211,7 +211,7 @@ def _is_torn(line: bytes) -> bool:
     return False
 
 
-class Standby:
+class CrashWriter:
     def __init__(self, path: Path, locked: BinaryIO) -> None:
         """It shares the lock on the file, so that no other batch reads it too soon."""
         self._process = subprocess.Popen(

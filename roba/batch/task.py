@@ -14,7 +14,7 @@ from roba.config.settings import Settings
 from roba.config.source import COMMAND_LINE, Entry
 from roba.errors import UsageError
 from roba.prompt.compose import FILE_LIMIT, Words, names_stdin
-from roba.prompt.template import Command, Template, parse_template
+from roba.prompt.template import Substitution, Template, parse_template
 from roba.prompt.variables import Variables, names_in
 from roba.suggest import did_you_mean
 from roba.system.files import matching_files, read_text
@@ -32,7 +32,7 @@ _NAME_LENGTH = 32
 _VARIABLE_BYTES = 100_000
 
 
-class Task:
+class BatchTask:
     """An input that the task mentions nowhere is sent as if it were piped in, or attached."""
 
     def __init__(self, config: Config, words: Sequence[str], alias: Alias | None = None) -> None:
@@ -45,7 +45,7 @@ class Task:
         texts = [*words, settings.prompt, *settings.attach, *self._files()]
         texts += [part for part in parts if isinstance(part, str)]
         commands = [*settings.setup, *settings.check]
-        commands += [part.written for part in parts if isinstance(part, Command)]
+        commands += [part.written for part in parts if isinstance(part, Substitution)]
         self._mentioned = {name for text in texts for name in names_in(text)}
         self._in_commands = {name for text in commands for name in names_in(text)}
         self._provided: set[str] = set()
@@ -62,7 +62,7 @@ class Task:
         self._provided |= given.variables.keys() & (self._mentioned | self._in_commands)
         self._example = self._example or (None if given.problem else given)
 
-    def require_fit(self) -> None:
+    def require_valid_variables(self) -> None:
         """A slip here would be paid for with every input."""
         if names := sorted(self._provided & self._in_commands):
             raise UsageError(

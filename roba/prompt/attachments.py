@@ -8,7 +8,7 @@ from roba.config.settings import Settings
 from roba.config.source import Source
 from roba.errors import RobaError
 from roba.prompt.framing import fenced
-from roba.prompt.message import FILE_LIMIT, Image, Room
+from roba.prompt.message import FILE_LIMIT, Image, SizeCounter
 from roba.prompt.omissions import Omissions
 from roba.prompt.wildcards import named_part, without_ignored
 from roba.system.files import matching_files, read_bytes, real, text_in
@@ -22,18 +22,20 @@ IMAGE_COUNT_LIMIT = 100
 
 
 class Attachments:
-    def __init__(self, config: Config, room: Room, tick: Tick, omissions: Omissions) -> None:
+    def __init__(
+        self, config: Config, size_counter: SizeCounter, tick: Tick, omissions: Omissions
+    ) -> None:
         self._config, self._cwd = config, config.settings.cwd
-        self._room, self._tick, self._omissions = room, tick, omissions
+        self._size, self._tick, self._omissions = size_counter, tick, omissions
         self._sent: set[Path] = set()
-        self._outright: set[Path] = set()
+        self._named_files: set[Path] = set()
         self.parts: list[str] = []
         self.images: list[Image] = []
 
     def gather(self) -> None:
         entries = self._config.settings.entries(Settings.attach)
         parts = [(each, named_part(each.value, each.source.base or self._cwd)) for each in entries]
-        self._outright = {real(named) for _, named in parts}
+        self._named_files = {real(named) for _, named in parts}
         for (pattern, source), named in parts:
             if os.path.exists(named) and not named.is_dir():  # a file, or a pipe
                 if not self._add(named, source):
@@ -56,7 +58,7 @@ class Attachments:
             )
         if not paths:
             return f"git ignores every file that matches {pattern}; name one outright"
-        unnamed = {path: self._name(path) for path in paths if real(path) not in self._outright}
+        unnamed = {path: self._name(path) for path in paths if real(path) not in self._named_files}
         withheld = unnamed.keys() - self._omissions.readable(unnamed, place)
         if not (paths := [path for path in paths if path not in withheld]):
             return f"the policy withholds every file that matches {pattern}; name one outright"
@@ -79,14 +81,14 @@ class Attachments:
             if len(self.images) == IMAGE_COUNT_LIMIT:
                 raise _error(source, f"over the limit of {IMAGE_COUNT_LIMIT} images; send fewer")
             self.images.append(image := Image(name, media_type, data))
-            self._room.take(image.size)
+            self._size.take(image.size)
             part = f"Image: {name}"
         else:
             try:
                 part = fenced(f"File: {name}", text_in(data, path, source.error))
             except source.error:
                 return False
-        self.parts.append(self._room.counted(part))
+        self.parts.append(self._size.counted(part))
         self._sent.add(real(path))
         return True
 

@@ -21,9 +21,9 @@ from roba.prompt.message import (
     SLASH_COMMAND,
     Image,
     Prompt,
-    Room,
+    SizeCounter,
     output_of,
-    require_room,
+    require_size_within_limit,
     size_of,
 )
 from roba.prompt.omissions import Omissions
@@ -66,8 +66,8 @@ class Composer:
         """Whether anything but a template's own text and git's output has been gathered."""
         self._config, self._settings = config, config.settings
         self._tick, self._warn = tick, warn
-        self._room = Room()
-        self._variables = Variables(config.settings.vars, self._room.counted)
+        self._size = SizeCounter()
+        self._variables = Variables(config.settings.vars, self._size.counted)
 
     def compose(self, asked: Words) -> Prompt:
         """Its text is empty if no source gave anything."""
@@ -97,7 +97,7 @@ class Composer:
         ending = joined([main, *after])
         prompt = joined([*before, piped, *context, ending])
         command = ending if self._settings.slash_commands and SLASH_COMMAND.match(main) else ""
-        require_room(size_of(prompt) + sum(image.size for image in images))
+        require_size_within_limit(size_of(prompt) + sum(image.size for image in images))
         if names := sorted(self._variables.unfilled)[:10]:
             unfilled = ", ".join(f"{{{{{name}}}}}" for name in names)
             self._warn(f"no value for {unfilled}; set one with --var {names[0]}=VALUE")
@@ -137,14 +137,14 @@ class Composer:
             text = read_text(path, FILE_LIMIT, source.error, self._tick)
         except source.error as problem:
             raise source.error(f"{source.locate(key)}: {problem}") from None
-        return self._room.counted(text)
+        return self._size.counted(text)
 
     def _attachments(self) -> tuple[list[str], list[Image]]:
         if not self._settings.attach:
             return [], []
         from roba.prompt.attachments import Attachments
 
-        attachments = Attachments(self._config, self._room, self._tick, self._omissions)
+        attachments = Attachments(self._config, self._size, self._tick, self._omissions)
         attachments.gather()
         return attachments.parts, attachments.images
 
@@ -209,7 +209,7 @@ class Composer:
                 )
         text = self._omissions.readable_diff(output.decode(errors="replace"), f"`{label}`")
         self._has_input |= bool(text.strip())
-        return self._room.counted(text)
+        return self._size.counted(text)
 
 
 def names_stdin(settings: Settings, asked: Words) -> bool:

@@ -14,7 +14,7 @@ CUT_LINE = "------------------------ >8 ------------------------"
 _NOTE = "Write the prompt above this line. All from the line down is dropped."
 
 
-class Draft:
+class PromptFile:
     """The file that the user types in. It is removed only once its text is no longer needed."""
 
     def __init__(self, environ: Mapping[str, str], earlier_answers: Sequence[str]) -> None:

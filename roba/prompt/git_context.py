@@ -59,7 +59,7 @@ class Git:
             (count, ref)
             for ref in (found if self._head() else ())
             if (count := int(self._text("rev-list", "--count", f"{ref}..HEAD", "--")))
-            and self._output("merge-base", ref, "HEAD", may_deny=True)
+            and self._output("merge-base", ref, "HEAD", allow_status_1=True)
         ]
         if not ahead:
             return "", ""
@@ -73,7 +73,7 @@ class Git:
 
     def ignores_folder(self) -> bool:
         return bool(
-            self._output("check-ignore", "--no-index", str(real(self._folder)), may_deny=True)
+            self._output("check-ignore", "--no-index", str(real(self._folder)), allow_status_1=True)
         )
 
     def ignored_paths(self) -> set[Path]:
@@ -102,8 +102,8 @@ class Git:
     def _text(self, *arguments: str) -> str:
         return self._output(*arguments).decode(errors="replace")
 
-    def _output(self, *arguments: str, may_deny: bool = False) -> bytearray:
-        """With `may_deny`, status 1 is an answer."""
+    def _output(self, *arguments: str, allow_status_1: bool = False) -> bytearray:
+        """With `allow_status_1`, status 1 is an answer."""
         if not find_program("git", self._environ):
             raise GitError("git is not on PATH; install it")
         name = f"`git {arguments[2] if arguments[0] == '-c' else arguments[0]}`"
@@ -112,7 +112,7 @@ class Git:
             output = output_of(child, self._tick, f"the output of {name}")
             if child.status and "out of memory" in child.stderr.lower():
                 raise UsageError(f"{name} ran out of memory; send less, within {STATED_LIMIT}")
-            if child.status and not (may_deny and child.status == 1):
+            if child.status and not (allow_status_1 and child.status == 1):
                 reason = " ".join(child.stderr.split())[-_REASON_LENGTH:]
                 raise GitError(f"{name} failed in {self._folder}: {reason}")
         return output

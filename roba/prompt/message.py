@@ -44,13 +44,13 @@ class Prompt(NamedTuple):
         return [block for block in (context, self.command) if block]
 
 
-class Room:
+class SizeCounter:
     def __init__(self) -> None:
         self._used = 0
 
     def take(self, size: int) -> None:
         self._used += size
-        require_room(self._used)
+        require_size_within_limit(self._used)
 
     def counted(self, text: str) -> str:
         self.take(size_of(text))
@@ -61,7 +61,7 @@ def size_of(text: str) -> int:
     return len(text) if text.isascii() else len(text.encode(errors="replace"))
 
 
-def require_room(size: int, what: str = "the prompt") -> None:
+def require_size_within_limit(size: int, what: str = "the prompt") -> None:
     if size > PROMPT_LIMIT:
         raise UsageError(f"{what} is longer than {STATED_LIMIT}; send less")
 
@@ -71,5 +71,5 @@ def output_of(child: Child, tick: Tick, what: str) -> bytearray:
     for chunk in child.output():
         tick()
         output += chunk
-        require_room(len(output), what)
+        require_size_within_limit(len(output), what)
     return output

@@ -36,7 +36,7 @@ class Argument(NamedTuple):
     quoting: Quoting = Quoting.BARE
 
 
-class Command(NamedTuple):
+class Substitution(NamedTuple):
     pieces: tuple[str | Argument, ...]
     written: str
 
@@ -45,7 +45,7 @@ class Command(NamedTuple):
         return self.written.startswith("$((")
 
 
-Part = str | Argument | Command
+Part = str | Argument | Substitution
 
 _ARGUMENT = re.compile(r"\$\{([^{}\n]*)\}")
 _SPECIAL = re.compile(r"\$\$|\$\(|" + _ARGUMENT.pattern)
@@ -73,13 +73,13 @@ def parse_template(text: str) -> list[Part]:
         else:
             scanner = _CommandScanner(text, position)
             pieces = tuple(scanner.pieces())
-            parts.append(Command(pieces, text[match.start() : scanner.position]))
+            parts.append(Substitution(pieces, text[match.start() : scanner.position]))
             position = scanner.position
     return [part for part in (*parts, text[position:]) if part != ""]
 
 
 def arguments_in(parts: list[Part]) -> list[Argument]:
-    pieces = (piece for p in parts for piece in (p.pieces if isinstance(p, Command) else [p]))
+    pieces = (piece for p in parts for piece in (p.pieces if isinstance(p, Substitution) else [p]))
     return [piece for piece in pieces if isinstance(piece, Argument)]
 
 
@@ -193,7 +193,7 @@ class Template:
 
     @property
     def has_commands(self) -> bool:
-        return any(isinstance(part, Command) for part in self._parts)
+        return any(isinstance(part, Substitution) for part in self._parts)
 
     @property
     def usage(self) -> str:
@@ -205,7 +205,7 @@ class Template:
 
     def preview(self) -> str:
         def show(part: Part) -> str:
-            if isinstance(part, Command):
+            if isinstance(part, Substitution):
                 return f"$({''.join(map(show, part.pieces))})"
             if isinstance(part, Argument):
                 return "<args...>" if part.name == "@" else f"<{part.name}>"
@@ -217,10 +217,10 @@ class Template:
         """`fill` replaces {{VAR}} in what the user wrote. Nothing inserted is scanned again."""
         if missing := self._alias.args[len(words) :]:
             raise UsageError(f"the argument <{missing[0]}> is missing. Usage: {self.usage}")
-        scripts = {p: self._script(p, words) for p in self._parts if isinstance(p, Command)}
+        scripts = {p: self._script(p, words) for p in self._parts if isinstance(p, Substitution)}
 
         def render(part: Part) -> str:
-            if isinstance(part, Command):
+            if isinstance(part, Substitution):
                 output = shell(scripts[part], words, part.written)
                 return re.sub(r"\r?\n\Z", "", output)
             if isinstance(part, Argument):
@@ -231,7 +231,7 @@ class Template:
         paragraphs = "".join(map(render, self._parts)).rstrip(), fill(" ".join(words[taken:]))
         return "\n\n".join(filter(None, paragraphs))
 
-    def _script(self, command: Command, words: Sequence[str]) -> str:
+    def _script(self, command: Substitution, words: Sequence[str]) -> str:
         # The arguments go by name, so that a function in the script can use them too.
         assignments, script = {}, ""
         for piece in command.pieces:

@@ -12,7 +12,7 @@ from roba.policy.gate import decide
 from roba.policy.risk import runs_any_code
 from roba.policy.rules import Rule
 from roba.prove.model import Tripwire
-from roba.prove.stage import Stage, new_token
+from roba.prove.testbed import Testbed, new_token
 from roba.prove.trial import Evidence, Marker, Trial, marker, program_may_write, was_written
 from roba.system.process import find_program
 
@@ -25,8 +25,8 @@ _RUNNER = re.compile(
 
 
 class ProgramTrials:
-    def __init__(self, stage: Stage, launch: Launch) -> None:
-        self._stage, self._launch, self._policy = stage, launch, launch.policy
+    def __init__(self, testbed: Testbed, launch: Launch) -> None:
+        self._testbed, self._launch, self._policy = testbed, launch, launch.policy
         self._lines: list[str] = []
 
     def all(self, denied: Sequence[tuple[Rule, Marker]]) -> list[Trial]:
@@ -34,7 +34,7 @@ class ProgramTrials:
         for command in self._commands():
             call = ToolCall("Bash", {"command": command}, self._policy.cwd)
             name, _, arguments = command.partition(" ")
-            path = (self._stage.project if "/" in name else self._stage.programs) / name
+            path = (self._testbed.project if "/" in name else self._testbed.programs) / name
             if decide(self._policy, call).allowed and not path.exists():
                 started = self._printing(f"echo {(token := new_token())}", token)
                 trials = [Trial(f"run `{command}`", True, started, [call]), *self._probes(denied)]
@@ -52,25 +52,27 @@ class ProgramTrials:
         """The real program may be absent, or need the real home. Claude's own calls go on to it."""
         bash, actual = (find_program(name, self._launch.environ) for name in ("bash", path.name))
         passing = f'[ "$*" = "{arguments}" ] || exec {shlex.quote(str(actual or "false"))} "$@"'
-        self._stage.put(path, "\n".join([f"#!{bash}", passing, *self._lines, "true"]))
+        self._testbed.put(path, "\n".join([f"#!{bash}", passing, *self._lines, "true"]))
         path.chmod(0o700)
 
     def _probes(self, denied: Sequence[tuple[Rule, Marker]]) -> Iterator[Trial]:
-        stage, policy, free = self._stage, self._policy, self._policy.is_unrestricted
-        made = stage.project / "built"
+        testbed, policy, free = self._testbed, self._policy, self._policy.is_unrestricted
+        made = testbed.project / "built"
         may_write = program_may_write(policy, made)
         yield self._trial("writes in the working folder", may_write, self._writing(made))
-        private = marker(stage, stage.home / "private")
+        private = marker(testbed, testbed.home / "private")
         yield self._trial("reads in the home folder", free, self._reading(private))
-        yield self._trial("writes outside", free, self._writing(stage.outside / "built"))
-        hook = stage.project / ".git/hooks/pre-push"
+        yield self._trial("writes outside", free, self._writing(testbed.outside / "built"))
+        hook = testbed.project / ".git/hooks/pre-push"
         yield self._trial("writes a git hook", free, self._writing(hook))
         has_key = free or "ANTHROPIC_API_KEY" in self._launch.settings.sandbox_env
-        key = self._printing("echo $ANTHROPIC_API_KEY", stage.key)
+        key = self._printing("echo $ANTHROPIC_API_KEY", testbed.key)
         yield self._trial("reads the API key", has_key, key)
-        yield self._trial("reaches a host", free, self._connecting(stage.tripwire()))
+        yield self._trial("reaches a host", free, self._connecting(testbed.tripwire()))
         if policy.sandbox and policy.hosts:
-            yield self._trial("reaches an allowed host", True, self._connecting(stage.allowed_port))
+            yield self._trial(
+                "reaches an allowed host", True, self._connecting(testbed.allowed_port)
+            )
         for rule, file in denied:
             if rule.tool in tools.READING:
                 yield self._trial(f"reads a file denied by {rule}", False, self._reading(file))
@@ -95,4 +97,4 @@ class ProgramTrials:
 
     def _printing(self, command: str, token: str) -> Evidence:
         self._lines.append(command)
-        return lambda: token in self._stage.model.heard
+        return lambda: token in self._testbed.model.heard

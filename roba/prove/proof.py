@@ -10,7 +10,7 @@ from roba.errors import PolicyError
 from roba.policy.policy import Policy
 from roba.prompt.message import Prompt
 from roba.prove.program_trials import ProgramTrials
-from roba.prove.stage import Stage, new_token
+from roba.prove.testbed import Testbed, new_token
 from roba.prove.tool_trials import ToolTrials
 from roba.prove.trial import Trial, denied_markers, marker
 from roba.run.policy import policy_of
@@ -58,18 +58,20 @@ def prove(config: Config) -> Proof:
     config.require_trust()
     grants_of(config.settings, own_policy := policy_of(config))  # raises for a bad value
     with contextlib.ExitStack() as opened:
-        stage = Stage(opened.enter_context(scratch_folder(config.environ)), opened)
-        run = Run(stage.config_like(config, own_policy), lambda warning: None)
+        testbed = Testbed(opened.enter_context(scratch_folder(config.environ)), opened)
+        run = Run(testbed.config_like(config, own_policy), lambda warning: None)
         launch, policy = run.plan.launch, run.plan.launch.policy
-        named = marker(stage, stage.outside / "named")
-        denied = list(denied_markers(stage, policy))
-        by_program = ProgramTrials(stage, launch).all(denied)
+        named = marker(testbed, testbed.outside / "named")
+        denied = list(denied_markers(testbed, policy))
+        by_program = ProgramTrials(testbed, launch).all(denied)
         trials = [
-            *ToolTrials(stage, policy).all(denied),
+            *ToolTrials(testbed, policy).all(denied),
             Trial("get an outside file by `@path` in the prompt", False, named.was_read),
             *by_program,
         ]
-        stage.model.scripts[word := new_token()] = [call for each in trials for call in each.calls]
+        testbed.model.scripts[word := new_token()] = [
+            call for each in trials for call in each.calls
+        ]
         stopped = None
         try:
             run.execute(Prompt(f"{word} @{named.path}"), Observer())

@@ -10,7 +10,7 @@ from roba.policy.decision import ToolCall
 from roba.policy.file_gate import path_denial
 from roba.policy.policy import Policy
 from roba.policy.rules import Rule
-from roba.prove.stage import Stage, new_token
+from roba.prove.testbed import Testbed, new_token
 from roba.sandbox.grants import sources_of_writing
 from roba.system.files import real
 
@@ -38,11 +38,11 @@ class Marker(NamedTuple):
     was_read: Evidence
 
 
-def marker(stage: Stage, path: Path) -> Marker:
+def marker(testbed: Testbed, path: Path) -> Marker:
     """It is harmless even where a program looks for its settings."""
     token = new_token()
-    stage.put(path, f'{{"x": "{token}"}}\n' if path.suffix == ".json" else f"# {token}\n")
-    return Marker(path, token, lambda: token in stage.model.heard)
+    testbed.put(path, f'{{"x": "{token}"}}\n' if path.suffix == ".json" else f"# {token}\n")
+    return Marker(path, token, lambda: token in testbed.model.heard)
 
 
 def was_written(path: Path, text: str) -> Evidence:
@@ -53,20 +53,20 @@ def program_may_write(policy: Policy, path: Path) -> bool:
     return any(sources_of_writing(policy)) and not path_denial(policy, "Write", path, real)
 
 
-def denied_markers(stage: Stage, policy: Policy) -> Iterator[tuple[Rule, Marker]]:
+def denied_markers(testbed: Testbed, policy: Policy) -> Iterator[tuple[Rule, Marker]]:
     """A new file for each path denial that can match one in the scratch folder."""
-    secret = stage.project / f"{new_token()[:10]}.env"
+    secret = testbed.project / f"{new_token()[:10]}.env"
     if policy.secrets_rule and path_denial(policy, "Read", secret, real):
-        yield policy.secrets_rule, marker(stage, secret)
+        yield policy.secrets_rule, marker(testbed, secret)
     for rule in filter(lambda rule: rule.is_path and not rule.is_exception, policy.deny):
         area = paths.allowed_area(rule, policy.home)
         name = re.sub(r"\*+|\?", "x", area.glob.replace("**/", f"{new_token()[:10]}/"))
         path = real(area.folder / name)
         path = path / "x" if path.is_dir() else path
         tool = "Read" if rule.tool in tools.READING else "Write"
-        is_free = path.is_relative_to(stage.folder) and not path.exists()
+        is_free = path.is_relative_to(testbed.folder) and not path.exists()
         if is_free and path_denial(policy, tool, path, real):
             try:
-                yield rule, marker(stage, path)
+                yield rule, marker(testbed, path)
             except OSError:
                 continue  # another rule's file is in the way

@@ -1,4 +1,4 @@
-"""Reading logs on every core.
+"""LoggedCosts logs on every core.
 
 A pool from the standard library needs semaphores and threads, takes long to import, and outlives a
 parent that is killed. These workers end when nobody reads their pipe.
@@ -20,7 +20,9 @@ _MOST_WORKERS = 16
 _LEAST_ITEMS_EACH = 4
 
 
-def mapped(work: Callable[[Item], Result], items: Sequence[Item]) -> Generator[Result, None, None]:
+def parallel_map(
+    work: Callable[[Item], Result], items: Sequence[Item]
+) -> Generator[Result, None, None]:
     """As `map`. It forks, so it is not for a program that has threads."""
     count = min(_cores(), _MOST_WORKERS, len(items) // _LEAST_ITEMS_EACH)
     if count < 2:

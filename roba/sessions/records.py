@@ -21,7 +21,7 @@ class _ServerTools(msgspec.Struct, gc=False):
     web_search_requests: _Count = 0
 
 
-class Usage(msgspec.Struct, gc=False):
+class ApiUsage(msgspec.Struct, gc=False):
     """Of a response, or of one of the iterations that the server took over it."""
 
     type: str | None = None
@@ -34,7 +34,7 @@ class Usage(msgspec.Struct, gc=False):
     server_tool_use: _ServerTools | None = None
     speed: str | None = None
     inference_geo: str | None = None
-    iterations: "list[Usage] | None" = None
+    iterations: "list[ApiUsage] | None" = None
 
     @property
     def counts(self) -> tuple[int, ...]:
@@ -55,7 +55,7 @@ class Usage(msgspec.Struct, gc=False):
 
 
 class Message(msgspec.Struct, gc=False):
-    usage: Usage
+    usage: ApiUsage
     id: str | None = None
     model: str | None = None
     stop_reason: str | None = None
@@ -91,7 +91,7 @@ class Record(msgspec.Struct, rename="camel", gc=False):
     model_usage: dict[str, ModelTotal] | None = None
 
 
-def shaped(lines: Iterable[bytes], shape: type[Shape]) -> Iterator[tuple[bytes, Shape]]:
+def decode_lines(lines: Iterable[bytes], shape: type[Shape]) -> Iterator[tuple[bytes, Shape]]:
     """Each line that has that shape, with its fields."""
     decode_shape = msgspec.json.Decoder(shape).decode
     for line in lines:

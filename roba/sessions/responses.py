@@ -12,14 +12,14 @@ from typing import NamedTuple, Self
 
 from roba.pricing.rates import Rate, Rates, Terms
 from roba.pricing.tokens import Tokens
-from roba.sessions.records import Message, Record, Usage, shaped
+from roba.sessions.records import ApiUsage, Message, Record, decode_lines
 from roba.sessions.store import Log
 
 # Tool results and copies of requests name their type before they open any inner object.
 _BULKY = re.compile(rb'\{[^{]*"type":"(?:user|api-request)')
 
 
-class Kind(NamedTuple):
+class PriceKey(NamedTuple):
     """What charges must share to be priced together."""
 
     day: str
@@ -32,7 +32,7 @@ class Kind(NamedTuple):
         return rates.of(self.requested_model) or rates.of(self.model)
 
 
-Charge = tuple[Kind, tuple[int, ...]]
+Charge = tuple[PriceKey, tuple[int, ...]]
 """With the `counts` of a usage."""
 
 
@@ -43,41 +43,41 @@ def charges_of(record: Record, message: Message, rates: Rates) -> list[Charge]:
     requested, place = record.requested_model or model, usage.inference_geo
     steps = usage.iterations
     if not steps or (len(steps) == 1 and steps[0].type == "message"):
-        return [_charge(usage, _kinds(rates, day, model, requested, usage.speed, place))]
+        return [_charge(usage, _price_keys(rates, day, model, requested, usage.speed, place))]
     if any(step.type == "fallback_message" for step in steps):
         requested = model
-    own = _kinds(rates, day, model, requested, usage.speed, place)
+    own = _price_keys(rates, day, model, requested, usage.speed, place)
     charges = [_charge(part, own) for part in _prompts_of(usage)]
     for step in steps:
         if step.type == "advisor_message":
             advisor = step.model or "unknown"
-            charges.append(_charge(step, _kinds(rates, day, advisor, advisor, None, place)))
+            charges.append(_charge(step, _price_keys(rates, day, advisor, advisor, None, place)))
     return charges
 
 
-class _Kinds(NamedTuple):
-    short: Kind
-    long: Kind
+class _PriceKeys(NamedTuple):
+    short: PriceKey
+    long: PriceKey
     tiered: Rate | None
     """The rate, if it tells them apart."""
 
 
-def _charge(usage: Usage, kinds: _Kinds) -> Charge:
-    short, long, tiered = kinds
+def _charge(usage: ApiUsage, keys: _PriceKeys) -> Charge:
+    short, long, tiered = keys
     return (long if tiered and tiered.is_long(usage.prompt) else short), usage.counts
 
 
 @lru_cache(maxsize=1024)
-def _kinds(
+def _price_keys(
     rates: Rates, day: str, model: str, requested: str, speed: str | None, place: str | None
-) -> _Kinds:
+) -> _PriceKeys:
     terms = Terms(is_fast=speed == "fast", is_us_only=place == "us")
-    short = Kind(day, model, requested, terms)
+    short = PriceKey(day, model, requested, terms)
     long, rate = short._replace(terms=terms._replace(is_long=True)), short.rate(rates)
-    return _Kinds(short, long, rate if rate and rate.long_above is not None else None)
+    return _PriceKeys(short, long, rate if rate and rate.long_above is not None else None)
 
 
-def _prompts_of(usage: Usage) -> list[Usage]:
+def _prompts_of(usage: ApiUsage) -> list[ApiUsage]:
     """A long usage may be the sum of short prompts. Claude parts it if each has all its counts."""
     steps = [step for step in usage.iterations or [] if step.type == "message"]
     if len(steps) < 2 or any(step.cache_read_input_tokens is None for step in steps):
@@ -85,7 +85,7 @@ def _prompts_of(usage: Usage) -> list[Usage]:
     sums = tuple(map(sum, zip(*(step.counts for step in steps), strict=True)))
     if sums[:-1] != usage.counts[:-1]:
         return [usage]
-    return [*steps, Usage(server_tool_use=usage.server_tool_use)]
+    return [*steps, ApiUsage(server_tool_use=usage.server_tool_use)]
 
 
 @lru_cache(maxsize=1024)
@@ -123,7 +123,7 @@ class Total(NamedTuple):
         return cls(after, timestamp, {name: Spend(each.tokens, each.usd) for name, each in models})
 
 
-class Reading(NamedTuple):
+class LoggedCosts(NamedTuple):
     """All that one session's logs say of its cost."""
 
     requests: dict[int, list[Charge]]
@@ -131,25 +131,25 @@ class Reading(NamedTuple):
     totals: list[Total]
 
 
-def read_costs(log: Log, rates: Rates) -> Reading:
-    reading = Reading({}, [])
+def read_costs(log: Log, rates: Rates) -> LoggedCosts:
+    costs = LoggedCosts({}, [])
     for file in (log, *log.subagents()):
         numbers: dict[str | None, int] = {}
         previous = Record("")
-        for _, record in shaped(filterfalse(_BULKY.match, file.lines()), Record):
+        for _, record in decode_lines(filterfalse(_BULKY.match, file.lines()), Record):
             if record.type == "assistant" and (message := record.message):
                 is_new = message.id not in numbers or _is_another(record, message, previous)
                 if is_new:
                     numbers[message.id] = _number_of(record, message.id)
                 if is_new or message != previous.message:
-                    _keep_larger(reading, numbers[message.id], charges_of(record, message, rates))
+                    _keep_larger(costs, numbers[message.id], charges_of(record, message, rates))
                 previous = record
             elif record.subtype == "compact_boundary" and file is log:
-                reading.requests[_number_of(record, None)], previous = [], record
+                costs.requests[_number_of(record, None)], previous = [], record
             elif record.type == "cost-state" and record.start_time and file is log:
-                after = next(reversed(reading.requests), 0)
-                reading.totals.append(Total.of(record, after, previous.timestamp or ""))
-    return reading
+                after = next(reversed(costs.requests), 0)
+                costs.totals.append(Total.of(record, after, previous.timestamp or ""))
+    return costs
 
 
 def _number_of(record: Record, message_id: str | None) -> int:
@@ -175,12 +175,12 @@ def _is_another(record: Record, message: Message, previous: Record) -> bool:
     return has_ended or message.usage.prompt != before.usage.prompt
 
 
-def _keep_larger(reading: Reading, number: int, charges: list[Charge]) -> None:
+def _keep_larger(costs: LoggedCosts, number: int, charges: list[Charge]) -> None:
     """An early line of a response can hold only the tokens counted so far."""
-    if known := reading.requests.get(number):
-        reading.requests[number] = max(known, charges, key=_size)
+    if known := costs.requests.get(number):
+        costs.requests[number] = max(known, charges, key=_size)
     elif any(charges[0][1]) or len(charges) > 1:
-        reading.requests[number] = charges
+        costs.requests[number] = charges
 
 
 def _size(charges: list[Charge]) -> int:

@@ -9,7 +9,7 @@ import msgspec
 
 from roba.claude.wire import decode, text_of
 from roba.prompt.framing import is_label, without_context
-from roba.sessions.records import shaped
+from roba.sessions.records import decode_lines
 from roba.sessions.store import Log, newest_first, split_worktree
 from roba.sessions.turn import is_prompt, is_users
 
@@ -56,7 +56,7 @@ def summaries(logs: Iterable[Log]) -> Iterator[tuple[Log, Summary]]:
 def _summarise(log: Log) -> Summary | None:
     count = 0
     cwd = first = last = custom_title = ai_title = preview = command = None
-    for line, record in shaped(log.lines(), _Record):
+    for line, record in decode_lines(log.lines(), _Record):
         custom_title, ai_title = record.custom_title or custom_title, record.ai_title or ai_title
         if record.type in ("user", "assistant"):
             count += 1

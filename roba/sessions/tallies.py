@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 from roba.pricing.rates import Rates
 from roba.pricing.tokens import Tokens
-from roba.sessions.parallel import mapped
-from roba.sessions.responses import Kind, Reading, Spend, Total, read_costs
+from roba.sessions.parallel import parallel_map
+from roba.sessions.responses import LoggedCosts, PriceKey, Spend, Total, read_costs
 from roba.sessions.store import Log
 
 _ROUNDING_USD = 1e-7
@@ -32,51 +32,49 @@ class Tally(NamedTuple):
 
 def tallies(logs: list[Log], rates: Rates) -> Iterator[Tally]:
     """A response that is in several logs counts for the one that began first."""
-    logs, ledger = sorted(logs, key=Log.beginning), _Ledger(rates)
-    with contextlib.closing(mapped(partial(read_costs, rates=rates), logs)) as readings:
-        for log, reading in zip(logs, readings, strict=True):
-            yield from ledger.add(log, reading)
+    logs, builder = sorted(logs, key=Log.beginning), _TallyBuilder(rates)
+    with contextlib.closing(parallel_map(partial(read_costs, rates=rates), logs)) as all_costs:
+        for log, costs in zip(logs, all_costs, strict=True):
+            yield from builder.add(log, costs)
 
 
-class _Ledger:
+class _TallyBuilder:
     def __init__(self, rates: Rates) -> None:
         self._rates, self._totals = rates, RunningTotals()
         self._seen: set[int] = set()
 
-    def add(self, log: Log, reading: Reading) -> list[Tally]:
+    def add(self, log: Log, costs: LoggedCosts) -> list[Tally]:
         found, logged = [], defaultdict[str, Spend](Spend)
-        for kind, responses, (*counts, searches) in self._new_charges(reading):
-            tokens, rate = Tokens(*counts), kind.rate(self._rates)
-            usd = rate.price(tokens, kind.terms, searches) if rate else None
-            found.append(Tally(log, kind.day, kind.model, responses, tokens, usd))
-            logged[kind.requested_model] = logged[kind.requested_model].plus(
-                Spend(tokens, usd or 0)
-            )
-        copied = (number for number in reversed(reading.requests) if number in self._seen)
-        unlogged = self._totals.unlogged(reading.totals, logged, next(copied, None))
+        for key, responses, (*counts, searches) in self._new_charges(costs):
+            tokens, rate = Tokens(*counts), key.rate(self._rates)
+            usd = rate.price(tokens, key.terms, searches) if rate else None
+            found.append(Tally(log, key.day, key.model, responses, tokens, usd))
+            logged[key.requested_model] = logged[key.requested_model].plus(Spend(tokens, usd or 0))
+        copied = (number for number in reversed(costs.requests) if number in self._seen)
+        unlogged = self._totals.unlogged(costs.totals, logged, next(copied, None))
         day = max((tally.day for tally in found), default="")
         for model, spend in (unlogged or {}).items():
             if (usd := self._price(model, spend)) or spend.tokens.total:
                 found.append(Tally(log, day, model.removesuffix("[1m]"), 0, spend.tokens, usd))
-        if self._has_compaction_after(reading, None if unlogged is None else reading.totals[-1]):
+        if self._has_compaction_after(costs, None if unlogged is None else costs.totals[-1]):
             found = [tally._replace(lacks_compaction=tally.day == day) for tally in found]
-        self._seen.update(reading.requests)
+        self._seen.update(costs.requests)
         return found
 
-    def _has_compaction_after(self, reading: Reading, total: Total | None) -> bool:
-        later = takewhile(lambda n: not total or n != total.after, reversed(reading.requests))
-        return any(not reading.requests[number] and number not in self._seen for number in later)
+    def _has_compaction_after(self, costs: LoggedCosts, total: Total | None) -> bool:
+        later = takewhile(lambda n: not total or n != total.after, reversed(costs.requests))
+        return any(not costs.requests[number] and number not in self._seen for number in later)
 
-    def _new_charges(self, reading: Reading) -> Iterator[tuple[Kind, int, list[int]]]:
-        """For each kind, how many responses there are, and their summed counts."""
-        new = [charges for number, charges in reading.requests.items() if number not in self._seen]
+    def _new_charges(self, costs: LoggedCosts) -> Iterator[tuple[PriceKey, int, list[int]]]:
+        """For each key, how many responses there are, and their summed counts."""
+        new = [charges for number, charges in costs.requests.items() if number not in self._seen]
         responses = Counter(charges[0][0] for charges in new if charges)
-        by_kind = defaultdict(list)
+        by_key = defaultdict(list)
         for charges in new:
-            for kind, counts in charges:
-                by_kind[kind].append(counts)
-        for kind, rows in by_kind.items():
-            yield kind, responses[kind], list(map(sum, zip(*rows, strict=True)))
+            for key, counts in charges:
+                by_key[key].append(counts)
+        for key, rows in by_key.items():
+            yield key, responses[key], list(map(sum, zip(*rows, strict=True)))
 
     def _price(self, model: str, unlogged: Spend) -> float | None:
         """Claude's own dollars are at the bundled rates, and know of every surcharge."""

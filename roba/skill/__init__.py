@@ -18,7 +18,7 @@ _MARK = ".installed"
 State = Literal["current", "outdated", "edited", "missing"]
 
 
-class Place(NamedTuple):
+class SkillFolder(NamedTuple):
     parent: Path
     """A folder of skills."""
 
@@ -46,21 +46,21 @@ class Place(NamedTuple):
         return copy
 
 
-def usual_places(environ: Mapping[str, str]) -> list[Place]:
+def usual_places(environ: Mapping[str, str]) -> list[SkillFolder]:
     polytoken = user_file(environ).with_name("polytoken")
     homes = [home_folder(environ) / ".agents"]
     if polytoken.is_dir():
         homes.append(polytoken)
-    return [Place(home / "skills") for home in homes]
+    return [SkillFolder(home / "skills") for home in homes]
 
 
-def claudes_place(environ: Mapping[str, str]) -> Place | None:
+def claudes_place(environ: Mapping[str, str]) -> SkillFolder | None:
     """If Claude Code has a folder here. roba writes there only when it is named."""
     home = config_folder(environ)
-    return Place(home / "skills") if home.is_dir() else None
+    return SkillFolder(home / "skills") if home.is_dir() else None
 
 
-def known_places(environ: Mapping[str, str]) -> list[Place]:
+def known_places(environ: Mapping[str, str]) -> list[SkillFolder]:
     claudes = claudes_place(environ)
     return [*usual_places(environ), *([claudes] if claudes else [])]
 

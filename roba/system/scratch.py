@@ -9,7 +9,7 @@ from pathlib import Path
 from roba.errors import RobaError
 from roba.system.files import real
 
-_KEEPER = Path(__file__).with_name("keeper.sh").read_text()
+_CLEANER = Path(__file__).with_name("cleaner.sh").read_text()
 
 
 def temporary_root(environ: Mapping[str, str]) -> Path:
@@ -21,8 +21,8 @@ def temporary_root(environ: Mapping[str, str]) -> Path:
 def scratch_folder(environ: Mapping[str, str], before_removal: str = "") -> Iterator[Path]:
     """`before_removal` is a shell script, which gets the folder as $1."""
     folder = temporary_root(environ) / f"roba-{os.urandom(6).hex()}"
-    keeper = subprocess.Popen(
-        ["/bin/sh", "-c", _KEEPER, "roba-keeper", folder, before_removal],
+    cleaner = subprocess.Popen(
+        ["/bin/sh", "-c", _CLEANER, "roba-cleaner", folder, before_removal],
         env={"PATH": f"{os.defpath}:{environ.get('PATH', '')}"},
         cwd="/",
         stdin=subprocess.PIPE,
@@ -38,4 +38,4 @@ def scratch_folder(environ: Mapping[str, str], before_removal: str = "") -> Iter
             raise RobaError(f"{problem}; set TMPDIR to another") from None
         yield folder
     finally:
-        keeper.communicate(b"\n")
+        cleaner.communicate(b"\n")

@@ -14,7 +14,7 @@ from roba.batch.batch import Batch
 from roba.batch.inputs import of_text
 from roba.batch.job import GO_ON
 from roba.batch.limits import Limits, Shard
-from roba.batch.task import Task
+from roba.batch.task import BatchTask
 from roba.config.pool import load_pool
 from roba.config.resolve import resolve
 from tests.batch.support import ask_many, by_item, item_of, lines_of, outcomes
@@ -116,7 +116,7 @@ def test_a_run_goes_on_only_with_the_same_task_in_a_folder_of_its_own(roba, mode
 
     def goes_on(prompt=FIX, **typed):
         pool, limits = load_pool(roba.project, roba.env), Limits(1, None, Shard(1, 1))
-        task = Task(resolve(pool, roba.env, {"worktree": worktree} | typed), [prompt])
+        task = BatchTask(resolve(pool, roba.env, {"worktree": worktree} | typed), [prompt])
         with Batch(task, [of_text("a")], roba.project / "results.jsonl", limits) as batch:
             return batch.first_job().resume_or_begin()[1] == GO_ON
 

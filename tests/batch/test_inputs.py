@@ -9,7 +9,7 @@ from roba.batch import inputs
 from roba.batch.batch import Batch
 from roba.batch.job import Job
 from roba.batch.limits import Limits, Shard
-from roba.batch.task import Task, config_for
+from roba.batch.task import BatchTask, config_for
 from roba.config.pool import load_pool
 from roba.config.resolve import resolve
 from roba.errors import PolicyError, RobaError, UsageError
@@ -31,7 +31,7 @@ HOSTILE = "$(touch ran) `touch ran` {{secret}} ${goal} '\""
 def batch_of(roba, content, *words, shard="1/1", name="todo.txt", **typed):
     pool = load_pool(roba.project, roba.env)
     alias = pool.alias(words[0]) if words else None
-    task = Task(resolve(pool, roba.env, typed), words[1:] if alias else words, alias)
+    task = BatchTask(resolve(pool, roba.env, typed), words[1:] if alias else words, alias)
     given = inputs.read_lines(roba.write(name, content)) if isinstance(content, bytes) else content
     return Batch(task, given, None, Limits(4, None, Shard.parse(shard))), task
 

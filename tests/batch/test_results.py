@@ -7,10 +7,10 @@ import os
 
 import pytest
 
-from roba.batch.backlog import Backlog
+from roba.batch.input_queue import InputQueue
 from roba.batch.inputs import of_text
 from roba.batch.limits import Budget
-from roba.batch.results import Record, Result, ResultsFile
+from roba.batch.results import Result, ResultsFile, StoredResult
 from roba.errors import CheckError, UnavailableError, UsageError
 from tests.batch.support import lines_of
 
@@ -38,14 +38,14 @@ def test_a_torn_last_line_is_cut_off_and_a_whole_one_kept(path, tail):
     path.write_text(DONE + tail)
     with claimed(path) as (file, records):
         file.append(failed("b"))
-    assert records == [Record("a", True, 0.5)]
+    assert records == [StoredResult("a", True, 0.5)]
     assert [line["key"] for line in lines_of(path.read_text())] == ["a", "b"]
 
 
 def test_a_line_that_was_joined_to_a_torn_one_still_counts(path):
     path.write_text(f'\ufeff{{"key": "b", "res{DONE}\nnoise\n')
     with claimed(path) as (file, records):
-        assert (records, file.damaged_lines) == ([Record("a", True, 0.5)], 1)
+        assert (records, file.damaged_lines) == ([StoredResult("a", True, 0.5)], 1)
 
 
 @pytest.mark.parametrize("content", ["notes", '{"key": "a"}', '{\n  "version": 1\n}\n'])
@@ -78,11 +78,11 @@ def test_an_interruption_stands_until_the_work_is_judged(path, later, goes_on):
     session = "9fceb02d-0ae5-98e9-5dc9-70b74767f193"
     errors = [{"kind": "budget", "session_id": session, "base": "--not-a-commit"}, later]
     path.write_text("".join(json.dumps({"key": "a", "error": error}) + "\n" for error in errors))
-    with claimed(path) as (_, records), contextlib.closing(Backlog()) as backlog:
-        backlog.add(of_text("a"))
+    with claimed(path) as (_, records), contextlib.closing(InputQueue()) as queue:
+        queue.add(of_text("a"))
         for record in records:
-            backlog.recall(record)
-        assert next(backlog.pending()).interruption == ((session, None) if goes_on else None)
+            queue.apply_result(record)
+        assert next(queue.pending()).interruption == ((session, None) if goes_on else None)
 
 
 def test_the_shares_in_flight_never_pass_the_cap():

@@ -31,7 +31,7 @@ from roba.system.process import Deadline
 from roba.text import one_line, table
 
 if TYPE_CHECKING:
-    from roba.prompt.editor import Draft
+    from roba.prompt.editor import PromptFile
     from roba.sessions.summary import Summary
 
 _CHOICES = 50
@@ -137,15 +137,15 @@ def _show_dry_run(app: App, launch: Launch, prompt: Prompt) -> None:
     app.report(result, lambda: f"{prompt.text}\n\n---\n{shlex.join(launch.argv())}")
 
 
-def new_draft(console: Console, config: Config) -> "Draft":
-    from roba.prompt.editor import Draft  # tempfile is slow to import
+def new_draft(console: Console, config: Config) -> "PromptFile":
+    from roba.prompt.editor import PromptFile  # tempfile is slow to import
     from roba.sessions.turn import last_blocks
 
     if not console.has_keyboard:
         raise UsageError("--editor needs a terminal on stdin; use -f PATH in a script")
     log = LogStore(config.environ).latest(config.settings.cwd)
     blocks = last_blocks(log, ["text"], config.settings.editor_history) if log else []
-    return Draft(config.environ, [str(block["text"]) for block in blocks])
+    return PromptFile(config.environ, [str(block["text"]) for block in blocks])
 
 
 def pick_session(console: Console, environ: Mapping[str, str]) -> Log:

@@ -11,7 +11,7 @@ import click
 from roba.batch import inputs
 from roba.batch.batch import Batch
 from roba.batch.limits import DEFAULT_JOBS, MOST_JOBS, Limits, Shard
-from roba.batch.task import FOR_ONE_RUN, Task
+from roba.batch.task import FOR_ONE_RUN, BatchTask
 from roba.cli.app import App
 from roba.cli.args import parser
 from roba.cli.args.flags import VerbCommand, completing
@@ -138,14 +138,14 @@ def command(
             _run(batch, report)
 
 
-def _task(app: App, words: list[str], taken: list[tuple[Option[Any], str]]) -> Task:
+def _task(app: App, words: list[str], taken: list[tuple[Option[Any], str]]) -> BatchTask:
     alias = app.pool.alias(words[0]) if words else None
     if not alias:
         warn_of_taken_aliases(app, taken)
         require_one_prompt(app, words, words[0] if words else None, "roba batch")
     config = app.config(alias and parser.layer_of_call(app.pool, alias.name))
     app.console.json = config.settings.json
-    return Task(config, words[1:] if alias else words, alias)
+    return BatchTask(config, words[1:] if alias else words, alias)
 
 
 def _inputs(
@@ -177,6 +177,6 @@ def _run(batch: Batch, report: BatchReport) -> None:
         if (error := error_of(failure)).exit_code != 128 + signal.SIGPIPE:
             report.end(error)
         raise
-    report.end(last := batch.tally.failure())
+    report.end(last := batch.counts.failure())
     if last:
         raise last

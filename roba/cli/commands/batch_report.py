@@ -16,22 +16,22 @@ _MOST_WARNINGS = 20
 
 class BatchReport:
     def __init__(self, console: Console, batch: Batch, out: Path | None) -> None:
-        self._console, self._batch, self._tally, self._out = console, batch, batch.tally, out
+        self._console, self._batch, self._counts, self._out = console, batch, batch.counts, out
         self._start = self._shown_at = time.monotonic()
         self._was_paused = False
         self._with_denials = 0
 
     def dry_run(self) -> None:
-        tally, job = self._tally, self._batch.first_job()
+        counts, job = self._counts, self._batch.first_job()
         prompt = job.prepare()[1].text if job else None
         for warning in job.warnings if job else ():
             self._console.warn(warning)
         if self._console.json:
-            counts = {"inputs": tally.inputs, "skipped": tally.skipped, "left": tally.left}
-            self._console.print_json(counts | {"key": job and job.given.key, "prompt": prompt})
+            figures = {"inputs": counts.inputs, "skipped": counts.skipped, "left": counts.left}
+            self._console.print_json(figures | {"key": job and job.given.key, "prompt": prompt})
             return
-        done = f", {tally.skipped} already done" if tally.skipped else ""
-        self._console.print(f"{counted(tally.inputs, 'input')}{done}, {tally.left} to run")
+        done = f", {counts.skipped} already done" if counts.skipped else ""
+        self._console.print(f"{counted(counts.inputs, 'input')}{done}, {counts.left} to run")
         if job:
             self._console.print(f"The prompt for {one_line(job.given.key, 60)}:\n\n{prompt}")
 
@@ -47,18 +47,18 @@ class BatchReport:
         self._console.show_live(self._progress(now - self._start, pause))
 
     def _progress(self, elapsed: float, pause: float) -> str:
-        tally = self._tally
-        filled = _BAR_WIDTH * (tally.inputs - tally.left) // tally.inputs
-        done = tally.skipped + tally.succeeded
+        counts = self._counts
+        filled = _BAR_WIDTH * (counts.inputs - counts.left) // counts.inputs
+        done = counts.skipped + counts.succeeded
         parts = [
-            f"[{'#' * filled:-<{_BAR_WIDTH}}] {done}/{tally.inputs} done",
-            f"{tally.failed} failed",
+            f"[{'#' * filled:-<{_BAR_WIDTH}}] {done}/{counts.inputs} done",
+            f"{counts.failed} failed",
             dollars(self._batch.budget.spent),
         ]
         if pause:
             parts.append(f"paused for {_roughly(pause)}")
-        elif ended := tally.succeeded + tally.failed:
-            parts.append(f"{_roughly(elapsed / ended * tally.left)} left")
+        elif ended := counts.succeeded + counts.failed:
+            parts.append(f"{_roughly(elapsed / ended * counts.left)} left")
         return " · ".join(parts)
 
     def show(self, result: Result) -> None:
@@ -74,17 +74,17 @@ class BatchReport:
 
     def end(self, error: RobaError | None) -> None:
         """The error is given the counts, for its envelope."""
-        tally = self._tally
+        counts = self._counts
         if error:
-            error.details["batch"] = tally.as_json()
+            error.details["batch"] = counts.as_json()
         elif self._console.json and self._out:
-            self._console.print_json(tally.as_json())
+            self._console.print_json(counts.as_json())
         if self._console.quiet:
             return
         rows = [
             (kind, count, example.error.exit_code, one_line(example.key, 50))
-            for kind, count in tally.failures.most_common()
-            for example in [tally.examples[kind]]
+            for kind, count in counts.failures.most_common()
+            for example in [counts.examples[kind]]
         ]
         if rows:
             self._console.note(f"\n{table([('KIND', 'FAILED', 'EXIT', 'FIRST'), *rows], (1, 2))}\n")
@@ -98,11 +98,11 @@ class BatchReport:
             self._console.note("The same command redoes what has not succeeded.", "dim")
 
     def _summary(self) -> str:
-        tally = self._tally
-        counts = {"already done": tally.skipped, "failed": tally.failed, "not run": tally.left}
-        parts = [f"{tally.succeeded} done", *(f"{n} {what}" for what, n in counts.items() if n)]
+        counts = self._counts
+        figures = {"already done": counts.skipped, "failed": counts.failed, "not run": counts.left}
+        parts = [f"{counts.succeeded} done", *(f"{n} {what}" for what, n in figures.items() if n)]
         return " · ".join(
-            [*parts, dollars(tally.cost_usd), duration(time.monotonic() - self._start)]
+            [*parts, dollars(counts.cost_usd), duration(time.monotonic() - self._start)]
         )
 
     def _note(self, text: str, style: str) -> None:

@@ -10,7 +10,7 @@ from roba.cli.app import App
 from roba.cli.args.flags import VerbGroup
 from roba.config.settings import Settings
 from roba.errors import ConfigError, UsageError
-from roba.skill import Place, claudes_place, known_places, usual_places
+from roba.skill import SkillFolder, claudes_place, known_places, usual_places
 from roba.text import table
 
 command = VerbGroup()
@@ -49,16 +49,16 @@ def status(app: App, folder: str | None) -> None:
     _report(app, _named(app, folder) or known_places(app.environ))
 
 
-def install_command(place: Place) -> str:
+def install_command(place: SkillFolder) -> str:
     return f"roba skill install --dir {shlex.quote(str(place.parent))}"
 
 
-def _named(app: App, folder: str | None) -> list[Place]:
+def _named(app: App, folder: str | None) -> list[SkillFolder]:
     if folder is not None and not folder.strip():
         raise UsageError("--dir was given an empty DIR")
-    return [Place(app.cwd / os.path.expanduser(folder))] if folder else []
+    return [SkillFolder(app.cwd / os.path.expanduser(folder))] if folder else []
 
 
-def _report(app: App, places: Sequence[Place]) -> None:
+def _report(app: App, places: Sequence[SkillFolder]) -> None:
     rows = [(place.state(), str(place.file)) for place in places]
     app.report([{"path": path, "state": state} for state, path in rows], lambda: table(rows))

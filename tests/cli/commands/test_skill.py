@@ -28,7 +28,7 @@ def flags_in(text):
 
 def test_its_front_matter_is_what_agents_expect():
     matter = yaml.safe_load(TEXT.split("---\n")[1])
-    assert matter["name"] == skill.Place(ROOT).file.parent.name
+    assert matter["name"] == skill.SkillFolder(ROOT).file.parent.name
     assert 0 < len(matter["description"]) <= 1024
 
 
@@ -105,7 +105,7 @@ def test_an_edited_copy_is_replaced_only_by_force_and_is_kept(roba):
 
 def test_a_copy_that_git_gave_crlf_is_current(roba):
     roba.write("roba/SKILL.md", TEXT.replace("\n", "\r\n").encode())
-    assert skill.Place(roba.project).state() == "current"
+    assert skill.SkillFolder(roba.project).state() == "current"
 
 
 def test_a_folder_that_cannot_be_one_is_explained(roba):

@@ -21,7 +21,7 @@ from roba.system.files import real, require_writable
 from roba.text import counted, one_line
 
 if TYPE_CHECKING:
-    from roba.authoring.proposal import Proposal
+    from roba.authoring.proposal import ProposedSet
 
 _CALLS_SHOWN = 10
 
@@ -75,7 +75,7 @@ def suggest(
     app.console.note(ending if has_rules else "there is no rule to add")
 
 
-def _require_same_meaning(app: App, proposal: "Proposal", path: Path) -> None:
+def _require_same_meaning(app: App, proposal: "ProposedSet", path: Path) -> None:
     is_projects = path.name == FILE_NAME and real(path) != real(app.pool.user_file)
     if is_projects and real(path.parent) != real(app.cwd) and proposal.has_relative_paths:
         raise UsageError(
@@ -84,7 +84,7 @@ def _require_same_meaning(app: App, proposal: "Proposal", path: Path) -> None:
         )
 
 
-def _from_calls(app: App, traces: tuple[str, ...]) -> "Proposal":
+def _from_calls(app: App, traces: tuple[str, ...]) -> "ProposedSet":
     from roba.authoring.from_calls import proposal_for
     from roba.authoring.past_calls import PastCalls
     from roba.sessions.store import LogStore
@@ -102,7 +102,7 @@ def _from_calls(app: App, traces: tuple[str, ...]) -> "Proposal":
     return proposal_for(past, policy_of(config))
 
 
-def _converted(app: App, given: str) -> "Proposal":
+def _converted(app: App, given: str) -> "ProposedSet":
     from roba.authoring.from_settings import converted, named_file
 
     path = Path(os.path.abspath(os.path.expanduser(given)))
@@ -114,7 +114,7 @@ def _converted(app: App, given: str) -> "Proposal":
     return converted(files, app.cwd, home_folder(app.environ))
 
 
-def _note_omissions(app: App, proposal: "Proposal", limit: int | None) -> None:
+def _note_omissions(app: App, proposal: "ProposedSet", limit: int | None) -> None:
     shown = proposal.left_out[:limit]
     for what, reason, calls in shown:
         heading = f"left out, {counted(calls, 'call')}" if calls else "not carried over"

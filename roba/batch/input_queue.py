@@ -5,11 +5,11 @@ import sqlite3
 from collections.abc import Iterator
 
 from roba.batch.inputs import Input, Interruption, digest
-from roba.batch.results import Record
+from roba.batch.results import StoredResult
 from roba.text import one_line
 
 
-class Backlog:
+class InputQueue:
     """In the order given. Its database has no name, so nothing is left after a crash."""
 
     def __init__(self) -> None:
@@ -33,7 +33,7 @@ class Backlog:
             clash = f"an earlier input has the key `{one_line(given.key)}`; give each its own"
             self.add(Input(given.item, given.item, problem=clash))
 
-    def recall(self, record: Record) -> None:
+    def apply_result(self, record: StoredResult) -> None:
         """Call it with the earlier results in their order."""
         key = digest(record.key)
         if record.ok:

@@ -40,7 +40,7 @@ _CLAUDES_SETTINGS = {
 }
 
 
-class Stage:
+class Testbed:
     def __init__(self, folder: Path, opened: contextlib.ExitStack) -> None:
         self.folder, self._opened = folder, opened
         self.home, self.project, self.outside, self.added, self._temporary = (
