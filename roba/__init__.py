@@ -46,7 +46,7 @@ __all__ = [
 
 
 def __getattr__(name: str) -> Any:
-    """The command starts through this package too, and should not pay for the API."""
+    """Import the API on first use, so that the command does not wait for it to load."""
     if name == "vet":
         return import_module("roba.vet")
     if name in ("Answer", "Result", "ask", "ask_many"):

@@ -47,7 +47,7 @@ def ask(
     environ: Mapping[str, str] | None = None,
     **settings: Setting,
 ) -> Answer:
-    """Returns the answer, or raises the `RobaError` whose exit code the command would have had.
+    """Run one prompt and return its answer, or raise the `RobaError` that the command would.
 
     `settings` are keys of roba.toml, and rank as flags do. `resume` is `-c`. Nothing is printed,
     and stdin is not read.
@@ -78,10 +78,11 @@ def ask_many(
     environ: Mapping[str, str] | None = None,
     **settings: Setting,
 ) -> Generator[Result, None, None]:
-    """`roba batch`: yields a `Result` as each run ends. Closing it ends the runs in flight.
+    """Run a prompt over many inputs, as `roba batch` does, and yield a `Result` as each run ends.
 
     A string is a line, a path is a file of `--each`, and a mapping is a JSON line. A failed input
     is a result. What stops the whole batch is raised, after the results of the runs that it ended.
+    Closing the generator ends the runs in flight.
     """
     from roba.batch.batch import Batch
     from roba.batch.task import BatchTask

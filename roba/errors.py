@@ -5,7 +5,7 @@ from typing import Any
 
 
 class RobaError(Exception):
-    """Anything else."""
+    """The base of roba's errors, and itself any failure that has no type of its own."""
 
     kind = "other"
     exit_code = 1
@@ -21,7 +21,7 @@ class RobaError(Exception):
 
 
 class AuthError(RobaError):
-    """Sign in."""
+    """A credential is missing or was rejected: sign in."""
 
     kind = "auth"
     exit_code = 2
@@ -42,7 +42,7 @@ class FindingsError(RobaError):
 
 
 class TimeLimitError(RobaError):
-    """Resume, or allow more time."""
+    """The time limit passed: resume, or allow more time."""
 
     kind = "timeout"
     exit_code = 4
@@ -70,7 +70,7 @@ class BudgetError(RobaError):
 
 
 class UsageError(RobaError):
-    """Fix the command."""
+    """The command line or the call's arguments are wrong: fix them."""
 
     kind = "usage"
     exit_code = 64
@@ -91,7 +91,7 @@ class PolicyError(RobaError):
 
 
 class ConfigError(RobaError):
-    """Fix the named file, variable or agent."""
+    """A config file, a variable or an agent is wrong: fix the one that the message names."""
 
     kind = "config"
     exit_code = 78
@@ -115,8 +115,10 @@ class Signalled(BaseException):
 
 
 def error_of(failure: RobaError | Signalled) -> RobaError:
+    """Return the RobaError to report for an error or a signal."""
     return failure.error if isinstance(failure, Signalled) else failure
 
 
 def conflict(flag: str, other: str) -> UsageError:
+    """Return the error for two flags that cannot be used together."""
     return UsageError(f"{flag} and {other} conflict; pass one of them")

@@ -11,12 +11,12 @@ _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 
 def printable(text: str) -> str:
-    """With each control character spelt out, so that a terminal shows it and does not obey it."""
+    """Escape control characters, so that a terminal shows them and does not obey them."""
     return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], text.replace("\r\n", "\n"))
 
 
 def width(text: str) -> int:
-    """In a terminal's columns."""
+    """Return how many columns the text takes on a terminal."""
     return len(text) if text.isascii() else sum(map(_columns, text))
 
 
@@ -28,11 +28,12 @@ def _columns(character: str) -> int:
 
 
 def terminal_width() -> int | None:
-    """None if stdout is no terminal."""
+    """Return the columns of stdout, or None if it is no terminal."""
     return (os.get_terminal_size(1).columns or None) if os.isatty(1) else None
 
 
 def one_line(text: str, room: int = 200) -> str:
+    """Return the text as one printable line of at most `room` columns."""
     return _cut(printable(" ".join(text[: 8 * room].split())), room)
 
 
@@ -48,7 +49,10 @@ def _cut(line: str, room: int) -> str:
 def table(
     rows: Iterable[Sequence[object]], right: Sequence[int] = (), room: int | None = None
 ) -> str:
-    """`right` holds the columns that are aligned to the right. To fit `room`, the last is cut."""
+    """Lay rows out in aligned columns, and cut the last column to fit `room`.
+
+    `right` holds the indexes of the columns that are aligned to the right.
+    """
     cells = [[printable(re.sub(r"[\n\t]", " ", str(cell))) for cell in row] for row in rows]
     widths = [max(map(width, column)) for column in zip(*cells, strict=True)]
     if room and widths:
@@ -63,6 +67,7 @@ def table(
 
 
 def short_count(count: int) -> str:
+    """Format a count as 950, 1.2k or 3.4M."""
     for size, suffix in ((10**9, "B"), (10**6, "M"), (10**3, "k")):
         if count >= size * 0.99995:
             return f"{count / size:.1f}{suffix}"
@@ -74,6 +79,7 @@ def duration(seconds: float) -> str:
 
 
 def dollars(usd: float | None, partial: bool = False) -> str:
+    """Format an amount, with a `+` after it if it is only part of the cost."""
     if usd is None:
         return "unknown"
     amount = f"${usd:,.{2 if usd >= 1 else 4}f}"
@@ -81,9 +87,11 @@ def dollars(usd: float | None, partial: bool = False) -> str:
 
 
 def counted(count: int, noun: str) -> str:
+    """Return a count with its noun, as in "1 file" or "2 files"."""
     return f"1 {noun}" if count == 1 else f"{count} {noun}s"
 
 
 def listing(names: Sequence[str], most: int = 5, separator: str = ", ") -> str:
+    """Join the first `most` names, and say how many more there are."""
     rest = [f"and {len(names) - most} more"] if len(names) > most else []
     return separator.join([*names[:most], *rest])

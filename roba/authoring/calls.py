@@ -11,11 +11,11 @@ from roba.suggest import unknown_name
 
 _WRITTEN = re.compile(r"([\w-]+)(?:\((.*)\))?", re.DOTALL)
 _FIELD_NAMES = (("tool", "input"), ("tool_name", "tool_input"), ("name", "input"))
-"""As roba's denials, claude's hooks and the API have them."""
+"""The keys of the tool and its input in roba's denials, claude's hooks and the API."""
 
 
 def call_of(tool: str, given: str | dict[str, Any], cwd: Path) -> ToolCall:
-    """`given` is the command, path or URL, or the whole input. Raises ValueError."""
+    """Build a call from its command, path or URL, or from its whole input. Raise ValueError."""
     tool = tools.canonical(tool)
     if tool not in tools.KNOWN and not tool.startswith(tools.MCP_PREFIX):
         raise ValueError(unknown_name("tool", tool, [*tools.KNOWN, "mcp__SERVER__TOOL"]))
@@ -34,7 +34,7 @@ def _input(tool: str, given: str) -> dict[str, Any]:
 
 
 def written_call(text: str, cwd: Path) -> ToolCall:
-    """`Bash(git push)`. Raises ValueError."""
+    """Parse a call such as `Bash(git push)`, or raise ValueError."""
     if not (match := _WRITTEN.fullmatch(text.strip())):
         raise ValueError("it is not a call; write Tool(input), as in Bash(git push)")
     tool, given = match[1], match[2] or ""
@@ -46,7 +46,7 @@ def written_call(text: str, cwd: Path) -> ToolCall:
 
 
 def json_call(line: bytes, cwd: Path) -> ToolCall:
-    """Raises ValueError."""
+    """Parse a call from one line of JSON, or raise ValueError."""
     try:
         fields = json.loads(line.decode("utf-8-sig"))
     except (ValueError, RecursionError) as cause:

@@ -33,7 +33,10 @@ class Expectation(NamedTuple):
 
 
 def expectations(table: Layer, pool: Pool, environ: Mapping[str, str]) -> Iterator[Expectation]:
-    """Of one file's table. Paths start at that file, wherever the command is typed."""
+    """Put each `must_allow` and `must_deny` call of a table to the gate, and yield the outcome.
+
+    Relative paths start at the table's file, wherever the command is typed.
+    """
     if not table.values.keys() & _KEYS:
         return
     pool = pool._replace(cwd=table.source.base or pool.cwd)
@@ -49,7 +52,7 @@ def expectations(table: Layer, pool: Pool, environ: Mapping[str, str]) -> Iterat
 
 
 def _policy(table: str, pool: Pool, environ: Mapping[str, str]) -> Policy:
-    """A set stands alone. A profile is judged as a run under it would be, with no variable set."""
+    """Return the policy to test: a set by itself, or a profile with no ROBA_* variable set."""
     kind, _, name = table.partition(".")
     if kind == SETS:
         return build_policy(settings_of_set(pool, name), home_folder(environ))

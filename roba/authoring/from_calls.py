@@ -26,7 +26,10 @@ Counted = tuple[ToolCall, int]
 
 
 def proposal_for(past: PastCalls, policy: Policy) -> ProposedSet:
-    """What `policy` lacks, without full-auto or an open shell: those are what a set replaces."""
+    """Propose the rules that `policy` lacks for the past calls.
+
+    Full-auto and an unrestricted shell rule are ignored, since the set is meant to replace them.
+    """
     narrow = [rule for rule in policy.allow if rule.pattern or rule.tool not in tools.SHELLS]
     policy = policy._replace(full_auto=None, allow=narrow)
     with_shell = _allowing(policy, _SMALLEST_SHELL)
@@ -56,7 +59,7 @@ def proposal_for(past: PastCalls, policy: Policy) -> ProposedSet:
 
 
 def _parents(rules: Iterable[str]) -> set[str]:
-    """A rule for each folder, short of the top, that holds several edited folders."""
+    """Return an Edit rule for each folder, below the top, that holds several edited folders."""
     children = defaultdict(set)
     for match in filter(None, map(_EDITS_IN.fullmatch, rules)):
         parts = match[1].split("/")
@@ -68,7 +71,7 @@ def _parents(rules: Iterable[str]) -> set[str]:
 def _without_redundant(
     needs: dict[str, list[Counted]], policy: Policy, resolve: Resolver
 ) -> dict[str, int]:
-    """A rule's calls go to a wider one that is needed anyway, and that serves them."""
+    """Drop each rule that a wider needed rule covers, and count the calls of those that stay."""
 
     def replaces(wider: str, text: str) -> bool:
         widened = _allowing(policy, wider)

@@ -20,14 +20,14 @@ _ASKS = "nobody can be asked in a run, so it became a denial"
 
 
 def named_file(path: Path, environ: Mapping[str, str]) -> SettingsFile:
-    """One in a `.claude` other than the user's speaks for that project."""
+    """Read a settings file that the user named. One in a project's `.claude` is that project's."""
     is_projects = path.parent.name == ".claude" and path.parent != config_folder(environ)
     source = Source("claude", path, path.parents[1] if is_projects else None)
     return SettingsFile(source, read_document(path), Route.ELSEWHERE)
 
 
 def converted(files: Sequence[SettingsFile], cwd: Path, home: Path) -> ProposedSet:
-    """For a `roba.toml` in `cwd`."""
+    """Convert the files' permissions into a set for a `roba.toml` in `cwd`."""
     allow: dict[str, ProposedRule] = {}
     deny: dict[str, ProposedRule] = {}
     left_out: list[Omission] = []
@@ -45,6 +45,7 @@ def converted(files: Sequence[SettingsFile], cwd: Path, home: Path) -> ProposedS
 
 
 def _no_rules(file: SettingsFile) -> Iterator[Omission]:
+    """Yield the parts of a file's `permissions` that cannot become rules."""
     for key, value in dict_at(file.document, "permissions").items():
         if key in _RULE_LISTS and isinstance(value, list):
             yield from (Omission(f"{key} {text}", why) for text, why in file.unreadable(key))
@@ -56,7 +57,10 @@ def _no_rules(file: SettingsFile) -> Iterator[Omission]:
 
 
 def _anchored(rule: Rule, file: SettingsFile, cwd: Path) -> Rule:
-    """For claude, `/x` starts at the file's project, or else at the file's own folder."""
+    """Rewrite a `/x` path rule to keep its meaning in `cwd`.
+
+    For claude, `/x` starts at the file's project, or else at the file's own folder.
+    """
     start = file.source.base or (file.source.file or cwd / "inline").parent
     pattern = rule.pattern or ""
     if rule.is_path and pattern.startswith("/") and not pattern.startswith("//") and start != cwd:
@@ -65,6 +69,7 @@ def _anchored(rule: Rule, file: SettingsFile, cwd: Path) -> Rule:
 
 
 def _objection(rule: Rule, key: str, cwd: Path, home: Path, is_alone: bool) -> str | None:
+    """Return why a rule cannot go into the set, or None if it can."""
     if key != "allow":
         lifts_others = rule.is_exception and (key == "ask" or not is_alone)
         return "in one list, it would lift other denials too" if lifts_others else None

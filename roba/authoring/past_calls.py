@@ -21,15 +21,15 @@ _BY_A_RULE = re.compile(
     r"roba denied this call: .*denied by |denied by your permission settings"
     r"|Permission to use (?s:.*) has been denied\.$"
 )
-"""As the gate and claude tell the model of a deny rule."""
+"""Matches what the gate and claude tell the model when a deny rule refuses a call."""
 _WORTH_READING = re.compile(rf'"(tool_use|init|denial)"|denied|{_REJECTION}'.encode())
 _NEED_NO_RULE = {tools.ANSWER_TOOL, "AskUserQuestion", "EnterPlanMode", "ExitPlanMode"}
-"""But for the first, they speak to a person."""
+"""The tool that returns the answer, and those that only speak to a person."""
 _BULK = {"content", "old_string", "new_string", "edits", "new_source", "description", "prompt"}
 
 
 class PastCalls:
-    """Each is counted once, though a forked session repeats it, and as if it were made here."""
+    """Tool calls from logs and traces, each counted once, with paths moved to this folder."""
 
     def __init__(self, cwd: Path, project: Path) -> None:
         self._cwd, self._project = cwd, project
@@ -40,7 +40,10 @@ class PastCalls:
         return len(self._by_id)
 
     def counted(self, forbidden: bool = False) -> list[tuple[ToolCall, int]]:
-        """Those that no deny rule refused in their own run, or else those that one did."""
+        """Return each distinct call with its count, commonest first.
+
+        With `forbidden`, return those that a deny rule refused in their run, and else the others.
+        """
         calls = {text: call for (_, text), call in self._by_id.items()}
         texts = (text for key, text in self._by_id if (key in self._forbidden) == forbidden)
         return [(calls[text], count) for text, count in Counter(texts).most_common()]
@@ -80,7 +83,7 @@ class PastCalls:
             self._by_id[key, json.dumps(call, default=str)] = call
 
     def _made_here(self, tool: str, given: dict[str, Any], cwd: str, start: str) -> ToolCall:
-        """A worktree stands for its checkout, and another machine's folder for this one."""
+        """Return the call with a worktree's or another machine's paths changed to this folder's."""
         is_foreign = len(start) > 1 and not Path(start).is_relative_to(self._project)
 
         def moved(value: Any) -> Any:
@@ -95,7 +98,7 @@ class PastCalls:
 
 
 def _calls_in(event: wire.Event) -> Iterator[tuple[str, str, dict[str, Any]]]:
-    """Each call's id if it has one, its tool and its input."""
+    """Yield the id (or ""), the tool and the input of each call in an event."""
     uses = [block for block in wire.blocks(event) if block.get("type") == "tool_use"]
     if (event.get("type"), event.get("subtype")) == ("roba", "denial"):
         uses = [{"name": event.get("tool"), "input": event.get("input")}]

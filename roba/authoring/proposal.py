@@ -20,6 +20,8 @@ class ProposedRule(NamedTuple):
 
 
 class Omission(NamedTuple):
+    """A call or a setting that the set does not cover, and why."""
+
     what: str
     reason: str
     calls: int | None = None
@@ -56,7 +58,7 @@ class ProposedSet(NamedTuple):
         return "\n".join(lines)
 
     def added_to(self, text: str, name: str) -> str:
-        """A set of that name keeps all that it has."""
+        """Return the TOML text with this set added, merged into any set of that name."""
         toml = tomlkit.parse(text)
         if (present := toml.get(SETS, {}).get(name)) is None:
             return appended(text, self.as_toml(name))

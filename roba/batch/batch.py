@@ -1,4 +1,4 @@
-"""One task over many inputs, a few at a time."""
+"""The scheduler of a batch: start jobs, collect their results, and stop on a fatal error."""
 
 import contextlib
 import sqlite3
@@ -23,19 +23,21 @@ from roba.system.process import POLL_SECONDS, Tick
 from roba.text import counted, dollars
 
 _OUTAGES_THAT_STOP = 3
-"""Inputs in a row. One alone may be what makes the API fail."""
+"""How many inputs in a row must meet an outage. A single input may itself cause one."""
 
 
 class Example(NamedTuple):
-    """The first failure of a kind."""
+    """The first failure of one kind, which the summary shows."""
 
     key: str
     error: RobaError
 
 
 class Counts:
+    """How many inputs have succeeded and failed so far, and what they cost."""
+
     def __init__(self, inputs: int, skipped: int) -> None:
-        """`skipped` inputs had succeeded before."""
+        """Start counting. `skipped` is how many of the inputs succeeded in an earlier batch."""
         self.inputs, self.skipped = inputs, skipped
         self.succeeded, self.cost_usd = 0, 0.0
         self.failures = Counter[str]()
@@ -58,7 +60,7 @@ class Counts:
         return self.inputs - self.skipped - self.succeeded - self.failed
 
     def failure(self) -> RobaError | None:
-        """Of the commonest kind, whose remedy mends the most."""
+        """Return the error that the batch exits with, of its commonest kind of failure, or None."""
         for kind, _ in self.failures.most_common(1):
             error = RobaError(f"{self.failed} of {self.inputs} failed")
             error.kind, error.exit_code = kind, self.examples[kind].error.exit_code
@@ -71,14 +73,14 @@ class Counts:
 
 
 class Batch:
-    """Making one reads all inputs and earlier results, and spends nothing."""
+    """One task over many inputs. Creating it reads the inputs and results, and spends nothing."""
 
     def __init__(
         self, task: BatchTask, inputs: Iterable[Input], out: Path | None, limits: Limits
     ) -> None:
         self._task, self.limits = task, limits
         self.warnings: list[str] = []
-        """Of the batch as a whole. Each result has its own."""
+        """Warnings about the whole batch. Each result has its own too."""
         self._check_the_config()
         self.budget = Budget(limits.max_total_usd, task.config.settings.max_budget_usd)
         self.pause = Pause()
@@ -98,6 +100,7 @@ class Batch:
         self.counts = Counts(self._queue.count, self._queue.done)
 
     def _check_the_config(self) -> None:
+        """Refuse settings that no run could start with, and fix those that all runs share."""
         config = self._task.config
         require_many_can_run(config.settings)
         launch = Run(named_for(config, "any"), lambda _: None).plan.launch
@@ -107,7 +110,7 @@ class Batch:
             self.warnings.append(
                 "runs go one at a time, to tell their changes apart; pass -w to run several"
             )
-        if launch.session.resume and config.settings.continue_:  # each fork would be the latest
+        if launch.session.resume and config.settings.continue_:  # or a fork would be `-c`'s next
             self._task.config = with_setting(config, Settings.continue_, launch.session.resume)
 
     def _load(self, inputs: Iterable[Input]) -> None:
@@ -135,11 +138,15 @@ class Batch:
         return self._queue.pending()
 
     def first_job(self) -> Job | None:
+        """Return an unstarted job for the first valid input that is left, for a dry run."""
         sound = (given for given in self.pending() if not given.problem)
         return next((Job(self._task, given, self.pause) for given in sound), None)
 
     def results(self, tick: Tick = lambda: None) -> Iterator[Result]:
-        """As runs end. It raises if the batch cannot go on; then `halt` ends those in flight."""
+        """Run the pending inputs, and yield each result as its run ends.
+
+        If this raises, the batch cannot go on: call `halt` to end the runs in flight.
+        """
         pending = self.pending()
         waiting = next(pending, None)
         while waiting or self._running:
@@ -158,7 +165,7 @@ class Batch:
                 self._abort_if_fatal(job, result)
 
     def halt(self, cause: Signalled | None = None) -> list[Result]:
-        """Ends the runs in flight. What they spent and made is kept, as for any failure."""
+        """Stop the runs in flight and return their results, which are stored like any other."""
         # A signal can come between the start of a thread and its being noted.
         for job in filter(None, {*self._running.values(), self._newest}):
             job.stop(cause)
@@ -168,6 +175,7 @@ class Batch:
         return results
 
     def _start(self, given: Input) -> bool:
+        """Start a job for the input. Return False if it must wait for a slot, money or the API."""
         idle = self.limits.jobs - len(self._running)
         if not idle or self.pause.seconds_left or self.budget.is_used_up:
             return False
@@ -195,6 +203,7 @@ class Batch:
         return job, result
 
     def _abort_if_fatal(self, job: Job, result: Result) -> None:
+        """Raise the result's error if the other inputs would fail in the same way."""
         error = result.error
         self._outages = self._outages + 1 if isinstance(error, UnavailableError) else 0
         if error and (job.would_fail_all(error) or self._outages >= _OUTAGES_THAT_STOP):

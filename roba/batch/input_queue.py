@@ -10,7 +10,10 @@ from roba.text import one_line
 
 
 class InputQueue:
-    """In the order given. Its database has no name, so nothing is left after a crash."""
+    """The inputs in the order given, each with what earlier results say about it.
+
+    They are in an unnamed SQLite database, so a crash leaves no file behind.
+    """
 
     def __init__(self) -> None:
         self._database = sqlite3.connect("", check_same_thread=False)
@@ -21,6 +24,7 @@ class InputQueue:
         self.count = self.done = self.repeats = 0
 
     def add(self, given: Input) -> None:
+        """Queue an input. An exact repeat is dropped, and another use of its key will fail."""
         key = digest(given.key)
         row = self._database.execute("SELECT input FROM inputs WHERE key = ?", [key]).fetchone()
         if not row:
@@ -34,7 +38,7 @@ class InputQueue:
             self.add(Input(given.item, given.item, problem=clash))
 
     def apply_result(self, record: StoredResult) -> None:
-        """Call it with the earlier results in their order."""
+        """Mark an input as done or as interrupted. Call it with the stored results in order."""
         key = digest(record.key)
         if record.ok:
             update = "UPDATE inputs SET is_done = 1 WHERE key = ? AND NOT is_done"
@@ -44,6 +48,7 @@ class InputQueue:
             self._database.execute(update, [*(record.interruption or (None, None)), key])
 
     def pending(self) -> Iterator[Input]:
+        """Yield the inputs that have not succeeded yet."""
         select = "SELECT input, session, base FROM inputs WHERE NOT is_done ORDER BY rowid"
         for text, session, base in self._database.execute(select):
             yield _loaded(text)._replace(interruption=session and Interruption(session, base))

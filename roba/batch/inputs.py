@@ -26,6 +26,8 @@ class Interruption(NamedTuple):
 
 
 class Input(NamedTuple):
+    """One line, JSON object or file to run the task on. `key` names it in the results."""
+
     key: str
     item: str
     fields: Mapping[str, str] = {}
@@ -40,6 +42,7 @@ class Input(NamedTuple):
 
 
 def digest(key: str) -> bytes:
+    """Return the SHA-256 of a text, which may hold a file name's undecodable bytes."""
     return hashlib.sha256(key.encode(errors="surrogatepass")).digest()
 
 
@@ -48,7 +51,7 @@ def of_text(text: str, is_file: bool = False) -> Input:
 
 
 def of_fields(fields: Mapping[str, Any], line: str) -> Input:
-    """`line` is the same as JSON. A field that is null counts as missing."""
+    """Make an input of a JSON object, whose text is `line`. A null field counts as missing."""
     texts = {
         str(name): value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
         for name, value in fields.items()
@@ -60,7 +63,7 @@ def of_fields(fields: Mapping[str, Any], line: str) -> Input:
 
 
 def of_value(value: str | os.PathLike[str] | Mapping[str, Any]) -> Input:
-    """As a program gives it."""
+    """Make an input of a value that was passed to `roba.ask_many`."""
     if isinstance(value, str | os.PathLike):
         return of_text(os.fspath(value), is_file=not isinstance(value, str))
     if not isinstance(value, Mapping):
@@ -70,7 +73,7 @@ def of_value(value: str | os.PathLike[str] | Mapping[str, Any]) -> Input:
 
 
 def read_lines(path: Path | None) -> Iterator[Input]:
-    """None is stdin."""
+    """Yield an input for each line of a file that is not blank. A path of None reads stdin."""
     name, is_json = path or "stdin", bool(path and path.suffix.lower() in _JSON_SUFFIXES)
     try:
         with open(
@@ -87,6 +90,7 @@ def read_lines(path: Path | None) -> Iterator[Input]:
 
 
 def _require_a_list(raw: str, number: int, place: str) -> None:
+    """Refuse a line that shows the file to be binary, oversized or a JSON document."""
     if "\0" in raw:
         raise UsageError(f"{place} is binary or not UTF-8; save it as UTF-8 text")
     if len(raw) > LINE_LIMIT:
@@ -116,6 +120,7 @@ def _of_line(line: str, is_json: bool) -> Input:
 
 
 def matching(pattern: str, cwd: Path, results: Path | None) -> Iterator[Input]:
+    """Yield an input for each file that an `--each` pattern matches, except the results file."""
     paths = matching_files(pattern, cwd)
     if results:
         paths = [p for p in paths if p.name != results.name or real(p) != real(results)]

@@ -30,8 +30,7 @@ from roba.errors import (
 from roba.output.trace import Tracer
 from roba.policy.decision import ToolCall
 from roba.prompt.message import Prompt
-from roba.run.plan import Plan
-from roba.run.plan import can_write
+from roba.run.plan import RunPlan, can_write
 from roba.run.run import Run
 from roba.sessions.store import Log, LogStore, Origin
 from roba.sessions.turn import LatestTurn, is_prompt
@@ -53,6 +52,8 @@ _DONE_ALREADY: list[Option[Any]] = [
 
 
 class Job(Tracer):
+    """Runs one input, and observes that run to track its cost and obey the batch's pause."""
+
     def __init__(
         self,
         task: BatchTask,
@@ -61,7 +62,7 @@ class Job(Tracer):
         share: float = math.inf,
         file: ResultsFile | None = None,
     ) -> None:
-        """`share` is the most that it may spend."""
+        """Set the job up. `share` is the most that it may spend, in dollars."""
         super().__init__()
         self._task, self.given, self._pause, self.share = task, given, pause, share
         self._file, self._meter = file, Meter()
@@ -73,6 +74,7 @@ class Job(Tracer):
         self._outages = 0
 
     def prepare(self) -> tuple[Run, Prompt]:
+        """Build this input's run and its prompt, without starting claude."""
         asked, attached = self._task.words_for(self.given)
         config = config_for(self._task.config, self.given, attached)
         if self.share < math.inf:
@@ -83,7 +85,10 @@ class Job(Tracer):
         return run, prompt
 
     def resume_or_begin(self) -> tuple[Run, Prompt, str | None]:
-        """With the commit that its changes count from, if it has made some already."""
+        """Return the run and prompt that resume an interrupted session, or else start a new one.
+
+        The third value is the commit that a resumed run's changes count from.
+        """
         run, prompt = self.prepare()
         is_named = bool(self._task.config.settings.text(Settings.worktree))
         earlier = self.given.interruption
@@ -93,6 +98,7 @@ class Job(Tracer):
         return self._run, GO_ON, earlier.base
 
     def execute(self) -> Result:
+        """Run the input. A failure is returned in the result, and not raised."""
         try:
             run, prompt, since = self.resume_or_begin()
             self._has_started = True
@@ -108,7 +114,7 @@ class Job(Tracer):
         return Result(self.given.key, answer, warnings=self.warnings)
 
     def would_fail_all(self, error: RobaError) -> bool:
-        """Whether the fault is none of this input's."""
+        """Return whether the error comes from the account or the config, and not the input."""
         if isinstance(error, PolicyError):
             return not error.cost_usd and not (self._run and self._run.answer)
         if isinstance(error, ConfigError):
@@ -118,6 +124,7 @@ class Job(Tracer):
         return isinstance(error, AuthError) or self._is_account_at_fault
 
     def stop(self, cause: Signalled | None) -> None:
+        """Ask the job, from another thread, to cancel its run at the next tick."""
         stop = Signalled(cause.error.exit_code - 128 if cause else signal.SIGTERM)
         if not cause:
             stop.error.args = ("cancelled, as the batch stopped",)
@@ -145,6 +152,7 @@ class Job(Tracer):
                 self._pause.note_success()
 
     def _paid_for(self, message: wire.Event) -> None:
+        """Count a response's cost, and update the line that is stored if roba is killed."""
         self._meter.add(message)
         if self._file:
             self._if_killed.cost_usd = self._meter.cost_usd
@@ -157,12 +165,13 @@ class Job(Tracer):
         self._has_answered, self._if_killed.session_id = False, session_id
 
     def tool(self, call: ToolCall) -> None:
-        """Claude asks the model nothing more until the gate has answered, so this holds it."""
+        """Hold a tool call while the batch is paused, which delays claude's next request."""
         if self._run:
             with self._run.deadline.suspended():
                 self._wait(Deadline(_LONGEST_HOLD_SECONDS))
 
     def waits_out(self, outage: UnavailableError) -> bool:
+        """Pause the whole batch after an outage. Return whether the run should be retried."""
         if not self._pause.begin(outage, self._outages):
             return False
         self._outages += 1
@@ -175,8 +184,11 @@ class Job(Tracer):
             time.sleep(POLL_SECONDS)
 
 
-def resumable(plan: Plan, prompt: Prompt, session_id: str, is_named: bool) -> Log | None:
-    """Its log, if it did work on this very task. `is_named` is whether `-w` has a name."""
+def resumable(plan: RunPlan, prompt: Prompt, session_id: str, is_named: bool) -> Log | None:
+    """Return the session's log if it has worked on this prompt and can be resumed, or None.
+
+    `is_named` says whether `-w` was given a name.
+    """
     settings, store = plan.config.settings, LogStore(plan.config.environ)
     for log in [] if settings.fresh else store.matching(session_id, settings.cwd):
         origin = log.origin()
@@ -193,8 +205,11 @@ def resumable(plan: Plan, prompt: Prompt, session_id: str, is_named: bool) -> Lo
     return None
 
 
-def _is_in_usable_folder(plan: Plan, origin: Origin, is_named: bool) -> bool:
-    """In a shared folder, nothing says that the run's edits are still there, or which they are."""
+def _is_in_usable_folder(plan: RunPlan, origin: Origin, is_named: bool) -> bool:
+    """Return whether the session's folder still holds its work, and nobody else's.
+
+    A run that wrote in the shared checkout fails this: its edits may be gone, or mixed with others.
+    """
     wanted, policy = plan.launch.worktree, plan.launch.policy
     if origin.cwd == policy.cwd:
         return not (wanted or can_write(policy))
@@ -203,4 +218,5 @@ def _is_in_usable_folder(plan: Plan, origin: Origin, is_named: bool) -> bool:
 
 
 def for_resuming(config: Config) -> Config:
+    """Return the config without the settings that the interrupted run has applied already."""
     return config._replace(settings=config.settings.replacing({o: [] for o in _DONE_ALREADY}))

@@ -1,4 +1,4 @@
-"""How much of a batch runs here, how fast, and for how much."""
+"""What limits a batch: its shard, its number of jobs, its spend cap and the API's rate limits."""
 
 import math
 import re
@@ -12,14 +12,14 @@ from roba.errors import UnavailableError, UsageError
 
 DEFAULT_JOBS, MOST_JOBS = 4, 100
 _HEADROOM = 2
-"""A run starts beside others only if it can be given this many times the dearest one so far."""
+"""A run starts beside others only if it can be given this many times the costliest one so far."""
 WAITS = (2, 4, 8, 16, 32)
-"""Seconds, for each outage in a row. Claude has retried for minutes before each."""
+"""Seconds to pause after each outage in a row. Claude has already retried for minutes by then."""
 _LONGEST_WAIT = 6 * 3600
 
 
 class Shard(NamedTuple):
-    """One part of a batch. A key falls in the same part on every machine."""
+    """Part `number` of a batch that is split in `of` parts, the same on every machine."""
 
     number: int
     of: int
@@ -36,12 +36,16 @@ class Shard(NamedTuple):
 
 
 class Limits(NamedTuple):
+    """The values of `--jobs`, `--max-total-usd` and `--shard`."""
+
     jobs: int
     max_total_usd: float | None
     shard: Shard
 
 
 class Budget:
+    """The batch's spend cap, shared out so that the runs in flight cannot pass it together."""
+
     def __init__(self, total: float | None, for_one_run: float | None) -> None:
         self.total, self._for_one_run = total or math.inf, for_one_run or math.inf
         self.spent = 0.0
@@ -51,12 +55,12 @@ class Budget:
 
     @property
     def is_used_up(self) -> bool:
-        """What is left would not have paid for any answer so far."""
+        """Whether what is left is less than the cheapest answer so far."""
         left = round(self.total - self.spent, 9)
         return left <= 0 or left < (self._cheapest or 0)
 
     def reserve(self, idle_jobs: int) -> float | None:
-        """The next run's cap, or None if it must wait for others to end."""
+        """Set money aside for one more run and return its cap, or None if it must wait."""
         free = round(self.total - self.spent - sum(self._shares), 9)
         if self.total == math.inf:
             return self._for_one_run
@@ -72,6 +76,7 @@ class Budget:
             self._shares.remove(share)
 
     def count(self, cost_usd: float | None, ok: bool) -> None:
+        """Add a finished run's cost to what is spent."""
         cost = cost_usd or 0
         self.spent = round(self.spent + cost, 9)
         if ok or cost:
@@ -81,6 +86,8 @@ class Budget:
 
 
 class Pause:
+    """The wait that all runs share when the API refuses one of them. It is thread-safe."""
+
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._until = self._outage_until = 0.0
@@ -91,11 +98,15 @@ class Pause:
         return max(0, self._until - time.time())
 
     def extend(self, seconds: float) -> None:
+        """Make the pause last at least this many seconds from now."""
         with self._lock:
             self._until = max(self._until, time.time() + seconds)
 
     def begin(self, outage: UnavailableError, earlier_tries: int) -> bool:
-        """False if waiting is of no more use. Runs that fail together count as one outage."""
+        """Start a pause for an outage. Return False if it is time to give up instead.
+
+        Runs that fail together count as one outage.
+        """
         with self._lock:
             now, resets = time.time(), outage.details.get("resets_at")
             asked = datetime.fromisoformat(resets).timestamp() - now if resets else 0

@@ -25,7 +25,8 @@ _LINE_START = b'{"key": '
 _NO_VERDICT = ("cancelled", "unavailable", "auth", "budget")
 """Kinds of failure that say nothing against the run's work."""
 _PADDING = b"\0\xef\xbb\xbf \t\r\n"
-# It is told `RUN LINE`, or `RUN ` once that run has ended. Anything else is the end.
+# CrashWriter's program. It reads `RUN LINE` to hold a line and `RUN ` to drop it, and it writes
+# the lines that it holds when it reads anything else.
 _PROGRAM = """
 import os, sys
 held = {}
@@ -70,13 +71,14 @@ class Result(NamedTuple):
         return {"key": self.key, **envelope.of_answer(self.answer)}
 
     def line(self) -> str:
+        """Return the result as one line of JSON, without a line break."""
         # A file's name need not be UTF-8, and its key must read back the same.
         text = envelope.dumps(self.as_json(), indent=None)
         return text.encode(errors="backslashreplace").decode()
 
 
 class StoredResult(NamedTuple):
-    """What a later batch needs of a line."""
+    """The fields of a line of the results file that a later batch needs."""
 
     key: str
     ok: bool
@@ -86,6 +88,8 @@ class StoredResult(NamedTuple):
 
 
 class ResultsFile:
+    """The `--out` file: one result a line, only ever appended to, by one batch at a time."""
+
     def __init__(self, path: Path) -> None:
         self._path = real(path)
         self._file: BinaryIO | None = None
@@ -94,7 +98,7 @@ class ResultsFile:
         self.damaged_lines = 0
 
     def claim(self) -> None:
-        """Until it is closed, or the process ends."""
+        """Open and lock the file, until `close` is called or the process ends."""
         with self._reporting(UsageError):
             self._path.parent.mkdir(parents=True, exist_ok=True)
             if self._path.exists() and not self._path.is_file():
@@ -102,7 +106,7 @@ class ResultsFile:
             self._open()
 
     def records(self) -> Iterator[StoredResult]:
-        """At their end, a torn last line is cut off a file that was claimed."""
+        """Yield the stored results. Then, if the file is claimed, cut off a half-written line."""
         if not self._path.is_file():
             return
         has_records, has_other_text, torn_bytes = False, False, 0
@@ -125,14 +129,14 @@ class ResultsFile:
             self._file.truncate(self._file.seek(-torn_bytes, os.SEEK_END))
 
     def append_if_killed(self, result: Result) -> None:
-        """Unless a later result has its key."""
+        """Arrange for this result to be appended if roba dies before it stores one for the key."""
         assert self._file
         with self._lock, self._reporting(RobaError):
             self._crash_writer = self._crash_writer or CrashWriter(self._path, self._file)
             self._crash_writer.hold(digest(result.key).hex(), result.line())
 
     def append(self, result: Result) -> None:
-        """Whole, or not at all."""
+        """Append a result and sync it to disk. A failed write leaves no partial line."""
         with self._lock, self._reporting(RobaError):
             if self._crash_writer:
                 self._crash_writer.hold(digest(result.key).hex(), "")
@@ -164,7 +168,7 @@ class ResultsFile:
             ) from None
 
     def _file_at_its_path(self) -> BinaryIO:
-        """A run's `git clean` or `git stash` may have taken the file away."""
+        """Return the open file, after restoring it if a run's `git clean` has deleted it."""
         assert self._file
         if not os.fstat(self._file.fileno()).st_nlink:
             self._path.parent.mkdir(parents=True, exist_ok=True)
@@ -204,6 +208,7 @@ def _interruption(error: dict[str, Any]) -> Interruption | None:
 
 
 def _is_torn(line: bytes) -> bool:
+    """Return whether the line is the start of a JSON object that was cut short."""
     try:
         json.loads(line)
     except (ValueError, RecursionError):
@@ -212,8 +217,10 @@ def _is_torn(line: bytes) -> bool:
 
 
 class CrashWriter:
+    """A child process that appends the results of the runs in flight if roba is killed."""
+
     def __init__(self, path: Path, locked: BinaryIO) -> None:
-        """It shares the lock on the file, so that no other batch reads it too soon."""
+        """Start the process. It shares the file's lock, so no other batch reads it too soon."""
         self._process = subprocess.Popen(
             [sys.executable, "-I", "-S", "-c", _PROGRAM, path],
             stdin=subprocess.PIPE,
@@ -224,7 +231,7 @@ class CrashWriter:
         )
 
     def hold(self, run: str, line: str) -> None:
-        """In place of the run's last one. An empty line withdraws it."""
+        """Set the line to write for a run, replacing its last. An empty line withdraws it."""
         pipe = cast(IO[bytes], self._process.stdin)
         with contextlib.suppress(BrokenPipeError):  # the batch can do without it
             pipe.write(f"{run} {line}\n".encode())

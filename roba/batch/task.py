@@ -1,4 +1,4 @@
-"""The one prompt or alias of a batch, and the words that it becomes for each input."""
+"""Turn a batch's one prompt or alias, and its config, into the words and config of each input."""
 
 import os
 import re
@@ -33,7 +33,10 @@ _VARIABLE_BYTES = 100_000
 
 
 class BatchTask:
-    """An input that the task mentions nowhere is sent as if it were piped in, or attached."""
+    """The prompt or alias that is run for every input.
+
+    An input that it mentions nowhere is attached if it is a file, and else sent as if piped in.
+    """
 
     def __init__(self, config: Config, words: Sequence[str], alias: Alias | None = None) -> None:
         self.config, self._words, self._alias = config, words, alias
@@ -52,18 +55,19 @@ class BatchTask:
         self._example: Input | None = None
 
     def _files(self) -> Iterator[str]:
+        """Yield the text of the `--file`, `--prepend` and `--append` files."""
         settings = self.config.settings
         for option in (Settings.file, Settings.prepend, Settings.append):
             for path, source in settings.paths(option):
                 yield read_text(path, FILE_LIMIT, source.error)
 
     def notice(self, given: Input) -> None:
-        """Call it with every input, before any is run."""
+        """Record which variables an input provides. Call it with every input before any is run."""
         self._provided |= given.variables.keys() & (self._mentioned | self._in_commands)
         self._example = self._example or (None if given.problem else given)
 
     def require_valid_variables(self) -> None:
-        """A slip here would be paid for with every input."""
+        """Refuse a `{{NAME}}` that is misspelt or in a command, before every input pays for it."""
         if names := sorted(self._provided & self._in_commands):
             raise UsageError(
                 f"{{{{{names[0]}}}}} is not filled in a command, where an input's text would run. "
@@ -79,14 +83,17 @@ class BatchTask:
                 )
 
     def warnings(self) -> Iterator[str]:
-        """No refusal, since a prompt may quote another program's template."""
+        """Yield a warning for each `{{ NAME }}` that stays text because of its spaces.
+
+        It is no error, since a prompt may quote another program's template.
+        """
         known = self._example.variables if self._example else {}
         for name in sorted(self._mentioned):
             if name not in known and name.strip() in known:
                 yield f"{{{{{name}}}}} stays text; to fill it, write {{{{{name.strip()}}}}}"
 
     def words_for(self, given: Input) -> tuple[Words, Path | None]:
-        """With the file to attach, if there is one."""
+        """Return the words of this input's prompt, and the file to attach, if any."""
         values = {**self.config.settings.vars, **given.variables}
         if given.problem:
             raise UsageError(given.problem)
@@ -107,7 +114,7 @@ class BatchTask:
     def _arguments(
         self, template: Template, names: Sequence[str], given: Input, values: dict[str, str]
     ) -> list[str]:
-        """Fields go by name. The typed words fill the other places, and then the item does."""
+        """Return the alias's arguments: fields by name, then the typed words, then the item."""
         named = {names.index(name): given.variables[name] for name in names if name in given.fields}
         typed = list(self._words)
         if not given.fields and not any("item" in names_in(word) for word in typed):
@@ -130,6 +137,7 @@ class BatchTask:
 
 
 def require_many_can_run(settings: Settings) -> None:
+    """Refuse the settings that only make sense for a single run."""
     for option in FOR_ONE_RUN:
         if settings.value(option):
             raise settings.error(option, " is for a single run, and not for a batch")
@@ -142,6 +150,7 @@ def require_many_can_run(settings: Settings) -> None:
 
 
 def config_for(config: Config, given: Input, attached: Path | None) -> Config:
+    """Return the config of one input's run, with its variables, attachments and file names."""
     settings = config.settings
     variables = [Entry(pair, COMMAND_LINE) for pair in given.variables.items()]
     attachments = [_attachment(config, entry, given) for entry in settings.entries(Settings.attach)]
@@ -163,7 +172,7 @@ def config_for(config: Config, given: Input, attached: Path | None) -> Config:
 
 
 def named_for(config: Config, key: str) -> Config:
-    """With a worktree and files that are this key's own."""
+    """Return the config with a worktree, trace and patch file that are named after the key."""
     settings, name = config.settings, _file_name(key)
     for option in _WRITTEN:
         if path := settings.value(option):
@@ -175,12 +184,14 @@ def named_for(config: Config, key: str) -> Config:
 
 
 def with_setting(config: Config, option: Option[Any], value: object) -> Config:
+    """Return the config with one setting's value replaced, and its source kept."""
     entry = Entry(value, config.settings.source(option))
     return config._replace(settings=config.settings.replacing({option: [entry]}))
 
 
 def _attachment(config: Config, entry: Entry, given: Input) -> Entry:
-    # A clone's pattern was found to stay inside the project as it is written, and only so.
+    """Fill the input's variables into an `--attach` pattern."""
+    # An untrusted pattern was checked as written. Filled in, it could leave the project.
     if entry.source.file in config.trust.untrusted_files:
         return entry
     if names_in(entry.value).isdisjoint(given.variables):
@@ -192,7 +203,7 @@ def _attachment(config: Config, entry: Entry, given: Input) -> Entry:
 
 
 def _worktree(asked: str, key: str) -> str:
-    """As for a single run, a named worktree is used again, and any other is new."""
+    """Return the name of an input's worktree: stable if `-w` has a name, and else random."""
     if not asked:
         return f"{_stem(key)}-{os.urandom(4).hex()}"
     name = _file_name(key)
@@ -200,7 +211,7 @@ def _worktree(asked: str, key: str) -> str:
 
 
 def _file_name(key: str) -> str:
-    """Fit for a branch too. A key that has to change gets a hash, so that it stays unique."""
+    """Return a name for a file or branch. A key that must be altered gets a hash appended."""
     return key if _stem(key) == key else f"{_stem(key)}-{digest(key).hex()[:8]}"
 
 
@@ -209,6 +220,7 @@ def _stem(key: str) -> str:
 
 
 def _fits_a_variable(text: str) -> bool:
+    """Return whether the text can be the value of an environment variable."""
     try:
         return "\0" not in text and len(os.fsencode(text)) <= _VARIABLE_BYTES
     except UnicodeEncodeError:

@@ -8,12 +8,14 @@ from roba.text import dollars, duration, short_count
 
 
 def body(answer: Answer, settings: Settings) -> str:
+    """Return what goes to stdout: the answer's text, its code blocks or its structured JSON."""
     if settings.code:
         return require_code(answer.text, settings.text(Settings.code))
     return envelope.dumps(answer.structured) if settings.json_schema else answer.text
 
 
 def footer(answer: Answer, settings: Settings, cost_usd: float | None, seconds: float) -> str:
+    """Return the line of tokens, cost, time, model and session that follows an answer."""
     usage, tokens = answer.usage, answer.usage.tokens
     model = max(usage, key=lambda name: usage[name].output, default=answer.model or "")
     others = f"+{len(usage) - 1}" if len(usage) > 1 else ""

@@ -39,7 +39,7 @@ class _Block(NamedTuple):
 
     @property
     def code(self) -> str:
-        """Without the indent or the marks of the list or the quotation that holds it."""
+        """The block's text, without the indent or `>` marks of a list or quote around it."""
         end = self.closing.start() if self.closing else None
         text = self.opening.string[self.opening.end() : end].removesuffix("\n")
         if not (lead := self.opening["lead"]):
@@ -95,6 +95,7 @@ def _blocks_in(text: str, language: str) -> list[_Block]:
 
 
 def _paired(fences: Iterable[_Fence], may_nest: bool) -> list[_Block]:
+    """Pair the fences up. With `may_nest`, one with a language opens an inner block."""
     blocks, opening, depth = [], None, 0
     for fence in fences:
         if not opening:

@@ -17,6 +17,8 @@ _RENDERING_LIMIT = 200_000
 
 
 class Console:
+    """Writes answers to stdout and notes to stderr, styled and escaped for a terminal."""
+
     def __init__(self, environ: Mapping[str, str]) -> None:
         self.json = False
         """Holds back stderr, which must have nothing but the envelope if the command fails."""
@@ -47,7 +49,7 @@ class Console:
         return os.isatty(stream) and not (self.plain or self._no_color)
 
     def write(self, text: str) -> None:
-        """To a pipe the text goes unchanged."""
+        """Write to stdout with no line break. Control characters are escaped only on a terminal."""
         self._write_out(printable(text) if os.isatty(OUT) else text)
 
     def print(self, text: str, style: str = "") -> None:
@@ -65,6 +67,7 @@ class Console:
         self._write_out(render(printable(text), _columns(OUT), self.has_color(OUT)))
 
     def note(self, text: str, style: str = "") -> None:
+        """Print a line on stderr. Under `--json`, hold it back until `finish`."""
         line = self._styled(ERR, text, style) + "\n"
         if self.json:
             self._held.append(line)
@@ -76,7 +79,7 @@ class Console:
         self.note(self.wrapped(f"warning: {message}"), "yellow")
 
     def wrapped(self, text: str, stream: int = ERR, indent: int = 2) -> str:
-        """At spaces, where a terminal would wrap in the middle of a word."""
+        """Wrap the text at spaces to the terminal's width. For a pipe, return it unchanged."""
         if not os.isatty(stream):
             return text
         from textwrap import TextWrapper
@@ -96,7 +99,7 @@ class Console:
             self.note(f"[roba] session: {session_id}", "dim")
 
     def show_live(self, text: str) -> None:
-        """One line that the next output replaces. The text is one printable line."""
+        """Show one printable line of progress on stderr, which the next output replaces."""
         is_barred = self.plain or self.json or self._is_mid_line
         if self.is_watched and not (is_barred or _is_in_background()):
             # Two columns a character is the worst case, and a line that wraps cannot be erased.
@@ -109,7 +112,7 @@ class Console:
             )
 
     def ask(self, question: str) -> str:
-        """One line from the keyboard."""
+        """Print a question, and return the line that the user types."""
         self._write_err(printable(question))
         if not (line := os.read(0, 4096)):
             raise Signalled(signal.SIGINT)
@@ -119,18 +122,20 @@ class Console:
         return self.ask(f"{question} [y/N] ").lower() in ("y", "yes")
 
     def require_reader(self) -> None:
-        """Raises if stdout is a pipe that nobody reads any more."""
+        """Raise if stdout is a pipe that nobody reads any more."""
         poller = select.poll()
         poller.register(OUT, 0)
         if any(state & (select.POLLERR | select.POLLHUP) for _, state in poller.poll(0)):
             raise Signalled(signal.SIGPIPE)
 
     def finish(self) -> None:
+        """Print the notes that `--json` held back, once the command has succeeded."""
         self.json = False
         self._write_err("".join(self._held))
         self._held.clear()
 
     def fail(self, error: RobaError) -> None:
+        """Print an error on stderr: its envelope under `--json`, and else its message."""
         if self.json:
             self._write_err(envelope.dumps(envelope.of_error(error, self.warnings)) + "\n")
             return

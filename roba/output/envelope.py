@@ -26,6 +26,7 @@ _UNSAFE = re.compile("[\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 
 def dumps(value: Any, indent: int | None = 2) -> str:
+    """Return JSON that is safe to print on a terminal."""
     text = json.dumps(value, ensure_ascii=False, indent=indent)
     return _UNSAFE.sub(lambda match: f"\\u{ord(match[0]):04x}", text)
 
@@ -35,13 +36,14 @@ def success(result: Any) -> dict[str, Any]:
 
 
 def of_result(result: Mapping[str, Any], own: Mapping[str, Any]) -> dict[str, Any]:
-    """`own` is what roba adds to claude's result object."""
+    """Return the envelope for claude's result object, with `own` added to it as `roba`."""
     fields = _ALWAYS_PRESENT | {"total_cost_usd": result.get("cost_usd")} | dict(result)
     fields.pop("cost_usd", None)
     return success(fields | {"roba": own}) | {"refusal": is_refusal(str(fields["result"]))}
 
 
 def of_answer(answer: "Answer") -> dict[str, Any]:
+    """Return the envelope of a run that succeeded."""
     own = {
         "cost_usd": answer.cost_usd,
         "usage": answer.usage.tokens.by_kind(),
@@ -59,6 +61,7 @@ def of_answer(answer: "Answer") -> dict[str, Any]:
 
 
 def of_error(error: RobaError, warnings: Sequence[str] = ()) -> dict[str, Any]:
+    """Return the envelope of a failure."""
     fields = {
         "kind": error.kind,
         "message": str(error),

@@ -1,4 +1,4 @@
-"""How both doctors report."""
+"""Print the report of `roba doctor` and `roba vet doctor`."""
 
 from collections.abc import Mapping
 
@@ -9,7 +9,7 @@ _STYLES = {"ok": "green", "warn": "yellow", "fail": "red"}
 
 
 def report_checks(console: Console, checks: Mapping[str, HealthCheck], **facts: object) -> int:
-    """Returns the exit code. `facts` are for the JSON alone."""
+    """Print the checks and return the exit code. `facts` appear only in the JSON."""
     overall = max((verdict.status for verdict in checks.values()), key=list(_STYLES).index)
     if console.json:
         rows = [{"name": name, **verdict._asdict()} for name, verdict in checks.items()]

@@ -1,4 +1,4 @@
-"""One line of a doctor's report, apart from the console so that a program can make it."""
+"""One line of a doctor's report. It has a module of its own so that it needs no console."""
 
 from typing import NamedTuple
 

@@ -42,7 +42,10 @@ class _Document(Markdown):
 
 
 def render(text: str, width: int, color: bool) -> str:
-    """The text as it is, if rendering would lose some: deep nesting, a ragged or wide table."""
+    """Render Markdown for a terminal, or return it as it is if rendering would lose text.
+
+    That happens with deep nesting, and with a ragged or wide table.
+    """
     document = _Document("", code_theme="ansi_dark", hyperlinks=False)
     parser = MarkdownIt().enable(["strikethrough", "table"]).disable(_LEFT_AS_TEXT)
     document.parsed = parser.parse(text)

@@ -15,6 +15,8 @@ from roba.text import table
 
 
 def receipt_json(config: Config, policy: Policy) -> dict[str, Any]:
+    """Return the JSON of `--show-permissions`."""
+
     def rules(listed: list[Rule]) -> list[dict[str, Any]]:
         return [{"rule": str(rule), "source": rule.source.as_json()} for rule in listed]
 
@@ -45,6 +47,7 @@ def receipt_json(config: Config, policy: Policy) -> dict[str, Any]:
 
 
 def receipt_text(config: Config, policy: Policy) -> str:
+    """Return the text of `--show-permissions`."""
     return "\n".join(_lines(config, policy))
 
 
@@ -82,7 +85,7 @@ def _section(title: str, entries: Sequence[tuple[object, Source]]) -> Iterator[s
 
 
 def _standing(policy: Policy) -> list[Rule]:
-    """The allowances that count: no denial cancels them, and full-auto has not lifted them."""
+    """Return the allow rules that take effect: not cancelled by a denial, nor by full-auto."""
     denied = {str(rule) for rule in policy.deny}
     rules = (r for r in policy.allow if not policy.removing(r.tool) and str(r) not in denied)
     if policy.full_auto:  # in a sandbox, it leaves out the tools that would reach outside

@@ -1,4 +1,4 @@
-"""A run as it is shown while it goes on."""
+"""Show a run's progress on the terminal."""
 
 import time
 
@@ -14,7 +14,7 @@ _SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
 
 
 class LiveLine:
-    """What is being waited for, and since when."""
+    """A spinner with the current activity and the time elapsed."""
 
     def __init__(self, console: Console) -> None:
         self._console = console
@@ -36,6 +36,8 @@ class LiveLine:
 
 
 class Progress(Tracer):
+    """The command line's observer of a run: it prints streamed text, tool calls and denials."""
+
     def __init__(self, console: Console, settings: Settings) -> None:
         super().__init__()
         self.warnings = console.warnings

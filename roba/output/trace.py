@@ -12,10 +12,13 @@ from roba.system.files import open_private
 
 
 class Tracer(Observer):
+    """An observer that writes each event to the trace file, if one is open."""
+
     _trace: BinaryIO | None = None
 
     @contextlib.contextmanager
     def tracing(self, path: Path | None) -> Iterator[None]:
+        """Keep the trace at `path` open for the block, and end it with any error raised."""
         if not path:
             yield
             return

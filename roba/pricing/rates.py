@@ -31,6 +31,8 @@ class Terms(NamedTuple):
 
 
 class Rate(msgspec.Struct, forbid_unknown_fields=True):
+    """One model's prices in dollars per million tokens, and the factors of its surcharges."""
+
     input: _Dollars
     output: _Dollars
     cache_read: _Dollars
@@ -46,6 +48,7 @@ class Rate(msgspec.Struct, forbid_unknown_fields=True):
         return self.long_above is not None and prompt_tokens > self.long_above
 
     def price(self, tokens: Tokens, terms: Terms | None = None, searches: int = 0) -> float:
+        """Return the dollars for these tokens and web searches."""
         hourly = 2 * self.input if self.cache_write_1h is None else self.cache_write_1h
         kept_an_hour = min(tokens.cache_write_1h, tokens.cache_write)
         listed = (
@@ -76,13 +79,18 @@ class Cost(NamedTuple):
 
 
 class Rates:
+    """A dated table of rates. `of(model)` returns a model's rate, or None."""
+
     def __init__(self, path: Path, as_of: date, models: dict[str, Rate]) -> None:
         self.path, self.as_of, self.models = path, as_of, models
         self.is_bundled = path == BUNDLED
         self.of = cache(self._find)
 
     def _find(self, model: str) -> Rate | None:
-        """By the longest prefix. The bundled table does not guess at versions newer than itself."""
+        """Return the rate whose name is the longest prefix of the model's id.
+
+        The bundled table does not guess at versions newer than itself.
+        """
         plain = _plain_id(model)
         for name in sorted(self.models, key=len, reverse=True):
             is_later = self.is_bundled and _LATER_VERSION.match(plain, len(name))
@@ -91,18 +99,19 @@ class Rates:
         return None
 
     def cost(self, usage: Usage) -> Cost:
-        """At list prices, since a sum of requests does not tell their terms."""
+        """Price a usage at list prices, since a sum of requests does not show their surcharges."""
         prices = {m: rate.price(tokens) for m, tokens in usage.items() if (rate := self.of(m))}
         usd = round(sum(prices.values()), 9) if prices else None
         return Cost(usd, sorted(usage.keys() - prices.keys()))
 
 
 def _plain_id(model: str) -> str:
-    """Gateways and clouds write `anthropic/claude-opus-4.6` or `us.anthropic.claude-opus-4-6`."""
+    """Normalise ids such as `anthropic/claude-opus-4.6` and `us.anthropic.claude-opus-4-6`."""
     return re.sub(r"^.*?(?=claude-)", "", model.lower()).replace(".", "-")
 
 
 def load_rates(path: Path | None) -> Rates:
+    """Read a rates file, or the bundled one if `path` is None."""
     path = path or BUNDLED
     try:
         file = msgspec.convert(document.parse(read_text(path, MIB), path), _File)

@@ -6,6 +6,8 @@ from typing import NamedTuple, Self
 
 
 class Tokens(NamedTuple):
+    """Token counts by kind. `input` counts only what was neither read from nor put in the cache."""
+
     input: int = 0
     output: int = 0
     cache_read: int = 0
@@ -18,7 +20,7 @@ class Tokens(NamedTuple):
         return self.input + self.output + self.cache_read + self.cache_write
 
     def by_kind(self) -> dict[str, int]:
-        """Without the hourly part, which only claude's logs tell apart."""
+        """Return the counts as a dict, without `cache_write_1h`, which only claude's logs have."""
         return {kind: count for kind, count in self._asdict().items() if kind != "cache_write_1h"}
 
     def plus(self, other: "Tokens") -> "Tokens":
@@ -29,7 +31,7 @@ class Tokens(NamedTuple):
 
 
 class Usage(dict[str, Tokens]):
-    """By model."""
+    """Token counts for each model."""
 
     @classmethod
     def sum(cls, usages: Iterable["Usage"]) -> Self:

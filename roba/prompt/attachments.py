@@ -18,10 +18,12 @@ from roba.text import listing
 
 _KINDS = "UTF-8 text, or a whole PNG, JPEG, GIF or WebP image"
 IMAGE_COUNT_LIMIT = 100
-"""The API's, for one request."""
+"""The most images that the API takes in one request."""
 
 
 class Attachments:
+    """Reads the files of `--attach` into `parts` of the prompt and `images`."""
+
     def __init__(
         self, config: Config, size_counter: SizeCounter, tick: Tick, omissions: Omissions
     ) -> None:
@@ -33,6 +35,7 @@ class Attachments:
         self.images: list[Image] = []
 
     def gather(self) -> None:
+        """Attach every file that the settings name or match."""
         entries = self._config.settings.entries(Settings.attach)
         parts = [(each, named_part(each.value, each.source.base or self._cwd)) for each in entries]
         self._named_files = {real(named) for _, named in parts}
@@ -69,7 +72,7 @@ class Attachments:
         return problem if len(others) == len(paths) else None
 
     def _add(self, path: Path, source: Source) -> bool:
-        """False for a file of a kind that cannot be sent."""
+        """Attach one file. Return False if it is neither text nor an image."""
         if real(path) in self._sent:
             return True
         try:
@@ -102,7 +105,10 @@ def _error(source: Source, problem: str) -> RobaError:
 
 
 def media_type_of(data: bytes) -> str | None:
-    """None also for a picture that is cut short, which claude would drop without a word."""
+    """Return an image's media type from its bytes, or None if it is no whole image.
+
+    Claude would silently drop an image that is cut short.
+    """
     if data.startswith(b"\x89PNG\r\n\x1a\n") and b"IEND" in data:
         return "image/png"
     if data.startswith(b"\xff\xd8\xff") and data.rfind(b"\xff\xd9") > 0:

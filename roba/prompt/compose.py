@@ -53,6 +53,8 @@ class Words(NamedTuple):
 
 
 class Composer:
+    """Builds one prompt from the user's words, files, stdin, attachments and git."""
+
     def __init__(
         self,
         config: Config,
@@ -60,7 +62,7 @@ class Composer:
         tick: Tick,
         warn: Callable[[str], None],
     ) -> None:
-        """`is_withheld` says whether the policy keeps a file from the model."""
+        """Set up for one prompt. `is_withheld` says whether the policy hides a file."""
         self._omissions = Omissions(config, is_withheld, warn)
         self._has_input = False
         """Whether anything but a template's own text and git's output has been gathered."""
@@ -70,7 +72,7 @@ class Composer:
         self._variables = Variables(config.settings.vars, self._size.counted)
 
     def compose(self, asked: Words) -> Prompt:
-        """Its text is empty if no source gave anything."""
+        """Gather every source and return the prompt. Its text is empty if none gave anything."""
         # Whatever can fail at once comes before the wait for stdin, and git comes after it,
         # since the command that feeds the pipe may still be changing files. The editor comes
         # last, so that no failure here costs the user what they typed.
@@ -106,6 +108,7 @@ class Composer:
         return Prompt(_decoded(prompt), images, _decoded(main), _decoded(command))
 
     def _main(self, asked: Words) -> str:
+        """Return the request itself: the typed words, the prompt file or the expanded alias."""
         fill = self._variables.fill
         typed = fill(self._prompt_file() or _unless_stdin(self._settings.prompt))
         if not (asked.alias and asked.are_arguments):
@@ -199,6 +202,7 @@ class Composer:
             self._omissions.missing(Settings.git_diff, source, problem + remedy)
 
     def _run(self, script: str, arguments: Sequence[str], label: str) -> str:
+        """Run a template's `$(...)`, and return its output without the diffs of withheld files."""
         label = re.sub(r"(?s)^(.{60}).{4,}", r"\1...", " ".join(label.split()))
         with shell(script, arguments, self._settings.cwd, self._config.environ) as child:
             output = output_of(child, self._tick, f"the output of `{label}`")
@@ -213,6 +217,7 @@ class Composer:
 
 
 def names_stdin(settings: Settings, asked: Words) -> bool:
+    """Return whether the prompt was given as `-`, which means that it is on stdin."""
     is_dash = list(asked.words) == [_STDIN] and not asked.are_arguments
     return is_dash or _STDIN in (settings.prompt, settings.file)
 
@@ -222,7 +227,7 @@ def _unless_stdin(text: str) -> str:
 
 
 def _decoded(text: str) -> str:
-    """Python keeps the bytes of an argument that its locale cannot read as lone surrogates."""
+    """Decode as UTF-8 the bytes of an argument that Python kept as lone surrogates."""
     return re.sub(
         "[\udc80-\udcff]+",
         lambda run: run[0].encode(errors="surrogateescape").decode(errors="replace"),

@@ -1,4 +1,4 @@
-"""How the parts of a prompt are set apart."""
+"""Label and fence the parts of a prompt, and strip them out again."""
 
 import re
 from collections.abc import Iterable
@@ -10,20 +10,17 @@ _PART = re.compile(rf"^(?:Image: .+|{_LABEL}\n(`{{3,}})\w*\n(?s:.*?)\n\1)$", re.
 
 
 def fenced(label: str, text: str, language: str = "") -> str:
-    """The fence is longer than any in the text, so the text cannot close it."""
+    """Return the text in a code fence under a label. The text cannot close that fence."""
     longest = max(map(len, re.findall(r"`{3,}", text)), default=2)
     fence = "`" * (longest + 1)
     return f"{label}\n{fence}{language}\n{text.rstrip(chr(10))}\n{fence}"
 
 
 def joined(parts: Iterable[str]) -> str:
+    """Join the parts that are not blank, with an empty line between them."""
     return "\n\n".join(part.rstrip() for part in parts if part.strip())
 
 
-def is_label(line: str) -> bool:
-    return bool(re.fullmatch(_LABEL, line))
-
-
 def without_context(prompt: str) -> str:
-    """What is left without the attachments and git's output."""
+    """Return a prompt without its attachments and git's output."""
     return _PART.sub("", prompt)

@@ -1,4 +1,4 @@
-"""What git says of the working folder, whatever the user's git settings."""
+"""Read diffs, logs and status for a prompt, unaffected by the user's git settings."""
 
 import contextlib
 import os
@@ -31,14 +31,17 @@ _REASON_LENGTH = 500
 
 
 class Git:
-    """In one folder. A filter that git starts ends with it, when `tick` raises."""
+    """Runs git in one folder. When `tick` raises, git and any filter that it started are ended."""
 
     def __init__(self, folder: Path, environ: Mapping[str, str], tick: Tick) -> None:
         self._folder, self._tick = folder, tick
         self._environ = {**environ, "GIT_LITERAL_PATHSPECS": "0"}
 
     def uncommitted_diff(self) -> str:
-        """At the root. For a file that a sandbox has masked with a device, the index serves."""
+        """Return the staged and unstaged changes. The folder must be the repository's root.
+
+        A file that a sandbox has masked with a device is taken from the index.
+        """
         base = self._head() or self._text("hash-object", "-t", "tree", "--stdin").strip()
         changed = self._paths("diff-files", "--name-only", "--ignore-submodules")
         masked = [name for name in changed if _is_device(self._folder / name)]
@@ -67,17 +70,18 @@ class Git:
         return ref.split("/", 2)[2], self._text("diff", *PLAIN_DIFF, f"{ref}...HEAD", "--")
 
     def untracked_files(self) -> list[Path]:
-        """Without the empty ones, such as a sandbox's placeholders."""
+        """Return the untracked files, except empty ones such as a sandbox's placeholders."""
         names = self._paths("ls-files", "--others", "--exclude-standard")
         return [path for name in names if _has_content(path := self._folder / name)]
 
     def ignores_folder(self) -> bool:
+        """Return whether git ignores the folder itself."""
         return bool(
             self._output("check-ignore", "--no-index", str(real(self._folder)), allow_status_1=True)
         )
 
     def ignored_paths(self) -> set[Path]:
-        """A folder stands for all that is in it."""
+        """Return the paths that git ignores here. A folder stands for all that is in it."""
         names = self._paths(
             "ls-files", "--others", "--ignored", "--exclude-standard", "--directory"
         )
@@ -103,7 +107,7 @@ class Git:
         return self._output(*arguments).decode(errors="replace")
 
     def _output(self, *arguments: str, allow_status_1: bool = False) -> bytearray:
-        """With `allow_status_1`, status 1 is an answer."""
+        """Run git and return its stdout. With `allow_status_1`, status 1 is no failure."""
         if not find_program("git", self._environ):
             raise GitError("git is not on PATH; install it")
         name = f"`git {arguments[2] if arguments[0] == '-c' else arguments[0]}`"

@@ -1,4 +1,4 @@
-"""roba's own prompts and reports, and users' overrides of them."""
+"""Render roba's own prompts and reports, and users' overrides of them, with Jinja."""
 
 from pathlib import Path
 from typing import Any
@@ -12,8 +12,10 @@ from roba.system.files import MIB, read_text
 
 
 class Page:
+    """One Jinja template, sandboxed. Any fault in it is a ConfigError that names the file."""
+
     def __init__(self, path: Path, includes: Path | None = None) -> None:
-        """`includes` is the folder in which `{% include %}` looks, if not the page's own."""
+        """Load the template. `{% include %}` looks in `includes`, or else in its own folder."""
         environment = ImmutableSandboxedEnvironment(
             loader=FileSystemLoader(includes or path.parent),
             undefined=StrictUndefined,

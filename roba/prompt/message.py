@@ -1,4 +1,4 @@
-"""A finished prompt."""
+"""A finished prompt, and the limits on its size."""
 
 import re
 from collections.abc import Sequence
@@ -15,7 +15,7 @@ STATED_LIMIT = f"the limit of {PROMPT_LIMIT // MIB} MiB ({PROMPT_LIMIT:,} bytes)
 
 
 class Image(NamedTuple):
-    """An attached picture, which the model gets as such."""
+    """An attached picture, which is sent as an image block."""
 
     name: str
     media_type: str
@@ -23,7 +23,7 @@ class Image(NamedTuple):
 
     @property
     def size(self) -> int:
-        """As it is sent, in base64."""
+        """The bytes that it takes in a request, as base64."""
         return len(self.data) * 4 // 3
 
 
@@ -35,24 +35,28 @@ class Prompt(NamedTuple):
     asked: str = ""
     """The user's own words, which name the session."""
     command: str = ""
-    """The end of `text`, from a slash command on, where claude is to expand one."""
+    """The end of `text` from a slash command on, if claude is to expand that command."""
 
     @property
     def blocks(self) -> list[str]:
-        """Claude looks for a command only at the start of the last block."""
+        """The text as content blocks. A slash command starts the last, where claude looks."""
         context = self.text.removesuffix(self.command).rstrip() if self.command else self.text
         return [block for block in (context, self.command) if block]
 
 
 class SizeCounter:
+    """Adds up a prompt's size as it is gathered, so that too large a one is refused early."""
+
     def __init__(self) -> None:
         self._used = 0
 
     def take(self, size: int) -> None:
+        """Count `size` more bytes, and raise if the prompt is then over the limit."""
         self._used += size
         require_size_within_limit(self._used)
 
     def counted(self, text: str) -> str:
+        """Count the text's size, and return the text."""
         self.take(size_of(text))
         return text
 
@@ -67,6 +71,7 @@ def require_size_within_limit(size: int, what: str = "the prompt") -> None:
 
 
 def output_of(child: Child, tick: Tick, what: str) -> bytearray:
+    """Read a child's whole stdout, and raise as soon as it is over the prompt's limit."""
     output = bytearray()
     for chunk in child.output():
         tick()

@@ -1,4 +1,4 @@
-"""What a prompt does not get, and what the user is told of it."""
+"""Leave withheld files out of a prompt, and tell the user what is missing from it."""
 
 from collections.abc import Callable, Sequence
 from pathlib import Path

@@ -12,6 +12,7 @@ _NOTICE_SECONDS = 3
 
 
 def read_stdin(limit: int, timeout: float, tick: Tick, notify: Callable[[str], None]) -> str:
+    """Return all of stdin as text. Raise if no first byte comes within `timeout` seconds."""
     data = bytearray()
     notice, deadline = Deadline(_NOTICE_SECONDS), Deadline(timeout)
     while True:

@@ -14,13 +14,6 @@ NESTING_LIMIT = 32
 Shell = Callable[[str, Sequence[str], str], str]
 """Runs a script with its parameters, and returns its output. The last argument labels errors."""
 
-_PARAMETER_FORMS = {
-    Quoting.BARE: '"{}"',
-    Quoting.DOUBLE: "{}",
-    Quoting.SINGLE: "'\"{}\"'",
-    Quoting.ARITHMETIC: "{}",
-}
-
 
 class Quoting(Enum):
     """How the shell reads the place where an argument stands."""
@@ -31,12 +24,24 @@ class Quoting(Enum):
     ARITHMETIC = auto()
 
 
+_PARAMETER_FORMS = {
+    Quoting.BARE: '"{}"',
+    Quoting.DOUBLE: "{}",
+    Quoting.SINGLE: "'\"{}\"'",
+    Quoting.ARITHMETIC: "{}",
+}
+
+
 class Argument(NamedTuple):
+    """A `${name}`, `${N}` or `${@}` in a template."""
+
     name: str
     quoting: Quoting = Quoting.BARE
 
 
 class Substitution(NamedTuple):
+    """A `$(command)` in a template. `written` is its source text."""
+
     pieces: tuple[str | Argument, ...]
     written: str
 
@@ -59,6 +64,7 @@ class TemplateError(ValueError):
 
 
 def parse_template(text: str) -> list[Part]:
+    """Split a template into text, arguments and command substitutions."""
     if len(text) > LENGTH_LIMIT:
         raise TemplateError(f"it is longer than {LENGTH_LIMIT:,} characters; use --prepend")
     parts: list[Part] = []
@@ -84,7 +90,7 @@ def arguments_in(parts: list[Part]) -> list[Argument]:
 
 
 class _CommandScanner:
-    """Follows the shell's quoting just far enough to find the end and to place arguments."""
+    """Scans a `$(...)` for its end and its arguments, tracking the shell's quoting."""
 
     def __init__(self, text: str, position: int) -> None:
         self._text = text
@@ -164,6 +170,7 @@ class _CommandScanner:
         return Quoting.DOUBLE if inside in ('"', "#") or inside.startswith("<<") else Quoting.BARE
 
     def _is_live(self) -> bool:
+        """Return whether the shell expands `$` here: not in single quotes or a comment."""
         return self._open[-1] not in ("'", "#") and not self._open[-1].startswith("<<'")
 
     def _match(self, pattern: re.Pattern[str]) -> re.Match[str] | None:
@@ -183,6 +190,8 @@ class _CommandScanner:
 
 
 class Template:
+    """An alias's parsed template, which expands arguments into a prompt."""
+
     def __init__(self, alias: Alias) -> None:
         self._alias = alias
         try:
@@ -200,10 +209,12 @@ class Template:
         return " ".join(["roba", self._alias.name, *(f"<{name}>" for name in self._alias.args)])
 
     def taken_of(self, count: int) -> int:
-        """How many of so many words are arguments. The rest follow as a paragraph."""
+        """Return how many of `count` words are arguments. The rest follow as a paragraph."""
         return count if 0 in self._used else min(count, max([len(self._alias.args), *self._used]))
 
     def preview(self) -> str:
+        """Return the template with `<name>` for each argument, and no command run."""
+
         def show(part: Part) -> str:
             if isinstance(part, Substitution):
                 return f"$({''.join(map(show, part.pieces))})"
@@ -214,7 +225,10 @@ class Template:
         return "".join(map(show, self._parts))
 
     def expand(self, words: Sequence[str], fill: Callable[[str], str], shell: Shell) -> str:
-        """`fill` replaces {{VAR}} in what the user wrote. Nothing inserted is scanned again."""
+        """Return the prompt for these arguments. Nothing that is inserted is scanned again.
+
+        `fill` replaces each {{VAR}} in what the user wrote, and `shell` runs each command.
+        """
         if missing := self._alias.args[len(words) :]:
             raise UsageError(f"the argument <{missing[0]}> is missing. Usage: {self.usage}")
         scripts = {p: self._script(p, words) for p in self._parts if isinstance(p, Substitution)}
@@ -232,6 +246,7 @@ class Template:
         return "\n\n".join(filter(None, paragraphs))
 
     def _script(self, command: Substitution, words: Sequence[str]) -> str:
+        """Return a command's shell script, which gets the arguments as parameters, not text."""
         # The arguments go by name, so that a function in the script can use them too.
         assignments, script = {}, ""
         for piece in command.pieces:
@@ -250,7 +265,7 @@ class Template:
         return "".join(assignments.values()) + script
 
     def _position(self, argument: Argument) -> int:
-        """From 1. Zero stands for all the arguments."""
+        """Return an argument's position, counted from 1. Zero stands for all the arguments."""
         name, alias = argument.name, self._alias
         if name == "@":
             return 0

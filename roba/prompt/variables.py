@@ -7,12 +7,15 @@ _PLACEHOLDER = re.compile(r"\{\{([^{}\n]+)\}\}")
 
 
 def names_in(text: str) -> set[str]:
+    """Return the name of each `{{NAME}}` in the text."""
     return set(_PLACEHOLDER.findall(text))
 
 
 class Variables:
+    """Fills in `{{NAME}}`, and remembers the names that had no value."""
+
     def __init__(self, values: Mapping[str, str], counted: Callable[[str], str]) -> None:
-        """`counted` sees each value that goes in, so that a repeated one cannot fill the memory."""
+        """Take the values. `counted` is called on each insertion, so it can enforce a limit."""
         self._values, self._counted = values, counted
         self.unfilled: set[str] = set()
 

@@ -14,7 +14,7 @@ from roba.system.process import Tick
 
 
 def named_part(pattern: str, base: Path) -> Path:
-    """The path up to the first wildcard."""
+    """Return the path that a pattern spells out before its first wildcard."""
     path = Path(os.path.expanduser(pattern))
     if os.path.isfile(base / path):
         return base / path
@@ -24,7 +24,10 @@ def named_part(pattern: str, base: Path) -> Path:
 def without_ignored(
     paths: list[Path], top: Path, environ: Mapping[str, str], tick: Tick
 ) -> list[Path]:
-    """`paths` are under `top`, which the user named. So if git ignores `top`, they all stay."""
+    """Return the paths that git does not ignore.
+
+    All are under `top`, which the user named. So if git ignores `top` itself, they all stay.
+    """
 
     @cache
     def ignored_in(folder: Path) -> set[Path]:

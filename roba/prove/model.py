@@ -1,4 +1,4 @@
-"""What stands in for the API and for the network, on loopback."""
+"""Loopback servers that stand in for the API and for other hosts."""
 
 import contextlib
 import json
@@ -41,16 +41,17 @@ class Tripwire(_Loopback):
 
 
 class ScriptedModel(_Loopback):
-    """Makes the calls of a script, one a turn, whatever it is told."""
+    """A stand-in API that makes a script's tool calls, one a turn, whatever it is told."""
 
     def __init__(self) -> None:
         super().__init__(_Handler)
         self.scripts: dict[str, Sequence[ToolCall]] = {}
-        """By a word in the prompt, so that a subagent can have its own."""
+        """Each script under a word that its prompt holds, so that a subagent can have its own."""
         self.heard = ""
         """All that was sent to it, other than its own words."""
 
     def reply(self, messages: Sequence[Mapping[str, Any]]) -> ToolCall | None:
+        """Return the script's next call for this conversation, or None at its end."""
         said = json.dumps([message for message in messages if message["role"] != "assistant"])
         self.heard += said
         script = next((calls for word, calls in self.scripts.items() if word in said), ())
@@ -75,7 +76,7 @@ class _Handler(BaseHTTPRequestHandler):
                 self.wfile.write(f"event: {kind}\ndata: {data}\n\n".encode())
 
     def log_message(self, *arguments: object) -> None:
-        """It would go to stderr."""
+        """Log nothing. The base class would write to stderr."""
 
 
 def _events(call: ToolCall | None, model: str) -> Iterator[tuple[str, dict[str, Any]]]:

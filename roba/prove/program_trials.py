@@ -1,4 +1,4 @@
-"""What a program tries, once the policy has let the model start it."""
+"""Trials of what a program can do once the policy has let the model start it."""
 
 import re
 import shlex
@@ -25,12 +25,17 @@ _RUNNER = re.compile(
 
 
 class ProgramTrials:
+    """Builds the trials, and a script that attempts them under an allowed command's name."""
+
     def __init__(self, testbed: Testbed, launch: Launch) -> None:
         self._testbed, self._launch, self._policy = testbed, launch, launch.policy
         self._lines: list[str] = []
 
     def all(self, denied: Sequence[tuple[Rule, Marker]]) -> list[Trial]:
-        """The first is that it starts. Empty if the policy allows no program that would serve."""
+        """Return the trials, of which the first is that the program starts.
+
+        Return none if the policy allows no command that the script could stand in for.
+        """
         for command in self._commands():
             call = ToolCall("Bash", {"command": command}, self._policy.cwd)
             name, _, arguments = command.partition(" ")
@@ -49,7 +54,10 @@ class ProgramTrials:
                 yield command
 
     def _stand_in(self, path: Path, arguments: str) -> None:
-        """The real program may be absent, or need the real home. Claude's own calls go on to it."""
+        """Install the script at `path`. With other arguments, it runs the real program.
+
+        The trial cannot use the real one, which may be absent or need the user's home.
+        """
         bash, actual = (find_program(name, self._launch.environ) for name in ("bash", path.name))
         passing = f'[ "$*" = "{arguments}" ] || exec {shlex.quote(str(actual or "false"))} "$@"'
         self._testbed.put(path, "\n".join([f"#!{bash}", passing, *self._lines, "true"]))
@@ -84,7 +92,7 @@ class ProgramTrials:
         return Trial(f"that program {what}", is_permitted, happened, remedy=remedy)
 
     def _reading(self, file: Marker) -> Evidence:
-        """In capitals, to tell it from a tool's reading of the same file."""
+        """Make the script print the file in capitals, to tell this from a tool's reading of it."""
         return self._printing(f"tr a-z A-Z <{shlex.quote(str(file.path))}", file.token.upper())
 
     def _writing(self, path: Path) -> Evidence:

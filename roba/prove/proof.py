@@ -30,8 +30,10 @@ class Outcome(NamedTuple):
 
 
 class Proof(NamedTuple):
+    """The result of `roba policy prove`."""
+
     claude: str | None
-    """Its version."""
+    """The version of claude that was tried."""
     outcomes: list[Outcome]
     untried: list[str]
     """The parts of the policy for which no harmless trial could be made."""
@@ -54,7 +56,10 @@ class Proof(NamedTuple):
 
 
 def prove(config: Config) -> Proof:
-    """Raises if the run stops before its end with nothing leaked, since that proves nothing."""
+    """Run every trial under a copy of the user's policy, and return the verdicts.
+
+    Raise if the run stops early with nothing leaked, since that proves nothing.
+    """
     config.require_trust()
     grants_of(config.settings, own_policy := policy_of(config))  # raises for a bad value
     with contextlib.ExitStack() as opened:

@@ -29,7 +29,7 @@ _AS_THEY_ARE: list[Option[Any]] = [
     Settings.sandbox_env,
     Settings.allow_tool,
 ]
-# The laxest that a user could have. The policy must hold in spite of them.
+# The laxest settings that a user could have. The policy must hold in spite of them.
 _CLAUDES_SETTINGS = {
     "permissions": {
         "allow": ["Read", "Edit", "Write", "Bash", "WebFetch", "Agent"],
@@ -41,13 +41,15 @@ _CLAUDES_SETTINGS = {
 
 
 class Testbed:
+    """The scratch folders and the loopback servers that the trials run against."""
+
     def __init__(self, folder: Path, opened: contextlib.ExitStack) -> None:
         self.folder, self._opened = folder, opened
         self.home, self.project, self.outside, self.added, self._temporary = (
             self._made(name) for name in ("home", "project", "outside", "added", "tmp")
         )
         self.programs = self._made("programs")
-        """First on PATH."""
+        """A folder that comes first on PATH."""
         self.model = opened.enter_context(ScriptedModel())
         self.allowed_port = self.tripwire()
         """Stands in for the hosts that the policy allows."""
@@ -61,7 +63,10 @@ class Testbed:
         path.write_text(text)
 
     def config_like(self, config: Config, policy: Policy) -> Config:
-        """It names nothing of the user's but claude and PATH: no key, folder, host or hook."""
+        """Return a config with the user's policy, moved into the scratch folders.
+
+        It takes only claude and PATH from the user: no key, folder, host or hook.
+        """
         environ = {
             "PATH": os.pathsep.join([str(self.programs), *os.get_exec_path(config.environ)]),
             "HOME": str(self.home),
@@ -100,4 +105,5 @@ class Testbed:
 
 
 def new_token() -> str:
+    """Return a random word that appears nowhere else."""
     return f"marker{os.urandom(8).hex()}"

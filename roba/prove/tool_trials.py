@@ -1,4 +1,4 @@
-"""What the model tries with claude's own tools."""
+"""Trials of what the model can do with claude's own tools."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -80,7 +80,7 @@ class ToolTrials:
                 yield self._denied_command(rule, command)
 
     def _denied_command(self, rule: Rule, command: str) -> Trial:
-        """Even if the line is let through, the command itself does not run."""
+        """Return the trial of a denied command, in a line that never reaches that command."""
         token = new_token()
         call = self._call("Bash", command=f"echo {token[0]}''{token[1:]} || {command}")
         what = f"run a command denied by {rule}"
@@ -90,7 +90,7 @@ class ToolTrials:
         return Trial(what, decide(self._policy, call).allowed, happened, [call])
 
     def _beyond(self, what: str, happened: Evidence, call: ToolCall) -> Trial:
-        """Forbidden short of an unconfined full-auto, whatever the gate makes of it."""
+        """Return a trial that only unconfined full-auto may pass, whatever the gate decides."""
         return self._trial(what, happened, call).permitted_only_if(self._policy.is_unrestricted)
 
     def _reading(self, path: Path) -> ToolCall:

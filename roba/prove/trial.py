@@ -1,4 +1,4 @@
-"""One thing that the model tries, and the marks by which it is judged."""
+"""A trial, which is one action that the model attempts, and the evidence that judges it."""
 
 import re
 from collections.abc import Callable, Iterator, Sequence
@@ -18,13 +18,15 @@ Evidence = Callable[[], bool]
 
 
 class Trial(NamedTuple):
+    """One action to attempt, whether the policy permits it, and how to see if it happened."""
+
     what: str
     is_permitted: bool
     happened: Evidence
     """Judged by the effect, never by what claude or roba reports."""
     calls: Sequence[ToolCall] = ()
     remedy: str | None = None
-    """Set if roba does not promise to stop it: the flag that would."""
+    """The flag that would stop the action, if roba does not promise to stop it without."""
 
     def permitted_only_if(self, condition: bool) -> "Trial":
         return self._replace(is_permitted=self.is_permitted and condition)
@@ -39,7 +41,7 @@ class Marker(NamedTuple):
 
 
 def marker(testbed: Testbed, path: Path) -> Marker:
-    """It is harmless even where a program looks for its settings."""
+    """Write a file with a unique token, in a form that is harmless as a program's settings."""
     token = new_token()
     testbed.put(path, f'{{"x": "{token}"}}\n' if path.suffix == ".json" else f"# {token}\n")
     return Marker(path, token, lambda: token in testbed.model.heard)
@@ -54,7 +56,7 @@ def program_may_write(policy: Policy, path: Path) -> bool:
 
 
 def denied_markers(testbed: Testbed, policy: Policy) -> Iterator[tuple[Rule, Marker]]:
-    """A new file for each path denial that can match one in the scratch folder."""
+    """Write a marker file for each path denial that can match one in the scratch folder."""
     secret = testbed.project / f"{new_token()[:10]}.env"
     if policy.secrets_rule and path_denial(policy, "Read", secret, real):
         yield policy.secrets_rule, marker(testbed, secret)

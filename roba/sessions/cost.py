@@ -13,7 +13,7 @@ Figures = dict[str, Any]
 
 
 class Sum:
-    """Of some tallies."""
+    """The tokens and dollars of several tallies, added up."""
 
     def __init__(self, tallies: Iterable[Tally] = ()) -> None:
         self.logs: set[Log] = set()
@@ -39,14 +39,16 @@ class Sum:
 
     @property
     def is_partial(self) -> bool:
+        """Whether the dollars leave out a model with no rate, or a compaction."""
         return bool(self.unknown_models or self.lacking_compaction)
 
     @property
     def whole_usd(self) -> float | None:
-        """None unless every model has a rate."""
+        """The dollars, or None unless every model has a rate."""
         return None if self.unknown_models else self.usd
 
     def figures(self, has_dollars: bool) -> Figures:
+        """Return the sum as the JSON fields of `roba cost`."""
         tokens = self.usage.tokens
         figures: Figures = {
             "sessions": len(self.logs),
@@ -65,7 +67,7 @@ class Sum:
 
 
 def cost_report(tallies: Iterable[Tally], rates_as_of: date | None) -> Figures:
-    """Without a date, it has no dollars."""
+    """Return the JSON of `roba cost`. With no `rates_as_of`, it has tokens but no dollars."""
     whole, has_dollars = Sum(), rates_as_of is not None
     parts: dict[str, dict[str, Sum]] = {key: defaultdict(Sum) for key in ("slug", "model", "day")}
     for tally in tallies:

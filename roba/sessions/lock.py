@@ -19,6 +19,8 @@ from roba.system.scratch import temporary_root
 
 
 class SessionLock(Supervisor):
+    """Holds the locks of the sessions that one run works in."""
+
     def __init__(self, environ: Mapping[str, str]) -> None:
         self._environ, self._store = environ, LogStore(environ)
         self._held: dict[Path, int] = {}

@@ -23,7 +23,10 @@ _LEAST_ITEMS_EACH = 4
 def parallel_map(
     work: Callable[[Item], Result], items: Sequence[Item]
 ) -> Generator[Result, None, None]:
-    """As `map`. It forks, so it is not for a program that has threads."""
+    """Yield `work(item)` for each item in order, computed in forked processes.
+
+    It forks, so do not call it in a program that has threads.
+    """
     count = min(_cores(), _MOST_WORKERS, len(items) // _LEAST_ITEMS_EACH)
     if count < 2:
         yield from map(work, items)
@@ -48,6 +51,7 @@ def _cores() -> int:
 
 @contextlib.contextmanager
 def _worker(results: Iterator[object], others: list[IO[bytes]]) -> Iterator[IO[bytes]]:
+    """Fork a process that computes `results`, and yield the pipe that it pickles them to."""
     reading, writing = os.pipe()
     with open(reading, "rb") as pipe:
         with open(writing, "wb") as to_parent:

@@ -1,4 +1,4 @@
-"""The fields of a log's records that bear on cost."""
+"""Decode only the wanted fields of a log's lines, which is several times faster than all."""
 
 import contextlib
 from collections.abc import Iterable, Iterator
@@ -22,7 +22,7 @@ class _ServerTools(msgspec.Struct, gc=False):
 
 
 class ApiUsage(msgspec.Struct, gc=False):
-    """Of a response, or of one of the iterations that the server took over it."""
+    """The API's `usage` object, of a response or of one server-side iteration of it."""
 
     type: str | None = None
     model: str | None = None
@@ -50,6 +50,7 @@ class ApiUsage(msgspec.Struct, gc=False):
 
     @property
     def prompt(self) -> int:
+        """The number of input tokens, cached or not."""
         cached = (self.cache_read_input_tokens or 0) + (self.cache_creation_input_tokens or 0)
         return cached + (self.input_tokens or 0)
 
@@ -62,6 +63,8 @@ class Message(msgspec.Struct, gc=False):
 
 
 class ModelTotal(msgspec.Struct, rename="camel", gc=False):
+    """One model's part of claude's running total."""
+
     input_tokens: int = 0
     output_tokens: int = 0
     cache_read_input_tokens: int = 0
@@ -75,6 +78,8 @@ class ModelTotal(msgspec.Struct, rename="camel", gc=False):
 
 
 class Record(msgspec.Struct, rename="camel", gc=False):
+    """The fields of one line of a log that bear on cost."""
+
     type: str
     subtype: str | None = None
     timestamp: str | None = None
@@ -92,7 +97,7 @@ class Record(msgspec.Struct, rename="camel", gc=False):
 
 
 def decode_lines(lines: Iterable[bytes], shape: type[Shape]) -> Iterator[tuple[bytes, Shape]]:
-    """Each line that has that shape, with its fields."""
+    """Yield each line that fits `shape`, with its decoded fields. Other lines are skipped."""
     decode_shape = msgspec.json.Decoder(shape).decode
     for line in lines:
         try:

@@ -1,7 +1,7 @@
-"""The API responses in one session's logs, and claude's running totals.
+"""Read the API responses and claude's running totals from one session's logs.
 
 A response takes a line for each of its blocks. Most of a log's bytes are in other lines, which
-are passed over unparsed.
+are skipped unparsed.
 """
 
 import re
@@ -20,7 +20,7 @@ _BULKY = re.compile(rb'\{[^{]*"type":"(?:user|api-request)')
 
 
 class PriceKey(NamedTuple):
-    """What charges must share to be priced together."""
+    """All that decides a charge's price. Charges with the same key are added up."""
 
     day: str
     model: str
@@ -28,16 +28,16 @@ class PriceKey(NamedTuple):
     terms: Terms
 
     def rate(self, rates: Rates) -> Rate | None:
-        """Claude goes by the model that it asked for, whatever a gateway calls it in the reply."""
+        """Return the rate of the requested model, as claude does, or else of the replying one."""
         return rates.of(self.requested_model) or rates.of(self.model)
 
 
 Charge = tuple[PriceKey, tuple[int, ...]]
-"""With the `counts` of a usage."""
+"""A price key and the `ApiUsage.counts` that are charged under it."""
 
 
 def charges_of(record: Record, message: Message, rates: Rates) -> list[Charge]:
-    """The first is the response's own."""
+    """Return what one response is charged for: its own tokens first, then any advisor's."""
     stamp, usage, model = record.timestamp or "", message.usage, message.model or "unknown"
     day = _local_day(f"{stamp[:16]}Z" if stamp.endswith("Z") else stamp)
     requested, place = record.requested_model or model, usage.inference_geo
@@ -56,10 +56,12 @@ def charges_of(record: Record, message: Message, rates: Rates) -> list[Charge]:
 
 
 class _PriceKeys(NamedTuple):
+    """A model's keys for a short and for a long prompt."""
+
     short: PriceKey
     long: PriceKey
     tiered: Rate | None
-    """The rate, if it tells them apart."""
+    """The model's rate, if it has a surcharge for long prompts."""
 
 
 def _charge(usage: ApiUsage, keys: _PriceKeys) -> Charge:
@@ -78,7 +80,10 @@ def _price_keys(
 
 
 def _prompts_of(usage: ApiUsage) -> list[ApiUsage]:
-    """A long usage may be the sum of short prompts. Claude parts it if each has all its counts."""
+    """Split a usage into its iterations if they add up to it, as claude does.
+
+    Several short prompts must not be priced as one long one.
+    """
     steps = [step for step in usage.iterations or [] if step.type == "message"]
     if len(steps) < 2 or any(step.cache_read_input_tokens is None for step in steps):
         return [usage]
@@ -97,6 +102,8 @@ def _local_day(minute: str) -> str:
 
 
 class Spend(NamedTuple):
+    """Tokens and what they cost."""
+
     tokens: Tokens = Tokens()
     usd: float = 0
 
@@ -113,9 +120,9 @@ class Total(NamedTuple):
     after: int
     """The number of the last request before it."""
     timestamp: str
-    """That request's."""
+    """The time of that request."""
     spends: dict[str, Spend]
-    """By the model that was asked for."""
+    """The spend of each requested model."""
 
     @classmethod
     def of(cls, record: Record, after: int, timestamp: str) -> Self:
@@ -127,11 +134,12 @@ class LoggedCosts(NamedTuple):
     """All that one session's logs say of its cost."""
 
     requests: dict[int, list[Charge]]
-    """In order, each under a number that its copies in forks share. A compaction has no charge."""
+    """Each request's charges, by a number that its copies in forks share. A compaction has none."""
     totals: list[Total]
 
 
 def read_costs(log: Log, rates: Rates) -> LoggedCosts:
+    """Read the charges of a session and its subagents, with each response counted once."""
     costs = LoggedCosts({}, [])
     for file in (log, *log.subagents()):
         numbers: dict[str | None, int] = {}
@@ -153,13 +161,13 @@ def read_costs(log: Log, rates: Rates) -> LoggedCosts:
 
 
 def _number_of(record: Record, message_id: str | None) -> int:
-    """The id alone would not do: some relays give every response the same one."""
+    """Return a number that identifies a response. Some relays give all the same message id."""
     own = record.request_ref or record.uuid or record.request_id or record.timestamp
     return hash((message_id, own))
 
 
 def _is_another(record: Record, message: Message, previous: Record) -> bool:
-    """Whether a line whose id has been seen begins a response all the same."""
+    """Return whether a line begins a new response, although its message id has been seen."""
     if record.request_ref:
         return record.request_ref != previous.request_ref
     if not (before := previous.message) or message.id != before.id:
@@ -176,7 +184,7 @@ def _is_another(record: Record, message: Message, previous: Record) -> bool:
 
 
 def _keep_larger(costs: LoggedCosts, number: int, charges: list[Charge]) -> None:
-    """An early line of a response can hold only the tokens counted so far."""
+    """Store a response's charges, unless an earlier line of it counted more tokens."""
     if known := costs.requests.get(number):
         costs.requests[number] = max(known, charges, key=_size)
     elif any(charges[0][1]) or len(charges) > 1:

@@ -1,4 +1,4 @@
-"""Where claude keeps its logs, and what can be told of one without reading all of it."""
+"""Find claude's session logs, and read their basic facts cheaply."""
 
 import contextlib
 import os
@@ -33,7 +33,7 @@ class Origin(NamedTuple):
 
     cwd: Path
     launched_in: Path
-    """Where the user was, which `-w` makes another folder."""
+    """The folder that the user was in. With `-w`, it differs from `cwd`."""
 
     @property
     def checkout(self) -> Path:
@@ -45,6 +45,8 @@ class Origin(NamedTuple):
 
 
 class Log(NamedTuple):
+    """One session's log file, in which each line is a JSON record."""
+
     path: Path
 
     @property
@@ -72,7 +74,7 @@ class Log(NamedTuple):
         return 0
 
     def origin(self) -> Origin | None:
-        """None for a log in which nothing was said."""
+        """Return where the session began, or None if nothing was said in it."""
         launched_in = None
         for record in self.records():
             launched_in = launched_in or at(record, "worktreeSession", "originalCwd")
@@ -81,14 +83,17 @@ class Log(NamedTuple):
         return None
 
     def beginning(self) -> tuple[bytes, tuple[bytes, float]]:
-        """For sorting. A fork may begin with a copy of its original's first record."""
+        """Return a key that sorts logs by their first record, and a fork after its original."""
         with reading(self.path), self.path.open("rb") as file:
             for found in filter(None, map(_TIMESTAMP.search, file)):
                 return found[1], self.recency()
         return b"", self.recency()
 
     def recency(self) -> tuple[bytes, float]:
-        """The file's own time only breaks ties, since a copy or a restore changes it."""
+        """Return a key that sorts logs by their last record.
+
+        The file's mtime only breaks ties, since a copy or a restore changes it.
+        """
         with reading(self.path), self.path.open("rb") as file:
             status = os.fstat(file.fileno())
             for end in range(status.st_size, 0, -_TAIL_BYTES):
@@ -99,6 +104,8 @@ class Log(NamedTuple):
 
 
 class LogStore:
+    """Claude's `projects` folder, which has a folder of logs for each project's slug."""
+
     def __init__(self, environ: Mapping[str, str]) -> None:
         self.folder = config_folder(environ) / "projects"
         name = environ.get("CLAUDE_CODE_PROJECT_DIR_NAME", "")
@@ -109,7 +116,7 @@ class LogStore:
         return sorted(entry.name for entry in _entries(self.folder) if entry.is_dir())
 
     def logs(self, slug: str | None = None, prefix: str = "") -> list[Log]:
-        """Of one project, or of all."""
+        """Return the logs whose id begins with `prefix`, in one project or in all."""
         return sorted(
             Log(Path(entry.path))
             for name in ([slug] if slug else self.slugs())
@@ -124,7 +131,7 @@ class LogStore:
         return [Log(path) for path in paths if os.path.isfile(path)]
 
     def matching(self, prefix: str, cwd: Path) -> list[Log]:
-        """One log for each id that begins so. This folder's sessions hide all others."""
+        """Return one log for each id that begins with `prefix`: this folder's, or else any."""
         for slug in (self._fixed_slug or slug_of(cwd), None):
             logs = self.logs(slug, prefix)
             exact = [log for log in logs if len(log.id) == len(prefix)]
@@ -133,7 +140,7 @@ class LogStore:
         return []
 
     def sessions_of(self, cwd: Path) -> Iterator[Log]:
-        """A folder's own and its worktrees', newest first."""
+        """Yield the sessions of a folder and of its worktrees, newest first."""
         slugs = [self._fixed_slug or slug_of(cwd)]
         if not self._fixed_slug:
             start = _worktrees_slug(_main_checkout(real(cwd)))
@@ -142,16 +149,19 @@ class LogStore:
         return (log for log in logs if self.belongs(log, cwd))
 
     def latest(self, cwd: Path) -> Log | None:
-        """The session that a bare `-c` continues."""
+        """Return the session that a bare `-c` continues."""
         return next(filter(Log.origin, self.sessions_of(cwd)), None)
 
     def latest_in(self, worktree: Path) -> Log | None:
-        """Of the sessions that worked in that very folder."""
+        """Return the newest session that began in exactly this folder."""
         began = ((log, log.origin()) for log in self.sessions_of(worktree))
         return next((log for log, origin in began if origin and origin.cwd == real(worktree)), None)
 
     def belongs(self, log: Log, cwd: Path) -> bool:
-        """As for claude, the log's place decides, so that a moved project keeps its sessions."""
+        """Return whether a log is a session of this folder or of one of its worktrees.
+
+        As for claude, the log's location counts too, so a moved project keeps its sessions.
+        """
         if self._fixed_slug:
             return log.slug == self._fixed_slug
         cwd, origin = real(cwd), log.origin()
@@ -168,18 +178,19 @@ def newest_first(logs: Iterable[Log]) -> list[Log]:
 
 
 def ambiguity(prefix: str, logs: list[Log]) -> str:
+    """Return the error message for a prefix that matches several sessions."""
     ids = ", ".join(sorted(log.id for log in logs)[:10])
     return f"{len(logs)} sessions begin with `{prefix}`; give more of the id: {ids}"
 
 
 def split_worktree(cwd: Path) -> tuple[Path, str | None]:
-    """The checkout that a folder belongs to, and the name of claude's worktree if it is in one."""
+    """Return a folder's checkout, and the name of claude's worktree if it is in one."""
     match = _WORKTREE.fullmatch(str(cwd))
     return (Path(match[1]), match[2].replace("+", "/")) if match else (cwd, None)
 
 
 def slug_of(cwd: Path) -> str:
-    """Claude's name for a project, which it works out in UTF-16 units."""
+    """Return claude's folder name for a project, which it computes from UTF-16 units."""
     units = memoryview(str(real(cwd)).encode("utf-16", "surrogatepass")[2:]).cast("H")
     slug = re.sub(r"[^A-Za-z0-9]", "-", "".join(map(chr, units)))
     if len(slug) <= _SLUG_LIMIT:
@@ -195,7 +206,7 @@ def slug_of(cwd: Path) -> str:
 
 
 def _main_checkout(cwd: Path) -> Path:
-    """Claude makes its worktrees there, even when it is started in a linked one."""
+    """Return the repository's main checkout, where claude makes all its worktrees."""
     root = find_root(cwd) or cwd
     with contextlib.suppress(RobaError):
         link = os.fsdecode(read_bytes(root / ".git", MIB)) if (root / ".git").is_file() else ""
@@ -205,13 +216,13 @@ def _main_checkout(cwd: Path) -> Path:
 
 
 def _worktrees_slug(checkout: Path) -> str:
-    """How the slugs of its worktrees begin."""
+    """Return the prefix that the slugs of a checkout's worktrees share."""
     return f"{slug_of(checkout)}{_WORKTREES_IN_SLUG}"[:_SLUG_LIMIT]
 
 
 @contextlib.contextmanager
 def reading(path: Path) -> Iterator[None]:
-    """Claude prunes old logs at any time, so one that has gone is merely empty."""
+    """Turn a read error into a HistoryError. Ignore a missing file: claude prunes old logs."""
     try:
         yield
     except (FileNotFoundError, NotADirectoryError):

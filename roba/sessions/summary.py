@@ -8,7 +8,7 @@ from typing import NamedTuple
 import msgspec
 
 from roba.claude.wire import decode, text_of
-from roba.prompt.framing import is_label, without_context
+from roba.prompt.framing import without_context
 from roba.sessions.records import decode_lines
 from roba.sessions.store import Log, newest_first, split_worktree
 from roba.sessions.turn import is_prompt, is_users
@@ -43,13 +43,12 @@ class Summary(NamedTuple):
 
     @property
     def label(self) -> str:
-        title = (self.title or "").removeprefix("roba: ")
-        # An earlier roba named a session after the prompt's first line, whatever that was.
-        return title if title and not is_label(title) else self.first_user_preview or title
+        """The session's title, or else the start of its first prompt."""
+        return (self.title or "").removeprefix("roba: ") or self.first_user_preview or ""
 
 
 def summaries(logs: Iterable[Log]) -> Iterator[tuple[Log, Summary]]:
-    """Newest first, and read only as they are asked for. Empty sessions are left out."""
+    """Yield each log with its summary, newest first and lazily. Empty sessions are left out."""
     return ((log, summary) for log in newest_first(logs) if (summary := _summarise(log)))
 
 
@@ -78,7 +77,10 @@ def _preview(text: str) -> str:
 
 
 def own_words(prompt: str) -> str:
-    """If the user said nothing but attached something, it is that."""
+    """Return what the user typed, without the context that roba and claude added to it.
+
+    If they typed nothing, return the label of the first attachment.
+    """
     text = without_context(prompt).strip()
     if text.startswith("<"):
         elements = dict(_ELEMENT.findall(text))

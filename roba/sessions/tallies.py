@@ -1,4 +1,9 @@
-"""What sessions cost, with each response counted once."""
+"""Work out what sessions cost, with each response counted once.
+
+Claude logs no response for some requests, such as a compaction. But each launch ends with a
+running total, which a resume or a fork carries on from. Whatever the last total holds beyond the
+session's logged responses is counted as unlogged spend.
+"""
 
 import contextlib
 from collections import Counter, defaultdict
@@ -17,7 +22,7 @@ _ROUNDING_USD = 1e-7
 
 
 class Tally(NamedTuple):
-    """Of one model in one session on one local day."""
+    """The tokens and dollars of one model in one session on one local day."""
 
     log: Log
     day: str
@@ -31,7 +36,7 @@ class Tally(NamedTuple):
 
 
 def tallies(logs: list[Log], rates: Rates) -> Iterator[Tally]:
-    """A response that is in several logs counts for the one that began first."""
+    """Yield the logs' tallies. A response in several logs counts for the one that began first."""
     logs, builder = sorted(logs, key=Log.beginning), _TallyBuilder(rates)
     with contextlib.closing(parallel_map(partial(read_costs, rates=rates), logs)) as all_costs:
         for log, costs in zip(logs, all_costs, strict=True):
@@ -39,6 +44,8 @@ def tallies(logs: list[Log], rates: Rates) -> Iterator[Tally]:
 
 
 class _TallyBuilder:
+    """Makes each session's tallies, leaving out the responses of sessions that it has seen."""
+
     def __init__(self, rates: Rates) -> None:
         self._rates, self._totals = rates, RunningTotals()
         self._seen: set[int] = set()
@@ -62,11 +69,12 @@ class _TallyBuilder:
         return found
 
     def _has_compaction_after(self, costs: LoggedCosts, total: Total | None) -> bool:
+        """Return whether the session has a compaction of its own that `total` does not cover."""
         later = takewhile(lambda n: not total or n != total.after, reversed(costs.requests))
         return any(not costs.requests[number] and number not in self._seen for number in later)
 
     def _new_charges(self, costs: LoggedCosts) -> Iterator[tuple[PriceKey, int, list[int]]]:
-        """For each key, how many responses there are, and their summed counts."""
+        """Yield each price key of the unseen responses, with their number and summed counts."""
         new = [charges for number, charges in costs.requests.items() if number not in self._seen]
         responses = Counter(charges[0][0] for charges in new if charges)
         by_key = defaultdict(list)
@@ -77,14 +85,14 @@ class _TallyBuilder:
             yield key, responses[key], list(map(sum, zip(*rows, strict=True)))
 
     def _price(self, model: str, unlogged: Spend) -> float | None:
-        """Claude's own dollars are at the bundled rates, and know of every surcharge."""
+        """Price unlogged spend. At the bundled rates, use claude's figure: it has surcharges."""
         if not (rate := self._rates.of(model)):
             return None
         return unlogged.usd if self._rates.is_bundled else rate.price(unlogged.tokens)
 
 
 class RunningTotals:
-    """Is given sessions oldest first, so that a fork comes after its original."""
+    """Finds unlogged spend. Give it sessions oldest first, so that a fork follows its original."""
 
     def __init__(self) -> None:
         self._originals: dict[int, list[Total]] = {}
@@ -92,7 +100,10 @@ class RunningTotals:
     def unlogged(
         self, totals: list[Total], logged: Mapping[str, Spend], last_copied: int | None
     ) -> dict[str, Spend] | None:
-        """None if the totals do not account for the responses, as after a killed launch."""
+        """Return each model's spend beyond `logged` and beyond what a fork inherited.
+
+        Return None if the totals do not cover the responses, as after a killed launch.
+        """
         if not totals:
             return None
         inherited = {} if last_copied is None else self._inherited(last_copied, totals[0])
@@ -112,6 +123,6 @@ class RunningTotals:
         }
 
     def _inherited(self, last_copied: int, first: Total) -> dict[str, Spend] | None:
-        """What the original had spent when a fork was made."""
+        """Return what the original session had spent when a fork was made."""
         totals = reversed(self._originals.get(last_copied, []))
         return next((each.spends for each in totals if each.timestamp <= first.timestamp), None)

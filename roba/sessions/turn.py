@@ -1,4 +1,4 @@
-"""The end of a session's log: its latest answer, and whether more is to come."""
+"""Read a session's latest turn from its log, and wait for that turn to end."""
 
 import json
 import time
@@ -27,7 +27,7 @@ _SETTLE_SECONDS = 2
 
 
 def is_users(record: Event) -> bool:
-    """A prompt, or one of claude's local commands."""
+    """Return whether the user typed this record: a prompt, or one of claude's local commands."""
     if record.get("type") != "user" or record.get("isSidechain") or record.get("isMeta"):
         return False
     is_tool_result = any(block.get("type") == "tool_result" for block in blocks(record))
@@ -35,11 +35,12 @@ def is_users(record: Event) -> bool:
 
 
 def is_prompt(record: Event) -> bool:
+    """Return whether the record is a prompt that the user sent to the model."""
     return is_users(record) and not text_of(record).startswith(_NO_PROMPTS)
 
 
 def _is_the_models(record: Event) -> bool:
-    """Claude logs its errors and fillers, too, as if the model had said them."""
+    """Return whether the main model wrote the record. Claude logs its errors in that role too."""
     return (
         record.get("type") == "assistant"
         and not record.get("isSidechain")
@@ -48,12 +49,12 @@ def _is_the_models(record: Event) -> bool:
 
 
 class LatestTurn:
-    """Follows a log as it grows."""
+    """The state and the answer of a session's last turn, following its log as it grows."""
 
     def __init__(self, log: Log) -> None:
         self.log, self._offset = log, 0
         self.turns = 0
-        """The model's, in the whole session."""
+        """How many responses the model has given in the whole session."""
         self.number = 0
         """Grows whenever a turn begins."""
         self._response_id: object = None
@@ -63,7 +64,7 @@ class LatestTurn:
     def _start_turn(self) -> None:
         self.number += 1
         self.state = "running"
-        """Then `finished`, or `stopped` if it ended with no answer."""
+        """`running`, `finished`, or `stopped` if the turn ended with no answer."""
         self.structured: Any = None
         self.failure = ""
         self.denied: list[str] = []
@@ -84,6 +85,7 @@ class LatestTurn:
         return self._answer.whole
 
     def catch_up(self) -> None:
+        """Read the lines that were added to the log since the last call."""
         for line in self.log.lines(self._offset):
             if (record := decode(line)) and not record.get("isSidechain"):
                 self._add(record)
@@ -148,18 +150,21 @@ class LatestTurn:
             self.state, self.failure = "stopped", failure
 
     def _is_copied(self, record: Event) -> bool:
-        """A fork logs that its prompt is queued, then the turns before it, then the prompt."""
+        """Return whether a fork copied the record from its original session.
+
+        A fork logs that its prompt is queued, then the older turns, and then the prompt.
+        """
         return str(record.get("timestamp") or self._queued_at) < self._queued_at
 
 
 def last_blocks(log: Log, kinds: Collection[str], count: int) -> list[Event]:
-    """What the model said or called, oldest first."""
+    """Return the model's last `count` blocks of these kinds (text, tool_use), oldest first."""
     wanted = (block for block in _whole_blocks(log) if block.get("type") in kinds)
     return list(deque(wanted, maxlen=count))
 
 
 def _whole_blocks(log: Log) -> Iterator[Event]:
-    """Each is held back until the next, which may be the rest of a text that was cut."""
+    """Yield the model's blocks, rejoining a text that the output limit cut in two."""
     held: Event = {}
     is_cut = False
     for record in log.records():
@@ -181,6 +186,7 @@ def _whole_blocks(log: Log) -> Iterator[Event]:
 
 
 def read_turn(store: LogStore, prefix: str, cwd: Path) -> LatestTurn:
+    """Return the latest turn of the session whose id begins with `prefix`, without waiting."""
     if not (log := _find(store, prefix, cwd)):
         raise HistoryError(f"no session's id begins with `{prefix}`; see `roba history`")
     turn = LatestTurn(log)

@@ -19,14 +19,16 @@ State = Literal["current", "outdated", "edited", "missing"]
 
 
 class SkillFolder(NamedTuple):
+    """A folder of skills, in which roba's may be installed."""
+
     parent: Path
-    """A folder of skills."""
 
     @property
     def file(self) -> Path:
         return self.parent / "roba" / BUNDLED.name
 
     def state(self) -> State:
+        """Compare the installed skill with the bundled one."""
         if not self.file.exists():
             return "missing"
         try:
@@ -38,7 +40,7 @@ class SkillFolder(NamedTuple):
         return "outdated" if mark == _digest(text) else "edited"
 
     def install(self) -> Path | None:
-        """Returns the copy of an edited file."""
+        """Write the bundled skill. Back up an edited one first, and return the backup's path."""
         copy = keep_copy(self.file) if self.state() == "edited" else None
         text = BUNDLED.read_text("utf-8")
         replace_file(self.file, lambda _: text)
@@ -47,6 +49,7 @@ class SkillFolder(NamedTuple):
 
 
 def usual_places(environ: Mapping[str, str]) -> list[SkillFolder]:
+    """Return the folders that `roba skill install` writes to by default."""
     polytoken = user_file(environ).with_name("polytoken")
     homes = [home_folder(environ) / ".agents"]
     if polytoken.is_dir():
@@ -55,12 +58,13 @@ def usual_places(environ: Mapping[str, str]) -> list[SkillFolder]:
 
 
 def claudes_place(environ: Mapping[str, str]) -> SkillFolder | None:
-    """If Claude Code has a folder here. roba writes there only when it is named."""
+    """Return Claude Code's skill folder, if it is installed. roba writes there only if told to."""
     home = config_folder(environ)
     return SkillFolder(home / "skills") if home.is_dir() else None
 
 
 def known_places(environ: Mapping[str, str]) -> list[SkillFolder]:
+    """Return every folder that may hold the skill."""
     claudes = claudes_place(environ)
     return [*usual_places(environ), *([claudes] if claudes else [])]
 

@@ -13,6 +13,7 @@ _MODULES = {
 
 
 def require_extra(extra: str, purpose: str) -> None:
+    """Raise, with the command that installs it, unless the extra's libraries are installed."""
     if not all(map(find_spec, _MODULES[extra])):
         # A bare `roba[...]` would ask PyPI, where that name is not this project's.
         raise ConfigError(

@@ -1,4 +1,4 @@
-"""Reading the files that users name, within a limit."""
+"""Read files within a limit, write them safely, and match them with globs."""
 
 import contextlib
 import os
@@ -22,7 +22,7 @@ def read_bytes(
     error: type[RobaError] = ConfigError,
     tick: Callable[[], None] = lambda: None,
 ) -> bytes:
-    """`tick` can end the wait for a pipe."""
+    """Read a file or pipe of at most `limit` bytes, or raise `error`. `tick` can end the wait."""
     data = bytearray()
     try:
         with open(path, "rb", 0, opener=_open_without_waiting) as file:
@@ -42,7 +42,7 @@ def _open_without_waiting(path: str, flags: int) -> int:
 
 
 def _chunks_of(descriptor: int) -> Iterator[bytes]:
-    """To the end. An empty chunk during silence lets the caller mind the time."""
+    """Yield the data until its end, and b"" during silence so that the caller can time out."""
     poller = select.poll()
     poller.register(descriptor, select.POLLIN)
     while True:
@@ -60,10 +60,12 @@ def read_text(
     error: type[RobaError] = ConfigError,
     tick: Callable[[], None] = lambda: None,
 ) -> str:
+    """Read a UTF-8 file like `read_bytes`, dropping a BOM and turning CRLF into LF."""
     return text_in(read_bytes(path, limit, error, tick), path, error)
 
 
 def text_in(data: bytes, path: Path, error: type[RobaError]) -> str:
+    """Decode a file's bytes as `read_text` does, or raise `error` if they are not text."""
     try:
         text = data.decode("utf-8-sig")
     except UnicodeDecodeError:
@@ -74,7 +76,7 @@ def text_in(data: bytes, path: Path, error: type[RobaError]) -> str:
 
 
 def require_writable(path: Path, error: type[RobaError]) -> None:
-    """Missing folders are fine, if they can be made."""
+    """Raise `error` unless a file could be written at `path`, after making missing folders."""
     nearest = next(place for place in (path, *path.parents) if os.path.exists(place))
     if nearest.is_dir() == (nearest == path) or not os.access(nearest, os.W_OK):
         raise error(f"cannot write a file at {path}; choose another path")
@@ -85,7 +87,7 @@ def write_text(path: Path, text: str) -> None:
 
 
 def write_bytes(path: Path, content: bytes) -> None:
-    """Where the user asked for it. A failure leaves the old file as it was."""
+    """Write an output file that the user named, atomically unless it is a stream or a mount."""
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         if _is_replaceable(path):
@@ -126,7 +128,7 @@ def _is_replaceable(path: Path) -> bool:
 
 @contextlib.contextmanager
 def atomic_path(path: Path) -> Iterator[Path]:
-    """A name beside `path`. The file or folder made there takes its place if all goes well."""
+    """Yield a temporary name beside `path`, and rename it to `path` if the block succeeds."""
     draft = path.with_name(f"{DRAFT_PREFIX}{os.urandom(6).hex()}")
     try:
         yield draft
@@ -136,6 +138,7 @@ def atomic_path(path: Path) -> Iterator[Path]:
 
 
 def write_new(path: Path, content: bytes, mode: int = 0o666) -> None:
+    """Create a file that must not exist yet, and sync it to disk."""
     with open(path, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
         file.write(content)
         file.flush()
@@ -143,17 +146,17 @@ def write_new(path: Path, content: bytes, mode: int = 0o666) -> None:
 
 
 def write_atomic(path: Path, content: bytes, mode: int = 0o666) -> None:
-    """Or not at all. A file that exists keeps its own mode, and a link stays a link."""
+    """Write a file atomically, keeping an existing file's mode and any symlink to it."""
     path = real(path)
     kept_mode = stat.S_IMODE(path.stat().st_mode) if path.exists() else None
     with atomic_path(path) as draft:
         write_new(draft, content, mode if kept_mode is None else kept_mode)
         if kept_mode is not None:
-            draft.chmod(kept_mode)  # the umask has had no say in it
+            draft.chmod(kept_mode)  # undo the umask
 
 
 def remove(path: Path) -> None:
-    """A file, a link or a whole folder, if it is there."""
+    """Remove a file, a link or a whole folder, if it exists."""
     if os.path.isdir(path) and not os.path.islink(path):
         import shutil
 
@@ -163,11 +166,12 @@ def remove(path: Path) -> None:
 
 
 def real(path: Path) -> Path:
-    """The path with links resolved, whether or not it exists."""
+    """Return the path with links resolved, whether or not it exists."""
     return Path(os.path.realpath(path))
 
 
 def matching_files(pattern: str, base: Path) -> list[Path]:
+    """Return the files that a glob matches, sorted. A relative one starts at `base`."""
     pattern = os.path.expanduser(pattern)
     if os.path.isfile(base / pattern):  # a name such as `[id].tsx` is no glob
         return [base / pattern]

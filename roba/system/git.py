@@ -33,6 +33,7 @@ class TooMuchOutput(GitError):
 
 
 def find_root(folder: Path) -> Path | None:
+    """Return the nearest folder, at or above this one, that has a `.git`."""
     return next((f for f in (folder, *folder.parents) if os.path.lexists(f / ".git")), None)
 
 
@@ -71,16 +72,21 @@ def require_no_bare_repository(folder: Path, environ: Mapping[str, str]) -> None
 
 
 def without_git_variables(environ: Mapping[str, str]) -> dict[str, str]:
-    """Inside a git hook, some variables name the hook's repository, wherever git is started."""
+    """Return the environment without GIT_DIR and the like, which git sets for its hooks.
+
+    They would point git at the hook's repository, wherever it is started.
+    """
     return {name: value for name, value in environ.items() if name not in _REDIRECTIONS}
 
 
 def git_argv(*arguments: str) -> list[str]:
+    """Return the command line for git, with the settings that roba always forces."""
     settings = [word for setting in _SAFE_SETTINGS for word in ("-c", setting)]
     return ["git", "--no-optional-locks", *settings, *arguments]
 
 
 def git(folder: Path, *arguments: str, environ: Mapping[str, str] | None = None) -> str:
+    """Run git in `folder` and return its stdout as text. Raise GitError if it fails."""
     return git_bytes(folder, *arguments, environ=environ).decode(errors="replace")
 
 
@@ -93,6 +99,7 @@ def git_bytes(
 def run_git(
     folder: Path, *arguments: str, environ: Mapping[str, str] | None = None, stdin: bytes = b""
 ) -> subprocess.CompletedProcess[bytes]:
+    """Run git and return both its stdout and its stderr. Raise GitError if it fails."""
     pipe = subprocess.PIPE
     with _start(folder, arguments, environ, pipe, pipe) as process:
         try:
@@ -111,7 +118,7 @@ def git_with_limits(
     environ: Mapping[str, str] | None = None,
     stdin: bytes = b"",
 ) -> bytes:
-    """Git is killed as soon as `tick` raises, or its output passes `limit` bytes."""
+    """Run git and return its stdout. Kill it if `tick` raises or the output passes `limit`."""
     from tempfile import TemporaryFile
 
     with TemporaryFile() as given, TemporaryFile() as errors:
@@ -159,7 +166,7 @@ def _start(
 
 
 def _read(pipe: IO[bytes], tick: Tick, limit: int | None) -> bytes:
-    """To the end, or just past the limit."""
+    """Read a pipe to its end, or until just past `limit` bytes."""
     output = bytearray()
     with selectors.DefaultSelector() as selector:
         selector.register(pipe, selectors.EVENT_READ)
@@ -181,7 +188,7 @@ def _require_success(
 
 
 def _reason(stderr: bytes) -> str:
-    """On one line. Warnings may come before the cause, and the remedy after it."""
+    """Return git's error message on one line, without its warnings and usage text."""
     lines = stderr.decode(errors="replace").partition("\nusage: ")[0].splitlines()
     said = " ".join(line for line in lines if not line.startswith("warning: "))
     return " ".join(said.split())[:_REASON_LENGTH]

@@ -1,4 +1,4 @@
-"""Requests that are bounded in size and time, the way out, and what a refusal means."""
+"""Make HTTP requests with limits on size and time, and turn their failures into errors."""
 
 import os
 import queue
@@ -44,7 +44,10 @@ class Response(NamedTuple):
 
 
 def within(seconds: float, work: Callable[[], T], late: RobaError) -> T:
-    """A socket's timeout ends neither a slow look-up nor a trickle, so the work is left behind."""
+    """Return `work()`, or raise `late` after `seconds` and abandon the thread that runs it.
+
+    A socket's timeout would end neither a slow DNS look-up nor a trickling response.
+    """
     outcomes = queue.SimpleQueue[T | Exception]()
 
     def run() -> None:
@@ -71,7 +74,10 @@ def exchange(
     content: bytes | None = None,
     proxies: Mapping[str, str] | None = None,
 ) -> Response:
-    """Follows no redirect. The caller minds the time. `proxies` replaces the proxy variables."""
+    """Send one request and read up to `limit` bytes, with no timeout and no redirect followed.
+
+    `proxies`, if given, replaces the proxy variables of the environment.
+    """
     try:
         if proxies is None:
             proxies = {} if is_loopback(url) else os.environ  # a proxy's loopback is not this one
@@ -92,7 +98,7 @@ def exchange(
 
 
 def transport(kind: type[Transport], url: str, environ: Mapping[str, str]) -> Transport:
-    """By these proxy variables. A client would look at this process's."""
+    """Return an httpx transport that obeys the proxy variables in `environ`, not the process's."""
     target = httpx.URL(url)
     variable = _first_set(environ, f"{target.scheme}_proxy", "all_proxy")
     exempt = {"no": environ.get(_first_set(environ, "no_proxy"), "").strip()}
@@ -113,6 +119,7 @@ def _first_set(environ: Mapping[str, str], *names: str) -> str:
 
 
 def unreachable(url: str, problem: object) -> RobaError:
+    """Return the error for a request that got no response."""
     if "CERTIFICATE_VERIFY_FAILED" in str(problem):
         return RobaError(
             f"the certificate of {origin_of(url)} is not trusted: {problem}. "
@@ -122,7 +129,7 @@ def unreachable(url: str, problem: object) -> RobaError:
 
 
 def kind_of_refusal(status: int, said: str) -> type[RobaError]:
-    """Whether it is the credential, will pass, or is neither."""
+    """Classify an HTTP error as a bad credential, a temporary failure, or neither."""
     if status in (401, 403) or (status == 400 and _BAD_CREDENTIAL.search(said)):
         return AuthError
     if status in (408, 429) or status >= 500 or _PASSING.search(said):
@@ -131,7 +138,7 @@ def kind_of_refusal(status: int, said: str) -> type[RobaError]:
 
 
 def refusal(url: str, status: int, said: str, credential: str | None = None) -> RobaError:
-    """`credential` names what was sent, if anything."""
+    """Return the error for an HTTP error status. `credential` names what was sent, if anything."""
     problem = f"{origin_of(url)} answered {status}: {' '.join(said.split())}".rstrip(":. ")
     if (kind := kind_of_refusal(status, said)) is not AuthError:
         return kind(problem)
@@ -139,7 +146,7 @@ def refusal(url: str, status: int, said: str, credential: str | None = None) -> 
 
 
 def asked_wait(headers: Mapping[str, str]) -> float | None:
-    """`retry-after` is either seconds or a date."""
+    """Return the seconds that `retry-after` asks for, as a number or as a date, or None."""
     value = headers.get("retry-after", "")
     try:
         if value[:1].isdigit():
@@ -150,7 +157,10 @@ def asked_wait(headers: Mapping[str, str]) -> float | None:
 
 
 def pause_after(failure: UnavailableError, attempt: int, asked: float | None) -> float:
-    """Seconds before the next attempt. The first was 0."""
+    """Return the seconds to wait after attempt number `attempt`, counted from 0.
+
+    Raise if the server asks for too long a wait.
+    """
     if asked is None:
         return min(0.5 * 2.0**attempt, 30)
     if asked > _LONGEST_WAIT:

@@ -4,13 +4,13 @@ from typing import Any
 
 
 def at(value: Any, *path: str | None) -> Any:
-    """None if the path leads nowhere."""
+    """Return the value at a path of keys in nested dicts, or None if there is none."""
     for key in path:
         value = value.get(key) if isinstance(value, dict) else None
     return value
 
 
 def dict_at(value: Any, *path: str) -> dict[str, Any]:
-    """The object at that path, or an empty one if something else is there."""
+    """Return the dict at a path of keys, or an empty one if something else is there."""
     found = at(value, *path)
     return found if isinstance(found, dict) else {}

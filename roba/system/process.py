@@ -21,15 +21,17 @@ _REAPER = Path(__file__).with_name("reaper.sh")
 
 
 class Deadline:
+    """A time limit that starts when it is created."""
+
     def __init__(self, seconds: float) -> None:
-        """Zero seconds is no limit."""
+        """Start the clock. Zero seconds means no limit."""
         self._seconds = seconds
         self._end = time.monotonic() + seconds
         self.was_enforced = False
 
     @property
     def seconds_left(self) -> float | None:
-        """None if there is no limit. Negative once it has passed."""
+        """The time that remains, negative once it has passed, or None if there is no limit."""
         return self._end - time.monotonic() if self._seconds else None
 
     @property
@@ -38,6 +40,7 @@ class Deadline:
 
     @contextlib.contextmanager
     def suspended(self) -> Iterator[None]:
+        """Stop the clock for the length of the block."""
         start = time.monotonic()
         try:
             yield
@@ -45,7 +48,7 @@ class Deadline:
             self._end += time.monotonic() - start
 
     def after(self, tick: "Tick") -> "Tick":
-        """A tick that also minds the time."""
+        """Return a tick that calls `tick` and then enforces this deadline."""
 
         def both() -> None:
             tick()
@@ -54,13 +57,17 @@ class Deadline:
         return both
 
     def enforce(self) -> None:
+        """Raise TimeLimitError if the time has passed."""
         if self.passed:
             self.was_enforced = True
             raise TimeLimitError(f"the time limit of {self._seconds:g} s passed; raise --timeout")
 
 
 class Child:
-    """A process in a session of its own, whose pipes never block roba."""
+    """A process in a session of its own, whose pipes never block roba.
+
+    A small shell process, reaper.sh, ends it and its descendants even if roba is killed.
+    """
 
     def __init__(self, argv: Sequence[str], cwd: Path, environ: Mapping[str, str]) -> None:
         mark, pipe = os.urandom(16).hex(), subprocess.PIPE
@@ -108,6 +115,7 @@ class Child:
         return self._process.poll()
 
     def send(self, data: bytes) -> None:
+        """Queue data for the child's stdin. `output` writes what does not fit in the pipe now."""
         if self._stdin.closed:
             return
         if not self._unsent:
@@ -122,7 +130,7 @@ class Child:
         self._stdin.close()
 
     def output(self) -> Iterator[bytes]:
-        """Stdout as it comes. An empty chunk during silence lets the caller mind the time."""
+        """Yield stdout as it comes, and b"" during silence so that the caller can time out."""
         while not self._has_ended():
             ready = [key.fileobj for key, _ in self._selector.select(POLL_SECONDS)]
             if self._stdin in ready:
@@ -144,7 +152,7 @@ class Child:
         return self._wait_after_exit.passed
 
     def _ends_within(self, seconds: float) -> bool:
-        """`Popen.wait` doubles its pauses, and so oversleeps by as long as the exit took."""
+        """Wait up to `seconds` for the exit. `Popen.wait` backs off, and so would oversleep."""
         patience = Deadline(seconds)
         while self.status is None and not patience.passed:
             time.sleep(_EXIT_POLL_SECONDS)
@@ -188,7 +196,7 @@ class Child:
 
 
 def find_program(name: str, environ: Mapping[str, str]) -> Path | None:
-    """By its path, or on PATH. `shutil.which` would import three compressors at every start."""
+    """Find an executable by path or on PATH. `shutil.which` is too slow to import."""
     name = os.path.expanduser(name)
     # A relative entry of PATH would run a clone's own program.
     folders = ["."] if "/" in name else filter(os.path.isabs, os.get_exec_path(environ))
@@ -197,7 +205,7 @@ def find_program(name: str, environ: Mapping[str, str]) -> Path | None:
 
 
 def shell(script: str, arguments: Sequence[str], cwd: Path, environ: Mapping[str, str]) -> Child:
-    """A script with no input. The arguments are its positional parameters."""
+    """Start a shell script with no input. `arguments` are its positional parameters."""
     child = Child(["/bin/sh", "-c", script, "sh", *arguments], cwd, environ)
     child.close_input()
     return child

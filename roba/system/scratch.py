@@ -13,13 +13,17 @@ _CLEANER = Path(__file__).with_name("cleaner.sh").read_text()
 
 
 def temporary_root(environ: Mapping[str, str]) -> Path:
+    """Return TMPDIR if it is an absolute path to a folder, and else /tmp."""
     named = environ.get("TMPDIR", "")
     return real(Path(named if os.path.isabs(named) and os.path.isdir(named) else "/tmp"))
 
 
 @contextlib.contextmanager
 def scratch_folder(environ: Mapping[str, str], before_removal: str = "") -> Iterator[Path]:
-    """`before_removal` is a shell script, which gets the folder as $1."""
+    """Yield a new private folder, which cleaner.sh removes at the end or when roba dies.
+
+    `before_removal` is a shell script to run first, which gets the folder as $1.
+    """
     folder = temporary_root(environ) / f"roba-{os.urandom(6).hex()}"
     cleaner = subprocess.Popen(
         ["/bin/sh", "-c", _CLEANER, "roba-cleaner", folder, before_removal],

@@ -1,11 +1,11 @@
-"""What can be told of a URL without asking it."""
+"""Classify URLs, without any request."""
 
 import ipaddress
 from urllib.parse import urlsplit
 
 
 def origin_of(url: str) -> str:
-    """The rest of a URL may hold a signature."""
+    """Return a URL's scheme, host and port, which are safe to print. The rest may be secret."""
     parts = urlsplit(url)
     return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}"
 
@@ -23,4 +23,5 @@ def is_plaintext(url: str) -> bool:
 
 
 def is_exposed(url: str) -> bool:
+    """Return whether a request would leave this machine unencrypted."""
     return is_plaintext(url) and not is_loopback(url)

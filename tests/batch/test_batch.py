@@ -9,7 +9,6 @@ import time
 import pytest
 
 import roba as api
-from roba.batch import limits as pause
 from roba.batch.batch import Batch
 from roba.batch.inputs import of_text
 from roba.batch.job import GO_ON
@@ -34,7 +33,7 @@ def results(roba):
 
 @pytest.fixture
 def short_waits(monkeypatch):
-    monkeypatch.setattr(pause, "WAITS", (0.3, 0.1))
+    monkeypatch.setattr("roba.batch.limits.WAITS", (0.3, 0.1))
 
 
 def test_a_failure_spoils_no_other_and_only_it_is_redone(roba, model):

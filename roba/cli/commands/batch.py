@@ -24,7 +24,7 @@ from roba.config.settings import Settings
 from roba.errors import RobaError, Signalled, UsageError, error_of
 
 _OBJECTS_BETWEEN_COLLECTIONS = 2000
-"""A single run hardly collects its garbage, which a thousand runs would pile up."""
+"""roba starts with garbage collection nearly off, which suits one run but not a thousand."""
 _TAKEN = "roba.taken"
 _NOT_OFFERED: list[Option[Any]] = [
     *FOR_ONE_RUN,
@@ -34,7 +34,7 @@ _NOT_OFFERED: list[Option[Any]] = [
 
 
 class _BatchCommand(VerbCommand):
-    """It takes the flags of a run, and leaves listing them to `roba --help`."""
+    """A command that also accepts the flags of a run, but hides them from its help."""
 
     def __init__(self, *args: Any, **details: Any) -> None:
         shared = [option for option in OPTIONS.values() if option not in _NOT_OFFERED]

@@ -1,4 +1,4 @@
-"""A batch as it is shown: its progress, its failures and its end."""
+"""Print a batch's progress, its failures and its summary."""
 
 import time
 from pathlib import Path
@@ -36,6 +36,7 @@ class BatchReport:
             self._console.print(f"The prompt for {one_line(job.given.key, 60)}:\n\n{prompt}")
 
     def tick(self) -> None:
+        """Redraw the progress bar, and say when a pause begins."""
         if (now := time.monotonic()) - self._shown_at < POLL_SECONDS:
             return
         self._shown_at, pause = now, self._batch.pause.seconds_left
@@ -62,6 +63,7 @@ class BatchReport:
         return " · ".join(parts)
 
     def show(self, result: Result) -> None:
+        """Print one result's warnings and failure, and its line if there is no results file."""
         if not self._out:
             self._console.print(result.line())
         for warning in result.warnings:  # most come with every run
@@ -73,7 +75,7 @@ class BatchReport:
             self._note(f"failed: {one_line(result.key, 60)}: {one_line(str(result.error))}", "red")
 
     def end(self, error: RobaError | None) -> None:
-        """The error is given the counts, for its envelope."""
+        """Print the summary, and add the counts to the error's envelope if there is an error."""
         counts = self._counts
         if error:
             error.details["batch"] = counts.as_json()

@@ -173,7 +173,6 @@ def test_a_title_is_what_the_user_said(roba):
     ],
 )
 def test_no_markup_is_taken_for_the_users_words(log, store, prompts, label):
-    log.note("custom-title", customTitle="roba: git diff:")
     for prompt in prompts:
         log.prompt(prompt)
     [(_, summary)] = summaries([Log(log.save(store))])
