@@ -1,4 +1,4 @@
-"""The names that `roba.vet` gives to programs."""
+"""The public Python API, which `roba.vet` re-exports."""
 
 from roba.pricing.tokens import Tokens
 from roba.vet.config.options import Options, Role

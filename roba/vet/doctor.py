@@ -1,4 +1,4 @@
-"""The health of the reviewer's set-up: its config, each role's model, and uploads."""
+"""Health checks for `roba vet doctor`: the config, each role's model, and uploads."""
 
 import json
 import secrets
@@ -29,7 +29,7 @@ _LISTING_SECONDS = 20
 
 
 class SetupCheck:
-    """It tries every seat, which costs a few small requests each."""
+    """Checks the config and tries each role's model, at a few small requests each."""
 
     def __init__(
         self, given: Options, environ: Mapping[str, str], on_progress: Callable[[str], None]
@@ -40,6 +40,7 @@ class SetupCheck:
         self.config: VetConfig | None = None
 
     def run(self) -> None:
+        """Run every check, and leave the results in `checks` and `roles`."""
         checks, notes = self.checks, list[str]()
         try:
             self.config = config = load_config(self._given.config, self._environ)
@@ -58,6 +59,7 @@ class SetupCheck:
             checks["roles"] = HealthCheck("warn", "; ".join(notes))
 
     def _seat(self, options: Options, seat: Seat) -> Iterator[tuple[str, HealthCheck]]:
+        """Yield the checks of one model, each with the suffix of its name."""
         self.roles.append(facts := seat.as_json())
         place = f" at {seat.access.url}" if seat.access.url else ""
         profile = f", profile {seat.profile}" if seat.profile else ""
@@ -76,6 +78,7 @@ class SetupCheck:
             yield " tools", HealthCheck("fail", str(error))
 
     def _tool_loop(self, options: Options, seat: Seat) -> HealthCheck:
+        """Check that the model can call a tool, read its result and submit an answer."""
         job, word = probe_request(seat)
         hooks = ProgressCallbacks(lambda _: None, self._on_progress)
         passes = PassScheduler(options, built_in.built_in(options), self._environ, hooks)
@@ -97,6 +100,7 @@ def _config(config: VetConfig) -> HealthCheck:
 
 
 def _listing(seat: Seat, models: list[str]) -> HealthCheck:
+    """Check that the endpoint lists the seat's model."""
     names = ", ".join([*models[:_NAMED_MODELS], "…"] if models[_NAMED_MODELS:] else models)
     listing = f"{counted(len(models), 'model')}: {names}" if models else "it lists no model"
     if seat.model in models:
@@ -107,7 +111,7 @@ def _listing(seat: Seat, models: list[str]) -> HealthCheck:
 
 
 def check_uploads(config: VetConfig, store: RecordStore, environ: Mapping[str, str]) -> HealthCheck:
-    """It makes no request."""
+    """Check the upload settings and look for pending uploads, without making a request."""
     upload, runs = config.vet.upload, [upload_status(record) for record in store.records()]
     summary = describe(upload, runs)
     try:
@@ -128,7 +132,7 @@ class Echo(ModelOutput):
 
 
 def probe_request(seat: Seat) -> tuple[PassRequest[Echo], str]:
-    """The job, and the word that only a model that read the tool's result can submit."""
+    """Return a test request, and the random word that its tool gives the model to submit."""
     word = secrets.token_hex(4)
     tool = Tool("get_word", "Get the word.", {"type": "object", "properties": {}}, lambda _: word)
     instructions = "This is a test of your tools."
@@ -138,6 +142,7 @@ def probe_request(seat: Seat) -> tuple[PassRequest[Echo], str]:
 
 
 def listed_models(seat: Seat, environ: Mapping[str, str]) -> list[str]:
+    """Fetch the names of the models that the seat's endpoint offers."""
     url = api_url(seat) + ("/models?limit=1000" if uses_messages_api(seat) else "/models")
     answer = within(
         _LISTING_SECONDS,

@@ -1,4 +1,4 @@
-"""The types of the reviewer's settings, and how a wrong value is explained."""
+"""Pydantic types for the reviewer's settings, and error messages for invalid values."""
 
 import contextlib
 import re
@@ -36,6 +36,8 @@ _WORDING = {
 
 
 class Table(BaseModel):
+    """Base class of a group of settings: immutable, and strict about unknown keys."""
+
     model_config = ConfigDict(
         extra="forbid",
         frozen=True,
@@ -65,6 +67,7 @@ def _one_or_many(value: Any) -> Any:
 
 
 def _url(text: str) -> str:
+    """Validate an HTTP(S) URL, and return it without a trailing slash."""
     import httpx2 as httpx
 
     if re.search("//[^/]*@|[?#]", text):
@@ -78,6 +81,7 @@ def _url(text: str) -> str:
 
 
 def _header(name: str) -> str:
+    """Validate the name of a header that a user may add to requests."""
     if not re.fullmatch(r"[\w!#$%&'*+.^`|~-]+", name, re.ASCII):
         raise ValueError("use a header name, such as x-session")
     if _RESERVED_HEADER.fullmatch(name):
@@ -86,7 +90,8 @@ def _header(name: str) -> str:
 
 
 def _variable(name: str) -> str:
-    # Some keys, such as `gsk_…`, are valid names. Names are shown, and so a key would be.
+    """Validate the name of an environment variable, and reject what looks like a key."""
+    # Some keys, such as `gsk_…`, are valid variable names, and roba prints variable names.
     is_like_a_key = any(
         re.search(r"\d", run) and not run.isupper() for run in re.findall(r"[^_]{20,}", name)
     )
@@ -96,7 +101,7 @@ def _variable(name: str) -> str:
 
 
 def usable_key(source: str, key: str, destination: str) -> str:
-    """A key or a token, from `source`, as it is to be sent."""
+    """Return the stripped key, or raise a ConfigError naming `source` if it cannot be sent."""
     if not (key := key.strip()):
         raise ConfigError(f"{source} is empty or unset; put the key for {destination} there")
     if not (key.isascii() and key.isprintable()):
@@ -132,7 +137,11 @@ def checked(
     locate: Callable[[list[str]], str],
     error: type[RobaError],
 ) -> T:
-    """`locate` names a key as the user wrote it. The value is never shown: it may be a secret."""
+    """Validate `values` as `shape`, and raise `error` for the first invalid one.
+
+    `locate` turns a field's path into the flag, key or variable that the user wrote. The message
+    never shows the value, which may be a secret.
+    """
     try:
         return shape.model_validate(values)
     except ValidationError as invalid:
@@ -148,6 +157,7 @@ def checked(
 
 
 def _keys_at(shape: type[Table], path: list[str]) -> list[str]:
+    """Return the valid keys of the nested table at `path`."""
     for key in path:
         if field := shape.model_fields.get(key):
             kinds = (field.annotation, *get_args(field.annotation))

@@ -1,11 +1,11 @@
-"""Lines of text: split as git splits them, and measured."""
+"""Helpers that split text into lines as git does, and measure lines."""
 
 
 def lines_of(text: str) -> list[str]:
-    """As git counts them: a form feed or a lone carriage return ends none."""
+    """Split text into lines as git does: only LF or CRLF ends a line."""
     return text.replace("\r\n", "\n").removesuffix("\n").split("\n") if text else []
 
 
 def size_of(text: str) -> int:
-    """In bytes, with a line end."""
+    """Return the size of a line in bytes, counting its newline."""
     return len(text.encode()) + 1

@@ -1,4 +1,4 @@
-"""A whole review: the change, its snapshot, the passes, and the conclusion."""
+"""The top level of a review: prepare the change, run the stages, and build the result."""
 
 import contextlib
 import os
@@ -42,9 +42,9 @@ def review(
     runner: Runner | None = None,
     on_pass: Callable[[PassReport], None] = _ignore,
 ) -> Review:
-    """Reviews as `roba vet` does, but prints, records and uploads nothing.
+    """Review a change as `roba vet` does, but print, record and upload nothing.
 
-    What is wrong before any pass starts raises a `RobaError`. A pass that fails makes the review
+    A problem found before any pass starts raises a `RobaError`. A pass that fails makes the review
     incomplete: see `Review.raise_for_status`. `runner` replaces the built-in protocols.
     """
     with prepared(options or Options(), cwd, environ, runner, on_pass) as state:
@@ -59,7 +59,7 @@ def plan(
     cwd: str | os.PathLike[str] = ".",
     environ: Mapping[str, str] | None = None,
 ) -> Plan:
-    """What `review` would send, as `roba vet --dry-run` says. It makes no request."""
+    """Return what `review` would send, as `roba vet --dry-run` does, without making a request."""
     with prepared(options or Options(), cwd, environ) as state:
         return estimate(state)
 
@@ -73,7 +73,10 @@ def prepared(
     on_pass: Callable[[PassReport], None] = _ignore,
     on_progress: Callable[[str], None] = _ignore,
 ) -> Iterator[ReviewState]:
-    """A review on which nothing is spent yet. Its snapshot lasts until the block ends."""
+    """Resolve the settings, snapshot the change, and yield a review that is ready to run.
+
+    No model has been asked yet. The snapshot is deleted when the block ends.
+    """
     if not (folder := Path(cwd).resolve()).is_dir():
         raise UsageError(f"roba.vet.review: there is no folder {folder}")
     environ = dict(os.environ if environ is None else environ)
@@ -98,19 +101,20 @@ def prepared(
 
 
 def require_ready(state: ReviewState) -> None:
-    """That the built-in protocols can run each seat, and keep it to the cap."""
+    """Raise unless every role's protocol is installed and its cost can be capped as asked."""
     if not (state.prior.unread or (state.prior.open and state.options.verifies)):
         return
     for seat in (seat for some in state.seats.values() for seat in some):
         built_in.require_ready(seat, state.passes.environ)
         if problem := state.passes.budget.unpriced_warning(seat):
-            # The variable may be meant for plain runs, so it stops no review.
+            # The variable may have been set for plain runs, so it only causes a warning.
             if not state.passes.environ.get(TUNING_VARIABLES["max_budget_usd"]):
                 raise UsageError(problem)
             state.notes.append(problem)
 
 
 def run_stages(state: ReviewState) -> Review:
+    """Run the stages that the options ask for, and return the finished review."""
     if state.prior.unread and state.options.panel:
         run_panel(state)
     elif state.prior.unread:
@@ -128,6 +132,7 @@ def _earlier_review(
     environ: Mapping[str, str],
     note: Callable[[str], None],
 ) -> Review | None:
+    """Load the review that `--since` names, if any."""
     if not options.since:
         return None
     history = History(repo, environ)

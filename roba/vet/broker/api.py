@@ -1,4 +1,4 @@
-"""The broker's routes."""
+"""The broker's HTTP routes."""
 
 import secrets
 import time
@@ -34,6 +34,8 @@ _PRIVATE = {"cache-control": "no-store"}
 
 
 class Api:
+    """Grants presigned uploads, confirms them, and serves the team's config."""
+
     def __init__(
         self,
         settings: BrokerSettings,
@@ -64,6 +66,8 @@ class Api:
         return Response(self._client_config, media_type="application/toml")
 
     async def _declare(self, request: Request) -> Response:
+        """Answer a declared bundle with a presigned PUT and a completion token."""
+
         principal, declared = self._principal(request), await _message(request, Declaration)
         if declared.size > (limit := self._service.max_bundle_bytes):
             problem = f"the bundle is larger than the limit of {limit} bytes"
@@ -82,6 +86,8 @@ class Api:
         return JSONResponse(offer.model_dump(), HTTPStatus.CREATED, _PRIVATE)
 
     async def _complete(self, request: Request) -> Response:
+        """Check the completion token and the stored object, and confirm the upload."""
+
         principal, run_id = self._principal(request), request.path_params["run_id"]
         token = (await _message(request, Completion)).completion_token
         grant = self._signer.verify(token, principal, run_id, time.time())
@@ -93,7 +99,7 @@ class Api:
         return JSONResponse(confirmation.model_dump(), headers=_PRIVATE)
 
     def _principal(self, request: Request) -> str:
-        """Two values mean that the proxy added its own to the client's."""
+        """Return the user that the proxy names. Two values mean that the client forged one."""
         values = request.headers.getlist(self._service.principal_header)
         if len(values) != 1 or not 0 < len(values[0].strip()) <= _LONGEST_PRINCIPAL:
             problem = "the request has no single principal; it must come through the proxy"
@@ -110,6 +116,8 @@ class Api:
 
 
 async def _message(request: Request, shape: type[Message]) -> Message:
+    """Read a request's body, up to the size limit, and validate it as `shape`."""
+
     body = bytearray()
     try:
         async for chunk in request.stream():

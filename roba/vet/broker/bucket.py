@@ -1,4 +1,4 @@
-"""The broker's side of the store."""
+"""The broker's access to the S3 store."""
 
 # mypy: disable-error-code="import-untyped"
 import base64
@@ -27,6 +27,8 @@ class PresignedPut(NamedTuple):
 
 
 class Bucket:
+    """Presigns uploads to the bucket, and checks the objects that arrive."""
+
     def __init__(self, settings: BrokerSettings, environ: Mapping[str, str]) -> None:
         self._storage = settings.storage
         try:
@@ -41,7 +43,7 @@ class Bucket:
             raise ConfigError(f"this machine's AWS set-up is unusable: {problem}") from None
 
     def presign(self, grant: Grant, seconds: int) -> PresignedPut:
-        """The signature covers the headers, so the store takes no other size or content."""
+        """Presign a PUT whose signed headers make the store refuse any other size or content."""
         principal = quote(grant.principal, safe="@+")
         request = self._object(grant) | {
             "ContentLength": grant.size,
@@ -61,7 +63,7 @@ class Bucket:
             )
 
     def mismatch_with(self, grant: Grant) -> str | None:
-        """How the stored object differs from what was declared, if it does."""
+        """Return how the stored object differs from what was declared, or None if it does not."""
         with translating_errors(self._storage, _CREDENTIAL):
             try:
                 stored = self._client.head_object(**self._object(grant), ChecksumMode="ENABLED")
@@ -76,7 +78,7 @@ class Bucket:
         return None
 
     def _checksum_of(self, grant: Grant) -> str:
-        """For a store that keeps none."""
+        """Download the object and hash it, for a store that keeps no checksum."""
         digest = hashlib.sha256()
         with contextlib.closing(self._client.get_object(**self._object(grant))["Body"]) as body:
             for chunk in body.iter_chunks(MIB):

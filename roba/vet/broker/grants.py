@@ -1,4 +1,4 @@
-"""A grant is signed and handed to the client, so the broker has nothing to remember."""
+"""Signed upload grants. The client holds each one, so the broker needs no database."""
 
 import hashlib
 from http import HTTPStatus
@@ -10,13 +10,17 @@ from roba.vet.upload.protocol import Declaration
 
 
 class Grant(Declaration):
+    """Permission for one user to upload one declared bundle."""
+
     principal: str
     key: str
-    """The object's, which no other grant has."""
+    """The object's key, which no other grant has."""
     expires_at: int
 
 
 class GrantSigner:
+    """Turns grants into signed tokens, and back."""
+
     def __init__(self, signing_key: str) -> None:
         self._serializer = URLSafeSerializer(
             signing_key.encode(errors="surrogateescape"),
@@ -28,6 +32,7 @@ class GrantSigner:
         return self._serializer.dumps(grant.model_dump())
 
     def verify(self, token: str, principal: str, run_id: str, now: float) -> Grant:
+        """Return a token's grant, or raise if it is forged, expired, or another user's or run's."""
         try:
             grant = Grant.model_validate(self._serializer.loads(token))
         except BadData:

@@ -1,4 +1,4 @@
-"""Starting the broker. Whatever is wrong with its settings shows before it listens."""
+"""Starts the broker, after checking all its settings."""
 
 import ipaddress
 import socket
@@ -20,7 +20,7 @@ _SHUTDOWN_SECONDS = 5
 def serve(
     environ: Mapping[str, str], log: Callable[[str], None], warn: Callable[[str], None]
 ) -> None:
-    """Until a signal comes."""
+    """Run the broker until it gets a signal."""
     settings = read_settings(environ)
     service = settings.service
     client_config = _client_config(path) if (path := service.client_config_file) else None

@@ -1,4 +1,4 @@
-"""The ROBA_BROKER_* variables."""
+"""The broker's settings, which come from ROBA_BROKER_* variables."""
 
 import re
 from collections.abc import Mapping
@@ -50,6 +50,7 @@ class BrokerSettings(NamedTuple):
 
 
 def read_settings(environ: Mapping[str, str]) -> BrokerSettings:
+    """Read and validate the broker's variables, or raise a ConfigError that names one."""
     given = {name: environ.get(_variable(name), "").strip() for name in (*_REQUIRED, *_KEYS)}
     needed = (*_REQUIRED, *_KEYS[:2]) if any(given[name] for name in _KEYS) else _REQUIRED
     if missing := [_variable(name) for name in needed if not given[name]]:

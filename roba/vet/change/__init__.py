@@ -1,1 +1,1 @@
-"""What is under review, frozen in git objects."""
+"""Selects the change under review, and freezes it in git objects."""

@@ -1,4 +1,4 @@
-"""Where a change starts."""
+"""Finds the base: the commit or tree that the change is compared with."""
 
 import codecs
 import os
@@ -24,11 +24,13 @@ _PATCH_LIMIT = 256 * MIB
 
 
 class Base(NamedTuple):
+    """The start of a change, and the name by which reports call it."""
+
     revision: str
     """A commit, or a tree."""
     name: str
     tip: str | None = None
-    """Where its branch is now. Rules come from there, since an author chooses where to fork."""
+    """The base branch's latest commit. Rules come from there, since an author can fork anywhere."""
 
 
 def is_shallow(repository: GitRepository) -> bool:
@@ -36,6 +38,7 @@ def is_shallow(repository: GitRepository) -> bool:
 
 
 def require_commit(repository: GitRepository, revision: str, flag: str) -> str:
+    """Resolve a revision, or the remote branch of that name, or raise an error naming `flag`."""
     for name in (revision, *_remote_branches(repository, revision)):
         if commit := repository.commit(name):
             return commit
@@ -45,6 +48,7 @@ def require_commit(repository: GitRepository, revision: str, flag: str) -> str:
 
 
 def named_base(repository: GitRepository, revision: str, tips: list[str]) -> Base:
+    """Return the merge base of `--base` and `tips`, trying the branch's remote copies too."""
     starts = [require_commit(repository, revision, "--base")]
     if repository.has_ref(f"refs/heads/{revision}"):
         starts += _remote_branches(repository, revision)
@@ -55,7 +59,7 @@ def named_base(repository: GitRepository, revision: str, tips: list[str]) -> Bas
 
 
 def default_base(repository: GitRepository, tips: list[str], note: Callable[[str], None]) -> Base:
-    """`tips` is the head, and whatever is being merged into it."""
+    """Return the merge base with the main branch. `tips` is the head, and any MERGE_HEAD."""
     names, refs = _main_branches(repository)
     local = [ref for ref in refs if ref.startswith("refs/heads/")]
     pushed = _latest_base(repository, [ref for ref in refs if ref not in local], tips)
@@ -78,7 +82,7 @@ def default_base(repository: GitRepository, tips: list[str], note: Callable[[str
 def require_history(
     repo: ScratchRepository, base: Base, head: str | None, tree: str, note: Callable[[str], None]
 ) -> None:
-    """A change can be empty only because nothing tells the user's commits from the others."""
+    """Raise or warn if the change is empty only because the clone lacks history or a remote."""
     if base.revision != head or changed_paths(repo, base.revision, tree, []):
         return
     has_parent = repo.commit(f"{head}^")
@@ -90,7 +94,10 @@ def require_history(
 
 
 def _latest_base(repository: GitRepository, refs: list[str], tips: list[str]) -> Base | None:
-    """Any of the branches can lag, and would drag in other people's commits."""
+    """Return the merge base of `refs` that is nearest to the head.
+
+    A branch that lags would bring other people's commits into the change.
+    """
 
     def lag(base: Base) -> tuple[int, int]:
         behind_head = _commits_between(repository, base.revision, tips)
@@ -109,7 +116,7 @@ def _commits_between(repository: GitRepository, start: str, tips: list[str]) -> 
 
 
 def _main_branches(repository: GitRepository) -> tuple[list[str], list[str]]:
-    """The names that were tried, and the refs that may be the main branch.
+    """Return the names tried for the main branch, and the refs that may be it.
 
     A fetch does not move the remote's `HEAD`, so it may name a branch that another has replaced.
     """
@@ -134,7 +141,10 @@ def _short_ref(ref: str) -> str:
 
 
 def _remotes(repository: GitRepository) -> list[str]:
-    """The prefixes of their refs. Others count only alone: a fork's main may hold this branch."""
+    """Return the ref prefixes of `origin` and `upstream`, or of all remotes if neither exists.
+
+    Another remote may be a fork whose main branch already holds this change.
+    """
     names = repository.text("remote").split()
     usual = [name for name in ("origin", "upstream") if name in names]
     return [f"refs/remotes/{name}/" for name in usual or names or ["origin"]]
@@ -149,9 +159,9 @@ def _base_error(repository: GitRepository, problem: str, remedy: str) -> UsageEr
 
 
 def base_before_patch(repo: ScratchRepository, patch: Path, head: str) -> tuple[Base, list[str]]:
-    """The head with the patch undone, and the files that git took for binary.
+    """Undo the patch on the head to get a base. Also return the patch's binary files.
 
-    A patch holds too little of those, so the base lacks them, and they count as new.
+    A patch holds too little of a binary file, so the base lacks it and it counts as new.
     """
     diff = _read_patch(patch)
 
@@ -177,6 +187,7 @@ def base_before_patch(repo: ScratchRepository, patch: Path, head: str) -> tuple[
 
 
 def _read_patch(patch: Path) -> bytes:
+    """Read a patch file as UTF-8 with LF line ends, however it was saved."""
     diff = read_bytes(patch, _PATCH_LIMIT, UsageError)
     if diff.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):  # as PowerShell's `>` saves it
         diff = diff.decode("utf-16", "replace").encode()

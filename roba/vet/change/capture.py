@@ -1,6 +1,6 @@
-"""The index and the worktree as trees, made in a copy of the index.
+"""Captures the index and the worktree as git trees, using a copy of the index.
 
-What no model will read is not copied: a tracked file then stays as the index has it.
+Files that no model will read are not copied. A tracked one then stays as the index has it.
 """
 
 import os
@@ -22,7 +22,7 @@ _UNTRACKED = ("ls-files", "--others", "--exclude-standard")
 _CLOSED_FOLDER = re.compile(rb"^warning: could not open directory '(.*?)/': ", re.M | re.DOTALL)
 _BULKY_BYTES = MIB
 _UNCHOSEN_BYTES = 8 * MIB
-"""In all, of the files outside the given paths, which serve only as context."""
+"""The total size to copy of files outside the given paths, which serve only as context."""
 # Claude's sandbox leaves an empty file in each place that it keeps commands from making.
 _PLACEHOLDER = re.compile(
     rb"(.*/)?(HEAD|config|objects|refs|hooks|\.(bash_profile|bashrc|gitconfig|gitmodules|idea"
@@ -31,6 +31,8 @@ _PLACEHOLDER = re.compile(
 
 
 class Capture(NamedTuple):
+    """The captured trees, and the files that were left out of them."""
+
     index_tree: str | None
     """None while the index has conflicts."""
     tree: str
@@ -40,17 +42,21 @@ class Capture(NamedTuple):
 
 
 class CaptureScope(NamedTuple):
+    """The pathspecs to capture and to exclude, and the limit on the diff's size."""
+
     paths: list[str]
     excludes: list[str]
     diff_bytes: int
 
 
 def capture_index(repo: ScratchRepository) -> str | None:
+    """Write the index as a tree and return its id, or None if it has conflicts."""
     repo.scratch.copy_index(repo.index)
     return None if repo.fields("ls-files", "--unmerged") else repo.index_as_tree()
 
 
 def capture_worktree(repo: ScratchRepository, wanted: CaptureScope) -> Capture:
+    """Write the worktree as a tree, with its untracked files that are not ignored."""
     index_tree, left_out = capture_index(repo), dict[str, SkipReason]()
     edited, gone, submodules = _tracked_changes(repo)
     masked = [raw for raw in edited if _full_path(repo, raw).is_char_device()]
@@ -64,7 +70,7 @@ def capture_worktree(repo: ScratchRepository, wanted: CaptureScope) -> Capture:
     left_out |= dict.fromkeys(map(path_name, submodules), SkipReason.SUBMODULE)
     repo.update_index(gone, "--force-remove")
     repo.update_index(taken, "--add", "--remove", "--replace")
-    # It passes over a name such as `.GIT` without failing.
+    # `update-index` silently skips a name such as `.GIT`.
     for raw in set(taken).difference(repo.fields("ls-files") if untracked else taken):
         if os.path.lexists(_full_path(repo, raw)):
             left_out[path_name(raw)] = SkipReason.UNTRACKABLE
@@ -77,7 +83,7 @@ def capture_worktree(repo: ScratchRepository, wanted: CaptureScope) -> Capture:
 
 
 def _tracked_changes(repo: ScratchRepository) -> tuple[list[bytes], list[bytes], list[bytes]]:
-    """The files that differ from the index, those that are gone, and the submodules that differ."""
+    """Return the files that differ from the index, the deleted ones, and changed submodules."""
     # Otherwise a file that was only touched would count as changed.
     repo.run("update-index", "-q", "--unmerged", "--ignore-submodules", "--refresh")
     fields = repo.fields("diff-files", "--raw", "--ignore-submodules=untracked")
@@ -92,7 +98,7 @@ def _tracked_changes(repo: ScratchRepository) -> tuple[list[bytes], list[bytes],
 
 
 def _walk_untracked(repo: ScratchRepository) -> tuple[list[bytes], list[bytes]]:
-    """The files, and the folders that git passed over with a mere warning."""
+    """Return the untracked files, and the folders that git could not open."""
     in_english = repo.environ | {"LC_ALL": "C"}
     walk = run_git(repo.root, *_UNTRACKED, "-z", environ=in_english)
     files = [
@@ -104,7 +110,7 @@ def _walk_untracked(repo: ScratchRepository) -> tuple[list[bytes], list[bytes]]:
 
 
 def _is_sandbox_leftover_or_worktree(repo: ScratchRepository, raw: bytes) -> bool:
-    """What a sandbox left, or another worktree of this repository."""
+    """Return whether a path is a sandbox's placeholder, or another worktree of this repository."""
     place = _full_path(repo, raw)
     try:
         if raw.endswith(b"/"):
@@ -125,7 +131,7 @@ def _choose_files(
     wanted: CaptureScope,
     left_out: dict[str, SkipReason],
 ) -> list[bytes]:
-    """The files to copy. The others are added to `left_out`."""
+    """Return the files to copy, smallest first, and add the others to `left_out`."""
 
     def matching(pathspecs: list[str]) -> set[bytes]:
         return set(repo.fields(*_UNTRACKED, "--cached", "--", *pathspecs))
@@ -160,7 +166,7 @@ def _is_summarised(path: str) -> bool:
 
 
 def _unreachable(repo: ScratchRepository, closed_folders: list[bytes]) -> list[str]:
-    """The tracked files that git cannot get to, and the closed folders that hold none of them."""
+    """Return the tracked files that git cannot read, and closed folders that hold none of them."""
     unseen = repo.fields("ls-files", "--deleted")
     files = [
         raw
@@ -187,6 +193,7 @@ def _size(place: Path) -> int:
 
 
 def _skip_reason_on_disk(place: Path, name: str) -> SkipReason | None:
+    """Return why a file on disk cannot be read as text, or None if it can."""
     try:
         status = place.lstat()
         if stat.S_ISLNK(status.st_mode) or stat.S_ISDIR(status.st_mode):

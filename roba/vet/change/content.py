@@ -1,4 +1,4 @@
-"""From a file's bytes to the text that a model reads. Every line keeps its number."""
+"""Decodes a file's bytes into the text that a model reads. Every line keeps its number."""
 
 import json
 import re
@@ -7,7 +7,7 @@ from roba.vet.change import kinds
 from roba.vet.result.coverage import SkipReason
 
 SAMPLE_BYTES = 64 * 1024
-"""So much of a file's start decides whether it is text."""
+"""How much of a file's start is examined to decide whether it is text."""
 
 _GITS_SAMPLE_BYTES = 8000
 _LFS_POINTER = b"version https://git-lfs.github.com/spec/"
@@ -20,6 +20,7 @@ _EMPTIED = {list: "[]", dict: "{}", int: "null"}
 
 
 def text_of(path: str, content: bytes) -> str | SkipReason:
+    """Decode a file, without a notebook's outputs, or return why it has no text."""
     if isinstance(encoding := encoding_of(path, content[:SAMPLE_BYTES]), SkipReason):
         return encoding
     text = content.decode(encoding, "replace").replace("\0", "\N{SYMBOL FOR NULL}")
@@ -27,6 +28,7 @@ def text_of(path: str, content: bytes) -> str | SkipReason:
 
 
 def encoding_of(path: str, sample: bytes) -> str | SkipReason:
+    """Guess a file's encoding from its first bytes, or return why it is not text."""
     if sample.startswith(_LFS_POINTER) and len(sample) < 200:
         return reason_for_no_text(path, sample, SkipReason.LFS)
     if b"\0" not in sample[:_GITS_SAMPLE_BYTES]:
@@ -41,12 +43,15 @@ def encoding_of(path: str, sample: bytes) -> str | SkipReason:
 
 
 def reason_for_no_text(path: str, start: bytes, why: SkipReason) -> SkipReason:
-    """An image may go unread, but source may not."""
+    """Return why a file is skipped: OPAQUE_SOURCE if it looks like code, else `why`."""
     return SkipReason.OPAQUE_SOURCE if kinds.is_code(path) or _SHEBANG.match(start) else why
 
 
 def _wide_encoding(sample: bytes) -> str | None:
-    """UTF-16 or UTF-32. A mark before plain ASCII would only turn a script into nonsense."""
+    """Return the sample's encoding if it is UTF-16 or UTF-32.
+
+    A byte order mark before plain ASCII is not believed, as it would hide a script from review.
+    """
     encoding = json.detect_encoding(sample)
     if encoding.startswith("utf-8") or _ASCII_RUN.search(sample):
         return None
@@ -57,6 +62,7 @@ def _wide_encoding(sample: bytes) -> str | None:
 
 
 def _is_text_despite_nuls(path: str, sample: bytes) -> bool:
+    """Return whether a file that has NUL bytes is still mostly text."""
     text = sample.decode(errors="replace")
     odd = len(_NOT_TEXT.findall(text))
     if text.startswith("#!") or kinds.is_code(path) or kinds.is_prose(path) or kinds.is_data(path):
@@ -65,7 +71,7 @@ def _is_text_despite_nuls(path: str, sample: bytes) -> bool:
 
 
 def _without_outputs(notebook: str) -> str:
-    """What is cut leaves empty lines, of which a notebook has none of its own."""
+    """Replace a notebook's outputs with empty lines, which a notebook never has otherwise."""
     decoder, kept, position = json.JSONDecoder(), [], 0
     try:
         while key := _NOTEBOOK_BULK.search(notebook, position):

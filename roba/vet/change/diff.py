@@ -1,4 +1,4 @@
-"""The changed files, each with its hunks."""
+"""The types for a diff (files, hunks and lines), and the listing of changed files."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -26,10 +26,12 @@ class DiffLine(NamedTuple):
 
 
 class Hunk(NamedTuple):
+    """A run of a diff's lines, and where it starts in the old file and in the new."""
+
     old_start: int
     new_start: int
     lines: list[str]
-    """Each with its marker."""
+    """The lines, each starting with its marker: a space, `+` or `-`."""
 
     @property
     def is_edit(self) -> bool:
@@ -40,25 +42,26 @@ class Hunk(NamedTuple):
         return range(self.new_start, self.new_start + self.counts()[1])
 
     def rows(self) -> Iterator[DiffLine]:
+        """Yield each line with its numbers in the old file and in the new."""
         old, new = self.old_start, self.new_start
         for line in self.lines:
             yield DiffLine(old, new, line)
             old, new = old + (line[0] in " -"), new + (line[0] in " +")
 
     def counts(self) -> tuple[int, int]:
-        """The lines that it spans before and after."""
+        """Return how many lines it spans in the old file and in the new."""
         markers = [line[0] for line in self.lines]
         return markers.count(" ") + markers.count("-"), markers.count(" ") + markers.count("+")
 
     def __str__(self) -> str:
         old, new = self.counts()
-        # A side that has no lines goes by the line before it.
+        # In a unified diff, an empty side is numbered by the line before it.
         header = f"@@ -{self.old_start - (not old)},{old} +{self.new_start - (not new)},{new} @@"
         return "\n".join([header, *self.lines])
 
 
 def hunks_of(rows: Iterable[DiffLine]) -> list[Hunk]:
-    """A new hunk starts wherever lines are missing."""
+    """Group diff lines into hunks, starting a new one at each gap in the line numbers."""
     hunks, place = list[Hunk](), None
     for row in rows:
         if (row.old, row.new) != place:
@@ -70,6 +73,8 @@ def hunks_of(rows: Iterable[DiffLine]) -> list[Hunk]:
 
 @dataclass(frozen=True)
 class FileDiff:
+    """One changed file: its status, its blobs before and after, and its hunks."""
+
     path: str
     old_path: str
     status: str
@@ -81,11 +86,11 @@ class FileDiff:
     new_line_ends: str | None = None
     """`CRLF` or `LF`, if the change turned them into that. Hunks show neither."""
     digest: str = ""
-    """What stands for the hunks of a generated file."""
+    """A one-line summary that replaces the hunks of a generated file."""
 
     @property
     def summary(self) -> str:
-        """What the hunks do not show."""
+        """A description of what the hunks do not show, such as a rename or a new mode."""
         facts = [f"renamed from {self.old_path}" if self.status == "renamed" else self.status]
         if self.new.mode == LINK_MODE:
             facts.append("a symbolic link")
@@ -103,6 +108,7 @@ class FileDiff:
 
     @property
     def section(self) -> str:
+        """The file's diff as text, under a heading with its path."""
         return "\n".join([f"# {self.path} ({self.summary})", *map(str, self.hunks)])
 
     @property
@@ -110,7 +116,7 @@ class FileDiff:
         return sum(line[0] in "+-" for hunk in self.hunks for line in hunk.lines)
 
     def unpaired(self) -> list["FileDiff"]:
-        """A rename as a deletion and an addition."""
+        """Split a rename into a deletion and an addition. Any other change stays as it is."""
         if self.status != "renamed":
             return [self]
         return [
@@ -119,11 +125,11 @@ class FileDiff:
         ]
 
     def shows(self, start: int, end: int) -> bool:
-        """Whether a hunk has one of these lines of the new file."""
+        """Return whether a hunk includes any of these lines of the new file."""
         return any(h.new_start <= end and start < h.new_start + h.counts()[1] for h in self.hunks)
 
     def position_after(self, old_line: int) -> int:
-        """The line of the new file that stands where an old line stood."""
+        """Map a line number of the old file to the same place in the new file."""
         shift = 0
         for hunk in self.hunks:
             old = hunk.old_start
@@ -136,11 +142,13 @@ class FileDiff:
 
 
 def changed_paths(repo: ScratchRepository, base: str, tree: str, pathspecs: list[str]) -> set[str]:
+    """Return the paths that differ between two trees and match the pathspecs."""
     names = ("--no-renames", "--name-only", base, tree, "--", *pathspecs)
     return set(map(path_name, repo.fields("diff-tree", *PLAIN, *names)))
 
 
 def changed_files(repo: ScratchRepository, base: str, tree: str) -> Iterator[FileDiff]:
+    """Yield the files that differ between two trees, with renames detected but no hunks."""
     fields = iter(repo.fields("diff-tree", *PLAIN, "--raw", "-M", "-l1000", base, tree, "--"))
     for facts in fields:
         old_mode, new_mode, old_id, new_id, status = facts.decode()[1:].split()

@@ -1,4 +1,4 @@
-"""Asking git for the hunks of the changed files, within a limit on their size."""
+"""Gets the hunks of the changed files from git, within a limit on their total size."""
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
@@ -21,7 +21,7 @@ _LEAST_LIMIT, _MOST_LIMIT = 16 * MIB, 64 * MIB
 _BYTES_A_TOKEN = 5
 _SAMPLES = 64
 _LEAST_LINE_BYTES = 32
-"""What a line counts for, since short lines take far more memory than bytes."""
+"""The least size that a line is counted as, since a short line takes far more memory."""
 
 
 class DiffSide(NamedTuple):
@@ -33,13 +33,16 @@ class DiffSide(NamedTuple):
 
 
 def diff_limit(options: Options) -> int:
-    """Memory is not spent on far more than the budget can pay a model to read."""
+    """Return how many bytes of diff to hold in memory, by what the token budget could read."""
     affordable = _BYTES_A_TOKEN * options.max_total_tokens or _MOST_LIMIT
     return min(max(affordable, _LEAST_LIMIT), _MOST_LIMIT)
 
 
 def with_hunks(repo: ScratchRepository, files: list[FileDiff], limit: int) -> list[FileDiff]:
-    """Small files come first, so that bulk cannot crowd out the source beside it."""
+    """Return the files with their hunks, or with the reason why they have none.
+
+    The limit is spent on small files first, so that bulk cannot crowd out the source beside it.
+    """
     files, sides = list(files), dict[int, tuple[DiffSide, DiffSide]]()
     for number, file in enumerate(files):
         if isinstance(pair := file.skip_reason or _sides(repo, file, limit), SkipReason):
@@ -66,7 +69,10 @@ def diff_blobs(
     flags: list[str],
     settings: Iterable[str] = (),
 ) -> Iterator[tuple[str, bytes]]:
-    """Each line of the diffs, with its name. Names are roba's, so no attribute can hide a file."""
+    """Diff pairs of blobs, and yield each line of output with its pair's name.
+
+    The names are made up by the caller, so no git attribute of the repository can hide a file.
+    """
 
     def tree(side: int) -> str:
         ids = {name: pair[side].object_id for name, pair in blobs.items()}
@@ -85,6 +91,7 @@ def diff_blobs(
 def _sides(
     repo: ScratchRepository, file: FileDiff, limit: int
 ) -> tuple[DiffSide, DiffSide] | SkipReason:
+    """Return a file's text blobs before and after the change, or why it cannot be diffed."""
     if isinstance(new := _side(repo, file.new, file.path), SkipReason):
         return new
     if isinstance(old := _side(repo, file.old, file.old_path), SkipReason):
@@ -99,6 +106,7 @@ def _sides(
 def _side(
     repo: ScratchRepository, entry: TreeEntry, path: str
 ) -> tuple[DiffSide, str] | SkipReason:
+    """Return a tree entry's decoded blob and its text, or why it has no text."""
     if isinstance(content := read_content(repo, entry, path), SkipReason):
         return content
     if isinstance(text := text_of(path, content), SkipReason):
@@ -111,7 +119,10 @@ def _side(
 
 
 def _is_too_large_to_diff(before: str, after: str, limit: int) -> bool:
-    """Git takes seconds and hundreds of megabytes to find that a large file was rewritten."""
+    """Estimate from a sample of lines whether the diff would be larger than `limit`.
+
+    Git takes seconds and hundreds of megabytes to find that a large file was rewritten.
+    """
     size = sum(max(len(text), _LEAST_LINE_BYTES * text.count("\n")) for text in (before, after))
     if size <= limit:
         return False
@@ -123,7 +134,7 @@ def _is_too_large_to_diff(before: str, after: str, limit: int) -> bool:
 def _parse(
     lines: Iterator[tuple[str, bytes]], room: int
 ) -> Iterator[tuple[str, list[Hunk] | None]]:
-    """None for a file whose diff does not fit in the room that is left."""
+    """Yield each file's name and hunks, or None for hunks that do not fit in the room left."""
     for name, own in groupby(lines, key=lambda pair: pair[0]):
         hunks, left = list[Hunk](), room
         for _, line in own:
@@ -138,6 +149,6 @@ def _parse(
 
 
 def _without_blanks(hunks: list[Hunk]) -> list[Hunk]:
-    """They stand where a notebook's outputs were."""
+    """Remove the empty lines that replaced a notebook's outputs."""
     rows = (row for hunk in hunks for row in hunk.rows() if row.line[1:])
     return [hunk for hunk in hunks_of(rows) if hunk.is_edit]

@@ -1,4 +1,4 @@
-"""What a file's name says of it."""
+"""Classifies files by their names: code, prose, data, media, tests and secrets."""
 
 import re
 from posixpath import basename
@@ -39,7 +39,7 @@ def is_prose(path: str) -> bool:
 
 
 def is_data(path: str) -> bool:
-    """Settings count as data."""
+    """Return whether the file is named like data or settings."""
     return bool(_DATA.search(path))
 
 

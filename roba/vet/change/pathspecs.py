@@ -1,4 +1,4 @@
-"""The paths and the excludes that the user gave. Git does all the matching."""
+"""Validates and matches the user's paths and excludes. Git does all the matching."""
 
 import os
 import re
@@ -15,14 +15,14 @@ _NEGATION = re.compile(r"^:([!^]:?|\(exclude\))")
 
 
 def checked_excludes(repo: ScratchRepository, typed: list[str]) -> list[str]:
-    """`:!vendor`, as git spells an exclusion, must not leave out everything but `vendor`."""
+    """Validate excludes, and strip git's own negation, so that `:!vendor` excludes `vendor`."""
     pathspecs = [_NEGATION.sub("", pathspec) for pathspec in typed]
     _require_valid(repo, pathspecs)
     return pathspecs
 
 
 def team_excludes(repo: ScratchRepository, written: list[str]) -> list[str]:
-    """A leading slash is the root, as in `.gitignore`."""
+    """Validate the team's excludes, in which a leading slash is the root, as in `.gitignore`."""
     try:
         return checked_excludes(repo, [each.lstrip("/") for each in written])
     except UsageError as problem:
@@ -30,27 +30,33 @@ def team_excludes(repo: ScratchRepository, written: list[str]) -> list[str]:
 
 
 def from_root(repo: ScratchRepository, typed: list[str]) -> list[str]:
+    """Turn paths typed in the current folder into valid pathspecs from the repository's root."""
     pathspecs = [_from_root(repo, path) for path in typed]
     _require_valid(repo, pathspecs)
     return pathspecs
 
 
 class PathspecMatcher:
+    """Matches pathspecs against a captured change, including the files left out of it."""
+
     def __init__(self, repo: ScratchRepository, base: str, capture: Capture) -> None:
         self._repo, self._base, self._capture = repo, base, capture
         self._index_of_left_out = {"GIT_INDEX_FILE": str(repo.scratch.folder / "left-out")}
 
     def changed(self, pathspecs: list[str]) -> set[str]:
+        """Return the changed files that the pathspecs match."""
         if not pathspecs:
             return set()
         in_tree = changed_paths(self._repo, self._base, self._capture.tree, pathspecs)
         return in_tree | self._left_out(pathspecs)
 
     def present(self, pathspecs: list[str]) -> set[str]:
+        """Return the files of the captured tree that the pathspecs match, changed or not."""
         start, tree = self._repo.empty_tree, self._capture.tree
         return changed_paths(self._repo, start, tree, pathspecs) if pathspecs else set()
 
     def unused_exclude_notes(self, pathspecs: list[str]) -> list[str]:
+        """Return a warning for each of the team's excludes that matches no file."""
         idle = (each for each in pathspecs if not (self.present([each]) or self.changed([each])))
         return [
             f"the exclude `{each}` in {TEAM_FILE} has no effect: it matches no file"
@@ -58,7 +64,10 @@ class PathspecMatcher:
         ]
 
     def chosen(self, typed: list[str], pathspecs: list[str]) -> set[str]:
-        """A path that matches nothing is a slip, which must not pass for a clean review."""
+        """Return the changed files that the user's paths select.
+
+        A path that matches no file raises an error, so that a typo cannot pass for a clean review.
+        """
         chosen = self.changed(pathspecs)
         known = chosen | self.present([each for each in pathspecs if each not in chosen])
         for path, each in zip(typed, pathspecs, strict=True):
@@ -70,7 +79,7 @@ class PathspecMatcher:
         return chosen
 
     def _left_out(self, pathspecs: list[str]) -> set[str]:
-        """They are in no tree, so they get an index of their own."""
+        """Match the files that are in no tree, by putting them in an index of their own."""
         repo, index = self._repo, self._index_of_left_out
         if not self._capture.left_out:
             return set()

@@ -1,4 +1,4 @@
-"""The user's repository, with a scratch folder for all that roba makes git write."""
+"""Runs git in the user's repository, with a scratch folder for everything that git writes."""
 
 import contextlib
 import os
@@ -36,12 +36,14 @@ _REMOVED_VARIABLES = (
 
 
 class GitRepository:
+    """Runs git at the root of the repository around `cwd`, with hooks off and settings pinned."""
+
     def __init__(self, cwd: Path, environ: Mapping[str, str]) -> None:
         if not (find_root(cwd) or environ.get("GIT_DIR")):
             raise UsageError(f"{cwd} is in no git repository; change to one, or pass -C")
 
         def place(*question: str) -> Path:
-            """One at a time, since a folder's name can hold a line break."""
+            """Ask `rev-parse` for one path. Only one, since a path can contain a line break."""
             answer = git_bytes(cwd, "rev-parse", *question, environ=environ)
             return (cwd / os.fsdecode(answer.removesuffix(b"\n"))).resolve()
 
@@ -54,18 +56,20 @@ class GitRepository:
         }
 
     def run(self, *arguments: str, stdin: bytes = b"", **variables: str) -> bytes:
+        """Run git with extra environment `variables`, and return its output as bytes."""
         return git_bytes(self.root, *arguments, environ=self.environ | variables, stdin=stdin)
 
     def text(self, *arguments: str, stdin: bytes = b"", **variables: str) -> str:
+        """Run git, and return its output as stripped text."""
         return self.run(*arguments, stdin=stdin, **variables).decode(errors="replace").strip()
 
     def fields(self, *arguments: str, **variables: str) -> list[bytes]:
-        """For the commands that take `-z`."""
+        """Run a git command with `-z`, and return the NUL-separated fields of its output."""
         command, *rest = arguments
         return self.run(command, "-z", *rest, stdin=b"", **variables).split(b"\0")[:-1]
 
     def lines(self, *arguments: str, seconds: float = 0) -> Iterator[bytes]:
-        """As they come, for output that need not fit in memory. Status 1 is an answer."""
+        """Run git, and yield its lines as they come. Exit status 1 is not an error."""
         lines, deadline = Lines(), Deadline(seconds)
         with Child(git_argv(*arguments), self.root, self.environ) as child:
             for chunk in child.output():
@@ -75,7 +79,7 @@ class GitRepository:
                 raise GitError(child.stderr.replace(str(self.root), ".")[:500])
 
     def ask(self, *arguments: str) -> str | None:
-        """For the commands that answer no by failing."""
+        """Run git, and return its output, or None if it fails."""
         try:
             return self.text(*arguments)
         except GitError:
@@ -85,11 +89,12 @@ class GitRepository:
         return self.ask("show-ref", "--verify", ref) is not None
 
     def commit(self, revision: str) -> str | None:
+        """Resolve a revision to a commit's id, or return None."""
         return self.ask("rev-parse", "--verify", "--end-of-options", f"{revision}^{{commit}}")
 
 
 class ScratchRepository(GitRepository):
-    """New objects and indexes go to `scratch`, so a read-only repository can be reviewed."""
+    """A repository whose new objects and index go to `scratch`, so that it may be read-only."""
 
     def __init__(self, cwd: Path, environ: Mapping[str, str], scratch: Path) -> None:
         super().__init__(cwd, environ)
@@ -107,15 +112,17 @@ class ScratchRepository(GitRepository):
         )
 
     def index_as_tree(self) -> str:
+        """Write the scratch index as a tree, and return its id."""
         # A partial clone would otherwise fetch files only to see that they exist.
         return self.text("write-tree", "--missing-ok")
 
     def update_index(self, rows: list[bytes], *flags: str) -> None:
+        """Run `git update-index` with these flags on these paths, if there are any."""
         if rows:
             self.run("update-index", *flags, "-z", "--stdin", stdin=b"\0".join([*rows, b""]))
 
     def blob(self, object_id: str) -> bytes:
-        """One that is over the limit is cut a byte past it."""
+        """Return a blob's content. One larger than FILE_LIMIT is cut a byte past the limit."""
         requests, answers = cast(tuple[IO[bytes], ...], (self.reader.stdin, self.reader.stdout))
         with self._lock:
             requests.write(object_id.encode() + b"\n")
@@ -132,6 +139,7 @@ class ScratchRepository(GitRepository):
 
 @contextlib.contextmanager
 def open_scratch_repository(cwd: Path, environ: Mapping[str, str]) -> Iterator[ScratchRepository]:
+    """Yield the repository around `cwd`, with a scratch folder that is deleted afterwards."""
     with scratch_folder(environ) as scratch:
         repo = ScratchRepository(cwd, environ, scratch)
         with repo.reader:
@@ -139,11 +147,11 @@ def open_scratch_repository(cwd: Path, environ: Mapping[str, str]) -> Iterator[S
 
 
 def _with_pinned_settings(environ: Mapping[str, str]) -> dict[str, str]:
-    """Settings that came by variables stay: CI passes `safe.directory` so."""
+    """Add roba's git settings to the environment, after any there, such as `safe.directory`."""
     kept = {name: value for name, value in environ.items() if name not in _REMOVED_VARIABLES}
     return kept | config_variables(_PINNED_SETTINGS, int(kept.get("GIT_CONFIG_COUNT") or 0))
 
 
 def path_name(raw: bytes) -> str:
-    """A path as text. Content is read by object id, so the name need not lead back to the file."""
+    """Decode a path for display, escaping bytes that are not UTF-8."""
     return raw.decode(errors="backslashreplace")

@@ -1,4 +1,4 @@
-"""The team's rules. They come from the base revision, so a change cannot rewrite its own judge."""
+"""Loads the team's review rules from the base revision, so that a change cannot edit its own."""
 
 import posixpath
 import re
@@ -29,10 +29,13 @@ _MOST_LINKS = 8
 
 
 def holds_rules(path: str) -> bool:
+    """Return whether a path is one of the files that review rules are read from."""
     return path == TEAM_FILE or bool(_DOCUMENT.fullmatch(path))
 
 
 class RuleText(NamedTuple):
+    """One text of rules for the models, and the file that it came from."""
+
     source: str
     scope: str
     """The files that it is about. Empty is all."""
@@ -41,18 +44,21 @@ class RuleText(NamedTuple):
 
 @dataclass(frozen=True)
 class Rules:
+    """The rules that apply to a change, and a list of their sources for the report."""
+
     texts: list[RuleText] = field(default_factory=list)
     max_severity: Severity | None = None
     applied: list[str] = field(default_factory=list)
 
     def applied_to(self, options: Options) -> Options:
+        """Return the options with the team's `max_severity`, unless the user gave one."""
         return options.model_copy(
             update={"max_severity": options.max_severity or self.max_severity}
         )
 
 
 class RuleLoader:
-    """All that the base holds. Its excludes shape the change, which then decides what applies."""
+    """Reads the base's rules in two steps: the excludes first, then the rules for the change."""
 
     def __init__(self, trusted: Snapshot, options: Options, notes: list[str]) -> None:
         self._trusted, self._options, self._notes = trusted, options, notes
@@ -69,7 +75,7 @@ class RuleLoader:
         ]
 
     def rules_for(self, paths: list[str], changed: set[str], after: Snapshot) -> Rules:
-        """`paths` are the files that models will read."""
+        """Return the rules that apply to `paths`, the files that models will read."""
         self._check_rule_edits(changed, after)
         if not self._options.config and _VET_TABLE.search(after.text("roba.toml") or ""):
             self._notes.append(f"[vet] in the project's roba.toml has no effect; see {TEAM_FILE}")
@@ -86,6 +92,7 @@ class RuleLoader:
         return Rules(texts, ours, applied)
 
     def _check_rule_edits(self, changed: set[str], after: Snapshot) -> None:
+        """Warn of edits to rule files, and raise for a broken one unless the change mends it."""
         edited = sorted(filter(holds_rules, changed))
         if edited:
             names = ", ".join(edited[:20])
@@ -105,6 +112,7 @@ class RuleLoader:
             self._notes.append(f"this has no effect, and the change mends it: {self._error}")
 
     def _given(self) -> Iterator[RuleText]:
+        """Yield the files named by `--instructions`."""
         for path in self._options.instructions:
             text = read_text(path.expanduser(), MIB, UsageError)
             if len(text.encode()) > RULES_BYTES:
@@ -114,6 +122,7 @@ class RuleLoader:
             yield RuleText(str(path), "", text)
 
     def _path_rules(self, paths: list[str], after: Snapshot) -> Iterator[RuleText]:
+        """Yield the `[[rule]]` tables that match any of `paths`."""
         for number, rule in enumerate(self.file.rule, 1):
             source = f"{TEAM_FILE}: rule {number}"
             if rule.is_about(paths):
@@ -122,7 +131,7 @@ class RuleLoader:
                 self._notes.append(f"{source} has no effect: no file is {', '.join(rule.paths)}")
 
     def _documents(self, paths: list[str]) -> Iterator[RuleText]:
-        """A folder's documents are about the files beneath it. Those for reviewers come first."""
+        """Yield the rule documents in folders above `paths`, those in `.agents/` first."""
         places = _stored_paths(self._trusted)
         matches = filter(None, map(_DOCUMENT.fullmatch, places))
         for match in sorted(matches, key=lambda m: (".agents/" not in m[0], m[0].count("/"))):
@@ -143,7 +152,10 @@ class RuleLoader:
                 )
 
     def _fitting(self, found: list[RuleText]) -> list[RuleText]:
-        """Each text goes once, though `CLAUDE.md` is often a link to `AGENTS.md`."""
+        """Return the rules that fit in the size limit, without repeats.
+
+        `CLAUDE.md` is often a link to `AGENTS.md`.
+        """
         kept, room = dict[tuple[str, str], RuleText](), RULES_BYTES
         for rule in found:
             if not (data := rule.text.strip().encode()) or (rule.scope, rule.text) in kept:
@@ -161,6 +173,7 @@ class RuleLoader:
 
 
 def _team_file(snapshot: Snapshot, origin: str) -> tuple[TeamFile, list[str]]:
+    """Parse a snapshot's `.roba/vet.toml`, and return it with the keys that have no effect."""
     text = (
         _read_following_links(snapshot, place)
         if (place := _stored_paths(snapshot).get(TEAM_FILE))
@@ -172,7 +185,7 @@ def _team_file(snapshot: Snapshot, origin: str) -> tuple[TeamFile, list[str]]:
 
 
 def _stored_paths(snapshot: Snapshot) -> dict[str, str]:
-    """Where each path is stored. A folder of rules may be a link to another."""
+    """Map each path to where it is stored, following links to folders of rules."""
     places = {path: path for path in snapshot.entries}
     for link, entry in snapshot.entries.items():
         if entry.mode == LINK_MODE and _RULES_FOLDER.fullmatch(link):
@@ -183,7 +196,7 @@ def _stored_paths(snapshot: Snapshot) -> dict[str, str]:
 
 
 def _read_following_links(snapshot: Snapshot, path: str) -> str | None:
-    """A link is followed within the snapshot, but to no secret."""
+    """Read a file, following links within the snapshot. Return None for a secret file."""
     for _ in range(_MOST_LINKS):
         text = None if kinds.is_secret(path) else snapshot.text(path)
         if text is None or snapshot.entries[path].mode != LINK_MODE:

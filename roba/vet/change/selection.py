@@ -1,4 +1,4 @@
-"""From the options to the change."""
+"""Builds the `Change` that the options ask for: its base, its files, its rules and its intent."""
 
 from collections import Counter
 from collections.abc import Iterable
@@ -31,6 +31,8 @@ _MOST_COMMITS, _MESSAGE_LENGTH, _ALL_LENGTH = 50, 2000, 8000
 
 @dataclass(frozen=True)
 class Change:
+    """The frozen change under review, with snapshots of the files before and after it."""
+
     kind: str
     """`worktree`, `staged` or `commit`."""
     base: Base
@@ -38,7 +40,7 @@ class Change:
     """None before the first commit."""
     index_tree: str | None
     trusted: Snapshot
-    """The revision whose word on the review counts: the base's branch, or in a survey the head."""
+    """Where rules and dismissals come from: the base branch, or in a survey the head."""
     before: Snapshot
     after: Snapshot
     files: dict[str, FileDiff]
@@ -54,10 +56,12 @@ class Change:
 
     @property
     def readable(self) -> list[FileDiff]:
+        """The changed files that models will read."""
         return [file for path, file in self.files.items() if path not in self.skip_reasons]
 
 
 def select_change(repo: ScratchRepository, options: Options) -> Change:
+    """Find the base, snapshot the files, and diff those that the options select."""
     notes: list[str] = []
     kind, head = _head(repo, options)
     base, binaries = _base(repo, options, head, notes)
@@ -130,6 +134,7 @@ def select_change(repo: ScratchRepository, options: Options) -> Change:
 
 
 def _head(repo: ScratchRepository, options: Options) -> tuple[str, str | None]:
+    """Return the kind of change, and the commit that it ends at or builds on."""
     if options.head or options.patch:
         return "commit", bases.require_commit(repo, options.head or "HEAD", "--head")
     return "staged" if options.staged else "worktree", repo.commit("HEAD")
@@ -138,7 +143,7 @@ def _head(repo: ScratchRepository, options: Options) -> tuple[str, str | None]:
 def _base(
     repo: ScratchRepository, options: Options, head: str | None, notes: list[str]
 ) -> tuple[Base, list[str]]:
-    """With the files that a patch calls binary."""
+    """Return the base, and with `--patch` the files that the patch calls binary."""
     if options.patch and head:
         return base_before_patch(repo, options.patch, head)
     merging = None if options.head else repo.commit("MERGE_HEAD")
@@ -164,7 +169,7 @@ def _capture(repo: ScratchRepository, kind: str, head: str | None, wanted: Captu
 
 
 def _require_distinct_names(files: list[FileDiff]) -> None:
-    """A name that is not UTF-8 is shown with escapes, which another name can spell out."""
+    """Raise if two paths look alike once their bytes that are not UTF-8 are escaped."""
     for path, count in Counter(file.path for file in files).items():
         if count > 1:
             raise UsageError(f"two changed files are both shown as {path}; rename one")
@@ -173,8 +178,10 @@ def _require_distinct_names(files: list[FileDiff]) -> None:
 def _selected_files(
     files: Iterable[FileDiff], left_out: dict[str, SkipReason], chosen: set[str] | None
 ) -> list[FileDiff]:
+    """Return the files in `chosen`, or all, with the skip reasons of `left_out` set."""
+
     def conceals(file: FileDiff) -> bool:
-        """As a rename it would show what an excluded file held, or hide that source is gone."""
+        """Return whether a rename would show a withheld file, or hide that source is gone."""
         return file.old_path in left_out or (file.path in left_out and kinds.is_code(file.old_path))
 
     return [
@@ -192,7 +199,7 @@ def _without_generated(
     named: list[str],
     notes: list[str],
 ) -> tuple[list[FileDiff], dict[str, SkipReason]]:
-    """A file that the user names is read, whatever made it."""
+    """Replace generated files with summaries, except those that the user named."""
     generated = GeneratedFiles(
         trusted, {*skip_reasons, *(p for f in files for p in (f.path, f.old_path))}
     )
@@ -212,7 +219,7 @@ def _masked_notes(capture: Capture) -> list[str]:
 
 
 def _tracked_secrets(before: Snapshot, after: Snapshot, named: list[str]) -> dict[str, SkipReason]:
-    """Those to withhold. Source is read whatever its name, and so is a file that the user names."""
+    """Return the tracked files to withhold as secrets. Source and named files are not."""
     return {
         path: SkipReason.TRACKED_SECRET
         for path in filter(kinds.is_secret, before.entries.keys() | after.entries.keys())
@@ -230,6 +237,7 @@ def _secret_notes(files: list[FileDiff], skip_reasons: dict[str, SkipReason]) ->
 
 
 def intent_of(repo: ScratchRepository, options: Options, base: Base, head: str | None) -> str:
+    """Return the stated intent of the change: `--task`, then its commit messages."""
     if not head or options.patch or options.is_survey:
         return options.task
     form = ("--format=%B%x00", "--no-commit-header", "--encoding=UTF-8", "--no-merges")

@@ -1,4 +1,4 @@
-"""The files of one tree, as text. Nothing here touches the worktree."""
+"""Reads the files of a git tree as text. Nothing here touches the worktree."""
 
 from collections.abc import Generator, Iterable
 from functools import cached_property
@@ -28,11 +28,14 @@ class GrepMatch(NamedTuple):
 
 
 class Snapshot:
+    """The files of one git tree, which can be listed, read and searched."""
+
     def __init__(self, repo: ScratchRepository, tree: str) -> None:
         self.repo, self.tree = repo, tree
 
     @cached_property
     def entries(self) -> dict[str, TreeEntry]:
+        """Every file's mode and object id, by path."""
         entries = {}
         for line in self.repo.fields("ls-tree", "-r", self.tree):
             facts, _, path = line.partition(b"\t")
@@ -41,13 +44,13 @@ class Snapshot:
         return entries
 
     def text(self, path: str) -> str | None:
-        """None if there is no such file, or it has no text."""
+        """Return a file's text, or None if it is missing or is not text."""
         entry = self.entries.get(path)
         content = read_entry(self.repo, entry, path) if entry else None
         return None if isinstance(content, SkipReason) else content
 
     def with_files_of(self, other: "Snapshot", paths: Iterable[str]) -> "Snapshot":
-        """These paths are as `other` has them, or lacks them."""
+        """Return a snapshot in which these paths are as in `other`, or absent if absent there."""
         repo, gone = self.repo, TreeEntry("0", self.repo.empty_tree)
         rows = "".join(f"{' '.join(other.entries.get(path, gone))}\t{path}\0" for path in paths)
         repo.run("read-tree", "--no-sparse-checkout", self.tree)
@@ -55,7 +58,7 @@ class Snapshot:
         return Snapshot(repo, repo.index_as_tree())
 
     def search(self, options: list[str], pathspecs: list[str]) -> Generator[GrepMatch, None, None]:
-        """By `git grep`. One that takes too long ends in a `TimeLimitError`."""
+        """Yield the matches of `git grep`, and raise TimeLimitError if it takes too long."""
         arguments = ("grep", *_PLAIN_SEARCH, "-nz", *options, self.tree, "--", *pathspecs)
         pending = b""
         for line in self.repo.lines(*arguments, seconds=_SEARCH_SECONDS):
@@ -68,12 +71,13 @@ class Snapshot:
 
 
 def read_entry(repo: ScratchRepository, entry: TreeEntry, path: str) -> str | SkipReason:
+    """Return a tree entry's text, or why it has none."""
     content = read_content(repo, entry, path)
     return content if isinstance(content, SkipReason) else text_of(path, content)
 
 
 def read_content(repo: ScratchRepository, entry: TreeEntry, path: str) -> bytes | SkipReason:
-    """A link's content is its target, which is never followed."""
+    """Return a tree entry's bytes, or why it has none. A link gives its target, unfollowed."""
     if entry.mode == ABSENT_MODE:
         return b""
     if entry.mode == SUBMODULE_MODE:

@@ -1,4 +1,4 @@
-"""`.roba/vet.toml`: what a team asks of every review. It has no say in who reviews, or where."""
+"""Parses `.roba/vet.toml`, a team's review rules. It cannot choose a model or an endpoint."""
 
 from typing import Annotated, Any
 
@@ -21,6 +21,7 @@ class PathRule(Table):
     text: Annotated[str, Field(min_length=1)]
 
     def is_about(self, paths: list[str]) -> bool:
+        """Return whether the rule applies to any of these paths."""
         from pathspec import GitIgnoreSpec
 
         patterns = GitIgnoreSpec.from_lines(each.removeprefix("./") for each in self.paths)
@@ -34,7 +35,10 @@ class TeamFile(Table):
 
 
 def parse_team_file(text: str, origin: str) -> tuple[TeamFile, list[str]]:
-    """With the keys that have no effect. A misspelt one is an error: it may be `max_severity`."""
+    """Parse the file, and return it with the unknown keys, which have no effect.
+
+    A near miss of a known key is an error instead, since it may be meant for `max_severity`.
+    """
     ignored: list[str] = []
 
     def known(table: Any, shape: type[Table], prefix: str = "") -> Any:
@@ -59,5 +63,6 @@ def parse_team_file(text: str, origin: str) -> tuple[TeamFile, list[str]]:
 
 
 def _is_meant_for(key: str, shape: type[Table]) -> bool:
+    """Return whether a key is one of the table's, or a misspelling of one."""
     spelt = key.lower().replace("-", "_")
     return any(spelt == name or is_one_slip_from(spelt, name) for name in shape.model_fields)

@@ -1,4 +1,4 @@
-"""What a review may spend, in tokens and in dollars, and what a pass counts for."""
+"""The review's budget in tokens and in dollars, and what each pass counts for."""
 
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -15,10 +15,12 @@ _USUAL_CACHE_WEIGHT = 0.1
 
 
 class CostCapError(BudgetError):
-    """It is the dollars that ran out, and not the tokens."""
+    """The budget in dollars ran out, as opposed to the one in tokens."""
 
 
 class Expense(NamedTuple):
+    """An amount of tokens and of dollars."""
+
     tokens: float = 0
     usd: float = 0
 
@@ -28,19 +30,21 @@ def total(spends: Iterable[Expense]) -> Expense:
 
 
 class ReviewBudget:
+    """Prices usage, and compares it with the review's limits."""
+
     def __init__(self, options: Options) -> None:
         self.rates = load_rates(options.rates_file and options.rates_file.expanduser())
         self.most = Expense(options.max_total_tokens, options.max_budget_usd)
-        """Zero is no limit."""
+        """The limits. Zero is no limit."""
 
     def rate_of(self, model: str) -> Rate | None:
-        """One of claude's short names, such as `opus`, counts as the latest of its family."""
+        """Return a model's price. A short name such as `opus` means the latest of its family."""
         prefix = f"claude-{model.lower().partition('[')[0]}-"
         latest = max((name for name in self.rates.models if name.startswith(prefix)), default="")
         return self.rates.of(model) or self.rates.models.get(latest)
 
     def unpriced_warning(self, seat: Seat) -> str | None:
-        """Why the cap in dollars cannot bind this seat. Claude reports its own cost."""
+        """Return a warning if there is a cost cap but this seat's cost cannot be known."""
         if not self.most.usd or seat.protocol == "claude" or self.rate_of(seat.model):
             return None
         return (
@@ -49,17 +53,18 @@ class ReviewBudget:
         )
 
     def expense_of(self, usage: Usage, reported_usd: float | None = None) -> Expense:
-        """A token from the cache counts for the share of a fresh one that it costs."""
+        """Return what usage counts for. A cached token counts in proportion to its price."""
         spend = total(
             self._expense_of_tokens(model, tokens) for model, tokens in list(usage.items())
         )
         return spend._replace(usd=reported_usd or spend.usd)
 
     def of_prompt(self, model: str, size: int) -> Expense:
+        """Estimate the expense of a prompt of `size` bytes."""
         return self._expense_of_tokens(model, Tokens(input=size // BYTES_A_TOKEN))
 
     def refusal(self, spend: Expense, share: float = 1) -> BudgetError | None:
-        """If that is more than this share of the budget."""
+        """Return an error if `spend` is more than this share of the budget, else None."""
         if 0 < self.most.usd * share < spend.usd:
             return CostCapError(
                 f"the budget of {dollars(self.most.usd)} has no room for it; "

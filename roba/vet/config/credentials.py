@@ -1,4 +1,4 @@
-"""Where a role's requests go, and which key may go with them."""
+"""Decides which endpoint a role's requests go to, and which key may be sent there."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -12,11 +12,13 @@ from roba.vet.field_types import usable_key
 
 
 class Provider(NamedTuple):
+    """A model provider: the prefix of its environment variables, and its default endpoint."""
+
     prefix: str
     default_url: str
 
     def urls(self, environ: Mapping[str, str]) -> list[str]:
-        """The endpoints that this provider's key is meant for, the preferred one first."""
+        """Return the endpoints that this provider's key is meant for, the preferred one first."""
         named = from_variables(Role, {"base_url": f"{self.prefix}_BASE_URL"}, environ).base_url
         return [url for url in (named, self.default_url) if url]
 
@@ -25,6 +27,7 @@ class Provider(NamedTuple):
         return f"{self.prefix}_API_KEY"
 
     def owns(self, url: str, environ: Mapping[str, str]) -> bool:
+        """Return whether this provider's key is meant for `url`."""
         return url.removesuffix("/v1") in [own.removesuffix("/v1") for own in self.urls(environ)]
 
 
@@ -32,23 +35,26 @@ OPENAI = Provider("OPENAI", "https://api.openai.com/v1")
 ANTHROPIC = Provider("ANTHROPIC", "https://api.anthropic.com/v1")
 _PROVIDERS = {"chat": OPENAI, "responses": OPENAI, "openai": OPENAI, "anthropic": ANTHROPIC}
 SHORTEST_SECRET = 8
-"""A shorter value is a placeholder, and blanking it would garble everything else."""
+"""The shortest value to redact. A shorter one is a placeholder, and would match other text."""
 
 
 @dataclass(frozen=True)
 class ApiAccess:
+    """An endpoint, and the key to send to it."""
+
     url: str | None
     source: str
     """Where the key came from, for people."""
     key: str = field(default="", repr=False)
 
     def quoted(self, said: str) -> str:
-        """A server's words, for a message. They may echo the key."""
+        """Shorten a server's text for an error message, and redact the key if it is echoed."""
         said = said.replace(self.key, "[key]") if len(self.key) >= SHORTEST_SECRET else said
         return " ".join(said[:400].split()).rstrip(".")
 
 
 def provider_of(profile: Profile) -> Provider | None:
+    """Return the provider whose variables apply to a profile, if any do."""
     name = profile.provider if profile.protocol == "goose" else profile.protocol
     return _PROVIDERS.get(name or "")
 
@@ -56,7 +62,10 @@ def provider_of(profile: Profile) -> Provider | None:
 def find_access(
     role: str, written: Profile, used: Profile, environ: Mapping[str, str]
 ) -> ApiAccess:
-    """`written` is the profile as configured, and `used` the same under flags and variables."""
+    """Return the endpoint and the key for a role, or raise if no key may be sent there.
+
+    `written` is the profile as configured, and `used` is the same after flags and variables.
+    """
     own_variable = f"ROBA_{role.upper()}_API_KEY"
     provider, used = provider_of(used), _without_stale_credentials(written, used, environ)
     if environ.get(own_variable, "").strip():
@@ -91,7 +100,7 @@ def find_access(
 def _without_stale_credentials(
     written: Profile, used: Profile, environ: Mapping[str, str]
 ) -> Profile:
-    """An override can move a role away from the endpoint that the profile's key was meant for."""
+    """Drop the profile's key or endpoint if an override has moved the role to another provider."""
     former, provider, url = provider_of(written), provider_of(used), used.endpoint
     is_moved = url != written.endpoint
     if former == provider:

@@ -1,4 +1,4 @@
-"""What the reviewer's tables would do, told without a secret and without running anything."""
+"""Describes where a config would send code and keys, without showing a secret or sending any."""
 
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -24,6 +24,7 @@ class Destination(NamedTuple):
 
 
 def routes_in(tables: VetTables, environ: Mapping[str, str]) -> Iterator[Destination]:
+    """Yield the destination of each profile, of each role that overrides one, and of uploads."""
     named = (profile.api_key_env or "" for profile in tables.inference.values())
     # As if every key were set, since any may be set later.
     supposed = dict.fromkeys([*named, *(each.key_variable for each in _PROVIDERS)], "key")
@@ -64,7 +65,7 @@ def _flag_unencrypted(place: str, url: str) -> str:
 
 
 def redirections(tables: VetTables) -> Iterator[tuple[RoleName, str]]:
-    """Each role and key that can lead away from a profile's endpoint."""
+    """Yield each role and key that can send requests somewhere other than its profile says."""
     for name, role in tables.vet.roles.items():
         yield from (
             (name, key) for key in ("base_url", "protocol", "provider") if getattr(role, key)
@@ -72,7 +73,7 @@ def redirections(tables: VetTables) -> Iterator[tuple[RoleName, str]]:
 
 
 def literal_secrets(tables: VetTables) -> Iterator[str]:
-    """The keys that hold one."""
+    """Yield the names of the keys that hold a secret itself, rather than a variable's name."""
     for name, profile in tables.inference.items():
         if profile.api_key is not None:
             yield f"inference.{name}.api_key"

@@ -176,6 +176,7 @@ class Options(Tuning):
 
     @property
     def verifies(self) -> bool:
+        """Whether a verifier checks the findings."""
         return not (self.quick or self.no_verify)
 
     @property
@@ -184,6 +185,7 @@ class Options(Tuning):
 
     @property
     def floor(self) -> float:
+        """The confidence below which the finder's claims are dropped."""
         return (
             (self.confidence_floor or 0.6) if self.verifies else self.quick_confidence_floor or 0.8
         )
@@ -202,16 +204,18 @@ class Options(Tuning):
         return self.max_turns or (40 if self.is_survey or self.panel else 16)
 
     def explore_seconds(self, default: float) -> float:
+        """Return how long a pass may explore: `--deadline` if it is set, else `default`."""
         return default if self.deadline is None else self.deadline
 
 
 def flag_of(key: str) -> str:
+    """Return the command-line flag of a field."""
     irregular = {"excludes": "exclude", "max_total_tokens": "max_tokens_total"}
     return "--" + irregular.get(key, key).replace("_", "-")
 
 
 def role_values(lists: Mapping[str, str], error: type[RobaError]) -> dict[str, dict[str, str]]:
-    """By role, from a `role=value,...` list for each key."""
+    """Parse a `role=value,...` list for each key into a table of values for each role."""
     roles: dict[str, dict[str, str]] = {}
     for key, pairs in lists.items():
         for pair in filter(str.strip, pairs.split(",")):

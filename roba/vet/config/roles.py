@@ -1,4 +1,4 @@
-"""Who sits in each role: flags over variables over the config file over the defaults."""
+"""Resolves each role's model, from flags, then variables, then the config file, then defaults."""
 
 import re
 from collections.abc import Callable, Mapping
@@ -23,6 +23,8 @@ _FAMILIES = {
 
 @dataclass(frozen=True)
 class Seat:
+    """One model in one role, with everything that is needed to reach it."""
+
     role: str
     model: str
     protocol: str
@@ -34,15 +36,18 @@ class Seat:
     session_header: str | None = None
 
     def as_json(self) -> dict[str, Any]:
+        """Return the seat's settings for a record, without its key."""
         fields = {key: value for key, value in vars(self).items() if key != "access"}
         return fields | {"endpoint": self.access.url, "credential": self.access.source}
 
 
 Seats = dict[str, list[Seat]]
-"""By role. Only a lens has more than one."""
+"""The seats of each role. Only a lens can have more than one."""
 
 
 class RoleResolver:
+    """Turns the options, variables and config file into seats."""
+
     def __init__(
         self,
         options: Options,
@@ -53,6 +58,7 @@ class RoleResolver:
         self._options, self._config, self._environ, self._warn = options, config, environ, warn
 
     def seats(self) -> Seats:
+        """Return the seats of every role that this review uses."""
         options = self._options
         if options.panel:
             seats = self._pair("coordinator", "judge")
@@ -62,6 +68,7 @@ class RoleResolver:
         return {"finder": self.of("finder", options.author_model)}
 
     def _pair(self, first: RoleName, second: RoleName) -> Seats:
+        """Resolve a role and the one that checks it, and warn if they share a model."""
         seats = {first: self.of(first, self._options.author_model)}
         seats[second] = self.of(second, model := seats[first][0].model)
         if model and seats[second][0].model == model:
@@ -69,7 +76,7 @@ class RoleResolver:
         return {str(role): role_seats for role, role_seats in seats.items()}
 
     def of(self, role: RoleName, unlike: str | None = None) -> list[Seat]:
-        """If nothing names a model, claude's is one other than `unlike`."""
+        """Return a role's seats. With no model named, use a claude model other than `unlike`."""
         groups: list[RoleName] = ["default", "panel", role] if role in LENSES else ["default", role]
         above = [self._variables(group) for group in groups if group != "default"]
         above += [self._options.roles[group] for group in groups if group in self._options.roles]
@@ -130,6 +137,7 @@ class RoleResolver:
         )
 
     def _author_route(self) -> str | None:
+        """Return the finder's profile for `--author-model`, unless the finder is pinned."""
         finder, author = self._config.vet.roles.get("finder"), self._options.author_model
         if not (finder and author and (routed := profile_for_author(author, finder.author_routes))):
             return None
@@ -148,17 +156,19 @@ def _values(layer: Role | None) -> dict[str, Any]:
 
 
 def _model_words(model: str) -> list[str]:
-    """A gateway's prefix, as in `router/gpt-5`, says nothing of the model."""
+    """Split a model's name into words, without a gateway's prefix such as `router/`."""
     return re.findall(r"[a-z]+", model.lower().rpartition("/")[2]) or [model]
 
 
 def family(model: str) -> str:
+    """Return a model's family, such as `anthropic` for `claude-opus-4`."""
     words = _model_words(model)
     known = (name for word in words for name, kin in _FAMILIES.items() if word in (name, *kin))
     return next(known, words[0])
 
 
 def profile_for_author(author: str, routes: Mapping[str, str]) -> str | None:
+    """Return the profile that `routes` gives for the author's model, or else its family."""
     folded = {key.strip().lower(): profile for key, profile in routes.items()}
     keys = (
         author.lower(),

@@ -1,4 +1,4 @@
-"""The review settings that an organisation publishes: what they may hold, and how they merge."""
+"""Validates the review settings that an organisation publishes, and merges them into a file."""
 
 import copy
 import re
@@ -21,7 +21,7 @@ Key = tuple[str, ...]
 
 
 def read_published(content: bytes, origin: object) -> dict[str, Any]:
-    """The reviewer's tables, as they are written."""
+    """Parse a published config, and raise if it holds anything that is unsafe to install."""
     data = document.parse(_text_of(content, origin), origin)
     if repr(data.pop("version", None)) != repr(VERSION):
         raise ConfigError(f"{origin} must declare `version = {VERSION}`, above its first table")
@@ -69,7 +69,10 @@ def _strings_in(value: Any) -> Iterator[str]:
 
 
 def units_of(data: Mapping[str, Any], at: Key = ()) -> dict[Key, Any]:
-    """What is replaced whole. Half of a profile would take its key to the other half's endpoint."""
+    """Split the settings into the units that a merge replaces whole, such as one profile.
+
+    Merging half a profile could send one half's key to the other half's endpoint.
+    """
     units: dict[Key, Any] = {}
     for name, value in data.items():
         if (key := (*at, name)) in (("inference",), ("vet",), ("vet", "roles")):
@@ -80,13 +83,14 @@ def units_of(data: Mapping[str, Any], at: Key = ()) -> dict[Key, Any]:
 
 
 def conflicts(own: Mapping[str, Any], published: Mapping[str, Any]) -> list[str]:
+    """Return the names of the user's settings that the published ones would change."""
     present = units_of(own)
     differing = (key for key, new in units_of(published).items() if present.get(key, new) != new)
     return [".".join(key) for key in differing]
 
 
 def merged_into(text: str, published: Mapping[str, Any], origin: object) -> str:
-    """The user's other settings and comments stay as they are."""
+    """Return the user's TOML with the published settings added, and the rest left as it is."""
     own = document.parse(text, origin)
     wanted, present = copy.deepcopy(own), units_of(own)
     try:

@@ -1,4 +1,4 @@
-"""The reviewer's tables in the user file, and the variables above them."""
+"""Loads `[vet]` and `[inference]` from the config file, and the variables that override them."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -81,12 +81,15 @@ class VetTables(Table):
 
 
 class VetConfig(NamedTuple):
+    """The reviewer's tables, and the path of the file that they came from."""
+
     path: Path
     inference: dict[str, Profile]
     vet: Section
 
 
 def tables_in(data: Mapping[str, Any], origin: object) -> VetTables:
+    """Validate the reviewer's tables in a parsed TOML file, which errors call `origin`."""
     own = {key: data[key] for key in VetTables.model_fields if key in data}
     tables = checked(VetTables, own, lambda path: f"{origin}: `{'.'.join(path)}`", ConfigError)
     for name, role in tables.vet.roles.items():
@@ -101,7 +104,10 @@ def tables_in(data: Mapping[str, Any], origin: object) -> VetTables:
 
 
 def load_config(named: Path | None, environ: Mapping[str, str]) -> VetConfig:
-    """The checkout under review is never asked, so it cannot send code or keys elsewhere."""
+    """Load the named file, or else the user file.
+
+    The checkout under review is never read, so it cannot send code or keys elsewhere.
+    """
     path = named.expanduser() if named else user_file(environ)
     tables = tables_in(
         read_file(path, in_project=False).data if named or path.exists() else {}, path
@@ -110,7 +116,7 @@ def load_config(named: Path | None, environ: Mapping[str, str]) -> VetConfig:
 
 
 def merge_options(given: Options, config: VetConfig, environ: Mapping[str, str]) -> Options:
-    """The options with the file's values and the variables beneath them."""
+    """Fill in the options that were not given, from variables and then from the config file."""
     variables = from_variables(Tuning, TUNING_VARIABLES, environ)
     beneath = {
         key: getattr(layer, key)
@@ -121,5 +127,6 @@ def merge_options(given: Options, config: VetConfig, environ: Mapping[str, str])
 
 
 def from_variables(shape: type[T], names: Mapping[str, str], environ: Mapping[str, str]) -> T:
+    """Validate environment variables as `shape`. `names` maps each field to its variable."""
     values = {key: environ[name] for key, name in names.items() if environ.get(name, "").strip()}
     return checked(shape, values, lambda path: names[path[0]], ConfigError)

@@ -1,4 +1,4 @@
-"""Options that were given to a review on which they have no effect."""
+"""Warnings about options that have no effect on the review that they were given to."""
 
 from collections.abc import Iterator
 
@@ -7,7 +7,10 @@ from roba.vet.config.roles import Seats
 
 
 def unused_option_notes(given: Options, options: Options, seats: Seats) -> Iterator[str]:
-    """Files and variables serve every shape of review, so only what was `given` is named."""
+    """Yield a warning for each `given` option that this kind of review does not use.
+
+    Settings from files and variables are not reported, since they serve every kind of review.
+    """
     uses_goose = any(seat.protocol == "goose" for some in seats.values() for seat in some)
     has_verifier = options.verifies and not options.panel
     explores = ("interactive_min_diff_lines", "interactive_min_files")

@@ -1,4 +1,4 @@
-"""`[vet.upload]`."""
+"""The `[vet.upload]` table, which says where the bundles of reviews are sent."""
 
 import re
 from collections.abc import Mapping
@@ -11,6 +11,8 @@ from roba.vet.field_types import LOWERCASE, Seconds, Table, Url, Variable, usabl
 
 
 def matching(pattern: str, remedy: str) -> AfterValidator:
+    """Return a validator that requires a match of `pattern`, and otherwise says `remedy`."""
+
     def check(text: str) -> str:
         if not re.fullmatch(pattern, text, re.ASCII):
             raise ValueError(remedy)
@@ -52,6 +54,7 @@ class Storage(Table):
         return self.endpoint or ""
 
     def key(self, *parts: str) -> str:
+        """Return the object key for these path parts, under the prefix."""
         return "/".join(filter(None, (self.prefix, *parts)))
 
 
@@ -87,7 +90,7 @@ class Upload(Storage):
 
     @property
     def variables(self) -> list[str]:
-        """Those that hold this backend's credentials. There is none for a literal token."""
+        """The variables that hold this backend's credentials. A literal token needs none."""
         if self.backend == "s3":
             return [
                 *filter(None, (self.access_key_env, self.secret_key_env, self.session_token_env))
@@ -96,7 +99,7 @@ class Upload(Storage):
 
     @property
     def fault(self) -> str | None:
-        """Apart from validation, so that a table with a gap in it stops no review."""
+        """What is wrong with the table, if anything. It stops an upload, but not a review."""
         for key in ("endpoint", "bucket") if self.backend == "s3" else ("endpoint",):
             if not getattr(self, key):
                 return f"the {self.backend} backend needs `vet.upload.{key}`"
@@ -108,13 +111,13 @@ class Upload(Storage):
         return None
 
     def credentials(self, environ: Mapping[str, str]) -> list[str]:
-        """In the order of `variables`."""
+        """Return the credentials in the order of `variables`, or raise if one is missing."""
         found = [(name, environ.get(name, "")) for name in self.variables]
         found = found or [("`vet.upload.token`", self._literal_token)]
         return [usable_key(source, key, self.url) for source, key in found]
 
     def secrets(self, environ: Mapping[str, str]) -> set[str]:
-        """Of both backends, whether or not they are in use."""
+        """Return the credentials of both backends that are set, so that they can be redacted."""
         names = (self.access_key_env, self.secret_key_env, self.session_token_env, self.token_env)
         values = {environ.get(name, "").strip() for name in (*names, *self.variables) if name}
         return (values | {self._literal_token}) - {""}

@@ -1,1 +1,1 @@
-"""The code that a model needs beside a diff: functions, callers, callees and whole files."""
+"""Gathers the code that a model needs beside a diff: functions, callers, callees and files."""

@@ -1,4 +1,4 @@
-"""Spending a prompt's room for context: callers and callees first, then whole files."""
+"""Chooses the code to show beside a diff, within a budget: callers and callees, then files."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -23,12 +23,12 @@ _ELLIPSIS = "..."
 
 
 class ContextBudget(NamedTuple):
-    """Bytes for context."""
+    """How many bytes of surrounding code a prompt may have."""
 
     most: int
-    """The lines that call what changed may fill this."""
+    """The hard limit, which only the lines that call changed code may reach."""
     ample: int
-    """All else is added only up to here."""
+    """The lower limit for everything else."""
 
     @classmethod
     def of(cls, options: Options) -> "ContextBudget":
@@ -40,6 +40,8 @@ class ContextBudget(NamedTuple):
 
 
 class Excerpt(NamedTuple):
+    """The lines of one file that are shown beside a diff."""
+
     path: str
     text: str
     """With line numbers."""
@@ -47,14 +49,18 @@ class Excerpt(NamedTuple):
 
 
 class CodeContext(NamedTuple):
+    """The excerpts for one prompt."""
+
     excerpts: Sequence[Excerpt] = ()
     unshown_calls: Sequence[tuple[str, int]] = ()
-    """For how many calls of each name there was no room."""
+    """Each changed name, with the number of its calls that did not fit."""
 
 
 class ContextBuilder:
+    """Collects lines to show, most useful first, until the budget is spent."""
+
     def __init__(self, change: Change, diffs: Iterable[FileDiff], room: ContextBudget) -> None:
-        """`diffs` are in the prompt already."""
+        """Start with no lines. Those of `diffs` are in the prompt already."""
         self._change, self._room, self._spent = change, room, 0
         self._lines = lru_cache(maxsize=64)(lambda path: lines_of(change.after.text(path) or ""))
         self._shown, self._in_diff = dict[str, set[int]](), defaultdict[str, set[int]](set)
@@ -63,6 +69,7 @@ class ContextBuilder:
                 self._in_diff[file.path].update(hunk.new_lines)
 
     def gather(self, focuses: Sequence[Focus], whole: Iterable[str]) -> CodeContext:
+        """Add the callers and callees of `focuses`, then the `whole` files, and return it all."""
         if not self._room.most:
             return CodeContext()
         references = References(self._change, focuses)
@@ -90,7 +97,7 @@ class ContextBuilder:
         return CodeContext(list(excerpts), [each for each in unshown.items() if each[1]])
 
     def show(self, path: str, numbers: Iterable[int]) -> None:
-        """These lines come before all else, even if the diff has them."""
+        """Add these lines ahead of all others, even if the diff has them."""
         self._add(path, numbers, self._room.most, repeats=True)
 
     def _add_calls(self, sites: list[Reference], limit: int) -> None:
@@ -120,7 +127,7 @@ class ContextBuilder:
                 self._add(path, range(1, count + 1), self._room.ample, repeats=True)
 
     def _add(self, path: str, numbers: Iterable[int], limit: int, repeats: bool = False) -> bool:
-        """All of them, or none if they do not fit."""
+        """Add all these lines if they fit under `limit`, else none. Return whether they fit."""
         if self._spent >= limit:
             return False
         lines, known = self._lines(path), self._shown.get(path, set())
@@ -147,13 +154,13 @@ class ContextBuilder:
 
 
 def _interleaved(sites_by_name: list[list[Reference]], most: int) -> list[Reference]:
-    """So that a name with many callers does not crowd out the others."""
+    """Take up to `most` references of each name in turns, so that none crowds out the rest."""
     turns = zip_longest(*(sites[:most] for sites in sites_by_name))
     return [site for turn in turns for site in turn if site]
 
 
 def _split_off_tests(sites: list[Reference]) -> tuple[list[Reference], list[Reference]]:
-    """Those in source, and those in tests."""
+    """Split references into those in source and those in tests."""
     return (
         [site for site in sites if not kinds.is_test(site.path)],
         [site for site in sites if kinds.is_test(site.path)],

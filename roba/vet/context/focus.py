@@ -1,4 +1,4 @@
-"""What a change to a file is about: the functions that it touches, and what those call."""
+"""Finds the focus of a file's change: the functions that it touches, and what those call."""
 
 import re
 from bisect import bisect_left
@@ -14,24 +14,27 @@ from roba.vet.context.outline import Definition, Outline, outline_of
 from roba.vet.lines import lines_of
 
 _OUTER_LINES = 400
-"""A function round the function is shown too, up to this length. A longer one is a module."""
+"""The longest outer function that is shown around a changed one."""
 _OTHER_LINES = 120
-"""And up to this length, a class, a type or a constant."""
+"""The longest class, type or constant that is shown whole."""
 _CONSTRUCTORS = {"__init__", "__new__", "__post_init__", "__call__", "constructor", "initialize"}
 _CALL = re.compile(r"\b\w+(?=\()|^\w+")
 
 
 class Focus(NamedTuple):
+    """The definitions that a change to one file touches, and the names that they call."""
+
     path: str
     spans: list[range]
     """The lines of the functions, after the change."""
     names: list[str]
-    """What was changed or removed."""
+    """The names of the definitions that were changed or removed."""
     calls: list[str]
-    """What the functions call, with that on a changed line first."""
+    """The names that they call, starting with those on changed lines."""
 
 
 def focus_on_files(change: Change, files: Sequence[FileDiff]) -> dict[str, Focus]:
+    """Return the focus of each changed source file, by path."""
     focuses, unparsed = {}, []
     for file in files:
         if not file.hunks or kinds.is_prose(file.path) or kinds.is_data(file.path):
@@ -55,6 +58,7 @@ def focus_on_files(change: Change, files: Sequence[FileDiff]) -> dict[str, Focus
 
 
 def focus_on_lines(path: str, text: str, numbers: Collection[int]) -> Focus:
+    """Return the definitions around these lines of a file, and what they call."""
     if not (outline := outline_of(path, text)):
         return _focus_without_grammar(path, lines_of(text), numbers)
     spans, names, last = dict[range, None](), list[str](), None
@@ -67,7 +71,7 @@ def focus_on_lines(path: str, text: str, numbers: Collection[int]) -> Focus:
 
 
 def _focus_on_file(change: Change, file: FileDiff) -> tuple[Focus, bool]:
-    """With whether a grammar made sense of the file."""
+    """Return the file's changed definitions, and whether tree-sitter parsed it cleanly."""
     rows = [row for hunk in file.hunks for row in hunk.rows()]
     # A blank line between two methods is no change to their class.
     added = [row.new for row in rows if row.line[0] == "+" and row.line[1:].strip()]
@@ -84,12 +88,14 @@ def _focus_on_file(change: Change, file: FileDiff) -> tuple[Focus, bool]:
 
 
 def _line_after(rows: list[DiffLine], old_line: int) -> int:
+    """Map a line number of the old file to the new file."""
     row = rows[min(bisect_left(rows, old_line, key=attrgetter("old")), len(rows) - 1)]
     old, new = row.next_position if row.old < old_line else row[:2]
     return old_line + new - old
 
 
 def _enclosing(around: list[Definition]) -> list[Definition]:
+    """Choose which of the nested definitions around a line to show whole."""
     functions = [each for each in around if each.is_function]
     if not functions:
         return [each for each in around[-1:] if len(each.lines) <= _OTHER_LINES]
@@ -98,6 +104,7 @@ def _enclosing(around: list[Definition]) -> list[Definition]:
 
 
 def _names(around: list[Definition]) -> list[str]:
+    """Return the names by which other code refers to these nested definitions."""
     named = [each for each in around if each.name]
     names = [each.name for each in named if each.is_function] or [each.name for each in named[-1:]]
     if _CONSTRUCTORS.intersection(names):  # it is called by the name of its class
@@ -112,6 +119,7 @@ def _calls(outline: Outline, numbers: list[int]) -> list[str]:
 
 
 def _focus_without_grammar(path: str, lines: list[str], numbers: Collection[int]) -> Focus:
+    """Guess the changed functions and their calls with regular expressions."""
     if not (numbers and kinds.is_code(path)):
         return Focus(path, [], [], [])
     wanted, names, calls, current = set(numbers), list[str](), list[str](), None

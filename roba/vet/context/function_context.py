@@ -1,4 +1,4 @@
-"""Functions in a language without a grammar, by git's function context."""
+"""Finds functions in languages that have no grammar here, by git's patterns and our own."""
 
 import re
 from collections import defaultdict
@@ -40,7 +40,7 @@ _KEYWORD_DRIVER = rf"diff.keyword.xfuncname=^[ \t]*([a-z@]+ +)*({_KEYWORDS}) .*$
 
 
 def function_spans(repo: ScratchRepository, files: Sequence[FileDiff]) -> dict[str, list[range]]:
-    """By path, the lines of the new file that `git diff --function-context` would show."""
+    """Return, by path, the new file's lines that `git diff --function-context` would show."""
     if not files:
         return {}
     attributes = repo.scratch.folder / "drivers"
@@ -59,7 +59,7 @@ def function_spans(repo: ScratchRepository, files: Sequence[FileDiff]) -> dict[s
 
 
 def may_define(before: str, after: str) -> bool:
-    """Whether a name between these looks as if it were being defined, in any common language."""
+    """Return whether a name between `before` and `after` looks like a definition."""
     if len(before) > _DECLARATION_LENGTH:
         return False
     if _AFTER_A_KEYWORD.search(before):
@@ -70,7 +70,7 @@ def may_define(before: str, after: str) -> bool:
 
 
 def declared_name(line: str) -> str | None:
-    """The name of the function, if the line looks like the start of one."""
+    """Return the name of the function that the line seems to start, if any."""
     for word in _FIRST_WORDS.finditer(line[:_DECLARATION_LENGTH]):
         before, after = line[: word.start()], line[word.end() :]
         if not (after.startswith((".", ":")) or _STATEMENT.fullmatch(word[0])) and may_define(

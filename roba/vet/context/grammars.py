@@ -1,4 +1,4 @@
-"""The languages that tree-sitter reads, each with what its own tag query leaves out."""
+"""The tree-sitter grammars, each with extra queries for what its own tag query misses."""
 
 import re
 from functools import cache
@@ -52,8 +52,10 @@ _CPP = "(call_expression function: (qualified_identifier name: (identifier) @nam
 
 
 class Grammar(NamedTuple):
+    """How to load one language's grammar, and which file extensions it serves."""
+
     packages: str
-    """Whose tag queries it uses. The last has the grammar."""
+    """The packages whose tag queries it uses, separated by spaces. The last has the grammar."""
     more_tags: str
     endings: str
     family: str
@@ -97,6 +99,7 @@ def grammar_of(path: str) -> Grammar | None:
 
 
 def family_of(path: str) -> str:
+    """Return the family of languages that a file's code can call, such as `script` or `c`."""
     return _FAMILIES.get(ending := extension_of(path), ending)
 
 
@@ -108,6 +111,7 @@ class LoadedGrammar(NamedTuple):
 
 @cache
 def load_grammar(grammar: Grammar) -> LoadedGrammar:
+    """Import a grammar, and compile its queries for tags and for identifiers."""
     from tree_sitter import Language, Query
 
     packages = [import_module(f"tree_sitter_{name}") for name in grammar.packages.split()]

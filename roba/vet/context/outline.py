@@ -1,4 +1,4 @@
-"""What a file defines and what it calls, by tree-sitter's tag queries."""
+"""Lists what a file defines and calls, using tree-sitter's tag queries."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 _PARSE_LIMIT = 512 * 1024
 _DEPTH_LIMIT = 100
-"""A query takes minutes on a chain of some thousand calls."""
+"""How deep queries look. Unlimited, one takes minutes on a chain of some thousand calls."""
 _FUNCTIONS = ("definition.function", "definition.method")
 # A tag marks the part that has the name. These hold the rest: decorators, or a body in C.
 _WRAPPERS = {
@@ -22,15 +22,19 @@ _WRAPPERS = {
 
 
 class Definition(NamedTuple):
+    """A function, class, type or constant, and the lines that it spans."""
+
     name: str
     """Empty for a function that has none."""
     line: int
-    """That of its name."""
+    """The line that has its name."""
     lines: range
     is_function: bool
 
 
 class Outline:
+    """The definitions, calls and uses of types in one parsed file."""
+
     def __init__(self, grammar: Grammar, text: str) -> None:
         self._grammar, self._text = grammar, text
         self.calls, self.types = (
@@ -48,27 +52,27 @@ class Outline:
                     used = self.types if tag == "reference.type" else self.calls
                     used[_line(named)].append(_text(named))
         self.definitions = sorted(definitions, key=lambda d: (d.lines.start, -d.lines.stop, d.name))
-        """Each comes before those inside it."""
+        """The definitions in file order, each before those nested in it."""
         self.parsed_cleanly = not root.has_error
 
     @cached_property
     def mentions(self) -> set[tuple[str, int]]:
-        """Each name with its line, outside comments and strings."""
+        """Each identifier with its line, outside comments and strings."""
         names = _cursor(load_grammar(self._grammar).names).captures(self._parsed())
         return {(_text(node), _line(node)) for node in names.get("name", [])}
 
     def _parsed(self) -> "Node":
-        """The tree is not kept, since it takes many times the memory of its text."""
+        """Parse the file. The tree is not kept, since it is many times larger than the text."""
         from tree_sitter import Parser
 
         return Parser(load_grammar(self._grammar).language).parse(self._text.encode()).root_node
 
     def around(self, line: int) -> list[Definition]:
-        """From the outermost to the innermost."""
+        """Return the definitions that contain a line, from the outermost to the innermost."""
         return [each for each in self.definitions if line in each.lines]
 
     def around_each(self, lines: Iterable[int]) -> Iterator[list[Definition]]:
-        """The same for many lines, in one sweep."""
+        """Yield `around(line)` for each of the lines in ascending order, in one sweep."""
         around, waiting = list[Definition](), self.definitions[::-1]
         for line in sorted(lines):
             while waiting and waiting[-1].lines.start <= line:
@@ -76,11 +80,13 @@ class Outline:
             yield (around := [each for each in around if line in each.lines]).copy()
 
     def defining(self, name: str) -> list[Definition]:
+        """Return the definitions of this name."""
         return [each for each in self.definitions if each.name == name]
 
 
 @lru_cache(maxsize=32)
 def outline_of(path: str, text: str) -> Outline | None:
+    """Parse a file, or return None if it has no grammar or is too large."""
     grammar = grammar_of(path)
     return Outline(grammar, text) if grammar and len(text) <= _PARSE_LIMIT else None
 

@@ -1,4 +1,4 @@
-"""Callers and callees. Git finds a name, and the outline of each file says how it is used there."""
+"""Finds callers and callees: git finds each name, and the file's outline says how it is used."""
 
 import contextlib
 import re
@@ -36,7 +36,7 @@ class Reference(NamedTuple):
     path: str
     line: int
     head: int
-    """The line that names the function there."""
+    """The line with the name of the function that contains it."""
     function: range
     is_call: bool = True
 
@@ -50,6 +50,8 @@ class _Hit(NamedTuple):
 
 
 class References:
+    """The uses of the changed names and the definitions of the called ones, from one search."""
+
     def __init__(self, change: Change, focuses: Sequence[Focus]) -> None:
         self._change, self._parsed = change, set[str]()
         self._outline = lru_cache(maxsize=64)(self._parse)
@@ -65,10 +67,11 @@ class References:
                 self._declarations[name].append(hit)
 
     def callers(self) -> list[list[Reference]]:
-        """For each changed name, the nearest first."""
+        """Return the uses of each changed name, nearest to its definition first."""
         return [list(self._callers(name, home)) for name, home in self._changed]
 
     def callees(self) -> Iterator[Reference]:
+        """Yield the nearest definitions of each called name, unless there are too many."""
         for name, home in self._called:
             files = defaultdict[str, list[int]](list)
             for hit in _nearest_hits(self._declarations[name], name, home):
@@ -106,6 +109,7 @@ class References:
         return [Reference(name, path, n, n, range(n, n + _LINES_WITHOUT_GRAMMAR)) for n in lines]
 
     def _search(self) -> Iterator[tuple[str, _Hit]]:
+        """Yield each line that mentions a changed or a called name, by one `git grep`."""
         change = self._change
         pairs = self._changed + self._called
         names, families = {name for name, _ in pairs}, {family_of(home) for _, home in pairs}
@@ -140,25 +144,26 @@ class References:
 
 
 def _pairs(names_by_path: list[tuple[str, list[str]]]) -> list[tuple[str, str]]:
-    """Each name with the file that has it. Every file gets its first before any its second."""
+    """Return (name, path) pairs up to the limit, taking one name from each file in turn."""
     ranked = [(n, name, path) for path, names in names_by_path for n, name in enumerate(names)]
     ranked.sort(key=lambda each: each[0])
     return [(name, path) for _, name, path in ranked if _NAME.fullmatch(name)][:_MOST_NAMES]
 
 
 def _shadows(outline: Outline, path: str, lines: list[int]) -> bool:
-    """Whether a bare name means the file's own definitions, which are on these lines."""
+    """Return whether a bare name in this file means its own definitions, on `lines`."""
     needs_receiver = family_of(path) in ("python", "script")
     return any(len(outline.around(line)) == 1 or not needs_receiver for line in lines)
 
 
 def _head_above(lines: list[str], line: int) -> int:
+    """Return the nearest line above that seems to start a function, else the line itself."""
     above = range(min(line, len(lines)), max(line - _LINES_WITHOUT_GRAMMAR, 0), -1)
     return next((number for number in above if declared_name(lines[number - 1])), line)
 
 
 def _nearest_hits(hits: list[_Hit], name: str, home: str) -> list[_Hit]:
-    """Those that may mean the name as `home` has it. Source is first, and then the nearest."""
+    """Return the hits that may mean the name in the file `home`: source first, then nearest."""
     family, paths = family_of(home), {hit.path for hit in hits}
     ranks = {p: (kinds.is_test(p), _distance(p, home)) for p in paths if family_of(p) == family}
     hits = [hit for hit in hits if hit.path in ranks]
@@ -174,5 +179,6 @@ def _nearest_hits(hits: list[_Hit], name: str, home: str) -> list[_Hit]:
 
 
 def _distance(path: str, home: str) -> tuple[bool, bool, int]:
+    """Return a sort key for how far a path is from `home` in the folder tree."""
     shared = commonprefix([path, home]).count("/")
     return path != home, dirname(path) != dirname(home), -shared

@@ -1,4 +1,4 @@
-"""Which changed files belong together."""
+"""Groups the changed files that belong in one batch."""
 
 import re
 from collections import defaultdict
@@ -10,18 +10,18 @@ from roba.vet.context.focus import Focus
 
 _AFFIXES = re.compile(r"^test_|([._-](test|spec)|Tests?|Spec)?\.\w+$")
 _MOST_NAMESAKES = 3
-"""A name that more files share, such as `index`, says nothing."""
+"""Files are not grouped by a name that more than this many share, such as `index`."""
 
 
 def rank_of(path: str) -> int:
-    """Source, then tests, then the rest."""
+    """Return a sort key that puts source first, then tests, then other files."""
     if not kinds.is_code(path):
         return 2
     return 1 if kinds.is_test(path) else 0
 
 
 def groups_of(paths: Sequence[str], focuses: Mapping[str, Focus]) -> list[list[str]]:
-    """A file goes with its test or header, and with the files whose changed functions it calls."""
+    """Group each file with its test or header, and with files whose changed functions it calls."""
     links, groups, placed = _links(paths, focuses), list[list[str]](), set[str]()
     for start in sorted(paths, key=rank_of):
         group, waiting = [], [start]

@@ -1,4 +1,4 @@
-"""Hunks that take in the whole of their functions."""
+"""Widens hunks so that they show the whole of the functions that they touch."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
@@ -8,7 +8,7 @@ from roba.vet.lines import lines_of, size_of
 
 
 def widened(file: FileDiff, text: str, spans: Iterable[range], limit: int) -> FileDiff:
-    """A function of more than `limit` bytes is not taken in."""
+    """Return the diff with the lines of `spans` added as context, if each fits `limit` bytes."""
     lines, wanted = lines_of(text), set[int]()
     shown = {number for hunk in file.hunks for number in hunk.new_lines}
     if not (spans := [span for span in spans if not shown.issuperset(span)]):

@@ -1,4 +1,4 @@
-"""The commit hook, and each repository's answer to it."""
+"""Installs and removes the commit hook, and records whether a repository has opted in."""
 
 import os
 import re
@@ -19,6 +19,8 @@ _SHELL_SCRIPT = re.compile(rb"#! *((?:/[\w/]*/|/usr/bin/env +)(?:ba|da)?sh(?: +-
 
 
 class HookStatus(NamedTuple):
+    """The state of the commit hook, which is the JSON of `roba vet gate status`."""
+
     enabled: bool
     opted_in: bool | None
     """None if the user was never asked."""
@@ -56,6 +58,7 @@ class CommitHook:
         )
 
     def enable(self) -> None:
+        """Install the hook, move any existing one aside for it to call, and opt in."""
         is_taken = os.path.lexists(self._hook) and not self._is_ours()
         if is_taken:
             self._require_movable()
@@ -74,6 +77,7 @@ class CommitHook:
         self.remember(opted_in=True)
 
     def _require_movable(self) -> None:
+        """Raise if the existing hook is tracked, or if moving it would overwrite another."""
         hook, earlier = self._hook, self._earlier
         if self._repository.ask("--literal-pathspecs", "ls-files", "--", str(hook)):
             remedy = "add the line `roba vet gate run` to it"
@@ -83,7 +87,7 @@ class CommitHook:
             raise UsageError(f"both {hook} and {earlier} exist; merge them into one")
 
     def disable(self) -> None:
-        """A shared hook stays, for the other repositories."""
+        """Opt out, and restore the earlier hook. A hook that repositories share stays."""
         self.remember(opted_in=False)
         if self._is_shared or not self._is_ours():
             return
@@ -93,6 +97,7 @@ class CommitHook:
             self._hook.unlink()
 
     def remember(self, opted_in: bool) -> None:
+        """Store the user's answer in the repository's git config."""
         self._repository.run("config", "--local", _KEY, str(opted_in).lower())
 
     def _is_ours(self) -> bool:
@@ -104,7 +109,10 @@ def _text_of(script: Path) -> bytes:
 
 
 def _call_of(earlier: bytes) -> bytes:
-    """Hook managers such as husky go by the script's name, so a shell script keeps its own."""
+    """Return the shell command that runs the earlier hook.
+
+    A shell script is sourced under its old name, which hook managers such as husky depend on.
+    """
     if (shell := _SHELL_SCRIPT.match(earlier)) and not _SEEKS_ITS_FILE.search(earlier):
         return shell[1] + b""" -c '. "$0.before-roba"' "$hook\""""
     return b'"$hook.before-roba"'

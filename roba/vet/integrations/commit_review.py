@@ -1,4 +1,4 @@
-"""The review that the commit hook runs: what it reads, for how long, and what stops a commit."""
+"""The settings of the commit hook's review, and the findings that stop a commit."""
 
 import re
 from collections.abc import Mapping
@@ -15,18 +15,19 @@ _VARIABLES = {"max_severity": "ROBA_GATE_SEVERITY", "baseline": "ROBA_GATE_BASEL
 
 
 def commit_options(environ: Mapping[str, str], baseline: Path | None) -> Options:
+    """Return the options of a quick review of the index, with ROBA_GATE_* applied."""
     named = from_variables(Options, _VARIABLES, environ)
     severity, baseline = named.max_severity or Severity.HIGH, baseline or named.baseline
     return Options(staged=True, quick=True, max_severity=severity, baseline=baseline)
 
 
 def seconds_allowed(environ: Mapping[str, str]) -> float:
-    """Zero is no limit. `hook.sh` reads the variable in the same way."""
+    """Return ROBA_GATE_TIMEOUT, read in the same way as `hook.sh` does. Zero is no limit."""
     limit = environ.get("ROBA_GATE_TIMEOUT", "").strip()
     return min(float(limit), 1e8) if re.fullmatch(r"[0-9]+(\.[0-9]+)?", limit) else _DEFAULT_SECONDS
 
 
 def findings_that_stop_commit(review: Review) -> list[Finding]:
-    """A commit is not stopped for a file that it does not touch."""
+    """Return the blocking findings that are in files that the commit touches."""
     touched = {file.path for file in review.coverage}
     return [finding for finding in review.blocking if finding.file in touched]

@@ -1,4 +1,4 @@
-"""A review as the commands run it: it leaves a record, however it ends."""
+"""Runs a review for the commands, and records it however it ends."""
 
 from collections.abc import Callable, Sequence
 
@@ -13,6 +13,7 @@ from roba.vet.stages.state import ReviewState
 
 
 def run_and_record(state: ReviewState, argv: Sequence[str], warn: Callable[[str], None]) -> Review:
+    """Run the stages and record the review. If interrupted, record what it had, and re-raise."""
     keeps_snapshot = read_variable(state.passes.environ, "ROBA_SNAPSHOT", FLAG) is not False
     try:
         review = run_stages(state)

@@ -1,4 +1,4 @@
-"""ReviewBench's contract for an agent: what its variables ask for, and the file that it wants."""
+"""ReviewBench's agent contract: its RB_* variables, and the file of findings that it wants."""
 
 import json
 import re
@@ -87,7 +87,7 @@ class BenchmarkCase(NamedTuple):
         )
 
     def options(self) -> Options:
-        """The checkout is shallow, so the change is taken from the patch."""
+        """Return the options of a panel review. The checkout is shallow, so it uses the patch."""
         settings = self.settings
         roles = role_values(
             {
@@ -116,13 +116,14 @@ class BenchmarkCase(NamedTuple):
         return checked(Options, values, lambda path: f"RB_CONFIG_*: {'.'.join(path)}", ConfigError)
 
     def _routed(self, role: str, roles: dict[str, dict[str, str]]) -> dict[str, Any]:
+        """Return a role's settings, with the protocol that its provider needs."""
         values = (roles["panel"] if role in LENSES else {}) | roles.get(role, {})
         provider = values["provider"].lower()
         protocol = self.settings.protocol or _PROTOCOLS.get(provider, "goose")
         return values | {"provider": provider, "protocol": protocol}
 
     def environment(self, environ: Mapping[str, str]) -> dict[str, str]:
-        """The registered URL is the provider's own endpoint here, so its key may go there."""
+        """Return the environment with RB_MODEL_BASE_URL as the provider's own endpoint."""
         url, settings = self.inputs.model_base_url, self.settings
         if not url:
             return dict(environ)
@@ -142,6 +143,7 @@ class BenchmarkCase(NamedTuple):
             ) from None
 
     def output(self, review: Review) -> dict[str, Any]:
+        """Return the review as the JSON document that ReviewBench expects."""
         inputs = self.inputs
         pull = {"repo": f"https://github.com/{inputs.nwo}"}
         findings = [

@@ -1,1 +1,1 @@
-"""The scheduler, and each pass's prompts and tools."""
+"""Passes, each one conversation with a model: their batches, prompts, tools and scheduling."""

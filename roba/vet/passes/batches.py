@@ -1,4 +1,4 @@
-"""Cutting a change into batches that each fit one prompt."""
+"""Splits a change into batches that each fit in one prompt."""
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -19,8 +19,10 @@ _SMALLEST_LIMIT = 256
 
 
 class FilePart(NamedTuple):
+    """A file's diff, or a piece of a diff that is too large for one batch."""
+
     file: FileDiff
-    """With the hunks of this part alone."""
+    """The file, with only the hunks of this part."""
     size: int
     is_whole: bool = True
     has_cut_line: bool = False
@@ -29,6 +31,8 @@ class FilePart(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class DiffBatch:
+    """The diffs that go into one prompt, and the room that it has for surrounding code."""
+
     parts: list[FilePart]
     room: ContextBudget
 
@@ -37,10 +41,11 @@ class DiffBatch:
         return list(dict.fromkeys(part.file.path for part in self.parts))
 
     def only(self, paths: Collection[str]) -> "DiffBatch":
+        """Return the batch with only the parts of these files."""
         return replace(self, parts=[part for part in self.parts if part.file.path in paths])
 
     def halved(self) -> list["DiffBatch"]:
-        """For a model that found it too long. No line is cut for this."""
+        """Split the batch into smaller ones, for a model that found it too long. No line is cut."""
         lines = (line for part in self.parts for hunk in part.file.hunks for line in hunk.lines)
         longest = max(map(size_of, lines), default=0) + 2 * _HEADER_BYTES
         limit = max(sum(part.size for part in self.parts) * 3 // 5, longest)
@@ -50,7 +55,7 @@ class DiffBatch:
 def batches_of(
     change: Change, options: Options, files: Sequence[FileDiff] | None = None
 ) -> list[DiffBatch]:
-    """Each hunk has its whole function, and files that belong together share a batch."""
+    """Split the diffs into batches, with hunks widened to functions and related files together."""
     files = change.readable if files is None else files
     limit = min(options.diff_bytes, options.max_prompt_bytes * 3 // 5)
     focuses, parts = focus_on_files(change, files), {}
@@ -64,7 +69,10 @@ def batches_of(
 
 
 def pack(groups: Iterable[list[FilePart]], limit: int, room: ContextBudget) -> list[DiffBatch]:
-    """A group is split only if no batch can hold it, and likewise a file and a hunk."""
+    """Pack groups of parts into batches of at most `limit` bytes.
+
+    A group, a file or a hunk is split only if no batch can hold it whole.
+    """
     batches: list[DiffBatch] = []
     limit, left = max(limit, _SMALLEST_LIMIT), -1
     for group in groups:
@@ -81,6 +89,8 @@ def pack(groups: Iterable[list[FilePart]], limit: int, room: ContextBudget) -> l
 
 
 def _split_file(whole: FilePart, limit: int) -> Iterator[FilePart]:
+    """Split a file's diff into parts of at most `limit` bytes."""
+
     def piece() -> FilePart:
         return FilePart(replace(whole.file, hunks=hunks), size, False, has_cut_line, whole.focus)
 
@@ -91,7 +101,7 @@ def _split_file(whole: FilePart, limit: int) -> Iterator[FilePart]:
         if hunks and size + hunk_size > limit:
             yield piece()
             hunks, size = [], 0
-        if hunk.is_edit:  # the rest of a function that had to be split is not worth a request
+        if hunk.is_edit:  # a piece that has only unchanged lines is not worth a request
             hunks.append(hunk)
             size, has_cut_line = size + hunk_size, has_cut_line or is_cut
     if hunks:
@@ -99,7 +109,7 @@ def _split_file(whole: FilePart, limit: int) -> Iterator[FilePart]:
 
 
 def _split_hunk(hunk: Hunk, limit: int) -> Iterator[tuple[Hunk, int, bool]]:
-    """Each fits the limit, and comes with its size and whether a line had to be cut."""
+    """Split a hunk to fit `limit`. Yield each piece, its size, and whether a line was cut."""
     current, size, is_cut = hunk._replace(lines=[]), _HEADER_BYTES, False
     longest = limit - _HEADER_BYTES
     for old, new, line in hunk.rows():

@@ -1,4 +1,4 @@
-"""What each role is told. A user may replace the instructions, but roba lays out the evidence."""
+"""Builds each role's prompt. Users may replace the instructions, but not the evidence."""
 
 import json
 from collections.abc import Iterable, Sequence
@@ -37,6 +37,8 @@ _ROOM = ContextBudget(most=60_000, ample=24_000)
 
 
 class Prompter:
+    """Renders the instructions (the system prompt) and the evidence (the user message)."""
+
     def __init__(self, config: VetConfig) -> None:
         self.overrides = {
             name: config.path.parent / path.expanduser()
@@ -51,10 +53,10 @@ class Prompter:
         self._rules = Page(_FOLDER / "rules.md.j2")
         self._contexts: dict[DiffBatch, CodeContext] = {}
         for name in self.overrides:
-            self.instructions(name)  # a fault shows before anything is spent
+            self.instructions(name)  # report a broken template before anything is spent
 
     def instructions(self, name: str, rules: Sequence[RuleText] = (), **facts: Any) -> str:
-        """The rules follow the page, so that an override cannot leave them out."""
+        """Render the named system prompt, then the team's rules, which no override can omit."""
         own = self._pages[name].render(**_DEFAULTS | facts)
         return joined([own, self._rules.render(rules=rules, named=_escaped_name)])
 
@@ -68,6 +70,7 @@ class Prompter:
         cases: Any = None,
         is_survey: bool = False,
     ) -> str:
+        """Render a user message from the stated intent, diffs, code and claims to decide."""
         if (hidden := len(manifest) - _MANIFEST_LENGTH) > 0:
             manifest = [*manifest[:_MANIFEST_LENGTH], f"... and {hidden} more"]
         return self._evidence.render(
@@ -81,6 +84,7 @@ class Prompter:
         )
 
     def batch(self, change: Change, batch: DiffBatch, intent: str, cases: Any = None) -> str:
+        """Render the user message for a batch of diffs, with its surrounding code."""
         if batch not in self._contexts:
             self._contexts[batch] = _context_for_batch(change, batch)
         return self.evidence(
@@ -92,17 +96,19 @@ class Prompter:
         )
 
     def finding(self, change: Change, finding: Finding, cases: Any = None) -> str:
+        """Render the user message that asks about one finding, with the code around it."""
         parts, context = _context_for_finding(change, finding)
         cases = cases or shown_fields(finding)
         return self.evidence(change.intent, parts=parts, context=context, cases=cases)
 
 
 def shown_fields(finding: Finding) -> dict[str, Any]:
-    """Without the reasoning and the confidence, which would lead the next reader."""
+    """Return a finding's fields for another model, without reasoning that would bias it."""
     return finding.model_dump(mode="json", include=_SHOWN_FIELDS)
 
 
 def _other_files(change: Change, shown: set[str]) -> Iterable[str]:
+    """Describe each changed file that is not in `shown`, one a line."""
     for path, file in change.files.items():
         if path not in shown:
             skip_reason = change.skip_reasons.get(path)
@@ -110,11 +116,12 @@ def _other_files(change: Change, shown: set[str]) -> Iterable[str]:
 
 
 def _escaped_name(text: str) -> str:
-    """A file's name can hold a line break, and so pose as a heading."""
+    """Quote a file name that has control characters, so that it cannot fake a heading."""
     return text if text.isprintable() else json.dumps(text, ensure_ascii=False)
 
 
 def _context_for_batch(change: Change, batch: DiffBatch) -> CodeContext:
+    """Gather the callers, callees and whole files to show beside a batch."""
     files = [part.file for part in batch.parts]
     # The diff of a new file has it all already.
     edited = [file for file in files if file.hunks and file.status not in ("added", "deleted")]
@@ -126,6 +133,7 @@ def _context_for_batch(change: Change, batch: DiffBatch) -> CodeContext:
 
 
 def _context_for_finding(change: Change, finding: Finding) -> tuple[list[FilePart], CodeContext]:
+    """Return the hunks and the surrounding code to show beside a finding."""
     path, start, end = finding.file, finding.start_line, finding.end_line
     parts = _hunks_near(change, finding)
     text = None if path in change.withheld else change.after.text(path)
@@ -139,6 +147,7 @@ def _context_for_finding(change: Change, finding: Finding) -> tuple[list[FilePar
 
 
 def _hunks_near(change: Change, finding: Finding) -> list[FilePart]:
+    """Return the part of the file's diff that is near the finding, if the file changed."""
     if not ((file := change.files.get(finding.file)) and file.hunks):
         return []
     first, last = finding.start_line - _LINES_AROUND[-1], finding.end_line + _LINES_AROUND[-1]

@@ -1,4 +1,4 @@
-"""Running passes side by side, within the review's tokens and time."""
+"""Runs passes in parallel, within the review's limits on tokens, cost and time."""
 
 import math
 import threading
@@ -30,7 +30,7 @@ from roba.vet.runners.task import (
 
 @dataclass(frozen=True)
 class PassRequest(Generic[S]):
-    """What one model is asked."""
+    """A request to one model: its prompts, its tools, and the shape of its answer."""
 
     seat: Seat
     instructions: str
@@ -41,13 +41,13 @@ class PassRequest(Generic[S]):
 
     @cached_property
     def size(self) -> int:
-        """Of its first request, in bytes."""
+        """The size of the instructions and the prompt, in bytes."""
         return len((self.instructions + self.prompt).encode(errors="replace"))
 
 
 @dataclass
 class Pass(Generic[S]):
-    """A job, and what became of it."""
+    """A request and its outcome: the output or the error, and what it used."""
 
     job: PassRequest[S]
     meter: PassMeter = field(default_factory=PassMeter)
@@ -62,6 +62,7 @@ class Pass(Generic[S]):
 
     @property
     def skip_reason(self) -> SkipReason | None:
+        """Why the pass's files do not count as fully read, or None if they do."""
         if self.error:
             return (
                 SkipReason.OVER_BUDGET
@@ -80,21 +81,21 @@ class StageLimits(NamedTuple):
     """Further seconds in which to submit."""
     stage_ends_at: float
     share_of_budget: float = 1
-    """They stop exploring once the review has spent this much of it."""
+    """Passes stop exploring once the review has spent this share of its budget."""
     reserve: float = 0
-    """The share of the budget into which none of them may begin."""
+    """The share of the budget that is kept for later stages."""
 
 
 class ProgressCallbacks(NamedTuple):
-    """All are called in the thread that asked for the review."""
+    """Functions that report progress. They are called in the thread that started the review."""
 
     on_pass: Callable[[Pass[Any]], None]
     on_progress: Callable[[str], None]
-    """Several times a second. Raising ends the review."""
+    """Called several times a second. If it raises, the review ends."""
 
 
 class PassScheduler:
-    """Runs the jobs of a review, and keeps each pass."""
+    """Runs a review's passes in threads, enforces its budgets, and keeps every pass in `all`."""
 
     def __init__(
         self, options: Options, runner: Runner, environ: Mapping[str, str], hooks: ProgressCallbacks
@@ -107,17 +108,21 @@ class PassScheduler:
         self.all: list[Pass[Any]] = []
 
     def stage_deadline(self, share: float) -> float:
-        """When a stage that starts now must end."""
+        """Return when a stage that starts now must end, given its share of the time left."""
         now = time.monotonic()
         return now + (self._ends_at - now) * share
 
     def spent(self) -> Expense:
-        """A pass that is under way counts for its prompt at the least."""
+        """Return what the review has spent. A running pass counts for at least its prompt."""
         return total(map(self._spent_by, self.all))
 
     def run(
         self, jobs: Sequence[PassRequest[S]], stage_limits: StageLimits, at_once: int = 0
     ) -> list[Pass[S]]:
+        """Run the requests in parallel, and return their passes in the same order.
+
+        `at_once` raises the number of threads above `--jobs`. A failure is stored in its pass.
+        """
         passes = [Pass(job) for job in jobs]
         self.all += passes
         with ThreadPoolExecutor(max(at_once, self._options.jobs)) as threads:
@@ -134,6 +139,7 @@ class PassScheduler:
         return passes
 
     def _attempt(self, this: Pass[S], stage_limits: StageLimits) -> Pass[S]:
+        """Run one pass, and store its output or its error."""
         job, start = this.job, time.monotonic()
         limits = self._limits(job, stage_limits, start)
         task = Task(
@@ -161,6 +167,7 @@ class PassScheduler:
         return this
 
     def _limits(self, job: PassRequest[S], stage_limits: StageLimits, start: float) -> PassLimits:
+        """Work out the limits of a pass that begins at `start`."""
         options = self._options
         explore_seconds = (
             stage_limits.explore_seconds if stage_limits.explore_seconds and job.tools else math.inf
@@ -181,7 +188,10 @@ class PassScheduler:
         )
 
     def _must_stop_exploring(self, stage_limits: StageLimits) -> bool:
-        """To go on costs each pass that is under way two more turns: that one, and its last."""
+        """Return whether the budget is too low for running passes to go on exploring.
+
+        Going on costs each of them two more turns: the next one, and the one in which it submits.
+        """
         spent, under_way = self.spent(), (p for p in self.all if id(p) in self._reserved)
         ahead = [
             Expense(*(2 * amount / each.meter.turns for amount in self._spent_by(each)))
@@ -194,6 +204,7 @@ class PassScheduler:
         )
 
     def _admit(self, this: Pass[S], limits: PassLimits, reserve: float) -> None:
+        """Reserve budget for a pass's prompt, or raise if the pass must not start."""
         job = this.job
         if job.size > self._options.max_prompt_bytes:
             raise TooLongError(f"its prompt of {job.size} bytes is over ROBA_MAX_PROMPT_BYTES")
@@ -210,7 +221,10 @@ class PassScheduler:
             self._reserved[id(this)], this.was_sent = prompt, True
 
     def _could_exceed_cap(self) -> bool:
-        """Near the cap in dollars a pass waits for those under way, so that one overshoots."""
+        """Return whether one more pass, beside the running ones, could pass the cost cap.
+
+        Such a pass waits for the others, so that at most one pass overshoots.
+        """
         if not (self.budget.most.usd and self._reserved):
             return False
         dearest = max(self._spent_by(each).usd for each in self.all)
@@ -222,6 +236,7 @@ class PassScheduler:
 
 
 def _activity(passes: Sequence[Pass[Any]]) -> str:
+    """Describe the progress of a stage, for the live status line."""
     waiting = [each for each in passes if not each.seconds]
     roles = ", ".join(dict.fromkeys(each.job.seat.role for each in waiting))
     return f"{len(passes) - len(waiting)} of {len(passes)} done: {roles}"

@@ -1,4 +1,4 @@
-"""The tools with which a model looks round the snapshot. Every answer is bounded."""
+"""The read-only tools with which a model explores the snapshot. Every result is limited in size."""
 
 import contextlib
 from collections.abc import Callable, Generator, Iterable
@@ -64,6 +64,8 @@ class GitDiff(ModelOutput):
 
 
 class SnapshotTools:
+    """Implements read_file, grep_repo, list_files and git_diff, and tracks what was read."""
+
     def __init__(self, change: Change) -> None:
         self._change, self._snapshot = change, change.after
         self._unread: dict[str, set[int]] = {}
@@ -79,6 +81,7 @@ class SnapshotTools:
         return list(self._tools)
 
     def parts_read(self, path: str) -> list[SkipReason | None]:
+        """Return a file's coverage by `read_file`: None for a part read, a reason for the rest."""
         if path not in self._unread:
             return [SkipReason.NOT_OPENED]
         return [None, SkipReason.NOT_OPENED] if self._unread[path] else [None]
@@ -102,6 +105,7 @@ class SnapshotTools:
         return "\n".join([*shown, more] if len(shown) < len(wanted) else shown) or "[empty]"
 
     def _entry(self, path: str) -> TreeEntry:
+        """Look up a file in the snapshot, or raise a ToolError that says why it is unavailable."""
         self._require_outside_submodules(path)
         if skip_reason := self._change.withheld.get(path):
             raise _unavailable(path, skip_reason)
@@ -141,7 +145,7 @@ class SnapshotTools:
             raise ToolError(str(problem)) from None
 
     def _outputs(self, path: str) -> set[int]:
-        """The lines of a notebook that no model reads."""
+        """Return the numbers of a notebook's output lines, which no model reads."""
         lines = lines_of(self._snapshot.text(path) or "") if kinds.is_notebook(path) else []
         return {number for number, line in enumerate(lines, 1) if not line}
 
@@ -163,6 +167,7 @@ class SnapshotTools:
         return _window(lines, asked.offset, len(lines)) or "There is no such diff."
 
     def _within(self, typed: str) -> list[str]:
+        """Return the snapshot's paths that a folder or a glob matches."""
         self._require_outside_submodules(place := _normalized(typed))
         return [path for path in self._snapshot.entries if _is_within(path, place)]
 
@@ -181,7 +186,7 @@ class SnapshotTools:
 
 
 def _normalized(path: str) -> str:
-    """The root is the empty path. In a glob, `*` crosses folders, so it does the work of `**/`."""
+    """Normalize a path or glob. The root is "", and `**/` becomes `*`, which spans folders."""
     return "/".join(part for part in path.replace("**/", "*").split("/") if part not in ("", "."))
 
 
@@ -200,6 +205,7 @@ def _tool(name: str, shape: type[S], action: Callable[[S], str]) -> Tool:
 
 
 def _window(rows: list[str], offset: int, most: int) -> str:
+    """Return one page of rows from `offset`, with a line that says how to get the next."""
     shown = _fitting(rows[offset:], most, LINE_BYTES)
     if (end := offset + len(shown)) < len(rows):
         shown.append(f"[{len(rows)} in all; go on at offset {end}]")
@@ -207,6 +213,7 @@ def _window(rows: list[str], offset: int, most: int) -> str:
 
 
 def _fitting(rows: Iterable[str], most: int, row_bytes: int) -> list[str]:
+    """Return the first rows that fit in a result: at most `most`, each cut to `row_bytes`."""
     shown: list[str] = []
     room = RESULT_BYTES - _NOTICE_BYTES
     for row in rows:

@@ -1,1 +1,1 @@
-"""Putting a finished review on a pull request."""
+"""Posts a finished review on a pull request."""

@@ -1,4 +1,4 @@
-"""The text of the comments."""
+"""Renders the Markdown of the summary and of the inline comments."""
 
 import re
 from collections.abc import Collection, Iterator, Sequence
@@ -13,11 +13,11 @@ from roba.vet.result.finding import Finding
 from roba.vet.result.review import Review
 
 SIZE_LIMIT = 65_000
-"""In bytes. GitHub takes 65,536 characters."""
+"""The largest comment, in bytes. GitHub takes 65,536 characters."""
 _LONGEST_TEXT, _LONGEST_CODE, _LONGEST_LINE = 4000, 4000, 500
 _MOST_LISTED = 20
 _JOINER = "\u2060"
-# Bots read a comment's source, so code is no shelter: `@bot`, `/approve`, and `closes #1`.
+# Bots read a comment's source, so `@bot`, `/approve` and `closes #1` act even in a code block.
 _TRIGGER = re.compile(
     r"@(?=\w)|[#!](?=\d)|\bGH(?=-\d)|^[^\S\n]*/(?=[a-z])", re.MULTILINE | re.IGNORECASE
 )
@@ -26,7 +26,7 @@ _BOT_MENTION = re.compile(r"(?<!\w)@[\w/-]+[,:]? +[a-z/]", re.IGNORECASE)
 
 
 def inline_body(finding: Finding, can_apply: bool) -> str:
-    """`can_apply` says that the comment will stand on just the lines of the suggestion."""
+    """Render a finding's inline comment. With `can_apply`, its fix may be a suggestion."""
     text = f"**{finding.severity}: {_line(finding.title)}**\n\n{_explanation(finding)}"
     suggestion = _suggestion(finding) if can_apply else None
     fix = suggestion or _without_bot_triggers(_fix(finding))
@@ -41,7 +41,11 @@ def inline_body(finding: Finding, can_apply: bool) -> str:
 
 
 def summary_body(review: Review, inline: Collection[str], head: str, is_moved: bool) -> str:
-    """`inline` has the ids of the findings that a comment explains, and `head` is the forge's."""
+    """Render the summary comment, within the size limit.
+
+    `inline` has the ids of the findings that an inline comment explains, and `head` is the pull
+    request's head on the forge.
+    """
     marker = markers.for_summary((review.head or "") if is_moved else head)
     top = _without_bot_triggers(joined(_header(review, head if is_moved else None)))
     bottom = _without_bot_triggers(joined(_footer(review)))
@@ -122,7 +126,7 @@ def _location(finding: Finding) -> str:
 
 
 def _suggestion(finding: Finding) -> str | None:
-    """It must arrive to the letter, so one that would have to be defused is not offered."""
+    """Render the fix as a suggestion block, or return None if it could trigger a bot."""
     if finding.suggestion is None or len(finding.suggestion) > _LONGEST_CODE:
         return None
     lines = lines_of(finding.suggestion)
@@ -134,6 +138,7 @@ def _suggestion(finding: Finding) -> str | None:
 
 
 def _fix(finding: Finding) -> str:
+    """Render the quoted code and its fix as a diff block."""
     sides = [("-" if finding.fixed_code is not None else " ", finding.code_quote)]
     sides.append(("+", finding.fixed_code or ""))
     lines = (sign + line for sign, code in sides for line in lines_of(_cut(code, _LONGEST_CODE)))
@@ -141,13 +146,14 @@ def _fix(finding: Finding) -> str:
 
 
 def _listed(items: Sequence[str]) -> str:
+    """Render a bulleted list of limited length, which says how many items it leaves out."""
     shown = _fitting([f"- {item}" for item in items[:_MOST_LISTED]], SIZE_LIMIT // 10)
     rest = [f"- and {counted(len(items) - len(shown), 'other')}"] if items[len(shown) :] else []
     return "\n".join(shown + rest)
 
 
 def _fitting(blocks: Sequence[str], room: int) -> list[str]:
-    """The first of them."""
+    """Return the leading blocks that fit in `room` bytes."""
     for number, block in enumerate(blocks):
         if (room := room - _size(block) - 2) < 0:
             return list(blocks[:number])
@@ -167,4 +173,5 @@ def _size(text: str) -> int:
 
 
 def _without_bot_triggers(markdown: str) -> str:
+    """Break mentions, issue links and slash commands with an invisible character."""
     return _TRIGGER.sub(rf"\g<0>{_JOINER}", markdown)

@@ -1,4 +1,4 @@
-"""Requests to a forge's REST API: pages, rate limits, and what a refusal means."""
+"""An HTTP client for a forge's REST API, with paging, retries and clear errors."""
 
 import json
 import time
@@ -26,10 +26,12 @@ _UNNAMED_WAIT = 60
 
 
 class UncertainError(UnavailableError):
-    """A comment may or may not have been made, so the request cannot just be sent again."""
+    """A POST failed, but may have taken effect, so it cannot simply be sent again."""
 
 
 class Client:
+    """Sends authenticated requests to one forge."""
+
     def __init__(self, access: ApiAccess, scheme: str, warn: Callable[[str], None]) -> None:
         self._access, self._url, self._warn = access, access.url or "", warn
         self._headers = {
@@ -39,10 +41,15 @@ class Client:
         }
 
     def ask(self, shape: type[T], method: str, path: str, content: Any = None) -> T:
+        """Send a request, and validate its JSON response as `shape`."""
         return self._parsed(shape, self.send(method, path, content))
 
     def pages(self, shape: type[T], path: str, size: tuple[str, int]) -> Iterator[T]:
-        """By number. The links could lead the token elsewhere, and a gateway may drop them."""
+        """Yield the items of every page of a list. `size` is the page size's parameter and value.
+
+        Pages are asked for by number: a `Link` header could lead the token elsewhere, or be
+        dropped.
+        """
         seen, previous = 0, b""
         for page in range(1, _MOST_PAGES + 1):
             answer = self.send("GET", f"{path}?{size[0]}={size[1]}&page={page}")
@@ -57,7 +64,7 @@ class Client:
         raise RobaError(f"{self._url}{path} has more than {_MOST_PAGES} pages")
 
     def send(self, method: str, path: str, content: Any = None) -> http.Response:
-        """A refusal has its status in `details`."""
+        """Send a request, retrying if that is safe. An HTTP error has its status in `details`."""
         attempt = 0
         while True:
             answer = None
@@ -74,6 +81,7 @@ class Client:
                 attempt += 1
 
     def pause(self, failure: UnavailableError, attempt: int, asked: float | None = None) -> None:
+        """Sleep before a retry, and warn if the wait is long."""
         if (seconds := http.pause_after(failure, attempt, asked)) > 5:
             self._warn(f"{failure}; waiting {seconds:.0f} s")
         sleep(seconds)
@@ -113,12 +121,13 @@ class Client:
 
 
 def _is_throttled(answer: http.Response) -> bool:
-    """GitHub says so with 403 as well."""
+    """Return whether a response is a rate limit, which GitHub may also send as a 403."""
     is_told = _asked_by_headers(answer) is not None or b"rate limit" in answer.body.lower()
     return answer.status == 429 or (answer.status == 403 and is_told)
 
 
 def _asked_wait(answer: http.Response) -> float | None:
+    """Return how many seconds a response asks the client to wait, if it does."""
     asked = _asked_by_headers(answer)
     return _UNNAMED_WAIT if asked is None and answer.status == 403 else asked
 

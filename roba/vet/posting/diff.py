@@ -1,4 +1,4 @@
-"""The lines that a pull request's diff shows, which are those that can take a comment."""
+"""Finds the lines that a pull request's diff shows, since only those can take a comment."""
 
 import codecs
 import re
@@ -20,6 +20,7 @@ class CommentRange(NamedTuple):
 
 
 def hunks_of(patch: str) -> list[HunkLines]:
+    """Parse a file's patch into the new file's lines of each hunk."""
     hunks: list[HunkLines] = []
     number = 0
     for line in lines_of(patch):
@@ -33,7 +34,7 @@ def hunks_of(patch: str) -> list[HunkLines]:
 
 
 def patches_in(diff: bytes) -> Iterator[tuple[str, str]]:
-    """Each file's new path and its hunks, from the whole of `git diff`."""
+    """Split the output of `git diff`, and yield each file's new path and its patch."""
     for section in re.split(rb"(?m)^diff --git ", diff):
         if named := re.search(rb'(?m)^\+\+\+ ("?)b/(.*?)\1\t?$', section):
             path = codecs.escape_decode(named[2])[0] if named[1] else named[2]
@@ -41,7 +42,10 @@ def patches_in(diff: bytes) -> Iterator[tuple[str, str]]:
 
 
 def span_for(finding: Finding, hunks: list[HunkLines], is_same_commit: bool) -> CommentRange | None:
-    """As much of its lines as one hunk shows. Any other commit is searched for the quoted ones."""
+    """Return the lines of the diff on which to comment for a finding, or None if it has none.
+
+    If the diff is not of the reviewed commit, the lines must have the quoted code.
+    """
     quoted = "".join(finding.code_quote.split())
     for hunk in hunks:
         if numbers := [n for n in hunk if finding.start_line <= n <= finding.end_line]:

@@ -1,4 +1,4 @@
-"""A pull request on a forge, and what GitHub's and Gitea's APIs have in common."""
+"""The operations on a pull request, in the form that GitHub's and Gitea's APIs share."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
@@ -12,7 +12,7 @@ from roba.vet.posting.diff import CommentRange
 from roba.vet.posting.target import Target
 
 CI_ACCOUNTS = {"github-actions[bot]", "gitea-actions", "forgejo-actions"}
-"""Whom the token of a CI job posts as."""
+"""The accounts that the token of a CI job posts as."""
 
 
 class User(BaseModel):
@@ -56,10 +56,12 @@ class InlineComment(NamedTuple):
 
 
 class Forge(ABC):
+    """One pull request on a forge. Subclasses supply what differs between the APIs."""
+
     scheme: str
-    """Of the authorization header."""
+    """The scheme of the authorization header."""
     page_size: tuple[str, int]
-    """The parameter, and its value."""
+    """The query parameter that sets the size of a page, and its value."""
     comments_on_spans: bool
 
     def __init__(self, target: Target, warn: Callable[[str], None]) -> None:
@@ -68,6 +70,7 @@ class Forge(ABC):
         self._pull = f"/repos/{target.repo}/pulls/{target.number}"
 
     def pull(self) -> Pull:
+        """Fetch the pull request."""
         try:
             return self.client.ask(Pull, "GET", self._pull)
         except RobaError as error:
@@ -79,7 +82,7 @@ class Forge(ABC):
         )
 
     def login(self) -> str | None:
-        """None if the token may not ask."""
+        """Return the token's account, or None if the token may not ask."""
         try:
             return self.client.ask(User, "GET", "/user").login
         except RobaError as error:
@@ -88,6 +91,7 @@ class Forge(ABC):
         return None
 
     def comments(self) -> list[Comment]:
+        """Fetch the comments of the pull request's conversation."""
         path = f"{self._issues}/{self.target.number}/comments"
         return list(self.client.pages(Comment, path, self.page_size))
 
@@ -99,25 +103,26 @@ class Forge(ABC):
         self.client.send("PATCH", f"{self._issues}/comments/{comment.id}", {"body": body})
 
     def withdraw_comment(self, comment: Comment) -> None:
+        """Delete a comment, or replace its text if it cannot be deleted."""
         try:
             self.client.send("DELETE", f"{self._issues}/comments/{comment.id}")
         except RobaError:
             self.edit_comment(comment, "The summary is above.")
 
     def add_review(self, commit: str, body: str, remarks: Sequence[InlineComment]) -> None:
-        """It neither approves nor asks for changes, and people are notified once."""
+        """Post inline comments as one review, which neither approves nor asks for changes."""
         comments = [{"path": r.path, "body": r.body} | self.position(r.span) for r in remarks]
         review = {"commit_id": commit, "event": "COMMENT", "body": body, "comments": comments}
         self.client.send("POST", f"{self._pull}/reviews", review)
 
     @abstractmethod
     def patches(self) -> Iterable[tuple[str, str]]:
-        """Each changed file's path and hunks."""
+        """Fetch each changed file's path and patch."""
 
     @abstractmethod
     def inline_comments(self, is_own: Callable[[Comment], bool]) -> Iterable[Comment]:
-        """The outdated and the resolved too."""
+        """Fetch the inline comments that `is_own` accepts, outdated and resolved ones too."""
 
     @abstractmethod
     def position(self, span: CommentRange) -> dict[str, Any]:
-        """The fields that place an inline comment."""
+        """Return the request fields that place an inline comment on these lines."""

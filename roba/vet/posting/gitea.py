@@ -1,4 +1,4 @@
-"""Gitea, and Forgejo, which has its API."""
+"""The API of Gitea, which Forgejo shares."""
 
 from collections.abc import Callable, Iterable
 from typing import Any

@@ -1,4 +1,4 @@
-"""GitHub, and its Enterprise Server."""
+"""The API of GitHub and of GitHub Enterprise Server."""
 
 from collections.abc import Callable, Iterable
 from typing import Any
@@ -21,7 +21,7 @@ class GitHub(Forge):
     comments_on_spans = True
 
     def patches(self) -> Iterable[tuple[str, str]]:
-        """By file, because GitHub refuses to give a large diff whole."""
+        """Fetch the patches file by file, because GitHub refuses to give a large diff whole."""
         files = self.client.pages(_ChangedFile, f"{self._pull}/files", self.page_size)
         return ((file.filename, file.patch) for file in files)
 

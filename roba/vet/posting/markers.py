@@ -1,4 +1,4 @@
-"""The hidden first line by which roba knows its comments again. No model's text comes before it."""
+"""Markers: the hidden first line by which roba recognizes its own comments."""
 
 import base64
 import contextlib
@@ -14,16 +14,18 @@ _LONGEST_QUOTE = 2000
 
 
 def for_summary(head: str) -> str:
+    """Return the marker of a summary of the commit `head`."""
     return f"<!-- roba-vet:summary {head if head.isalnum() else ''} -->"
 
 
 def summarised_head(body: str | None) -> str | None:
-    """None if the comment is no summary."""
+    """Return the commit in a summary's marker, or None if the comment is not a summary."""
     found = _SUMMARY.match(body or "")
     return found[1] if found else None
 
 
 def for_finding(finding: Finding) -> str:
+    """Return the marker of an inline comment, which encodes enough to recognize its finding."""
     cut = finding.but(
         title=finding.title[:200],
         anchors=finding.anchors[:_MOST_ANCHORS],
@@ -34,6 +36,7 @@ def for_finding(finding: Finding) -> str:
 
 
 def finding_in(body: str | None) -> KnownFinding | None:
+    """Decode the finding in a comment's marker, or return None if it has no valid one."""
     if found := _FINDING.match(body or ""):
         with contextlib.suppress(ValueError):  # somebody has edited it
             return KnownFinding.model_validate_json(base64.b64decode(found[1]))

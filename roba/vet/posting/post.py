@@ -1,4 +1,4 @@
-"""Putting a review on a pull request. Doing it again adds nothing, so a failure can be repeated."""
+"""Posts a review on a pull request. Posting again adds nothing, so it is safe to retry."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Literal, NamedTuple
@@ -24,9 +24,11 @@ SummaryOutcome = Literal["created", "updated", "unchanged", "newer"]
 
 
 class Posted(NamedTuple):
+    """The outcome of posting, which is the JSON of `roba vet post`."""
+
     pull_request: str
     url: str
-    """Of the summary."""
+    """The URL of the summary."""
     summary: SummaryOutcome
     inline: int
     """The findings that got a comment now."""
@@ -37,6 +39,7 @@ class Posted(NamedTuple):
 
 
 def post(review: Review, target: Target, warn: Callable[[str], None]) -> Posted:
+    """Post the inline comments and the summary, starting again after an uncertain failure."""
     forge = Gitea(target, warn) if target.is_gitea else GitHub(target, warn)
     for attempt in range(ATTEMPTS - 1):
         try:
@@ -47,6 +50,8 @@ def post(review: Review, target: Target, warn: Callable[[str], None]) -> Posted:
 
 
 class _Posting:
+    """One attempt to bring a pull request's comments up to date with a review."""
+
     def __init__(self, review: Review, forge: Forge, warn: Callable[[str], None]) -> None:
         self._review, self._forge, self._warn = review, forge, warn
         self._pull = forge.pull()
@@ -71,6 +76,7 @@ class _Posting:
 
     @property
     def _is_moved(self) -> bool:
+        """Whether the pull request's head is no longer the commit that was reviewed."""
         # GitHub makes a new merge commit whenever the base moves.
         head, pull = self._review.head, self._pull
         is_the_jobs = (head, pull.head.sha) == self._forge.target.checkout
@@ -81,7 +87,10 @@ class _Posting:
         return summary_body(self._review, explained, self._pull.head.sha, self._is_moved)
 
     def _own_account(self) -> tuple[str, bool]:
-        """Anyone can copy a marker, so it matters who wrote it. Also whether this is a guess."""
+        """Return the account that roba posts as, and whether that is a guess.
+
+        Anyone can copy a marker, so only this account's markers count.
+        """
         forge = self._forge
         if login := forge.target.author or forge.login():
             return login.lower(), False
@@ -100,6 +109,7 @@ class _Posting:
         return comment.author == self._author or (self._is_guessed and comment.is_by_bot)
 
     def _comment_inline(self, findings: Sequence[Finding]) -> None:
+        """Post a comment for each finding that is in the diff and has none yet."""
         if not findings:
             return
         diff = {path: hunks_of(patch) for path, patch in self._forge.patches()}
@@ -117,7 +127,7 @@ class _Posting:
     def _new_comments(
         self, findings: Sequence[Finding], diff: Mapping[str, list[HunkLines]]
     ) -> dict[str, InlineComment]:
-        """By id, for those that are in the diff."""
+        """Build the comment of each finding that is in the diff, by the finding's id."""
         is_same_commit = (self._review.source, self._review.head) == ("commit", self._pull.head.sha)
         remarks = {}
         for finding in findings:
@@ -130,7 +140,10 @@ class _Posting:
         return remarks
 
     def _add_review(self, ids: list[str], remarks: dict[str, InlineComment]) -> None:
-        """GitHub refuses a whole review for one line, and does not say which."""
+        """Post comments as one review, and halve the list if it is refused.
+
+        GitHub refuses a whole review for one bad line, and does not say which.
+        """
         body = f"roba vet has {counted(len(ids), 'new finding')} in the diff."
         try:
             self._forge.add_review(self._pull.head.sha, body, [remarks[name] for name in ids])
@@ -147,6 +160,7 @@ class _Posting:
             self._made.update(ids)
 
     def _put_summary(self) -> tuple[Comment, SummaryOutcome]:
+        """Create or update the summary, and withdraw any duplicates of it."""
         own, body = [c for c in self._summaries if c.author == self._author], self._summary()
         if not own:
             return self._forge.add_comment(body), "created"
@@ -165,7 +179,7 @@ class _Posting:
 def already_posted(
     findings: Sequence[Finding], posted: Iterable[KnownFinding], diff: Mapping[str, list[HunkLines]]
 ) -> dict[str, bool]:
-    """By id, whether its comment still describes it: the same title, on the same code."""
+    """Map the id of each finding that has a comment to whether that comment still describes it."""
     titles = {finding.title.casefold() for finding in findings}
     # A worse finding on the same code is news, unless it is the old one rated anew.
     known_findings = [
@@ -187,7 +201,7 @@ def already_posted(
 def _is_earlier_version_of(
     old: KnownFinding, finding: Finding, diff: Mapping[str, list[HunkLines]]
 ) -> bool:
-    """After its code went to another file, or was rewritten, or it got another CWE."""
+    """Return whether `old` is this finding before its code moved or changed, or its CWE did."""
     hunks, is_in_place = diff.get(old.file, []), old.file == finding.file
     if not is_in_place and _is_shown(old, hunks):
         return False
@@ -204,6 +218,7 @@ def _has_same_title(finding: Finding, old: KnownFinding) -> bool:
 
 
 def _is_shown(old: KnownFinding, hunks: list[HunkLines]) -> bool:
+    """Return whether the hunks still show any line of an earlier finding."""
     lines = [line for hunk in hunks for line in hunk.values()]
     names = anchors_of("\n".join(lines), 1, len(lines))
     return not set(old.anchors).isdisjoint(name for line in names for name in line)

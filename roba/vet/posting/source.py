@@ -1,4 +1,4 @@
-"""Which review is to be posted."""
+"""Chooses the review that `roba vet post` publishes."""
 
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -13,7 +13,7 @@ from roba.vet.result.review import Review
 def review_named(
     name: str | None, cwd: Path, environ: Mapping[str, str], warn: Callable[[str], None]
 ) -> Review:
-    """A report's file, or a run. The latest is this checkout's: another's code may be private."""
+    """Load a JSON report or a recorded run; by default, this checkout's latest."""
     store = RecordStore(environ, warn)
     if name is None or name.strip().lower() == "latest":
         root = GitRepository(cwd, environ).root

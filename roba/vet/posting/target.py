@@ -1,4 +1,4 @@
-"""Which pull request, on which forge and with which token: from flags, else from CI's variables."""
+"""Finds the forge, the pull request and the token, from flags or else from CI's variables."""
 
 import re
 from collections.abc import Mapping
@@ -41,6 +41,8 @@ class TargetOptions(Table):
 
 
 class Target(NamedTuple):
+    """A pull request, and the endpoint and token with which to post on it."""
+
     is_gitea: bool
     access: ApiAccess
     repo: str
@@ -54,6 +56,7 @@ class Target(NamedTuple):
 
 
 def find_target(wanted: TargetOptions, environ: Mapping[str, str]) -> Target:
+    """Resolve the pull request to post on, or raise an error that names what is missing."""
     environ = {name: value for name, value in environ.items() if value.strip()}
     url, is_gitea, is_cis = _api(wanted, environ)
     variable = _first(environ, "REPOSITORY")
@@ -62,7 +65,7 @@ def find_target(wanted: TargetOptions, environ: Mapping[str, str]) -> Target:
     event = _event(environ)
     if not (number := wanted.pr or _number(environ, event)):
         raise UsageError("name the pull request with --pr N")
-    # A token for GitHub goes to no Gitea, but for the one whose runner gave it that name.
+    # GITHUB_TOKEN is sent to a Gitea only if that Gitea's own runner set it.
     names = [f"{prefix}_TOKEN" for prefix in _GITEAS] if is_gitea else []
     names += ["GITHUB_TOKEN", "GH_TOKEN"] if is_cis or not is_gitea else []
     if not (source := next((name for name in names if name in environ), None)):
@@ -74,7 +77,7 @@ def find_target(wanted: TargetOptions, environ: Mapping[str, str]) -> Target:
 
 
 def _api(wanted: TargetOptions, environ: Mapping[str, str]) -> tuple[str, bool, bool]:
-    """Its URL, whether it is Gitea's, and whether it is the one that CI names."""
+    """Return the API's URL, whether it is a Gitea's, and whether it is the one that CI names."""
     variable = _first(environ, "API_URL") or _first(environ, "SERVER_URL") or _first(environ, "URL")
     named = from_variables(TargetOptions, {"api_url": variable}, environ).api_url
     url = wanted.api_url or named
@@ -97,11 +100,12 @@ def _api(wanted: TargetOptions, environ: Mapping[str, str]) -> tuple[str, bool, 
 
 
 def _first(environ: Mapping[str, str], suffix: str) -> str:
+    """Return the name of the first of FORGEJO_, GITEA_ and GITHUB_`suffix` that is set."""
     return next((name for prefix in _PREFIXES if (name := f"{prefix}_{suffix}") in environ), "")
 
 
 def _event(environ: Mapping[str, str]) -> Any:
-    """The pull request that started the job. A container may have the variable but not the file."""
+    """Return the pull request in CI's event file, or None. A container may lack the file."""
     path = Path(environ.get(_first(environ, "EVENT_PATH"), ""))
     return at(decode(read_bytes(path, 32 * MIB)), "pull_request") if path.is_file() else None
 

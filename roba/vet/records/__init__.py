@@ -1,1 +1,1 @@
-"""What is kept of each review."""
+"""The records that are kept of reviews, and the file of dismissed findings."""

@@ -1,4 +1,4 @@
-"""`.roba/dismissed.toml`: the findings that somebody has called false."""
+"""Reads and extends `.roba/dismissed.toml`, the list of findings that somebody has called false."""
 
 import os
 from collections.abc import Callable
@@ -40,7 +40,7 @@ class _DismissalsFile(Table):
 
 
 def dismiss(root: Path, finding: Finding, reason: str) -> bool:
-    """Adds to the file, and keeps what it has. False if it has the finding already."""
+    """Append a finding to the file. Return False if the file has it already."""
     path = root / PATH
     if not reason.strip():
         raise UsageError("--reason: say why the finding is false")
@@ -63,10 +63,10 @@ def dismiss(root: Path, finding: Finding, reason: str) -> bool:
 
 
 def dismissals_for(change: Change, note: Callable[[str], None]) -> list[Dismissal]:
-    """Those of the base revision, those that are not committed yet, and the unmerged ones.
+    """Return the dismissals of the base and the uncommitted ones, and mark the unmerged ones.
 
-    A pull request is made of commits, so it cannot excuse its own findings. A file that is at
-    fault excuses nothing and stops nothing, so that the change that mends it can be reviewed.
+    A pull request is made of commits, so it cannot excuse its own findings. A broken file excuses
+    nothing and stops nothing, so that the change that mends it can be reviewed.
     """
 
     def read(text: str | None, where: str) -> list[Dismissal]:
@@ -90,14 +90,14 @@ def dismissals_for(change: Change, note: Callable[[str], None]) -> list[Dismissa
 
 
 def _committed(change: Change) -> list[str]:
-    """In any case of letters, since a file system may know no difference."""
+    """Return the file's text in the head and in MERGE_HEAD, whatever the case of its name."""
     repo = change.after.repo
     tips = (Snapshot(repo, c) for c in (change.head, repo.commit("MERGE_HEAD")) if c)
     return [tip.text(path) or "" for tip in tips for path in tip.entries if path.casefold() == PATH]
 
 
 def _uncommitted(change: Change) -> str | None:
-    """As git would store it, so that no attribute makes a committed entry look like a new one."""
+    """Return the worktree's file as git would store it, so that filters cannot disguise entries."""
     repo = change.after.repo
     if not (_is_plain(repo.root) and (repo.root / PATH).is_file()):
         return None
@@ -106,6 +106,7 @@ def _uncommitted(change: Change) -> str | None:
 
 
 def _is_plain(root: Path) -> bool:
+    """Return whether the file's path is free of links and submodules."""
     path = root / PATH
     return real(path) == path and not os.path.lexists(path.parent / ".git")
 

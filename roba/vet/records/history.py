@@ -1,4 +1,4 @@
-"""Looking things up in the earlier reviews of one repository."""
+"""Looks up earlier reviews and findings in the records of one repository."""
 
 import contextlib
 from collections.abc import Iterable, Iterator, Mapping
@@ -13,30 +13,33 @@ from roba.vet.result.review import Review
 
 
 def branch_of(repository: GitRepository) -> str | None:
+    """Return the current branch's name, or None if HEAD is detached."""
     return repository.ask("symbolic-ref", "--quiet", "--short", "HEAD")
 
 
 class History:
+    """The recorded reviews of one repository."""
+
     def __init__(self, repository: GitRepository, environ: Mapping[str, str]) -> None:
         self._repository = repository
         self._store = RecordStore(environ, lambda _: None)  # `roba vet runs` names a damaged one
 
     def records(self) -> list[RunRecord]:
-        """Of all the repository's worktrees. The newest comes first."""
+        """Return the records of all the repository's worktrees, newest first."""
         ours = text_of(self._repository.common_folder)
         return [record for record in self._store.records() if record.run.git_folder == ours]
 
     def named(self, name: str) -> Review:
-        """A JSON report by its path, or else a recorded run."""
+        """Load a JSON report by its path, or else a recorded review by its id."""
         if (path := Path(name).expanduser()).exists() or {"/", "."} & set(name):
             return load_report(path)
         return self._store.find(name).review()
 
     def last(self, is_staged: bool) -> Review | None:
-        """The latest of this branch, or else the latest of a commit that leads to it.
+        """Return this branch's latest review, or else the latest review of an ancestor commit.
 
-        The commit hook's reviews see one commit each, so for a review that is not of the index
-        they are a last resort, and the other way round.
+        A staged review prefers an earlier staged one, and any other review an unstaged one, since
+        the commit hook's reviews each see only one commit.
         """
         records, branch = self.records(), branch_of(self._repository)
         own = _reviews(record for record in records if record.run.branch == branch)
@@ -51,7 +54,7 @@ class History:
         return None
 
     def finding(self, name: str, source: str | None = None) -> Finding:
-        """By its alias, id or fingerprint, in `source` or else the latest review that has it."""
+        """Find a finding by alias, id or fingerprint, in `source` or else the newest review."""
         word = name.strip().casefold()
         for review in [self.named(source)] if source else _reviews(self.records()):
             matches = [
@@ -77,12 +80,13 @@ class History:
 
 
 def _can_continue_from(review: Review) -> bool:
-    """One that failed with nothing to show would hide the open findings of the one before."""
+    """Return whether `--since last` may use a review: it is no survey, and no empty failure."""
     is_empty = review.failure and not (review.findings or review.pieces_read)
     return review.review_kind != "survey_triage" and not is_empty
 
 
 def _reviews(records: Iterable[RunRecord]) -> Iterator[Review]:
+    """Yield the review of each record, skipping damaged ones."""
     for record in records:
         with contextlib.suppress(RobaError):
             yield record.review()

@@ -1,4 +1,4 @@
-"""Turning a review into its record. Nothing that fails here changes the verdict."""
+"""Writes the record of a review. A failure here is a warning, and never changes the verdict."""
 
 import json
 from collections.abc import Callable, Iterator, Sequence
@@ -21,7 +21,7 @@ def record_review(
     keeps_snapshot: bool,
     warn: Callable[[str], None],
 ) -> Review:
-    """The review comes back with its id, and with what earlier runs saw of its findings."""
+    """Record a review, and return it with its run id and the earlier sightings of its findings."""
     if not (review.coverage or review.findings or review.fixed_findings):
         return review
     now = datetime.now(UTC)
@@ -70,6 +70,7 @@ def _record(review: Review, state: ReviewState, run: RunInfo) -> Review:
 def _artifacts(
     run: RunInfo, review: Review, state: ReviewState
 ) -> Iterator[tuple[str, str | bytes]]:
+    """Yield the name and the content of each file of the record."""
     yield RUN, _json(run.model_dump() | {"created_at": run.created_at.isoformat()})
     yield RESULT, _json(review.model_dump(mode="json"))
     yield "input.diff", "".join(f"{file.section}\n" for file in state.parts_sent)

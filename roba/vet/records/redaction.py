@@ -1,4 +1,4 @@
-"""Keeping credentials out of a record. A refusal may echo one, and a change may hold one."""
+"""Removes credentials from records. An error may echo a key, and a change may contain one."""
 
 import json
 from collections.abc import Iterable, Iterator, Mapping
@@ -10,6 +10,8 @@ _SECRET_ENDINGS = ("_API_KEY", "_TOKEN", "_SECRET", "_SECRET_KEY", "_ACCESS_KEY"
 
 
 class Redactor:
+    """Replaces every credential that roba knows of with `[redacted]`."""
+
     def __init__(self, keys: Iterable[str], config: VetConfig, environ: Mapping[str, str]) -> None:
         known = {key.strip() for key in (*keys, *_configured(config, environ), *_exported(environ))}
         secrets = {key for key in known if len(key) >= SHORTEST_SECRET}
@@ -32,6 +34,7 @@ def _configured(config: VetConfig, environ: Mapping[str, str]) -> Iterator[str]:
 
 
 def _exported(environ: Mapping[str, str]) -> Iterator[str]:
+    """Yield the values of the environment variables that are named like secrets."""
     for name, value in environ.items():
         if name.endswith(_SECRET_ENDINGS):
             yield value

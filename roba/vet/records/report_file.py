@@ -1,4 +1,4 @@
-"""Reading a JSON report back: roba's envelope, or the bare result as a record holds it."""
+"""Loads a JSON report: either roba's envelope, or the bare result as a record holds it."""
 
 import json
 from pathlib import Path
@@ -25,7 +25,7 @@ def load_report(path: Path) -> Review:
 
 
 def load_baseline(path: Path | None) -> list[KnownFinding]:
-    """A report that was cut down to its findings serves too."""
+    """Load the findings of a report. The report may have been cut down to only those."""
     return _load(path, _Baseline).findings if path else []
 
 

@@ -1,4 +1,4 @@
-"""Snapshots as refs: a commit of the files that were read, whose parent holds the index."""
+"""Keeps snapshots as git refs: a commit of the reviewed files, whose parent holds the index."""
 
 import contextlib
 from collections.abc import Iterable, Iterator, Mapping
@@ -20,6 +20,7 @@ _IDENTITY = {
 
 
 def keep_snapshot(change: Change, run_id: str) -> str:
+    """Copy the change's snapshot into the real repository, and return the ref that holds it."""
     repo = change.after.repo
 
     def commit(tree: str, message: str, *parents: str) -> str:
@@ -40,7 +41,7 @@ def keep_snapshot(change: Change, run_id: str) -> str:
 
 
 def check_out(run: RunInfo, folder: Path | None, cwd: Path, environ: Mapping[str, str]) -> Path:
-    """Makes a detached worktree whose files and index are as they were reviewed."""
+    """Make a detached worktree with the files and the index of a run, and return its path."""
     if not (ref := run.snapshot):
         raise UsageError(f"run {run.run_id} kept no snapshot, so it cannot be checked out")
     own = without_git_variables(environ)
@@ -59,7 +60,7 @@ def check_out(run: RunInfo, folder: Path | None, cwd: Path, environ: Mapping[str
 def _repository_with_ref(
     run: RunInfo, ref: str, cwd: Path, environ: Mapping[str, str]
 ) -> GitRepository:
-    """The worktree that was reviewed may be gone, and its repository may have moved."""
+    """Find the repository that has a snapshot, even if its worktree is gone or it has moved."""
     for place in filter(Path.is_dir, (Path(run.repository), Path(run.git_folder).parent, cwd)):
         with contextlib.suppress(RobaError):
             if (repository := GitRepository(place, environ)).has_ref(ref):
@@ -75,6 +76,7 @@ def remove_snapshots(repository: GitRepository, refs: Iterable[str]) -> None:
 
 
 def snapshots_before(repository: GitRepository, moment: datetime) -> Iterator[str]:
+    """Yield the snapshot refs that were made at or before `moment`."""
     for ref in repository.text("for-each-ref", "--format=%(refname)", PREFIX).split():
         try:
             if time_of(ref.removeprefix(PREFIX)) <= moment:

@@ -1,4 +1,4 @@
-"""The folder of records. Each appears whole, by a rename, or not at all."""
+"""The folder of review records. Each record appears whole, by a rename, or not at all."""
 
 import contextlib
 import hashlib
@@ -34,7 +34,7 @@ MANIFEST, BUNDLE = "manifest.json", "bundle.tar.zst"
 
 
 class RunInfo(BaseModel):
-    """`run.json`."""
+    """The contents of `run.json`: when, where and how a review was run."""
 
     format: Literal[1] = 1
     run_id: str
@@ -42,10 +42,10 @@ class RunInfo(BaseModel):
     roba_version: str
     repository: str
     git_folder: str
-    """The one that its worktrees share."""
+    """The git folder that all the repository's worktrees share."""
     branch: str | None = None
     snapshot: str | None
-    """The ref."""
+    """The ref of the snapshot, if one was kept."""
     argv: list[str]
     roles: list[dict[str, Any]]
     limits: dict[str, Any]
@@ -66,10 +66,12 @@ class RunRecord(NamedTuple):
         return self.folder / BUNDLE
 
     def listing(self) -> dict[str, Any]:
+        """Return the record's entry for `roba vet runs --json`."""
         facts = self.run.model_dump(mode="json", exclude={"fingerprints", "limits"})
         return facts | {"findings": len(self.run.fingerprints), "folder": str(self.folder)}
 
     def review(self) -> Review:
+        """Load the recorded review, or raise if it is damaged."""
         try:
             return Review.model_validate_json((self.folder / RESULT).read_bytes())
         except (OSError, ValidationError):
@@ -77,7 +79,7 @@ class RunRecord(NamedTuple):
 
 
 def text_of(name: str | Path) -> str:
-    """A path or an argument, whatever its bytes."""
+    """Make a path or an argument safe for JSON, by escaping bytes that are not UTF-8."""
     return path_name(os.fsencode(name))
 
 
@@ -86,16 +88,20 @@ def new_run_id(now: datetime) -> str:
 
 
 def time_of(run_id: str) -> datetime:
+    """Return the time at which a run id was made."""
     return datetime.strptime(run_id.partition("-")[0], "%Y%m%dT%H%M%SZ").replace(tzinfo=UTC)
 
 
 class RecordStore:
+    """Adds, lists and finds the records in the user's data folder."""
+
     def __init__(self, environ: Mapping[str, str], warn: Callable[[str], None]) -> None:
         named = environ.get("ROBA_RECORD_DIR", "").strip()
         base = Path(os.path.expanduser(named)) if named else platformdirs.user_data_path("roba")
         self.folder, self._warn = base.absolute() / "runs", warn
 
     def add(self, run: RunInfo, artifacts: Mapping[str, bytes]) -> RunRecord:
+        """Write a new record with these files, their manifest and their bundle."""
         self.folder.parent.mkdir(0o700, parents=True, exist_ok=True)
         with contextlib.suppress(FileExistsError):
             self.folder.mkdir(0o700)
@@ -107,7 +113,7 @@ class RecordStore:
         return RunRecord(self.folder / run.run_id, run)
 
     def records(self) -> list[RunRecord]:
-        """The newest comes first."""
+        """Return all the records, newest first, and warn of damaged ones."""
         found = []
         for path in self.folder.glob(f"[!.]*/{RUN}"):
             try:
@@ -117,7 +123,7 @@ class RecordStore:
         return sorted(found, key=lambda record: record.run.created_at, reverse=True)
 
     def find(self, name: str) -> RunRecord:
-        """By its id, the start or the end of that, or `latest`."""
+        """Find a record by its id, by the start or the end of its id, or as `latest`."""
         records, name = self.records(), name.strip().lower()
         ids = {record.run.run_id.lower(): record for record in records}
         matches = [ids[i] for i in ids if name and (i.startswith(name) or i.endswith(name))]
@@ -129,6 +135,7 @@ class RecordStore:
         return matches[0]
 
     def remove_abandoned_drafts(self) -> None:
+        """Delete the half-written records that are more than a day old."""
         for draft in self.folder.glob(f"{DRAFT_PREFIX}*"):
             with contextlib.suppress(OSError):  # a review may just have finished it
                 if time.time() - draft.stat().st_mtime > _DRAFT_SECONDS:
@@ -136,13 +143,14 @@ class RecordStore:
 
 
 def write_private(folder: Path, name: str, content: bytes) -> None:
+    """Write a new file under `folder` that only the user can read."""
     for parent in reversed(Path(name).parents):
         (folder / parent).mkdir(0o700, exist_ok=True)
     write_new(folder / name, content, 0o600)
 
 
 def with_manifest_and_bundle(artifacts: Mapping[str, bytes]) -> dict[str, bytes]:
-    """The artifacts, with their manifest and their bundle."""
+    """Return the files plus a manifest of their hashes and an archive of them all."""
     files = dict(sorted(artifacts.items()))
     listing = [
         {"path": name, "size": len(content), "sha256": hashlib.sha256(content).hexdigest()}
@@ -153,6 +161,7 @@ def with_manifest_and_bundle(artifacts: Mapping[str, bytes]) -> dict[str, bytes]
 
 
 def _archive(files: Mapping[str, bytes]) -> bytes:
+    """Pack files into a tar.zst whose bytes depend only on their names and contents."""
     packed = io.BytesIO()
     options = {zstd.CompressionParameter.checksum_flag.value: 1}
     with (

@@ -1,4 +1,4 @@
-"""A review in each of its formats."""
+"""The report formats: each renders a review as text."""
 
 from collections.abc import Callable
 

@@ -1,4 +1,4 @@
-"""Workflow commands, which annotate a pull request without a token."""
+"""The `github` format: workflow commands, which annotate a pull request without a token."""
 
 from collections.abc import Iterator
 
@@ -14,7 +14,7 @@ def workflow_commands(review: Review) -> str:
 
 
 def _commands(review: Review) -> Iterator[str]:
-    """GitHub shows ten of each level a step, so what matters most comes first."""
+    """Yield the commands, most important first, since GitHub shows ten of each level a step."""
     if review.failure:
         yield _command("error", review.failure.message, title="roba vet is incomplete")
     for caution in wording.cautions(review):

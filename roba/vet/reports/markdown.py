@@ -1,4 +1,4 @@
-"""The report for people."""
+"""The Markdown report, for files and for the terminal."""
 
 from pathlib import Path
 
@@ -13,7 +13,7 @@ _BREAK = "\0"
 
 
 def markdown(review: Review, most_characters: int = 0) -> str:
-    """A cut falls between findings, and the worst come first."""
+    """Render the report. To fit `most_characters` it is cut between findings, keeping the worst."""
     text = _rendered(review, "report.md.j2")
     whole = text.replace(_BREAK, "")
     if not most_characters or len(whole) <= most_characters:
@@ -23,7 +23,7 @@ def markdown(review: Review, most_characters: int = 0) -> str:
 
 
 def for_screen(review: Review) -> str:
-    """A terminal shows the end, so the findings and their count come last."""
+    """Render the report for a terminal, with the findings and their count last."""
     return _rendered(review, "screen.md.j2").replace(_BREAK, "")
 
 
@@ -45,5 +45,5 @@ def _rendered(review: Review, name: str) -> str:
 
 
 def _diff_lines(marker: str, code: str) -> str:
-    """No marker is a space, after which GitHub Actions would still obey a `::command`."""
+    """Prefix each line with `marker`. It is never a space, after which CI obeys a `::command`."""
     return printable("\n".join(marker + line for line in code.strip("\r\n").split("\n")))

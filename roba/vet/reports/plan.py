@@ -1,10 +1,11 @@
-"""What `--dry-run` prints for people."""
+"""The text that `--dry-run` prints."""
 
 from roba.text import counted, dollars, short_count, table
 from roba.vet.result.plan import Plan, PlannedFile
 
 
 def describe_plan(plan: Plan) -> str:
+    """Render a plan as tables of its files and its passes, and a summary."""
     if not (plan.files or plan.passes):
         return f"Nothing to review since {plan.base_name}."
     files = [("FILE", "LINES", "BATCH"), *(_row(plan, file) for file in plan.files)]

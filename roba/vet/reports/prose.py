@@ -1,4 +1,4 @@
-"""A model's Markdown, with its paragraphs, lists and code kept and all else made text."""
+"""Sanitizes a model's Markdown: paragraphs, lists and code stay, and all else becomes text."""
 
 import re
 from collections.abc import Iterable
@@ -18,7 +18,7 @@ _COMMAND = re.compile(r"^([^\S\n]*):(?=:)", re.MULTILINE)
 
 
 def prose(text: str) -> str:
-    """Blocks of Markdown without a heading, link, image, tag, mention or command."""
+    """Return the Markdown with every heading, link, image, tag, mention and command escaped."""
     return _blocks(SyntaxTreeNode(_PARSER.parse(printable(text))).children)
 
 

@@ -1,4 +1,4 @@
-"""reviewdog's format, which it turns into comments on a pull request.
+"""The `rdjson` format, which reviewdog turns into comments on a pull request.
 
 Its default filter drops whatever is not on an added line, so it needs `-filter-mode=nofilter`.
 """

@@ -1,4 +1,4 @@
-"""SARIF 2.1.0, for code scanning."""
+"""The `sarif` format: SARIF 2.1.0, for code scanning."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -52,7 +52,7 @@ def sarif(review: Review) -> dict[str, Any]:
 
 
 def _result(finding: Finding, findings: Sequence[Finding]) -> dict[str, Any]:
-    """A known finding is marked and not left out, or its alert would close and open again."""
+    """Render a finding. An excused one is marked and not left out, or its alert would reopen."""
     artifact = _artifact(finding.file)
     region = {"startLine": finding.start_line, "endLine": finding.end_line}
     result: dict[str, Any] = {
@@ -78,14 +78,17 @@ def _result(finding: Finding, findings: Sequence[Finding]) -> dict[str, Any]:
 
 
 def _line_hash(finding: Finding, findings: Sequence[Finding]) -> str:
-    """The one fingerprint that code scanning reads. Findings that share it become one alert."""
+    """Return the fingerprint that code scanning reads, made unique so that alerts do not merge."""
     twins = (each for each in findings if each.fingerprint == finding.fingerprint)
     ordered = [each.id for each in sorted(twins, key=lambda each: (each.start_line, each.rank))]
     return f"{finding.fingerprint}:{ordered.index(finding.id) + 1}"
 
 
 def _rule_id(finding: Finding, findings: Sequence[Finding]) -> str:
-    """A security alert has the severity of its rule, so a weakness may need several rules."""
+    """Return a finding's rule: its CWE, with its severity added if a worse finding shares that.
+
+    A security alert takes its severity from its rule.
+    """
     if not finding.cwe:
         return "defect"
     has_worse = any(f.cwe == finding.cwe and f.priority < finding.priority for f in findings)
@@ -119,7 +122,7 @@ def _artifact(path: str) -> dict[str, str]:
 
 
 def _text(text: str) -> dict[str, str]:
-    """Even SARIF's plain text has links in brackets, and placeholders in braces."""
+    """Wrap text as a SARIF message, escaping the brackets of links and braces of placeholders."""
     for special, escaped in (("\\", "\\\\"), ("[", "\\["), ("]", "\\]"), ("{", "{{"), ("}", "}}")):
         text = text.replace(special, escaped)
     return {"text": text}

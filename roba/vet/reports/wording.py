@@ -1,4 +1,4 @@
-"""What every format says alike."""
+"""The phrases and the Markdown escaping that the report formats share."""
 
 import re
 from typing import Literal
@@ -13,12 +13,14 @@ _CODE_SPAN = re.compile(r"(?<!`)(`[^`]+`)(?!`)")
 
 
 def level(finding: Finding) -> Literal["error", "warning", "note"]:
+    """Map a finding's severity to the three levels of SARIF and of CI annotations."""
     if finding.severity.reaches(Severity.HIGH):
         return "error"
     return "warning" if finding.severity is Severity.MEDIUM else "note"
 
 
 def headline(review: Review) -> str:
+    """Summarize a review in one line: what it found, and how many files it read."""
     read = f"{review.files_reviewed} of {counted(len(review.coverage), 'file')}"
     found, kinds = counted(len(review.findings), "finding"), _kinds(review)
     if review.failure:
@@ -35,6 +37,7 @@ def headline(review: Review) -> str:
 
 
 def _kinds(review: Review) -> str:
+    """Return the counts of new, open, fixed, excused and held-back findings, in brackets."""
     still_open = sum(finding.status == "open" for finding in review.findings)
     since = [f"{len(review.findings) - still_open} new", f"{still_open} open"]
     kinds = [*since, f"{len(review.fixed_findings)} fixed"] if review.since else []
@@ -48,17 +51,18 @@ def _kinds(review: Review) -> str:
 
 
 def degradation(review: Review) -> str | None:
-    """For the formats that have no place for the notes."""
+    """Return a sentence on why a complete review is degraded, for formats that show no notes."""
     is_news = review.degraded and not review.failure
     return f"The review is degraded: {'; '.join(review.notes)}" if is_news else None
 
 
 def cautions(review: Review) -> list[str]:
-    """What every format must say beside the findings and the failure."""
+    """Return the warnings that every format must show beside the findings and the failure."""
     return [*filter(None, [degradation(review)]), *review.held_back]
 
 
 def remarks(finding: Finding) -> list[str]:
+    """Return short labels for a finding's verdict, status and history."""
     verdict = finding.verdict
     facts = {
         "not verified": not verdict,
@@ -73,7 +77,7 @@ def remarks(finding: Finding) -> list[str]:
 
 
 def status_remarks(finding: Finding) -> list[str]:
-    """What bears on whether it fails the review."""
+    """Return the labels that bear on whether a finding fails the review."""
     facts = {
         f"lowered from {finding.lowered_from}": finding.lowered_from,
         "still open": finding.status == "open",
@@ -87,18 +91,20 @@ def status_remarks(finding: Finding) -> list[str]:
 
 
 def message(finding: Finding) -> str:
+    """Return a finding's title and description as one text, without repeating the title."""
     title = "" if finding.description.startswith(finding.title) else f"{finding.title}\n\n"
     return f"{title}{finding.description}"
 
 
 def code_span(text: str) -> str:
+    """Wrap text as inline code, whatever backticks or line breaks it has."""
     line = printable(text).replace("\n", "\\n")
     ticks = "`" * (max(map(len, re.findall("`+", line)), default=0) + 1)
     return f"{ticks} {line} {ticks}" if "`" in line else f"`{line}`"
 
 
 def escape_markdown(text: str) -> str:
-    """One paragraph in which only code spans are markup: no link, image, tag or mention."""
+    """Make text one line of Markdown in which only code spans are markup."""
     pieces = _CODE_SPAN.split(printable(" ".join(text.split())))
     line = "".join(
         piece if number % 2 else _SPECIAL.sub(_escaped, piece)

@@ -1,1 +1,1 @@
-"""A review and its parts, as data."""
+"""The data types of a review's result."""

@@ -1,4 +1,4 @@
-"""How much of each changed file a model read."""
+"""Coverage: how much of each changed file a model read, and why not the rest."""
 
 from collections.abc import Sequence
 from enum import Enum
@@ -32,7 +32,7 @@ class SkipReason(Enum):
 
     @property
     def is_failure(self) -> bool:
-        """Whether this was code that a finished review would have read."""
+        """Whether skipping a file for this reason makes the review incomplete."""
         return self in _FAILURES
 
 
@@ -54,7 +54,7 @@ class FileCoverage(BaseModel):
 
 
 def coverage_of(path: str, parts: Sequence[SkipReason | None]) -> FileCoverage:
-    """`parts` has the fate of each piece of the file. None is read."""
+    """Summarize a file's coverage. `parts` has why each part went unread, or None if read."""
     skip_reasons = sorted(
         (skip_reason for skip_reason in parts if skip_reason),
         key=lambda skip_reason: not skip_reason.is_failure,

@@ -1,4 +1,4 @@
-"""A defect: as a model claims it, and as roba reports it."""
+"""The types for a defect: the claim that a model makes, and the finding that roba reports."""
 
 import hashlib
 import re
@@ -21,13 +21,13 @@ from roba.vet.result.severity import AnySeverity, Severity
 
 
 class ModelOutput(BaseModel):
-    """What a model fills in. The docstrings of the fields are what it is told of them."""
+    """Base class of what a model fills in. The model reads the docstrings of the fields."""
 
     model_config = ConfigDict(use_attribute_docstrings=True, allow_inf_nan=False)
 
 
 def inline(shape: type[ModelOutput]) -> WithJsonSchema:
-    """Shows the model the shape, for a value that is validated apart from its neighbours."""
+    """Show a model the schema of `shape`, for a field that is validated later, item by item."""
     return WithJsonSchema(shape.model_json_schema())
 
 
@@ -39,7 +39,7 @@ def _or_default(value: Any, validate: ValidatorFunctionWrapHandler) -> Any:
 
 
 _DEFAULT_IF_INVALID = WrapValidator(_or_default)
-"""A slip in such a field must not cost the finding."""
+"""Replaces an invalid value with the field's default, so that the claim is not lost."""
 
 
 class Quote(ModelOutput):
@@ -84,7 +84,7 @@ class Evidence(BaseModel):
 
 
 class Verdict(BaseModel):
-    """What a second model made of a finding."""
+    """A second model's ruling on a finding."""
 
     status: Literal["confirmed", "refuted", "insufficient_context"]
     reasoning: str
@@ -101,10 +101,12 @@ class Verdict(BaseModel):
 
 
 class Finding(BaseModel):
+    """A claimed defect whose quoted code roba has located in the snapshot."""
+
     id: str
     alias: str
     fingerprint: str
-    """The same in every review while the path and the quoted code stay, wherever the code moves."""
+    """A hash of the path and the quoted code. It stays the same when the lines move."""
     title: str
     description: str
     reasoning: str
@@ -119,13 +121,13 @@ class Finding(BaseModel):
     suggestion: str | None
     """What replaces the lines, if that is safe to apply as it is."""
     removed: bool
-    """The quote is of code that the change took out. The lines are where it stood."""
+    """Whether it quotes code that the change removed. The lines are then where that stood."""
     in_diff: bool
     stage: str
     personas: list[str] = []
     verdict: Verdict | None = None
     anchors: list[str] = []
-    """Hashes that name its lines wherever they move. See `sameness`."""
+    """Hashes that identify its lines wherever they move. See `matching.anchors_of`."""
     status: Literal["new", "open"] = "new"
     """`open` if the review named by `--since` had it too."""
     baselined: bool = False
@@ -150,27 +152,30 @@ class Finding(BaseModel):
 
     @property
     def is_excused(self) -> bool:
-        """Such a finding is reported, but fails no review."""
+        """Whether it is in the baseline or dismissed, and so is reported but fails no review."""
         return self.baselined or self.dismissed is not None
 
     @property
     def rank(self) -> tuple[int, float, str, int]:
+        """A sort key that puts the most severe and most certain first."""
         return self.priority, -self.confidence, self.file, self.start_line
 
     @property
     def topic(self) -> str:
-        """The words of the title."""
+        """The title in lower case, without punctuation."""
         return " ".join(re.findall(r"\w+", self.title.casefold()))
 
     @property
     def identity(self) -> tuple[str, int, str]:
+        """A key that two duplicates within one review share."""
         return self.file, self.start_line, self.topic
 
     def but(self, **changes: Any) -> "Finding":
+        """Return a copy with these fields changed."""
         return self.model_copy(update=changes)
 
     def rated(self, severity: Severity | None) -> "Finding":
-        """As a later role rates it, if it does."""
+        """Return a copy with a later role's severity, and remember the claimed one if lowered."""
         claimed, severity = self.lowered_from or self.severity, severity or self.severity
         is_lower = not severity.reaches(claimed)
         return self.but(severity=severity, lowered_from=claimed if is_lower else None)
@@ -199,16 +204,17 @@ class Dropped(BaseModel):
 
     @property
     def is_settled(self) -> bool:
-        """Code disproved it, or it is reported elsewhere or not wanted."""
+        """Whether the drop needs no attention: the claim is disproved, a duplicate or excluded."""
         return self.drop_reason in ("refuted_by_verifier", "disproved", "duplicate", "excluded")
 
     @property
     def is_unchecked(self) -> bool:
-        """Nobody has ruled on such a claim, so it may well be a defect."""
+        """Whether it was dropped before any model could rule on it, and so may be a defect."""
         return self.is_malformed or self.drop_reason == "ungrounded_code_quote"
 
 
 def dropped(finding: Finding, reason: str, explanation: str, stage: str, **more: Any) -> Dropped:
+    """Return a finding as a dropped claim."""
     return Dropped(
         drop_reason=reason,
         explanation=explanation,
@@ -222,8 +228,10 @@ def dropped(finding: Finding, reason: str, explanation: str, stage: str, **more:
 
 
 def alias_of(fingerprint: str) -> str:
+    """Return the short id that reports show for a fingerprint, such as R-1a2b3c4d."""
     return f"R-{fingerprint[:8]}"
 
 
 def fingerprint(path: str, quote: str) -> str:
+    """Hash a path and a quote, ignoring differences of whitespace."""
     return hashlib.sha256(f"{path}\0{' '.join(quote.split())}".encode()).hexdigest()[:16]

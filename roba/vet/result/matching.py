@@ -1,4 +1,4 @@
-"""When two findings are the same, though lines have moved and a model chose other words."""
+"""Matches findings across reviews, though lines have moved and a model chose other words."""
 
 import hashlib
 import re
@@ -16,7 +16,7 @@ _TRAILING_COMMENT = re.compile(r"(?<=\S)\s+(#|//)\s.*")
 
 
 class KnownFinding(BaseModel):
-    """What is needed to know a finding again. With `anchors`, it can do without the code."""
+    """The fields needed to recognize a finding later. With `anchors`, it needs no quote."""
 
     file: str = ""
     severity: AnySeverity | None = None
@@ -43,10 +43,11 @@ Known = TypeVar("Known", bound=KnownFinding | Finding)
 
 
 def anchors_of(text: str, start: int, end: int) -> list[list[str]]:
-    """For each line of the span that has a word, the names that it keeps when it moves.
+    """Return hashes that identify each line from `start` to `end`, wherever it moves.
 
-    One is the line with the blocks that enclose it, which tells it from its copies. A line that
-    has no copy in the file also goes by itself, and so may move to another block.
+    Lines without a word are left out. The first hash covers the line and the blocks around it,
+    which tells it from its copies. A line with no copy in the file also gets a hash of its text
+    alone, so it may move to another block.
     """
     lines = lines_of(text)
     codes = ["".join(_TRAILING_COMMENT.sub("", line).split()) for line in lines]
@@ -67,12 +68,12 @@ def anchors_of(text: str, start: int, end: int) -> list[list[str]]:
 
 
 def digest(*texts: str) -> str:
-    """Long enough that nobody can write code to match the hash of other code."""
+    """Hash the texts to 64 bits, enough that nobody can write code to match other code's hash."""
     return hashlib.sha256("\0".join(texts).encode(errors="replace")).hexdigest()[:16]
 
 
 def is_same(finding: Finding, known: KnownFinding | Finding) -> bool:
-    """Whether both are about overlapping code, and do not name different weaknesses."""
+    """Return whether both findings are on overlapping code, and do not name different CWEs."""
     if finding.cwe and known.cwe and finding.cwe != known.cwe:
         return False
     if finding.anchors and known.anchors:
@@ -86,13 +87,14 @@ def is_same(finding: Finding, known: KnownFinding | Finding) -> bool:
 
 
 def is_no_worse(finding: Finding, known: KnownFinding | Finding) -> bool:
+    """Return whether `finding` is at most as severe as `known`."""
     return known.severity is None or known.severity.reaches(finding.severity)
 
 
 def pair_up(findings: Sequence[Finding], known: Sequence[Known]) -> dict[str, Known]:
-    """By a finding's id, the known one that stands for it: the same, and at least as severe.
+    """Map each finding's id to the known finding that matches it and is at least as severe.
 
-    Each stands for one finding, the most like it, so a second defect on a known line is new.
+    Each known finding matches only the most similar one, so a second defect on its line is new.
     """
     pairs = [
         (finding, number)
@@ -110,12 +112,13 @@ def pair_up(findings: Sequence[Finding], known: Sequence[Known]) -> dict[str, Kn
 
 
 def _has_line_of(quote: str, other: str) -> bool:
-    """A line such as `return None` is in too many places to count."""
+    """Return whether `quote` has a line of `other`, ignoring short ones such as `return None`."""
     telling = (line for line in lines_of(other) if len(re.findall(r"\w+", line)) > 2)
     return any("".join(line.split()) in "".join(quote.split()) for line in telling)
 
 
 def _similarity(finding: Finding, known: KnownFinding | Finding) -> tuple[float, bool, int]:
+    """Return a sort key for how alike two findings are: by title, severity, then code."""
     ours, theirs = (set(re.findall(r"\w+", each.title.casefold())) for each in (finding, known))
     shared_words = len(ours & theirs) / (len(ours | theirs) or 1)
     shared_code = len(set(finding.anchors).intersection(known.anchors))

@@ -1,4 +1,4 @@
-"""What a review would send. Its fields are the JSON of `--dry-run`."""
+"""The plan of a review, whose fields are the JSON of `--dry-run`."""
 
 from typing import Literal
 
@@ -41,6 +41,6 @@ class Plan(BaseModel):
     cost_usd: float | None
     cost_is_partial: bool
     later_roles: list[str]
-    """They run only on what is found, and so are not in the estimate."""
+    """The roles that run only on what is found, and so are not in the estimate."""
     rules: list[str]
     notes: list[str]

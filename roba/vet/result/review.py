@@ -1,4 +1,4 @@
-"""A finished review. Its fields are the JSON report."""
+"""The result of a review, whose fields are the JSON report."""
 
 from typing import Any, Literal
 
@@ -11,7 +11,7 @@ from roba.vet.result.coverage import FileCoverage
 from roba.vet.result.finding import Dropped, Finding
 from roba.vet.result.severity import Severity
 
-# Their remedies are more to the point than that of an incomplete review.
+# A review that fails for one of these exits with its code, which names a better remedy than 6.
 _SPECIFIC_ERRORS = (
     errors.AuthError,
     errors.ConfigError,
@@ -23,7 +23,7 @@ ReviewKind = Literal["finder", "panel", "survey_triage"]
 
 
 class PassReport(BaseModel):
-    """How one conversation with a model went."""
+    """The model, outcome and cost of one pass."""
 
     role: str
     protocol: str
@@ -47,7 +47,7 @@ class Failure(BaseModel):
 
 
 class Since(BaseModel):
-    """The earlier review that this one went on from."""
+    """The earlier review that `--since` continued from."""
 
     run_id: str | None
     head: str | None
@@ -56,6 +56,8 @@ class Since(BaseModel):
 
 
 class Review(BaseModel):
+    """A finished review: its findings, its coverage, its cost, and whether it is complete."""
+
     run_id: str | None = None
     """The name of its record, if it has one."""
     review_kind: ReviewKind
@@ -99,6 +101,7 @@ class Review(BaseModel):
     @computed_field  # type: ignore[prop-decorator]
     @property
     def assessment(self) -> str:
+        """The outcome in one word, such as FINDINGS_PRESENT or NO_FINDINGS."""
         if self.findings:
             return "FINDINGS_PRESENT"
         if self.failure:
@@ -120,17 +123,19 @@ class Review(BaseModel):
 
     @property
     def blocking(self) -> list[Finding]:
+        """The findings that fail the review: not excused, and at `max_severity` or worse."""
         limit, open_ = self.max_severity, (f for f in self.findings if not f.is_excused)
         return [finding for finding in open_ if limit and finding.severity.reaches(limit)]
 
     def raise_for_status(self) -> None:
-        """Raises the error that `roba vet` would exit with, if any."""
+        """Raise the error that `roba vet` would exit with, if any."""
         if self.blocking:
             count = counted(len(self.blocking), "finding")
             self._raise(FindingsError(f"{count} of severity {self.max_severity} or worse"))
         self.raise_if_incomplete()
 
     def raise_if_incomplete(self) -> None:
+        """Raise an error if the review is incomplete, whatever it found."""
         if self.failure:
             telling = (
                 (*_SPECIFIC_ERRORS, BudgetError)

@@ -1,4 +1,4 @@
-"""One scale, with two sets of names: CRITICAL to INFO, and the priorities P0 to P4."""
+"""The severity scale, named CRITICAL to INFO, or as the priorities P0 to P4."""
 
 from enum import StrEnum
 from typing import Annotated, Any
@@ -18,10 +18,12 @@ class Severity(StrEnum):
         return list(Severity).index(self)
 
     def reaches(self, threshold: "Severity") -> bool:
+        """Return whether this is `threshold` or worse."""
         return self.priority <= threshold.priority
 
 
 def parse_severity(name: Any) -> Severity:
+    """Parse a severity's name or priority, such as `high`, `P1` or `1`."""
     word = str(name).strip().upper()
     for severity in Severity:
         if word in (severity, f"P{severity.priority}", str(severity.priority)):

@@ -1,1 +1,1 @@
-"""One conversation with a model, in each protocol."""
+"""Runners: each holds one conversation with a model, in one protocol."""

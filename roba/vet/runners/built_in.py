@@ -1,4 +1,4 @@
-"""The built-in runners. Each opens a chat in one protocol, and one loop drives them all."""
+"""The built-in runner, which opens a chat in the seat's protocol and drives it to a result."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -14,7 +14,7 @@ from roba.vet.runners.tool_host import ToolHost, converse
 
 
 def require_ready(seat: Seat, environ: Mapping[str, str]) -> None:
-    """So that a missing program is found out before another role has been paid for."""
+    """Raise if the seat's protocol lacks its program or its extra, before anything is spent."""
     if seat.protocol == "claude":
         find_claude(environ)
     elif seat.protocol == "goose":
@@ -25,6 +25,7 @@ def require_ready(seat: Seat, environ: Mapping[str, str]) -> None:
 
 
 def built_in(options: Options) -> Runner:
+    """Return the runner that speaks all the built-in protocols."""
     return lambda task: _run(task, options.shared_goose_home)
 
 
@@ -40,7 +41,7 @@ def _run(task: Task, shared_goose_home: bool) -> Mapping[str, Any]:
         opened = provider_chat(host)
     with opened as chat:
         output = converse(host, chat)
-    if task.seat.protocol in ("claude", "goose"):  # they tell only the sum of their requests
+    if task.seat.protocol in ("claude", "goose"):  # these report only their total usage
         used = task.meter.usage.tokens
         host.truncation.require_whole(used.total - used.output)
     return output

@@ -1,4 +1,4 @@
-"""A pass as roba's own enforced run: claude in an empty folder, with none of its own tools."""
+"""The claude protocol: claude runs in an empty folder, with roba's tools and none of its own."""
 
 import contextlib
 import json
@@ -21,11 +21,13 @@ from roba.vet.runners.task import Task
 from roba.vet.runners.tool_host import Chat, ToolHost
 
 _NO_TIMEOUT_MS = 2**31 - 1
-# Claude times out and retries by itself until a reply begins. This leaves it time to say so.
+# Claude has its own request timeout. Wait this much longer, so that it can report the cause.
 _SLACK_SECONDS = 60
 
 
 class _HostAdapter(Observer):
+    """Connects claude's events and tool calls to a ToolHost, and times out a silent claude."""
+
     def __init__(self, host: ToolHost) -> None:
         super().__init__()
         self._host, self._events = host, bytearray()
@@ -51,14 +53,16 @@ class _HostAdapter(Observer):
         return self._host.interrupts()
 
     def account(self, dialogue: ToolConversation) -> None:
+        """Copy claude's turns, usage and cost so far into the pass's meter."""
         meter, transcript = self._host.task.meter, dialogue.transcript
         meter.turns, meter.usage = transcript.turns, dialogue.usage
-        # Claude's figure lacks a turn that it has not summed up.
+        # Claude's cost leaves out an unfinished turn. With None, roba prices the usage itself.
         meter.cost_usd = transcript.cost_usd if meter.usage == transcript.usage else None
 
 
 @contextlib.contextmanager
 def claude_chat(host: ToolHost) -> Iterator[Chat]:
+    """Start claude, and yield a chat with it."""
     adapter = _HostAdapter(host)
     with scratch_folder(host.task.environ) as folder:
         dialogue = ToolConversation(_launch(host, folder), adapter, adapter)
@@ -67,6 +71,7 @@ def claude_chat(host: ToolHost) -> Iterator[Chat]:
 
 
 def _say(dialogue: ToolConversation, message: str, task: Task) -> None:
+    """Send a message, and turn a vague failure into a specific error where its cause is known."""
     try:
         dialogue.say(message)
     except RobaError as error:
@@ -79,6 +84,7 @@ def _say(dialogue: ToolConversation, message: str, task: Task) -> None:
 
 
 def _launch(host: ToolHost, folder: Path) -> Launch:
+    """Build the launch of a claude that has only the host's tools, and none of the user's setup."""
     task, seat, servers = host.task, host.task.seat, folder / "servers.json"
     servers.write_text(json.dumps({"mcpServers": {SERVER: {"type": "sdk", "name": SERVER}}}))
     settings = {
@@ -112,6 +118,7 @@ def _launch(host: ToolHost, folder: Path) -> Launch:
 
 
 def _limits(task: Task) -> dict[str, str]:
+    """Return the environment variables that apply the task's limits to claude."""
     timeout = min(math.ceil(task.limits.request_seconds * 1000), _NO_TIMEOUT_MS)
     limits = {
         "API_TIMEOUT_MS": timeout or _NO_TIMEOUT_MS,

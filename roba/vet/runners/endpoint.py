@@ -1,4 +1,4 @@
-"""A seat's endpoint: what each request carries, what comes back, and what a refusal means."""
+"""HTTP details of a model's endpoint: URLs, headers, recorded responses and error messages."""
 
 import json
 from collections.abc import AsyncIterator, Iterator
@@ -21,7 +21,7 @@ _COMPLAINT_BYTES = 20_000
 
 
 class RecordingTransport(httpx.AsyncBaseTransport):
-    """Lies under the providers' libraries. It rewrites each request, and keeps each response."""
+    """An HTTP transport for the providers' SDKs that amends requests and keeps responses."""
 
     def __init__(self, host: ToolHost, quirks: ServerQuirks) -> None:
         self._host, self._quirks, task = host, quirks, host.task
@@ -30,11 +30,12 @@ class RecordingTransport(httpx.AsyncBaseTransport):
         self.body = bytearray()
 
     def reset(self) -> None:
+        """Forget the last response, before a new request."""
         self.last, self.body = None, bytearray()
 
     async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
         self._quirks.amend(content := json.loads(request.content))
-        # Not the libraries' headers: they add keys and accounts from the environment, for anyone.
+        # Drop the SDKs' headers: they send keys and account ids from the environment to any host.
         headers = headers_of(self._host.task.seat) | self._host.headers
         own = httpx.Request(request.method, request.url, headers=headers, json=content)
         self.last = response = await self._transport.handle_async_request(own)
@@ -46,23 +47,24 @@ class RecordingTransport(httpx.AsyncBaseTransport):
         await self._transport.aclose()
 
     def events(self, having: bytes) -> Iterator[dict[str, Any]]:
-        """Those of the last response that have this text."""
+        """Yield the last response's JSON events whose line contains `having`."""
         for line in bytes(self.body).splitlines():
             if having in line and (event := decode(line.removeprefix(b"data:"))):
                 yield event
 
     @property
     def complaint(self) -> str:
-        """All that the server said, if it found fault with the last request."""
+        """The body of the last response if its status was 400 or 422, else empty."""
         is_refused = self.last is not None and self.last.status_code in (400, 422)
         return self.body[:_COMPLAINT_BYTES].decode(errors="replace") if is_refused else ""
 
     @property
     def asked_wait(self) -> float | None:
+        """The seconds that the last response asked the client to wait, if any."""
         return http.asked_wait(self.last.headers) if self.last else None
 
     def failure(self, cause: BaseException) -> RobaError:
-        """Why the last request failed, given what the libraries raised."""
+        """Return the error that explains the last request's failure, given the SDK's exception."""
         seat = replace(self._host.task.seat, max_output_tokens=self._quirks.cap)
         url, last = seat.access.url or "", self.last
         if last is not None and not last.is_success:
@@ -74,7 +76,7 @@ class RecordingTransport(httpx.AsyncBaseTransport):
         said = str(cause) or type(cause).__name__
         if last is None:
             return http.unreachable(url, seat.access.quoted(said))
-        # A gateway that has answered 200 has its provider's refusal in an event, or as the body.
+        # A gateway may answer 200 and put its provider's error in an event, or in the body.
         events = [*self.events(b"error"), decode(bytes(self.body))]
         errors = (at(event, "error") or at(event, "response", "error") for event in events)
         if error := next(filter(None, errors), None):
@@ -93,6 +95,8 @@ class RecordingTransport(httpx.AsyncBaseTransport):
 
 
 class _Tee(httpx.AsyncByteStream):
+    """Passes a response stream on, and copies it into a buffer of limited size."""
+
     def __init__(self, stream: httpx.AsyncByteStream, host: ToolHost, copy: bytearray) -> None:
         self._stream, self._host, self._copy = stream, host, copy
 
@@ -108,10 +112,12 @@ class _Tee(httpx.AsyncByteStream):
 
 
 def uses_messages_api(seat: Seat) -> bool:
+    """Return whether the seat speaks Anthropic's Messages API, directly or through goose."""
     return (seat.provider if seat.protocol == "goose" else seat.protocol) == "anthropic"
 
 
 def headers_of(seat: Seat) -> dict[str, str]:
+    """Return the headers of a request to the seat's endpoint, with its key."""
     headers, key = {"accept": "*/*"} | http.OWN_HEADERS, seat.access.key
     if uses_messages_api(seat):
         return headers | {"anthropic-version": "2023-06-01"} | ({"x-api-key": key} if key else {})
@@ -119,12 +125,13 @@ def headers_of(seat: Seat) -> dict[str, str]:
 
 
 def api_url(seat: Seat) -> str:
-    """With the version that the Messages API puts in every path."""
+    """Return the seat's base URL, which for the Messages API always ends in `/v1`."""
     url = seat.access.url or ""
     return url.removesuffix("/v1") + "/v1" if uses_messages_api(seat) else url
 
 
 def refusal(seat: Seat, status: int, body: bytes) -> RobaError:
+    """Turn an HTTP error response into an error that names the cause and the remedy."""
     text = body[:_COMPLAINT_BYTES].decode(errors="replace")
     problem = (
         f"{seat.access.url} answered {status}: {seat.access.quoted(cause_in(text)) or 'nothing'}"
@@ -149,7 +156,10 @@ def refusal(seat: Seat, status: int, body: bytes) -> RobaError:
 
 
 def cause_in(text: str) -> str:
-    """The message of an error. Gemini's is in a list, and a gateway's holds its provider's."""
+    """Extract the message from an error body.
+
+    Gemini wraps its error in a list, and a gateway nests its provider's error inside its own.
+    """
     document = decode(text.strip().removeprefix("[").removesuffix("]").encode(errors="replace"))
     error = at(document, "error") or document
     message = error if isinstance(error, str) else at(error, "message") or at(error, "detail")

@@ -1,4 +1,4 @@
-"""The library that speaks a seat's protocol, set up to assume nothing from a model's name."""
+"""Construction of the pydantic-ai model for a protocol, with nothing inferred from its name."""
 
 import warnings
 from typing import Any, cast
@@ -11,12 +11,15 @@ from pydantic_ai.settings import ModelSettings
 from roba.vet.config.roles import Seat
 from roba.vet.runners.endpoint import api_url
 
-# The libraries insist on a key, and take the environment's if they get none.
+# A placeholder: the SDKs require a key, and would otherwise take one from the environment.
 _NOT_SENT = "replaced-by-the-client"
 
 
 def model_for(seat: Seat, protocol: str, client: httpx.AsyncClient) -> tuple[Model, ModelSettings]:
-    """Each library takes about a second to import, so only the one in use is."""
+    """Return the pydantic-ai model and settings for a seat.
+
+    Each SDK takes about a second to import, so only the one in use is imported.
+    """
     # A server's novel event or odd usage would put the library's warning on stderr.
     warnings.filterwarnings("ignore", module=r"pydantic_ai\.")
     shared: dict[str, Any] = {"api_key": _NOT_SENT, "http_client": client, "max_retries": 0}

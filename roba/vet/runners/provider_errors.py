@@ -1,4 +1,4 @@
-"""What a provider's words mean. No status or code for these things is common to the providers."""
+"""Classification of providers' errors by their wording, since they share no status codes."""
 
 import re
 from typing import Literal
@@ -46,7 +46,7 @@ SMALLEST_CAP = 1024
 
 
 def classify_finish_reason(reason: str | None) -> FinishReason:
-    """A server that gives a reason has finished, whether or not the reason is a known one."""
+    """Map a server's finish reason to one of ours. An unknown reason counts as a whole reply."""
     if not reason:
         return "broken"
     return next(
@@ -55,7 +55,10 @@ def classify_finish_reason(reason: str | None) -> FinishReason:
 
 
 def known_error(problem: str, said: str, cap: int) -> RobaError | None:
-    """`problem` with its remedy, if what was `said` has a known cause. `cap` is the output's."""
+    """Return `problem` as a specific error if the provider's message `said` has a known cause.
+
+    `cap` is the limit on output tokens that the request had.
+    """
     problem = problem.rstrip(".")
     if _NO_CREDIT.search(said):
         return no_credit(problem)
@@ -69,11 +72,12 @@ def known_error(problem: str, said: str, cap: int) -> RobaError | None:
 
 
 def no_credit(problem: str) -> RobaError:
+    """Return the error for an account that has run out of credit."""
     return UnusableError(problem if problem.endswith(_TOP_UP) else f"{problem}. {_TOP_UP}.")
 
 
 def cap_that_may_fit(said: str, cap: int) -> int | None:
-    """A lower cap on output tokens, if the complaint is of that and not of the prompt."""
+    """Return a lower output limit to retry with, if the error blames `cap`; else None."""
     said = said.replace(",", "")
     counts = set(map(int, re.findall(r"(?<![\w.-])\d{3,9}\b", said))) - {400, 422}
     if _is_too_long(said):
@@ -86,7 +90,7 @@ def cap_that_may_fit(said: str, cap: int) -> int | None:
 
 
 def _is_mostly_output(said: str, counts: set[int], cap: int) -> bool:
-    """The prompt and the cap must fit in one window. The larger of the two gives way."""
+    """Return whether the output limit, more than the prompt, overflowed the context window."""
     if (total := _REQUESTED.search(said)) and cap < int(total[1]) < 2 * cap:
         return True
     if not (counts and _OUTPUT.search(said)):

@@ -1,4 +1,4 @@
-"""A pass over Chat Completions, Responses or Messages, at any base URL."""
+"""The chat, responses and anthropic protocols, spoken over HTTP at any base URL."""
 
 import asyncio
 import contextlib
@@ -32,6 +32,7 @@ _IMPORTING = threading.Lock()
 
 @contextlib.contextmanager
 def provider_chat(host: ToolHost) -> Iterator[Chat]:
+    """Yield a chat with the seat's HTTP endpoint."""
     with asyncio.Runner() as loop:
         chat = _ProviderChat(host)
         try:
@@ -44,6 +45,8 @@ def provider_chat(host: ToolHost) -> Iterator[Chat]:
 
 
 class _ProviderChat:
+    """One conversation over HTTP: its history, its tool loop and its retries."""
+
     def __init__(self, host: ToolHost) -> None:
         self._host, self._task, self._seat = host, host.task, host.task.seat
         self._quirks = ServerQuirks(self._seat)
@@ -68,6 +71,8 @@ class _ProviderChat:
             self._model, self._settings = model_for(self._seat, protocol, self.client)
 
     async def say(self, message: str) -> None:
+        """Send a message, and answer tool calls until the model ends its turn."""
+
         self._add([ai.UserPromptPart(message)])
         while not self._host.is_done and (reply := await self._next_reply()):
             self._history.append(reply)
@@ -78,7 +83,7 @@ class _ProviderChat:
             self._add([self._result_of(call) for call in calls])
 
     async def ask_for_json(self, message: str) -> None:
-        """Asks for the result as the reply itself, in a format that the server may enforce."""
+        """Ask for the result as a JSON reply in a server-enforced format, and submit it."""
         if (last := self._recorder.last) and last.headers.get("server") == "llama.cpp":
             self._use_protocol("chat")  # in its other protocols it ignores a format
         output = OutputObjectDefinition(self._task.schema, name=SUBMIT)
@@ -88,7 +93,7 @@ class _ProviderChat:
             self._host.call(SUBMIT, result)
 
     async def _next_reply(self) -> ai.ModelResponse | None:
-        """None if the host interrupts, or nothing whole comes: half a tool call is none."""
+        """Request the next reply. Return None if the host interrupts, or the reply is cut off."""
         request = asyncio.create_task(self._request_with_retries())
         try:
             while not request.done():
@@ -123,6 +128,8 @@ class _ProviderChat:
         return ai.ToolReturnPart(call.tool_name, said, call.tool_call_id)
 
     async def _request_with_retries(self) -> ai.ModelResponse:
+        """Make a request, retrying after an outage or after adapting to the server's quirks."""
+
         failures = 0
         while True:
             try:
@@ -160,6 +167,7 @@ class _ProviderChat:
         return response
 
     def _count(self, response: ai.ModelResponse) -> None:
+        """Add a response's tokens to the pass's meter."""
         used, meter = response.usage, self._task.meter
         cached = used.cache_read_tokens, used.cache_write_tokens
         tokens = Tokens(used.input_tokens - sum(cached), used.output_tokens, *cached)
@@ -167,6 +175,6 @@ class _ProviderChat:
 
 
 def _finish_reason(reply: ai.ModelResponse) -> provider_errors.FinishReason:
-    """By the server's own word, since the library knows few."""
+    """Classify why a reply ended, from the server's raw reason, since the library knows few."""
     word = at(reply.provider_details, "finish_reason") or reply.finish_reason
     return provider_errors.classify_finish_reason(str(word or ""))

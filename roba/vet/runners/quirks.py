@@ -1,4 +1,4 @@
-"""Where compatible servers differ from the API that they imitate, and from each other."""
+"""Workarounds for servers that differ from the API that they claim to be compatible with."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -12,21 +12,22 @@ _FRAGMENTS = {"reasoning.text": "text", "reasoning.summary": "summary"}
 
 
 class ServerQuirks:
-    """Amends each request of one conversation, by what its server has said so far."""
+    """Adjusts one conversation's requests, and learns from the server's refusals."""
 
     def __init__(self, seat: Seat) -> None:
         self.protocol = seat.protocol
         self.cap = seat.max_output_tokens
-        """On output tokens."""
-        # OpenAI refuses the older name. Ollama knows no other, and says nothing.
+        """The limit on output tokens, which is lowered if the server refuses it."""
+        # OpenAI refuses `max_tokens`. Ollama knows only that name, and ignores the other.
         self._cap_names = ["max_completion_tokens"]
         if seat.access.url != OPENAI.default_url:
             self._cap_names.insert(0, "max_tokens")
         self._has_encrypted_reasoning = seat.protocol == "responses"
         self._reasoning: dict[str, list[list[dict[str, Any]]]] = {}
-        """By a turn's first call, whose id some servers use again. Prose has none."""
+        """Reasoning by the id of a turn's first tool call, or "". Some servers reuse ids."""
 
     def amend(self, request: dict[str, Any]) -> None:
+        """Edit a request body in place to suit the server."""
         if self.protocol == "chat":
             del request["max_completion_tokens"]
             request |= dict.fromkeys(self._cap_names, self.cap)
@@ -41,7 +42,7 @@ class ServerQuirks:
             request["max_tokens"] = self.cap
 
     def adapt(self, complaint: str) -> bool:
-        """Whether the next request will be free of what this one was refused for."""
+        """Change later requests to avoid this refusal, and return whether a retry can help."""
         named = [name for name in self._cap_names if name in complaint]
         if (lower := cap_that_may_fit(complaint, self.cap) or 0) >= SMALLEST_CAP:
             self.cap = lower
@@ -54,7 +55,7 @@ class ServerQuirks:
         return True
 
     def keep_reasoning(self, call_id: str, events: Iterable[dict[str, Any]]) -> None:
-        """OpenRouter wants each turn's `reasoning_details` back."""
+        """Save a turn's `reasoning_details`, which OpenRouter wants back in later requests."""
         details: list[dict[str, Any]] = []
         self._reasoning.setdefault(call_id, []).append(details)
         for event in events:
@@ -63,6 +64,7 @@ class ServerQuirks:
                     _append(details, dict_at(detail))
 
     def _return_reasoning(self, messages: list[dict[str, Any]]) -> None:
+        """Put the saved `reasoning_details` back on the assistant's messages."""
         turns = {call_id: iter(details) for call_id, details in self._reasoning.items()}
         for message in (each for each in messages if each["role"] == "assistant"):
             call_id = next((call["id"] for call in message.get("tool_calls", [])), "")
@@ -71,6 +73,7 @@ class ServerQuirks:
 
 
 def _is_unwanted(complaint: str) -> bool:
+    """Return whether the server complains that a field is not supported."""
     signs = ("support", "both", "unknown", "unrecognized", "extra", "permitted", "allowed", "only")
     return any(sign in complaint.lower() for sign in signs)
 
@@ -84,7 +87,7 @@ def _listed(value: Any) -> list[Any]:
 
 
 def _append(details: list[dict[str, Any]], new: dict[str, Any]) -> None:
-    """Text is streamed in fragments, and its signature covers the whole."""
+    """Add a streamed reasoning detail, joining fragments, since a signature covers them all."""
     last = details[-1] if details else {}
     field = _FRAGMENTS.get(str(new.get("type")))
     if field and all(last.get(key) == new.get(key) for key in ("type", "index")):

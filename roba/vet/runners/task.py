@@ -1,4 +1,4 @@
-"""What a runner is given, and what it gives back."""
+"""The interface of a runner: the task that it gets, its limits, and the meter that it fills."""
 
 import math
 import threading
@@ -18,11 +18,11 @@ S = TypeVar("S", bound=ModelOutput)
 
 
 class ToolError(Exception):
-    """Told to the model, which may try again."""
+    """A failed tool call. The model gets the message, and may try again."""
 
 
 class TooLongError(UnusableError):
-    """The prompt is more than the model takes."""
+    """The prompt does not fit in the model's context window."""
 
     @classmethod
     def with_detail(cls, complaint: object) -> Self:
@@ -31,20 +31,26 @@ class TooLongError(UnusableError):
 
 @dataclass(frozen=True)
 class Tool:
+    """A function that a model may call, with the JSON Schema of its arguments."""
+
     name: str
     description: str
     schema: dict[str, Any]
     run: Callable[[dict[str, Any]], str]
-    """Raises ToolError."""
+    """Takes the arguments and returns the text for the model, or raises ToolError."""
 
 
 def schema_of(shape: type[ModelOutput]) -> dict[str, Any]:
+    """Return the JSON Schema that a model is shown for `shape`."""
     schema: dict[str, Any] = _without_patterns(shape.model_json_schema())
     return {key: value for key, value in schema.items() if key not in ("title", "description")}
 
 
 def _without_patterns(value: Any) -> Any:
-    """Servers that turn a schema into a grammar refuse most of them. Validation still has them."""
+    """Remove `pattern` keywords from a schema.
+
+    Servers that compile a schema to a grammar refuse most patterns. Validation still applies them.
+    """
     if isinstance(value, dict):
         return {
             key: _without_patterns(inner)
@@ -55,6 +61,7 @@ def _without_patterns(value: Any) -> Any:
 
 
 def parse_output(shape: type[S], value: Any) -> S:
+    """Validate a model's JSON as `shape`, or raise a ToolError that lists the problems."""
     try:
         return shape.model_validate(value)
     except ValidationError as invalid:
@@ -64,34 +71,37 @@ def parse_output(shape: type[S], value: Any) -> S:
 
 @dataclass
 class PassMeter:
-    """Filled in by the runner as it goes, so that a failed pass is accounted for too."""
+    """What a pass has used so far. The runner updates it as it goes, so failures count too."""
 
     usage: Usage = field(default_factory=Usage)
     cost_usd: float | None = None
-    """If None, roba prices the usage."""
+    """The cost that the runner reports. If None, roba prices the usage."""
     turns: int = 0
     responses: list[bytearray] = field(default_factory=list)
-    """As they came, failed attempts too."""
+    """The raw response bodies, including those of failed attempts."""
     stop_reason: str | None = None
     """Why the model was told to stop exploring, if it was."""
     note: str | None = None
-    """What else the user should know of the model, as the end of a sentence about it."""
+    """A remark for the user, worded to follow the model's name: "never called `submit`"."""
 
 
 @dataclass(frozen=True)
 class PassLimits:
+    """The turns, attempts, time and budget that one pass may use."""
+
     turns: int
     attempts: int
     reminders: int
     request_seconds: float
-    """Zero is no limit."""
+    """The timeout of one request. Zero is no limit."""
     wrap_up_at: float = math.inf
-    """On `time.monotonic()`: when to ask for what the model has."""
+    """The `time.monotonic()` at which the model is told to submit what it has."""
     ends_at: float = math.inf
     is_over_budget: Callable[[], bool] = lambda: False
     cancelled: threading.Event = field(default_factory=threading.Event)
 
     def enforce(self) -> None:
+        """Raise if the review was cancelled or the pass's time has run out."""
         if self.cancelled.is_set():
             raise UnusableError("the review was cancelled")
         if time.monotonic() >= self.ends_at:
@@ -100,6 +110,8 @@ class PassLimits:
 
 @dataclass(frozen=True)
 class Task:
+    """Everything that a runner needs for one conversation with a model."""
+
     seat: Seat
     instructions: str
     prompt: str
@@ -107,7 +119,7 @@ class Task:
     """All are read-only, and confined to the snapshot."""
     output: type[ModelOutput]
     objection: Callable[[Any], str | None]
-    """What is amiss in a valid output. The model gets one chance to mend it."""
+    """Returns a complaint about a valid output, or None. The model may correct it once."""
     limits: PassLimits
     meter: PassMeter
     environ: Mapping[str, str] = field(repr=False)
@@ -118,5 +130,7 @@ class Task:
 
 
 class Runner(Protocol):
+    """A function that has a model carry out a task."""
+
     def __call__(self, task: Task, /) -> Mapping[str, Any]:
-        """Returns output that meets `task.schema`, or raises a RobaError. Runs in a thread."""
+        """Return output that meets `task.schema`, or raise a RobaError. It runs in a thread."""

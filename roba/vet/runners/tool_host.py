@@ -1,4 +1,4 @@
-"""The rules of one conversation, whatever the protocol: tools, limits, reminders, submission."""
+"""The conversation logic that all protocols share: tools, limits, reminders and submission."""
 
 import contextlib
 import json
@@ -28,16 +28,16 @@ _RECEIVED = "Received. End your turn."
 _SILENT = "it did not submit a result; try again, or another model"
 _CUT = "its reply was cut off before it submitted; raise --max-output-tokens"
 _JSON_REQUEST = "Write your result now as one JSON object with this schema, and nothing else: "
-# No common tokenizer joins two of these.
+# Each match is at least one token in every common tokenizer.
 _PIECE = re.compile(r"[^\w\s]?[^\W\d]+|\d+|[^\w\s]+")
 _SMALLEST_WINDOW = 2048
 _BARE_INSTRUCTIONS = 256
 _WINDOWS: set[tuple[Hashable, int]] = set()
-"""Where each model has cut a prompt. Half that prompt may be cut there too, and by less."""
+"""Token counts at which each model has truncated a prompt, so a smaller overflow is seen too."""
 
 
 class Chat(NamedTuple):
-    """A conversation that is open in some protocol."""
+    """An open conversation with a model, in any protocol."""
 
     say: Callable[[str], None]
     """Sends a message, and lets the model work until it ends its turn or the host interrupts."""
@@ -46,6 +46,8 @@ class Chat(NamedTuple):
 
 
 class ToolHost:
+    """Serves a task's tools to the model, adds `submit`, and enforces the task's limits."""
+
     def __init__(self, task: Task) -> None:
         self.task = task
         description = "Hand in your result. This ends your work, and nothing else is read."
@@ -64,7 +66,7 @@ class ToolHost:
         self._last_turn = task.limits.turns + task.limits.attempts
 
     def call(self, name: str, arguments: Any) -> tuple[str, bool]:
-        """What the model is told, and whether it is an error."""
+        """Run a tool, and return the text for the model and whether it is an error."""
         try:
             text = self._tool(name).run(_without_lone_surrogates(arguments))
         except ToolError as problem:
@@ -75,7 +77,10 @@ class ToolHost:
         return text, False
 
     def interrupts(self) -> bool:
-        """Asked several times a second. Raises if the pass is over without a result."""
+        """Return whether to interrupt the model now and ask it to wrap up.
+
+        Runners poll this several times a second. It raises if the pass has failed for good.
+        """
         limits = self.task.limits
         limits.enforce()
         if self._bad_submissions >= limits.attempts:
@@ -85,9 +90,11 @@ class ToolHost:
         return not self.has_wrapped_up and time.monotonic() >= limits.wrap_up_at
 
     def keep(self, response: bytearray, chunk: bytes) -> None:
+        """Append a chunk to a recorded response, up to the size limit."""
         response += chunk[: RESPONSE_LIMIT - len(response)]
 
     def _tool(self, name: str) -> Tool:
+        """Look up a tool, or raise a ToolError if it is unknown or no longer available."""
         if self.is_done and name != SUBMIT:
             raise ToolError("Your result is in. End your turn.")
         tool = next((tool for tool in self.tools if tool.name == name), None)
@@ -98,6 +105,7 @@ class ToolHost:
         return tool
 
     def _is_closed(self) -> bool:
+        """Return whether the model must stop exploring, and record why the first time."""
         meter, limits = self.task.meter, self.task.limits
         if not meter.stop_reason:
             if limits.is_over_budget():
@@ -110,6 +118,7 @@ class ToolHost:
         return True
 
     def _submit(self, arguments: dict[str, Any]) -> str:
+        """Take the model's result. An invalid one is refused, and a doubtful one queried once."""
         try:
             output = parse_output(self.task.output, arguments)
         except ToolError as problem:
@@ -127,6 +136,7 @@ class ToolHost:
 
 
 def converse(host: ToolHost, chat: Chat) -> dict[str, Any]:
+    """Send the prompt, remind the model until it submits, and return what it submitted."""
     message, reminders = host.task.prompt, host.task.limits.reminders
     try:
         while True:
@@ -142,12 +152,13 @@ def converse(host: ToolHost, chat: Chat) -> dict[str, Any]:
             else:
                 return _last_try(host, chat)
     except RobaError:
-        if host.submitted is not None:  # what failed was a chance to mend it, or the goodbye
+        if host.submitted is not None:  # the failure came after a usable result
             return host.submitted
         raise
 
 
 def _last_try(host: ToolHost, chat: Chat) -> dict[str, Any]:
+    """Ask a model that never submitted for plain JSON, and raise if that fails too."""
     silence = UnusableError(_CUT if host.was_cut else _SILENT)
     if chat.ask_for_json:
         with contextlib.suppress(RobaError):  # not every server takes a format
@@ -159,7 +170,10 @@ def _last_try(host: ToolHost, chat: Chat) -> dict[str, Any]:
 
 
 def _joined(first: dict[str, Any], second: dict[str, Any]) -> dict[str, Any]:
-    """Some models submit once for each finding. Lists add up; otherwise the first word stands."""
+    """Merge two submissions: lists are concatenated, and other fields keep their first value.
+
+    Some models submit once for each finding.
+    """
     lists = {
         key: first[key] + more
         for key, more in second.items()
@@ -169,12 +183,12 @@ def _joined(first: dict[str, Any], second: dict[str, Any]) -> dict[str, Any]:
 
 
 def _without_lone_surrogates(arguments: Any) -> Any:
-    """JSON can spell half a character, which nothing further on could encode."""
+    """Replace lone surrogates, which JSON can express but UTF-8 cannot encode."""
     return json.loads(json.dumps(arguments, ensure_ascii=False).encode(errors="replace"))
 
 
 class TruncationDetector:
-    """Holds what a server says that it read against the least that the text can come to."""
+    """Detects a server that silently truncates prompts, from the token counts it reports."""
 
     def __init__(self, model: Hashable) -> None:
         self._model = model
@@ -182,10 +196,12 @@ class TruncationDetector:
         self._is_trusted = False
 
     def add(self, text: str) -> None:
+        """Count text that is sent to the model."""
         self.bytes += len(text.encode(errors="replace"))
         self._pieces += _PIECE.subn("", text)[1]
 
     def require_whole(self, tokens: int) -> None:
+        """Raise TooLongError if `tokens` is too few for all the text that was sent."""
         least = min(self._pieces * 4 // 5, self.bytes // 6)
         is_a_windows_size = tokens >= _SMALLEST_WINDOW - 1 and 1 in (
             tokens.bit_count(),

@@ -1,1 +1,1 @@
-"""The steps of a review, and the state that they share."""
+"""The stages of a review, and the state that they share."""

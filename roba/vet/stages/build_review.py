@@ -1,4 +1,4 @@
-"""From the finished work to the review."""
+"""Builds the `Review` from the state that the stages leave."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -21,6 +21,7 @@ _Parts = dict[str, list[SkipReason | None]]
 
 
 def build_review(state: ReviewState, cut_short: Failure | None = None) -> Review:
+    """Assemble the result. `cut_short` is the reason if the stages did not finish."""
     options, change, prior = state.options, state.change, state.prior
     findings, duplicates = filters.without_duplicates(prior.open + state.findings, options)
     delivered = [finding for finding in findings if filters.is_deliverable(finding, options)]
@@ -63,6 +64,7 @@ def build_review(state: ReviewState, cut_short: Failure | None = None) -> Review
 
 
 def report_of(this: Pass[Any], rates: Rates) -> PassReport:
+    """Summarize a pass for the report: its model, status, usage and cost."""
     seat, meter = this.job.seat, this.meter
     return PassReport(
         role=seat.role,
@@ -81,6 +83,7 @@ def report_of(this: Pass[Any], rates: Rates) -> PassReport:
 
 
 def budgets_of(options: Options) -> dict[str, Any]:
+    """Return the limits that applied to the review, with their defaults resolved."""
     return options.model_dump(mode="json", include=set(Tuning.model_fields)) | {
         "confidence_floor": options.floor,
         "max_turns": options.turns,
@@ -90,6 +93,7 @@ def budgets_of(options: Options) -> dict[str, Any]:
 
 
 def _parts(state: ReviewState) -> _Parts:
+    """Return, for each changed file, why each of its parts went unread, or None if it was read."""
     parts: _Parts = {file.path: [SkipReason.CANCELLED] for file in state.prior.unread}
     parts |= {path: [None] for path in state.prior.unchanged}
     return (
@@ -100,7 +104,10 @@ def _parts(state: ReviewState) -> _Parts:
 
 
 def _pieces_read(state: ReviewState, parts: _Parts) -> dict[str, list[str]]:
-    """A file in which a serious claim went unchecked is to be read again."""
+    """Return the hashes of the diffs that `--since` need not read again.
+
+    A file with a serious claim that could not be checked is left out, so it is read again.
+    """
     doubtful = {drop.file for drop in _serious_unchecked(state)}
     if state.options.is_survey or not doubtful <= state.change.files.keys():
         return {}
@@ -130,6 +137,7 @@ def _was_ruled_on(finding: Finding) -> bool:
 
 
 def _failure(passes: list[Pass[Any]], parts: _Parts) -> Failure | None:
+    """Return why the review is incomplete: a failed pass, or code that went unread."""
     for each in passes:
         if each.error and not each.is_dispensable:
             return Failure(kind=each.error.kind, message=_note(each))
@@ -144,6 +152,7 @@ def _failure(passes: list[Pass[Any]], parts: _Parts) -> Failure | None:
 
 
 def _stop_reason(passes: list[Pass[Any]]) -> str | None:
+    """Return the limit that cut a pass short, if any did."""
     if any(isinstance(each.error, CostCapError) for each in passes):
         return "cost_budget"
     stops = (
@@ -154,6 +163,7 @@ def _stop_reason(passes: list[Pass[Any]]) -> str | None:
 
 
 def _note(this: Pass[Any]) -> str:
+    """Return a sentence about a pass that failed or was cut short, else an empty string."""
     seat = this.job.seat
     who = f"the {seat.role} ({seat.model or seat.protocol})"
     if this.error:
@@ -170,14 +180,14 @@ def _counts(usage: Usage) -> dict[str, int]:
 
 
 def _serious_unchecked(state: ReviewState) -> list[Dropped]:
-    """The serious claims that roba could not make a finding of."""
+    """Return the serious claims that were dropped as malformed, or for a quote not found."""
     return [
         drop for drop in state.dropped if drop.is_unchecked and _is_serious(state, drop.severity)
     ]
 
 
 def _failure_if_unchecked(state: ReviewState) -> Failure | None:
-    """A claim that might have met the threshold is no ground for exit 0."""
+    """Return a failure if an unchecked claim might have met `--max-severity`."""
     limit = state.options.max_severity
     for drop in _serious_unchecked(state):
         if limit and (drop.severity is None or drop.severity.reaches(limit)):
@@ -187,6 +197,7 @@ def _failure_if_unchecked(state: ReviewState) -> Failure | None:
 
 
 def held_back(state: ReviewState, ungated: Sequence[Finding]) -> Iterator[str]:
+    """Describe each serious claim that is not delivered, though no code disproved it."""
     for drop in state.dropped:
         if not drop.is_settled and _is_serious(state, drop.severity):
             reason = drop.drop_reason.replace("_", " ")
@@ -203,6 +214,7 @@ def held_back(state: ReviewState, ungated: Sequence[Finding]) -> Iterator[str]:
 
 
 def _is_serious(state: ReviewState, severity: Severity | None) -> bool:
+    """Return whether a severity is unknown, at least HIGH, or at least `--max-severity`."""
     limits = filter(None, (Severity.HIGH, state.options.max_severity))
     return severity is None or any(map(severity.reaches, limits))
 

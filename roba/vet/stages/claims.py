@@ -1,4 +1,4 @@
-"""All that one model claims in one pass. A claim leaves only when a mended one takes its place."""
+"""Collects the claims of one pass. A claim is discarded only when a corrected one replaces it."""
 
 from collections.abc import Iterable
 from enum import IntEnum
@@ -20,18 +20,20 @@ _RatedClaim = tuple[Any, _Flaw]
 
 
 class Claims:
+    """The claims that one model has made in one pass, valid or not."""
+
     def __init__(self, change: Change, wants_fix: bool = False) -> None:
         self._change, self._wants_fix = change, wants_fix
         self._seen: list[Any] = []
         self._kept: list[_RatedClaim] = []
 
     def final(self, last: Iterable[Any]) -> list[Any]:
-        """`last` is what the pass handed in at its end."""
+        """Add the claims that the pass submitted at its end, and return all that are kept."""
         self.take(last)
         return [claim for claim, _ in self._kept]
 
     def take(self, claims: Iterable[Any]) -> str | None:
-        """Keeps them, sound or not, and says what the model should mend."""
+        """Keep these claims, valid or not, and return what the model must correct, if anything."""
         flawed, complaints = [entry for entry in self._kept if entry[1]], []
         for number, claim in enumerate(claims, 1):
             flaw, complaint = self._examine(claim)
@@ -49,12 +51,13 @@ class Claims:
         return " ".join(complaints) or None
 
     def _corrected_by(self, claim: Any, flawed: list[_RatedClaim]) -> _RatedClaim | None:
-        """The one most like it, unless it is more like a sound claim, which it then repeats."""
+        """Return the flawed claim that `claim` corrects; None if it is new or a repeat."""
         sound = [entry for entry in self._kept if not entry[1]]
         nearest = max(flawed + sound, key=lambda entry: _similarity(claim, *entry), default=None)
         return nearest if nearest and nearest[1] and _similarity(claim, *nearest) else None
 
     def _examine(self, claim: Any) -> tuple[_Flaw, str]:
+        """Return a claim's flaw, and the complaint that tells the model about it."""
         try:
             parse_output(Claim, claim)
         except ToolError as problem:
@@ -70,11 +73,11 @@ class Claims:
 
 
 def _similarity(claim: Any, earlier: Any, flaw: _Flaw) -> int:
-    """How surely the claim is the earlier one, sent again. Zero if it is another."""
+    """Score how likely `claim` is `earlier` sent again. Zero means a different claim."""
     if not (isinstance(claim, dict) and isinstance(earlier, dict)):
         return 0
     same = {key for key, value in claim.items() if value and value == earlier.get(key)}
-    if flaw is _Flaw.NO_FIX:  # that one is a finding as it stands, so in doubt both stay
+    if flaw is _Flaw.NO_FIX:  # the earlier claim is usable as it is, so keep both if in doubt
         is_alike = "code_quote" in same or {"title", "description"} <= same
         return len(same) if is_alike and {"severity", "file"} <= same else 0
     is_reworded = {"severity", "file"} <= same or {"severity", "description"} <= same

@@ -1,4 +1,4 @@
-"""For `--dry-run`: the requests with which a review would begin, and what they would cost."""
+"""The `--dry-run` estimate: the first requests of a review, and what they would cost."""
 
 from functools import partial
 from typing import Any
@@ -16,6 +16,7 @@ _OUTPUT_TOKENS = 2000
 
 
 def estimate(state: ReviewState) -> Plan:
+    """Build the first request of each pass that is sure to run, and price it without sending it."""
     options, prior, budget = state.options, state.prior, state.passes.budget
     batches, passes = [], []
     if options.is_survey and prior.unread:

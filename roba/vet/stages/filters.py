@@ -1,4 +1,4 @@
-"""Which findings are delivered."""
+"""The last filters on findings: duplicates, and the thresholds for delivery."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -10,7 +10,10 @@ from roba.vet.result.finding import Dropped, Finding, alias_of, dropped
 def without_duplicates(
     findings: Iterable[Finding], options: Options
 ) -> tuple[list[Finding], list[Dropped]]:
-    """The worst come first, but none that is deliverable yields to one that is not."""
+    """Return the distinct findings, worst first, and the duplicates that were dropped.
+
+    Of two duplicates, a deliverable one is kept over one that is not.
+    """
     kept: dict[tuple[str, int, str], Finding] = {}
     duplicates = []
     for finding in sorted(
@@ -25,7 +28,10 @@ def without_duplicates(
 
 
 def is_deliverable(finding: Finding, options: Options) -> bool:
-    """`min_severity` never hides what would fail the review."""
+    """Return whether a finding passes the thresholds of confidence and severity.
+
+    `min_severity` never hides a finding that would fail the review.
+    """
     if options.all:
         return True
     if options.panel and finding.confidence < options.min_confidence:
@@ -35,7 +41,7 @@ def is_deliverable(finding: Finding, options: Options) -> bool:
 
 
 def _with_own_aliases(findings: Iterable[Finding]) -> Iterator[Finding]:
-    """Two findings on the same code share a fingerprint, but can be dismissed apart."""
+    """Give each finding a unique alias, so that two on the same code can be dismissed apart."""
     seen = Counter[str]()
     for finding in findings:
         seen[alias := alias_of(finding.fingerprint)] += 1

@@ -1,4 +1,4 @@
-"""The first shape's first half: a finder proposes defects."""
+"""The finder stage: a model reads the change and proposes defects."""
 
 from collections.abc import Callable
 
@@ -13,6 +13,7 @@ WORK_SECONDS, _SURVEY_SECONDS = 10 * 60, 25 * 60
 
 
 def find(state: ReviewState) -> None:
+    """Run the finder, and add its claims to the state as findings or as dropped claims."""
     options = state.options
     seconds = options.explore_seconds(_SURVEY_SECONDS if options.is_survey else WORK_SECONDS)
     ends_at = state.passes.stage_deadline(2 / 3 if options.verifies else 1)
@@ -30,6 +31,7 @@ def find(state: ReviewState) -> None:
 
 
 def finders(state: ReviewState) -> Callable[[DiffBatch], list[DefectSearch]]:
+    """Return a function that builds the finder's search for a batch."""
     explores = _explores(state)
 
     def searches_of(batch: DiffBatch) -> list[DefectSearch]:
@@ -41,6 +43,7 @@ def finders(state: ReviewState) -> Callable[[DiffBatch], list[DefectSearch]]:
 
 
 def survey_search(state: ReviewState) -> DefectSearch:
+    """Build the single search of a `--scope repo` survey."""
     paths = [file.path for file in state.change.readable]
     by_depth = sorted(paths, key=lambda path: path.count("/"))
     prompt = state.prompter.evidence(state.change.intent, manifest=by_depth, is_survey=True)
@@ -66,6 +69,7 @@ def _survey(state: ReviewState, stage_limits: StageLimits) -> DefectSearch:
 
 
 def _explores(state: ReviewState) -> bool:
+    """Return whether the finder gets tools, and note why if `--interactive` is overruled."""
     options, files = state.options, state.prior.unread
     if not options.interactive:
         return False
@@ -83,6 +87,7 @@ def _explores(state: ReviewState) -> bool:
 
 
 def _prompt_name(state: ReviewState, paths: list[str]) -> str:
+    """Choose the finder's prompt: by `--mode`, or prose if every file is a document."""
     if state.options.mode != "auto":
         return f"finder_{state.options.mode}"
     return "finder_prose" if all(map(is_prose, paths)) else "finder_code"

@@ -1,4 +1,4 @@
-"""Holding what a model says against the snapshot."""
+"""Grounding: looks up a model's quotes in the snapshot, which fixes a finding's file and lines."""
 
 import re
 import reprlib
@@ -31,7 +31,7 @@ class QuoteLocation(NamedTuple):
 
 
 def evidence_in(change: Change, offered: Any) -> Evidence | None:
-    """Only code that is there now can show that a finding is wrong."""
+    """Locate a quote offered as evidence. Return None unless it is code that exists now."""
     try:
         quote = Quote.model_validate(offered)
     except ValidationError:
@@ -48,6 +48,8 @@ def evidence_in(change: Change, offered: Any) -> Evidence | None:
 
 
 def ground(change: Change, raw: Any, stage: str) -> Finding | Dropped:
+    """Turn a model's raw claim into a finding, or drop it if it is invalid or misquotes."""
+
     def rejected(reason: str, explanation: str) -> Dropped:
         said = raw if isinstance(raw, dict) else {}
         return Dropped(
@@ -76,7 +78,7 @@ def ground(change: Change, raw: Any, stage: str) -> Finding | Dropped:
 
 
 def relocate(change: Change, finding: Finding) -> Finding | None:
-    """An earlier review's finding on today's lines, if its code is still as it was."""
+    """Move an earlier review's finding to its present lines. Return None if its code changed."""
     is_gone = finding.file not in change.after.entries
     for path in [finding.file, *_readable(change)] if is_gone else [finding.file]:
         for place in _locations(change, path, finding.code_quote, finding.start_line):
@@ -88,13 +90,13 @@ def relocate(change: Change, finding: Finding) -> Finding | None:
 
 
 def moved_to(change: Change, finding: Finding, evidence: Evidence) -> Finding:
-    """Its fix was for the old code."""
+    """Move a finding to the evidence's lines, and drop its fix, which was for the old code."""
     place = next(_locations(change, evidence.file, evidence.code_quote, evidence.start_line))
     return finding.but(fixed_code=None, **_position(change, place, None))
 
 
 def _find(change: Change, written: str, quote: str, near: int) -> QuoteLocation | None:
-    """To the letter, else with slips of punctuation, else in the one other file that has it."""
+    """Locate a quote: exactly, else ignoring punctuation, else in the one other file with it."""
     path = _path(change, written)
     for loosely in (False, True):
         if place := next(_locations(change, path, quote, near, loosely), None):
@@ -107,6 +109,7 @@ def _find(change: Change, written: str, quote: str, near: int) -> QuoteLocation 
 def _locations(
     change: Change, path: str, quote: str, near: int, loosely: bool = False
 ) -> Iterator[QuoteLocation]:
+    """Yield each place of a quote in a file: first after the change, then before it."""
     sides = [(change.after.text(path), False)]
     if (file := change.files.get(path)) and file.hunks:
         sides.append((change.before.text(file.old_path), True))
@@ -120,6 +123,7 @@ def _readable(change: Change) -> list[str]:
 
 
 def _path(change: Change, written: str) -> str:
+    """Resolve a path as a model wrote it: with a prefix such as `b/`, or by its old name."""
     written = written.strip()
     for path in (written, re.sub(r"^(\./|/|[ab]/)", "", written)):
         if path in change.files or path in change.after.entries:
@@ -146,7 +150,7 @@ def _finding(change: Change, claim: Claim, place: QuoteLocation, stage: str) -> 
 
 
 def _position(change: Change, place: QuoteLocation, fix: str | None) -> dict[str, Any]:
-    """The fields of a finding that follow from where it is."""
+    """Return the fields of a finding that follow from its location."""
     start, end, quote, _ = place.span
     anchors = [name for line in anchors_of(place.text, start, end) for name in line]
     file, suggestion = change.files.get(place.path), None
@@ -177,7 +181,7 @@ def _severity(name: Any) -> Severity | None:
 
 
 def _shallow(value: Any, levels: int = 4) -> Any:
-    """JSON can nest deeper than a report can be written or read back."""
+    """Cut JSON to a few levels, since deeper nesting could not be written to a report or read."""
     if isinstance(value, dict) and levels:
         return {key: _shallow(item, levels - 1) for key, item in value.items()}
     if isinstance(value, list) and levels:

@@ -1,4 +1,4 @@
-"""The second shape: three lenses, a coordinator and a judge."""
+"""The `--panel` stages: three lenses propose, a coordinator decides, and a judge hears appeals."""
 
 import contextlib
 from collections.abc import Callable, Iterator, Mapping
@@ -74,7 +74,7 @@ A = TypeVar("A", bound=Assessment)
 
 
 def by_candidate(shape: type[A], raw: list[Any]) -> dict[str, A]:
-    """One that is malformed costs the others nothing."""
+    """Validate each assessment and index it by candidate id, skipping malformed ones."""
     valid: dict[str, A] = {}
     for item in raw:
         with contextlib.suppress(ValidationError):
@@ -84,7 +84,7 @@ def by_candidate(shape: type[A], raw: list[Any]) -> dict[str, A]:
 
 
 class CandidateOutcomes:
-    """Every candidate ends up kept, merged or dropped. Where a decision is at fault, kept."""
+    """Sorts candidates into kept, merged and dropped. An invalid decision keeps its candidate."""
 
     def __init__(self, candidates: Candidates, raw: list[Any], ground: Ground) -> None:
         self._candidates, self._ground = candidates, ground
@@ -92,6 +92,7 @@ class CandidateOutcomes:
         self.faults = {name: fault for name in candidates if (fault := self._error(name))}
 
     def kept(self, model: str) -> Iterator[Finding]:
+        """Yield the candidates that stay, each with the verdict of the coordinator `model`."""
         for name in self._candidates:
             if name in self.faults:
                 why = f"Kept because the coordinator's decision {self.faults[name]}."
@@ -101,12 +102,14 @@ class CandidateOutcomes:
                 yield upheld(self._with_duplicates(name), self._decisions[name], model)
 
     def merged(self) -> Iterator[Dropped]:
+        """Yield the candidates that were merged into others, as dropped duplicates."""
         for name, decision in self._valid_decisions("merge"):
             into = self._candidates[self._target(name) or name].id
             finding, why = self._candidates[name], decision.explanation
             yield dropped(finding, "duplicate", why, "coordinator", merged_into=into)
 
     def drops(self) -> dict[str, Dropped]:
+        """Return the dropped candidates by id, for the judge."""
         return {
             name: dropped(
                 self._with_duplicates(name),
@@ -124,6 +127,7 @@ class CandidateOutcomes:
                 yield name, self._decisions[name]
 
     def _error(self, name: str) -> str | None:
+        """Return what is wrong with the decision on a candidate, or None if it is valid."""
         if not (decision := self._decisions.get(name)):
             return "is missing or malformed"
         if decision.action == "merge" and not self._target(name):
@@ -137,7 +141,7 @@ class CandidateOutcomes:
         return None
 
     def _target(self, name: str) -> str | None:
-        """Where a chain of merges ends. None for a circle, or an unknown id."""
+        """Follow a chain of merges to its end. Return None for a cycle or an unknown id."""
         for _ in self._candidates:
             decision = self._decisions.get(name)
             if name in self._candidates and not (decision and decision.action == "merge"):
@@ -146,7 +150,10 @@ class CandidateOutcomes:
         return None
 
     def _with_duplicates(self, name: str) -> Finding:
-        """It ranks with the worst of them, or a merge could keep a defect from delivery."""
+        """Return a candidate with the worst severity and confidence of those merged into it.
+
+        Otherwise a merge could push a defect below the thresholds for delivery.
+        """
         group = [f for other, f in self._candidates.items() if name in (other, self._target(other))]
         return self._candidates[name].but(
             personas=sorted({persona for finding in group for persona in finding.personas}),
@@ -157,6 +164,7 @@ class CandidateOutcomes:
 
 
 def upheld(finding: Finding, by: Assessment, model: str) -> Finding:
+    """Return a finding as confirmed by `model`, with that model's severity and confidence."""
     return finding.rated(by.severity).but(
         confidence=finding.confidence if by.confidence is None else by.confidence,
         verdict=Verdict(
@@ -166,9 +174,11 @@ def upheld(finding: Finding, by: Assessment, model: str) -> Finding:
 
 
 class _Stage(NamedTuple):
+    """The time and the budget that one of the panel's stages may use."""
+
     minutes: int
     share_of_time: float
-    """Of what is left of an overall limit."""
+    """Its share of what is left of `--time-budget`."""
     share_of_budget: float
     """How much of the whole may be spent when it stops exploring."""
     reserve: float = 0
@@ -181,22 +191,24 @@ _COORDINATOR, _JUDGE = _Stage(10, 2 / 3, 0.85), _Stage(5, 1, 1)
 
 @dataclass
 class _BatchPanel:
-    """All that concerns one batch."""
+    """The panel's work on one batch: its searches, candidates and drops."""
 
     batch: DiffBatch
     searches: list[DefectSearch]
     candidates: dict[str, Finding]
     own: Claims
-    """The coordinator's."""
+    """The claims that the coordinator itself makes."""
     drops: dict[str, Dropped] = field(default_factory=dict)
 
     @property
     def uncovered(self) -> list[str]:
+        """The lenses for which no panelist gave a result."""
         covered = {search.job.seat.role for search in self.searches if search.outcome.output}
         return [lens for lens in LENSES if lens not in covered]
 
 
 def run_panel(state: ReviewState) -> None:
+    """Run the panelists, the coordinator and the judge, and leave their findings in the state."""
     done = state.search_batches(partial(panelists, state), _stage_limits(state, _PANEL))
     panels = [
         _BatchPanel(batch, some, _candidates(state, some), Claims(state.change))
@@ -207,7 +219,7 @@ def run_panel(state: ReviewState) -> None:
     jobs = [_coordinator(state, panel) for panel in open_]
     outcomes = state.passes.run(jobs, _stage_limits(state, _COORDINATOR))
     coordinators = {panel.batch: each for panel, each in zip(open_, outcomes, strict=True)}
-    state.findings = []  # until now, what a cancelled review would have recorded
+    state.findings = []  # it held the candidates, in case the review was cancelled
     for panel in panels:
         _apply_decisions(state, panel, coordinators.get(panel.batch))
     appealed = [panel for panel in panels if panel.drops]
@@ -226,8 +238,9 @@ def _stage_limits(state: ReviewState, stage: _Stage) -> StageLimits:
 
 
 def panelists(state: ReviewState, batch: DiffBatch) -> list[DefectSearch]:
+    """Build one search of the batch for each model of each lens."""
     told = state.prompter.batch(state.change, batch, state.change.intent)
-    # A plausible story is how a hostile change gets through.
+    # The security lens does not get the stated intent, which a hostile author can make plausible.
     untold = state.prompter.batch(state.change, batch, "") if state.change.intent else told
     return [
         state.search(
@@ -239,6 +252,7 @@ def panelists(state: ReviewState, batch: DiffBatch) -> list[DefectSearch]:
 
 
 def _candidates(state: ReviewState, searches: list[DefectSearch]) -> dict[str, Finding]:
+    """Ground the panelists' claims, and number them C1, C2 and so on."""
     found = [
         finding.but(personas=[search.job.seat.role])
         for search in searches
@@ -248,6 +262,8 @@ def _candidates(state: ReviewState, searches: list[DefectSearch]) -> dict[str, F
 
 
 def _coordinator(state: ReviewState, panel: _BatchPanel) -> PassRequest[Coordination]:
+    """Build the coordinator's request for one batch."""
+
     def objection(said: Coordination) -> str | None:
         faults = _outcomes(state, panel, said).faults.items()
         complaints = [f"The decision on {name} {fault}." for name, fault in faults]
@@ -270,6 +286,7 @@ def _outcomes(state: ReviewState, panel: _BatchPanel, said: Coordination) -> Can
 def _apply_decisions(
     state: ReviewState, panel: _BatchPanel, coordinator: Pass[Coordination] | None
 ) -> None:
+    """Apply the coordinator's decisions. If it failed, keep every candidate."""
     if coordinator and (said := coordinator.output):
         outcomes, model = _outcomes(state, panel, said), coordinator.job.seat.model
         own = state.ground(panel.own.final(said.findings), "coordinator")
@@ -293,6 +310,8 @@ def _apply_decisions(
 
 
 def _judge(state: ReviewState, panel: _BatchPanel) -> PassRequest[Judgement]:
+    """Build the judge's request about the candidates that the coordinator dropped."""
+
     def objection(said: Judgement) -> str | None:
         missing = panel.drops.keys() - by_candidate(Appeal, said.appeals).keys()
         return f"There is no valid decision on {', '.join(sorted(missing))}." if missing else None
@@ -313,6 +332,7 @@ def _judge(state: ReviewState, panel: _BatchPanel) -> PassRequest[Judgement]:
 
 
 def _restore(state: ReviewState, panel: _BatchPanel, judge: Pass[Judgement]) -> None:
+    """Move the candidates that the judge restored from the dropped claims to the findings."""
     judge.is_dispensable = True
     appeals = by_candidate(Appeal, judge.output.appeals if judge.output else [])
     for name, drop in panel.drops.items():

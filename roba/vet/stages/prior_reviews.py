@@ -1,4 +1,4 @@
-"""What a review knows from earlier ones: what is excused, what was read, and what is open."""
+"""What a review takes from earlier ones: excused and open findings, and the diffs already read."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -19,6 +19,8 @@ _CONTEXT_LINES = 3
 
 
 class PriorReviews:
+    """Applies the baseline, the dismissals and the `--since` review to the present change."""
+
     def __init__(
         self,
         change: Change,
@@ -34,15 +36,15 @@ class PriorReviews:
             for file in change.readable
         }
         self.unread = [part for part in parts.values() if part]
-        """The changed files, each with the hunks that are new."""
+        """The files to read, each with only the hunks that the earlier review did not read."""
         self.unchanged = [path for path, part in parts.items() if not part]
         self.open: list[Finding] = []
         """The earlier review's findings, until they are found fixed or false."""
         self.edited: set[str] = set()
-        """The ids of those whose code is no longer as they quote it."""
+        """The ids of the open findings whose quoted code has been edited."""
         self.fixed: list[Finding] = []
         self.doubted: list[Finding] = []
-        """Those of the fixed that a verifier confirmed, though it could show no code."""
+        """The fixed findings that a verifier confirmed without quoting any code."""
         for finding in self._renamed(list(self._earlier_findings())):
             self._carry_over(finding)
 
@@ -53,6 +55,7 @@ class PriorReviews:
         return Since(run_id=earlier.run_id, head=earlier.head, unchanged=self.unchanged)
 
     def excused(self, findings: Sequence[Finding]) -> list[Finding]:
+        """Return the findings, with those in the baseline or dismissed marked as such."""
         known = pair_up(findings, self._baseline)
         false = pair_up(findings, [each for each in self._dismissals if not each.is_unmerged])
         waiting = pair_up(findings, [each for each in self._dismissals if each.is_unmerged])
@@ -66,7 +69,7 @@ class PriorReviews:
         ]
 
     def unsettled(self) -> Iterator[tuple[Dropped, Finding]]:
-        """What the earlier review dropped without a disproof, where the code is as it was."""
+        """Yield the claims that the earlier review dropped without disproof, if still in place."""
         for drop in self.earlier.dropped_findings if self.earlier else ():
             if drop.finding and not drop.is_settled:
                 (renamed,) = self._renamed([drop.finding])
@@ -83,6 +86,7 @@ class PriorReviews:
         return self._change.withheld.get(finding.file) is not SkipReason.EXCLUDED
 
     def _carry_over(self, finding: Finding) -> None:
+        """Mark an earlier finding as open, or as fixed if its file is gone."""
         change = self._change
         if intact := relocate(change, finding):
             self.open.append(intact)
@@ -93,6 +97,7 @@ class PriorReviews:
             self.fixed.append(finding)
 
     def _renamed(self, known: Sequence[_Known]) -> list[_Known]:
+        """Update the paths of earlier findings for the files that the change renames."""
         moves = {file.old_path: file.path for file in self._change.files.values()}
         return [
             each.model_copy(update={"file": moves.get(each.file, each.file)})  # type: ignore[misc]
@@ -101,7 +106,7 @@ class PriorReviews:
 
 
 class _Piece(NamedTuple):
-    """A paragraph of a hunk, with a changed line in it."""
+    """A run of a hunk's lines between blank lines, with at least one changed line."""
 
     name: str
     hunk: int
@@ -109,16 +114,17 @@ class _Piece(NamedTuple):
 
 
 def piece_hashes(file: FileDiff) -> list[str]:
+    """Hash each piece of a file's diff, so that a later review can tell which are new."""
     return [_file_hash(file), *(piece.name for piece in _pieces(file))]
 
 
 def unread_part(file: FileDiff, read: Sequence[str]) -> FileDiff | None:
-    """The file with only those hunks, or parts of them, that are new. None if nothing is."""
+    """Return the file with only the pieces that are not in `read`, or None if all are."""
     now, before = Counter(piece_hashes(file)), Counter(read)
     if now == before:
         return None
     new = now - before
-    # Where a piece has only gone, any of the others may have relied on it.
+    # If pieces were only removed, read the whole diff: any other piece may have relied on them.
     if _file_hash(file) in new or not new:
         return file
     shown: dict[int, set[int]] = {}
@@ -137,7 +143,7 @@ def _pieces(file: FileDiff) -> Iterator[_Piece]:
     for number, hunk in enumerate(file.hunks):
         lines = hunk.lines
         starts = [n for n in range(len(lines)) if n == 0 or not lines[n - 1][1:].strip()]
-        follows = ""  # in the name, so that a piece is new when it moves or its neighbour goes
+        follows = ""  # the line before is hashed too, so a piece is new when it moves
         for start, stop in zip(starts, [*starts[1:], len(lines)], strict=True):
             text = [line for line in lines[start:stop] if line[1:].strip()]
             if any(line[0] in "+-" for line in text):
@@ -146,6 +152,7 @@ def _pieces(file: FileDiff) -> Iterator[_Piece]:
 
 
 def _cut(hunk: Hunk, shown: set[int]) -> Iterator[Hunk]:
+    """Yield the runs of a hunk whose line indexes are in `shown`, each as a hunk."""
     old, new = hunk.old_start, hunk.new_start
     for is_shown, run in groupby(enumerate(hunk.lines), key=lambda line: line[0] in shown):
         part = Hunk(old, new, [line for _, line in run])

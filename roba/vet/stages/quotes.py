@@ -1,4 +1,4 @@
-"""Finding a quote in a file, though a model gets spaces and line numbers wrong."""
+"""Finds a model's quote in a file, despite wrong whitespace, line numbers or diff markers."""
 
 import bisect
 import heapq
@@ -10,22 +10,28 @@ from roba.vet.lines import lines_of
 
 # Not `\w`: some languages put no space between words.
 _WORD = "[A-Za-z0-9_]"
-# What a model adds, drops or swaps when it writes code as it would have formatted it.
+# Characters that a model may add, drop or swap when it reformats the code that it quotes.
 _PUNCTUATION = r"""[\s,;'"`\\()]"""
 _MOST = 20
 _STAND_INS = re.compile("[\ufffd\u2400]")  # for bytes that did not decode, and for NUL
 
 
 class QuoteMatch(NamedTuple):
+    """The first and the last line on which a quote was found."""
+
     start: int
     end: int
     quote: str
-    """Without what the model copied along with the code."""
+    """The quote without the line numbers or diff markers that the model copied."""
     is_unique: bool
 
 
 def occurrences(text: str, quote: str, near: int, loosely: bool = False) -> list[QuoteMatch]:
-    """The nearest comes first. One that is found loosely takes the file's own lines."""
+    """Find a quote in `text`, and return the matches nearest to the line `near` first.
+
+    With `loosely`, punctuation is ignored too, and each match has the file's own lines as its
+    quote.
+    """
     for reading in _variants(quote):
         pattern = _pattern_of(reading, _PUNCTUATION if loosely else r"\s")
         if pattern and (matches := list(pattern.finditer(text))):
@@ -44,7 +50,10 @@ def occurrences(text: str, quote: str, near: int, loosely: bool = False) -> list
 
 
 def _pattern_of(quote: str, skipped: str) -> re.Pattern[str] | None:
-    """With any of the skipped characters, but in whole words: `x = 1` is not in `max = 10`."""
+    """Compile a pattern for a quote that ignores `skipped` characters and matches whole words.
+
+    So `x = 1` is not found in `max = 10`.
+    """
     characters = re.sub(skipped, "", quote)
     if not characters or (skipped == _PUNCTUATION and len(re.findall(r"\w+", quote)) < 2):
         return None
@@ -56,6 +65,7 @@ def _pattern_of(quote: str, skipped: str) -> re.Pattern[str] | None:
 
 
 def _variants(quote: str) -> Iterator[str]:
+    """Yield a quote as written, then without line numbers, then without diff markers."""
     lines = lines_of(quote.replace("\ufeff", "").strip("\r\n"))
     yield "\n".join(lines)
     if all(re.match(r"\s*\d+(\t|$)", line) for line in lines):
@@ -66,7 +76,7 @@ def _variants(quote: str) -> Iterator[str]:
 
 
 def replacement(text: str, span: QuoteMatch, fix: str) -> str | None:
-    """The span's lines with the fix in them. None if it could overwrite the wrong code."""
+    """Return the matched lines with the fix applied, or None if that might edit the wrong code."""
     lines = "\n".join(lines_of(text)[span.start - 1 : span.end])
     before, found, after = lines.partition(span.quote)
     fix = "\n".join(lines_of(fix.strip("\r\n")))

@@ -1,4 +1,4 @@
-"""For `--since`: which of the earlier review's findings are still open, and which are fixed."""
+"""The `--since` stage: decides which of the earlier review's findings are open, and which fixed."""
 
 from difflib import get_close_matches
 
@@ -15,6 +15,7 @@ _SIMILARITY_CUTOFF = 0.7
 
 
 def recheck(state: ReviewState) -> None:
+    """Sort the earlier findings into open, fixed and false, and merge new ones that repeat them."""
     prior = state.prior
     if state.options.verifies:
         judged, prior.open = with_verdicts(state, prior.open), []
@@ -29,7 +30,7 @@ def recheck(state: ReviewState) -> None:
 
 
 def _apply_verdict(state: ReviewState, finding: Finding) -> None:
-    """Unchanged code needs a quote to be cleared, and code that is gone one to stay open."""
+    """Mark an earlier finding open, fixed or false, from the verifier's verdict."""
     prior, is_edited = state.prior, finding.id in state.prior.edited
     verdict = finding.verdict
     is_same_tree = prior.earlier and prior.earlier.tree == state.change.after.tree
@@ -51,7 +52,7 @@ def _apply_verdict(state: ReviewState, finding: Finding) -> None:
 
 
 def _seems_unfixed(finding: Finding, text: str | None) -> bool:
-    """Whether the file may still have a line much like a quoted one, and lacks the fix."""
+    """Return whether the file lacks the fix and still has a line much like a quoted one."""
     if text is None:
         return True
     fix = finding.fixed_code or ""
@@ -69,7 +70,7 @@ def _was_read(state: ReviewState, path: str) -> bool:
 
 
 def _merge_repeats(state: ReviewState) -> None:
-    """A finding that is made again is the open one. One that outlived an edit is not fixed."""
+    """Drop new findings that repeat open ones, and reopen fixed ones that were found again."""
     prior = state.prior
     repeats = pair_up(state.findings, [f for f in prior.open if is_deliverable(f, state.options)])
     state.dropped += [
@@ -87,7 +88,7 @@ def _merge_repeats(state: ReviewState) -> None:
 
 
 def _hold_back_again(state: ReviewState) -> None:
-    """Their code is not read again, so nothing else would name these claims."""
+    """Carry over the earlier review's unsettled claims, since their code is not read again."""
     said = [*state.prior.open, *state.findings, *(d.finding for d in state.dropped if d.finding)]
     unsettled = list(state.prior.unsettled())
     repeated = pair_up([finding for _, finding in unsettled], said)

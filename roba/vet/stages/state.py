@@ -1,4 +1,4 @@
-"""One review under way: what both of its shapes start from, and what they fill in."""
+"""The state of a review in progress, which every stage reads and adds to."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
@@ -32,7 +32,7 @@ class Proposal(ModelOutput):
 
 @dataclass
 class DefectSearch:
-    """One model looking for defects. What it reports on the way outlives a failure."""
+    """One pass that looks for defects. Claims that it saves on the way survive its failure."""
 
     job: PassRequest[Proposal]
     said: Claims
@@ -40,11 +40,14 @@ class DefectSearch:
 
     @property
     def claims(self) -> list[Any]:
+        """All the raw claims of the search, saved on the way or submitted at its end."""
         return self.said.final(self.outcome.output.findings if self.outcome.output else [])
 
 
 @dataclass
 class ReviewState:
+    """A review's inputs, and the findings, dropped claims and coverage gathered so far."""
+
     options: Options
     config: VetConfig
     change: Change
@@ -66,15 +69,17 @@ class ReviewState:
         self.snapshot_tools = SnapshotTools(self.change)
 
     def instructions(self, name: str, **facts: Any) -> str:
+        """Render the named system prompt with the team's rules, and record that it was used."""
         self.prompts_used[name] = None
         return self.prompter.instructions(name, self.change.rules.texts, **facts)
 
     def batches(self) -> list[DiffBatch]:
+        """Split the diffs that still need reading into batches."""
         return batches_of(self.change, self.options, self.prior.unread)
 
     @property
     def parts_sent(self) -> list[FileDiff]:
-        """The pieces of the diff that were in a request."""
+        """The pieces of the diff that were sent to a model."""
         jobs = {
             id(each.job) for each in self.passes.all if each.was_sent and not each.is_superseded
         }
@@ -84,6 +89,7 @@ class ReviewState:
     def search(
         self, seat: Seat, name: str, prompt: str, explores: bool, **facts: Any
     ) -> DefectSearch:
+        """Build a search with the system prompt `name`. It gets tools if it `explores`."""
         said = Claims(self.change, wants_fix=not self.options.panel)
 
         def save(claim: Any) -> str:
@@ -108,6 +114,7 @@ class ReviewState:
     def run_searches(
         self, searches: Sequence[DefectSearch], stage_limits: StageLimits, at_once: int = 0
     ) -> None:
+        """Run the searches in parallel, and store each one's outcome on it."""
         outcomes = self.passes.run([search.job for search in searches], stage_limits, at_once)
         for search, outcome in zip(searches, outcomes, strict=True):
             search.outcome = outcome
@@ -115,7 +122,7 @@ class ReviewState:
     def search_batches(
         self, searches_of: Callable[[DiffBatch], list[DefectSearch]], stage_limits: StageLimits
     ) -> dict[DiffBatch, list[DefectSearch]]:
-        """A batch that is too long for a model is halved, and tried again."""
+        """Run the searches of every batch. A batch too long for a model is halved and retried."""
         batches, done = self.batches(), {}
         for halvings_left in range(_HALVINGS, -1, -1):
             planned = {batch: searches_of(batch) for batch in batches}
@@ -137,13 +144,14 @@ class ReviewState:
         return done
 
     def mark_read(self, batch: DiffBatch, skip_reason: SkipReason | None) -> None:
+        """Record a batch's files as read, or as unread for `skip_reason`."""
         for part in batch.parts:
             self.parts_read[part.file.path].append(
                 skip_reason or (SkipReason.LONG_LINE if part.has_cut_line else None)
             )
 
     def ground(self, claims: Iterable[Any], stage: str) -> list[Finding]:
-        """A claim that is made again counts once, at its worst."""
+        """Turn raw claims into findings, and record those dropped. Repeats count once, at worst."""
         results = [ground(self.change, claim, stage) for claim in claims]
         self.dropped += [result for result in results if isinstance(result, Dropped)]
         kept: dict[tuple[str, int, str], Finding] = {}

@@ -1,4 +1,4 @@
-"""The first shape's second half: another model confirms or refutes each finding."""
+"""The verifier stage: a second model confirms or refutes each finding."""
 
 from collections.abc import Callable, Sequence
 from typing import Annotated, Any, Literal
@@ -27,6 +27,7 @@ class Ruling(ModelOutput):
 
 
 def verify(state: ReviewState) -> None:
+    """Have each finding verified, and drop those that are refuted."""
     judged, state.findings = with_verdicts(state, state.findings), []
     for finding in judged:
         if finding.verdict and finding.verdict.status == "refuted":
@@ -36,7 +37,7 @@ def verify(state: ReviewState) -> None:
 
 
 def with_verdicts(state: ReviewState, findings: Sequence[Finding]) -> list[Finding]:
-    """Each with its verdict. The worst are asked about first."""
+    """Ask the verifier about the findings, worst first, and return each with its verdict."""
     ranked = sorted(findings, key=lambda finding: finding.rank)
     most = state.options.max_verified or len(ranked)
     ends_at = state.passes.stage_deadline(1)
@@ -54,11 +55,13 @@ def with_verdicts(state: ReviewState, findings: Sequence[Finding]) -> list[Findi
 
 
 def refuted(finding: Finding, verdict: Verdict) -> Dropped:
+    """Return a finding as a dropped claim, with the verifier's reasoning and evidence."""
     reason, evidence = "refuted_by_verifier", verdict.grounding
     return dropped(finding, reason, verdict.reasoning, "verifier", counter_evidence=evidence)
 
 
 def job_for(state: ReviewState, finding: Finding) -> PassRequest[Ruling]:
+    """Build the verifier's request about one finding."""
     is_edited = finding.id in state.prior.edited
     seat = (state.seats.get("verifier") or state.seats["judge"])[0]
     instructions = state.instructions("verifier", is_recheck=finding.status == "open")
@@ -73,6 +76,8 @@ def job_for(state: ReviewState, finding: Finding) -> PassRequest[Ruling]:
 
 
 def _evidence_check(change: Change, status: str) -> Callable[[Ruling], str | None]:
+    """Return a check that objects to a ruling of `status` that quotes no real code."""
+
     def objection(ruling: Ruling) -> str | None:
         if ruling.status == status and not evidence_in(change, ruling.evidence):
             return f"`{status}` needs `evidence`: code that is in that file, copied exactly."
@@ -82,6 +87,7 @@ def _evidence_check(change: Change, status: str) -> Callable[[Ruling], str | Non
 
 
 def _verdict(state: ReviewState, finding: Finding, outcome: Pass[Ruling]) -> Verdict:
+    """Turn the verifier's pass into a verdict. A refutation without evidence is undecided."""
     if not (ruling := outcome.output):
         why = f"The verifier failed: {outcome.error}"
         return Verdict(status="insufficient_context", reasoning=why)

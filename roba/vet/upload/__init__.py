@@ -1,1 +1,1 @@
-"""Sending the bundles of recorded reviews to storage."""
+"""Uploads the bundles of recorded reviews to storage."""

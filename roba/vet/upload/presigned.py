@@ -1,4 +1,4 @@
-"""Uploading through a broker. The token goes to the broker alone, and the bundle to the store."""
+"""Uploads through a broker. The token goes only to the broker, and the bundle to the store."""
 
 from collections.abc import Mapping
 from typing import TypeVar
@@ -22,6 +22,7 @@ Reply = TypeVar("Reply", bound=BaseModel)
 
 
 def send(upload: Upload, environ: Mapping[str, str], declared: Declaration, bundle: bytes) -> str:
+    """Declare the bundle, upload it, have the broker confirm it, and return its location."""
     (token,) = upload.credentials(environ)
     headers = {"authorization": f"Bearer {token}", "content-type": "application/json"}
 
@@ -45,7 +46,7 @@ def send(upload: Upload, environ: Mapping[str, str], declared: Declaration, bund
 
 
 def require_safe_store(url: str, upload: Upload) -> None:
-    """Only a broker on this machine may point at a plain port of this machine."""
+    """Raise if the broker's URL is plain HTTP, unless both are local or the user allows it."""
     is_local = is_loopback(url) and is_loopback(upload.url)
     if is_plaintext(url) and not (is_local or upload.allow_insecure_http):
         raise RobaError(

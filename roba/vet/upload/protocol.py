@@ -1,4 +1,4 @@
-"""What a client and the broker say to each other."""
+"""The messages between a client and the upload broker."""
 
 import base64
 import hashlib
@@ -24,12 +24,12 @@ class Declaration(BaseModel):
 
     @property
     def checksum(self) -> str:
-        """As S3 spells it."""
+        """The SHA-256 in base64, as S3 wants it."""
         return base64.b64encode(bytes.fromhex(self.sha256)).decode()
 
 
 class Offer(BaseModel):
-    """Step 2: where to PUT it."""
+    """Step 2: the broker says where to PUT the bundle."""
 
     url: str
     headers: dict[str, str]
@@ -38,12 +38,12 @@ class Offer(BaseModel):
 
 
 class Completion(BaseModel):
-    """Step 3."""
+    """Step 3: the client says that it has uploaded the bundle."""
 
     completion_token: str
 
 
 class Confirmation(Declaration):
-    """What the broker found in the store."""
+    """The broker's last answer: what it found in the store."""
 
     location: str

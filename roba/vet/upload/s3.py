@@ -1,4 +1,4 @@
-"""Uploading straight to an S3-compatible store."""
+"""Uploads straight to an S3-compatible store."""
 
 # mypy: disable-error-code="import-untyped"
 import contextlib
@@ -20,6 +20,7 @@ from roba.vet.upload.protocol import CONTENT_TYPE, Declaration
 
 
 def send(upload: Upload, environ: Mapping[str, str], declared: Declaration, bundle: bytes) -> str:
+    """Put the bundle in the store under its hash, and return its location."""
     key = upload.key("sha256", f"{declared.sha256}.tar.zst")
     with translating_errors(upload, " and ".join(upload.variables)):
         client_of(session_with(upload.credentials(environ)), upload, environ).put_object(
@@ -33,7 +34,7 @@ def send(upload: Upload, environ: Mapping[str, str], declared: Declaration, bund
 
 
 def session_with(keys: Sequence[str]) -> Any:
-    """One that reads neither `~/.aws` nor the AWS_* settings, and looks for no other keys."""
+    """Return a boto3 session with only these keys, which ignores `~/.aws` and AWS_* settings."""
     settings = {
         name: (None, None, os.devnull if name.endswith("_file") else default, convert)
         for name, (_, _, default, convert) in BOTOCORE_DEFAUT_SESSION_VARIABLES.items()
@@ -42,6 +43,7 @@ def session_with(keys: Sequence[str]) -> Any:
 
 
 def client_of(session: Any, storage: Storage, environ: Mapping[str, str]) -> Any:
+    """Return an S3 client for the store."""
     config = Config(
         signature_version="s3v4",
         s3={"addressing_style": "path" if storage.path_style else "virtual"},
@@ -63,6 +65,7 @@ def client_of(session: Any, storage: Storage, environ: Mapping[str, str]) -> Any
 
 @contextlib.contextmanager
 def translating_errors(storage: Storage, credential: str) -> Iterator[None]:
+    """Turn botocore's exceptions into roba's errors. `credential` names the key to check."""
     try:
         yield
     except ClientError as refused:

@@ -1,4 +1,4 @@
-"""One run's upload: in time, once, and with its outcome noted in the record."""
+"""Uploads one run, at most once and within a time limit, and notes the outcome in its record."""
 
 import contextlib
 import fcntl
@@ -20,7 +20,7 @@ _MESSAGE_LENGTH = 400
 
 
 def require_ready(config: VetConfig, environ: Mapping[str, str]) -> None:
-    """All that can be told without a request."""
+    """Raise if the upload settings, the credentials or the needed extra are missing."""
     upload = config.vet.upload
     if upload.fault:
         raise ConfigError(f"{config.path}: {upload.fault}")
@@ -30,7 +30,7 @@ def require_ready(config: VetConfig, environ: Mapping[str, str]) -> None:
 
 
 def send(record: RunRecord, config: VetConfig, environ: Mapping[str, str]) -> None:
-    """A failure is a `RobaError` that holds no secret, and leaves the run pending."""
+    """Upload a run. A failure raises a `RobaError` with no secret in it, and leaves it pending."""
     upload = config.vet.upload
     late = UnavailableError(
         f"the upload took more than {upload.timeout:g} s; try later, or raise `vet.upload.timeout`"

@@ -1,4 +1,4 @@
-"""Whether a run is uploaded, as two small files in its record tell."""
+"""The upload state of a run, which is kept in two small files in its record."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -10,7 +10,7 @@ from roba.system.files import write_atomic
 from roba.vet.config.upload import Upload
 from roba.vet.records.store import RunRecord
 
-# Apart, so that a failure in one process cannot undo a success in another.
+# Two files, so that a failure in one process cannot overwrite a success in another.
 _RECEIPT, _FAILURE = "upload.json", "upload-failure.txt"
 
 State = Literal["uploaded", "pending", "local"]
@@ -32,6 +32,7 @@ class UploadStatus(NamedTuple):
 
 
 def upload_status(record: RunRecord) -> UploadStatus:
+    """Read whether a run is uploaded, pending or local."""
     run_id = record.run.run_id
     try:
         receipt = Receipt.model_validate_json((record.folder / _RECEIPT).read_bytes())
@@ -46,10 +47,12 @@ def upload_status(record: RunRecord) -> UploadStatus:
 
 
 def tally(runs: Sequence[UploadStatus]) -> dict[str, int]:
+    """Count the runs in each state."""
     return {state: sum(run.state == state for run in runs) for state in get_args(State)}
 
 
 def describe(upload: Upload, runs: Sequence[UploadStatus]) -> str:
+    """Summarize the upload settings and the runs' states in one line."""
     counts = ", ".join(f"{count} {state}" for state, count in tally(runs).items())
     place = f" for {upload.destination}" if upload.endpoint else ""
     return f"automatic uploads are {'on' if upload.enabled else 'off'}{place}; {counts}"

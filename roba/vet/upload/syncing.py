@@ -1,4 +1,4 @@
-"""Which records are due for upload, and sending them together."""
+"""Chooses the records that are due for upload, and sends them."""
 
 import subprocess
 import sys
@@ -13,6 +13,8 @@ from roba.vet.upload.state import UploadStatus, upload_status
 
 
 class Synced(NamedTuple):
+    """The runs that a sync uploaded, and all those that it looked at."""
+
     sent: list[UploadStatus]
     considered: list[UploadStatus]
 
@@ -24,7 +26,7 @@ def sync(
     config: VetConfig,
     environ: Mapping[str, str],
 ) -> Synced:
-    """The named runs, else the pending ones, oldest first."""
+    """Upload the named runs, or else the pending ones, oldest first."""
     require_ready(config, environ)
     named = {record.folder: record for record in map(store.find, names)}
     records = list(named.values()) or store.records()[::-1]
@@ -52,7 +54,7 @@ def _send_all(records: Sequence[RunRecord], config: VetConfig, environ: Mapping[
 
 
 def upload_run(run_id: str, config: VetConfig, environ: Mapping[str, str], waits: bool) -> None:
-    """Unless it `waits`, by a process that holds none of the caller's streams."""
+    """Upload one run: now if it `waits`, else in a detached process."""
     store = RecordStore(environ, lambda _: None)  # recording has warned already
     if waits:
         send(store.find(run_id), config, environ)

@@ -1,4 +1,4 @@
-"""`roba vet`."""
+"""The `roba vet` group of commands."""
 
 import click
 
@@ -17,6 +17,8 @@ from roba.cli.commands.vet import (
 
 
 class _ReviewByDefault(VerbGroup):
+    """A group that runs `review` when no other subcommand is named."""
+
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         position = 0
         while position < len(args) and args[position] in ("-C", "--cwd", "--json"):

@@ -58,6 +58,7 @@ def _git_checks(app: App) -> Iterator[tuple[str, HealthCheck]]:
 
 
 def check_skill(app: App) -> HealthCheck:
+    """Check whether the Agent Skill is installed and up to date."""
     states = {place: place.state() for place in known_places(app.environ)}
     found = [f"{state} in {place.parent}" for place, state in states.items() if state != "missing"]
     if outdated := [place for place, state in states.items() if state == "outdated"]:

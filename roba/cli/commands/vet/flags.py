@@ -1,4 +1,4 @@
-"""The review's options as flags, and what was typed as options."""
+"""Builds click flags from the review's options, and turns typed flags back into options."""
 
 from collections.abc import Iterable, Iterator
 from typing import Any, get_args, get_origin
@@ -24,7 +24,7 @@ KEYS = [
 
 
 class ReviewCommand(VerbCommand):
-    """Its flags are too many for one list."""
+    """A command whose `--help` groups its many flags by topic."""
 
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         topics: dict[str, list[tuple[str, str]]] = {title: [] for title in get_args(Topic)}
@@ -43,6 +43,7 @@ def _topic(key: str) -> str:
 
 
 def option_flags(keys: Iterable[str]) -> Iterator[click.Option]:
+    """Yield a flag for each of these fields of `Options`."""
     for key in keys:
         field, names = Options.model_fields[key], [key, flag_of(key), *_ALIASES.get(key, [])]
         if field.annotation is bool:
@@ -55,6 +56,7 @@ def option_flags(keys: Iterable[str]) -> Iterator[click.Option]:
 
 
 def role_flags() -> Iterator[click.Option]:
+    """Yield the flags that choose models: for all roles, for one role, and as lists."""
     for role, prefix in _ROLE_PREFIXES.items():
         for key, field in Role.model_fields.items():
             flag = flag_of(prefix + key)
@@ -67,6 +69,7 @@ def role_flags() -> Iterator[click.Option]:
 
 
 def options_from(typed: dict[str, Any]) -> Options:
+    """Validate the typed flags as `Options`. An error names the flag at fault."""
     given = {key: value for key, value in typed.items() if value is not None and value != ()}
     lists = {key: ",".join(given.get(f"role_{key}s", ())) for key in _ROLE_LISTS}
     roles = role_values(lists, UsageError)

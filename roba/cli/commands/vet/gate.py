@@ -88,6 +88,7 @@ def run(app: App, baseline: Path | None) -> None:
 
 
 def _review_with_timeout(app: App, baseline: Path | None) -> Review:
+    """Review the index, and raise TimeLimitError when ROBA_GATE_TIMEOUT passes."""
     options, seconds = commit_options(app.environ, baseline), seconds_allowed(app.environ)
 
     def give_up(_number: int, _frame: FrameType | None) -> None:
@@ -104,6 +105,7 @@ def _review_with_timeout(app: App, baseline: Path | None) -> Review:
 
 
 def describe(status: HookStatus) -> str:
+    """Say whether the commit hook is on, in words that follow "the gate is"."""
     if status.enabled:
         earlier = f", after {status.earlier_hook}" if status.earlier_hook else ""
         return f"on, through {status.hook}{earlier}"

@@ -84,6 +84,7 @@ def command(
 
 
 def chosen_format(app: App, form: str | None) -> str:
+    """Return the report's format from `--format` and `--json`, or raise if they conflict."""
     if app.console.json and form not in (None, "json"):
         raise conflict("--json", f"--format {form}")
     app.console.json |= form == "json"
@@ -91,6 +92,7 @@ def chosen_format(app: App, form: str | None) -> str:
 
 
 def print_report(app: App, form: str, review: Review, report: str) -> None:
+    """Print the report, or for Markdown on a terminal, its screen layout."""
     if form == "markdown" and os.isatty(1):
         app.console.print_markdown(for_screen(review))
     else:
@@ -98,6 +100,7 @@ def print_report(app: App, form: str, review: Review, report: str) -> None:
 
 
 def progress_callback(app: App) -> Callable[[str], None]:
+    """Return a function that shows the review's activity on the live status line."""
     live = LiveLine(app.console)
 
     def show(activity: str) -> None:
@@ -108,7 +111,7 @@ def progress_callback(app: App) -> Callable[[str], None]:
 
 
 def run_review(app: App, options: Options) -> tuple[Review, VetConfig]:
-    """With progress and a record."""
+    """Run a review with progress output, record it, and return it with its config."""
     console = app.console
     console.quiet = bool(app.typed.get("quiet"))
 
@@ -132,6 +135,7 @@ def _show_plan(app: App, options: Options, form: str, out: Path | None) -> None:
 
 
 def _write(out: Path, report: str) -> RobaError | None:
+    """Write the report to a file, and return the error, if any, instead of raising it."""
     try:
         write_text(out, report + "\n")
     except RobaError as problem:
@@ -140,7 +144,7 @@ def _write(out: Path, report: str) -> RobaError | None:
 
 
 def _warn_of_notes(app: App, review: Review) -> None:
-    """But for the one that the error is about to repeat."""
+    """Print the review's notes on stderr, except one that the final error will repeat."""
     error = review.failure.message if review.failure and not review.blocking else None
     for note in (*review.notes, *review.held_back):
         if note != error:
@@ -148,6 +152,7 @@ def _warn_of_notes(app: App, review: Review) -> None:
 
 
 def _offer_hook(app: App, review: Review) -> None:
+    """Offer to install the commit hook, once for each repository, if a person is there."""
     console = app.console
     has_worked = review.passes and not review.failure
     if not (console.is_attended and os.isatty(1) and has_worked) or app.environ.get("ROBA_NO_HOOK"):

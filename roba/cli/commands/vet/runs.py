@@ -18,6 +18,8 @@ from roba.vet.reports import FORMATS
 
 
 class _ListByDefault(VerbGroup):
+    """A group that runs `list` when no other subcommand is named."""
+
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         is_named = any(word in (*self.commands, *ctx.help_option_names) for word in args)
         return super().parse_args(

@@ -51,6 +51,7 @@ def sync(app: App, /, names: tuple[str, ...], include_existing: bool, **typed: A
 
 
 def _with_destination(app: App, named: Path | None) -> VetConfig:
+    """Load the config. If it has no upload endpoint, offer to install the team's, or raise."""
     config, console = load_config(named, app.environ), app.console
     if config.vet.upload.endpoint:
         return config
@@ -66,7 +67,7 @@ def _with_destination(app: App, named: Path | None) -> VetConfig:
 
 
 def upload_record(app: App, config: VetConfig, review: Review, waits: bool = True) -> None:
-    """If uploads are on. A failure is a warning at most."""
+    """Upload a review's record if uploads are on. A failure is only a warning."""
     if not (review.run_id and config.vet.upload.enabled):
         return
     from roba.vet.upload.syncing import upload_run

@@ -14,6 +14,8 @@ from roba.vet.runners.goose import mailbox
 
 
 async def serve(folder: Path) -> None:
+    """Serve the tools listed in `folder` over stdio, until goose closes the connection."""
+
     tools = [types.Tool(**tool) for tool in json.loads((folder / "tools.json").read_bytes())]
 
     async def list_tools(*_: Any) -> types.ListToolsResult:

@@ -1,6 +1,7 @@
-"""How tool calls get from goose's extension, a process of its own, to the pass that owns the tools.
+"""Passes tool calls from goose's extension process to the pass that owns the tools.
 
-It is a private folder of files: no other user can reach it, and neither side can block the other.
+Calls and results are files in a private folder: no other user can reach them, and neither side
+can block the other.
 """
 
 import json
@@ -18,6 +19,7 @@ _POLL_SECONDS = 0.02
 
 
 def ask(folder: Path, name: str, arguments: Any) -> tuple[str, bool]:
+    """Post a tool call, wait for it, and return its text and whether it failed."""
     call = folder / f"{time.monotonic_ns()}-{uuid.uuid4()}.call"
     _post(call, [name, arguments])
     while not (result := call.with_suffix(".result")).exists():
@@ -28,10 +30,12 @@ def ask(folder: Path, name: str, arguments: Any) -> tuple[str, bool]:
 
 
 def waiting(folder: Path) -> list[Path]:
+    """Return the unanswered calls, oldest first."""
     return sorted(folder.glob("*.call"))
 
 
 def answer_all(calls: list[Path], answer: Callable[[str, Any], tuple[str, bool]]) -> None:
+    """Run each call through `answer`, and post its result."""
     for call in calls:
         _post(call.with_suffix(".result"), answer(*json.loads(call.read_bytes())))
         call.unlink()

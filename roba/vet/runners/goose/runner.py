@@ -1,4 +1,4 @@
-"""A pass through `goose run`, which gets roba's tools and no others."""
+"""Runs a pass through `goose run`, which gets roba's tools and no others."""
 
 import contextlib
 import json
@@ -39,6 +39,7 @@ _NO_TIMEOUT_SECONDS = 10**6
 
 
 def find_goose(environ: Mapping[str, str]) -> Path:
+    """Return the path of the goose program, or raise a ConfigError."""
     if found := find_program(environ.get("ROBA_GOOSE_BIN", "").strip() or "goose", environ):
         return found
     raise ConfigError(
@@ -49,11 +50,14 @@ def find_goose(environ: Mapping[str, str]) -> Path:
 
 @contextlib.contextmanager
 def goose_chat(host: ToolHost, shares_home: bool) -> Iterator[Chat]:
+    """Yield a chat with goose, in a fresh home folder unless `shares_home`."""
     with scratch_folder(host.task.environ) as folder:
         yield Chat(_GooseChat(host, folder, shares_home).say)
 
 
 class _GooseChat:
+    """One goose session. Each message starts a `goose run` that resumes it."""
+
     def __init__(self, host: ToolHost, folder: Path, shares_home: bool) -> None:
         self._host, self._task, self._folder = host, host.task, folder
         self._environ = _environment(host, None if shares_home else folder / "home")
@@ -73,6 +77,7 @@ class _GooseChat:
         (folder / "tools.sh").write_bytes(os.fsencode(f"exec {shlex.join(command)}"))
 
     def say(self, message: str) -> None:
+        """Run goose with a message until it exits or is interrupted."""
         if not self._has_begun:  # a goose that was stopped this early may have saved nothing
             self._name = f"roba-{self._task.seat.role}-{uuid.uuid4()}"
             message = self._unanswered = f"{self._unanswered}\n\n{message}"
@@ -83,14 +88,14 @@ class _GooseChat:
             if not self._follow(child):
                 return
         self._has_begun = True
-        # Goose exits with 0 after most failures, so its last words decide.
+        # Goose exits with 0 after most failures, so look for an error in its last message.
         if _ERROR_START in self._last_text:
             raise self._failure(self._last_text.partition(_ERROR_START)[2])
         if self._error or child.status:
             raise self._error or self._failure(child.stderr or self._last_text)
 
     def _follow(self, child: Child) -> bool:
-        """False if goose was stopped."""
+        """Read goose's output and answer its tool calls. Return False if it must be stopped."""
         lines, output = wire.Lines(), bytearray()
         self._task.meter.responses.append(output)
         silence = Deadline(seconds := self._task.limits.request_seconds)
@@ -101,10 +106,10 @@ class _GooseChat:
             for line in lines.feed(chunk):
                 self._read(line)
                 silence = Deadline(seconds)
-            # A call waits one round, so that what goose said before it has been read.
+            # Answer a call one round late, so that the output that preceded it has been read.
             mailbox.answer_all(calls, self._call)
             calls = mailbox.waiting(self._folder)
-            # Goose tells its usage only at the end.
+            # Goose reports its usage only when it exits, so give it time to.
             exit_deadline = exit_deadline or (
                 Deadline(_EXIT_SECONDS) if self._host.is_done else None
             )
@@ -135,6 +140,7 @@ class _GooseChat:
         ]
 
     def _read(self, line: bytes) -> None:
+        """Handle one line of goose's output."""
         if not (event := wire.decode(line)):
             self._last_text += line.decode(errors="replace")[:500] + " "
         elif event.get("type") == "complete":
@@ -147,6 +153,7 @@ class _GooseChat:
             self._is_replying = False
 
     def _assistant(self, event: Event) -> None:
+        """Handle a piece of the model's reply: count the turn, and note any error in it."""
         if not (self._folder / mailbox.READY).exists():
             raise RobaError("goose could not start roba's tools; reinstall roba's `goose` extra")
         message = dict_at(event, "message")
@@ -164,18 +171,20 @@ class _GooseChat:
                 self._notice(str(part.get("notificationType")), str(part.get("msg")))
 
     def _notice(self, kind: str, words: str) -> None:
+        """Handle a system notification. All but progress messages are errors."""
         if "ompacting" in words:  # it would go on with a summary of the diff, which is not the diff
             raise TooLongError.with_detail("goose reached its context limit")
         if kind not in _IDLE_NOTICES:
             self._error = self._failure(f"{kind}: {words}")
 
     def _count(self, totals: Event) -> None:
-        """The totals cover the whole session, and their input includes the cache's."""
+        """Set the meter from goose's totals, which cover the session and include cached input."""
         used, output, read, written = wire.counts(totals, _TOKEN_FIELDS)
         tokens = Tokens(max(used - read - written, 0), output, read, written)
         self._task.meter.usage = Usage({self._task.seat.model or "goose": tokens})
 
     def _failure(self, said: str) -> RobaError:
+        """Turn goose's error message into the matching kind of error."""
         problem = f"goose failed: {self._task.seat.access.quoted(said)}"
         if known := provider_errors.known_error(problem, said, self._task.seat.max_output_tokens):
             return known
@@ -193,6 +202,7 @@ class _GooseChat:
 
 
 def _environment(host: ToolHost, home: Path | None) -> dict[str, str]:
+    """Return goose's environment. With a `home`, none of the user's goose setup applies."""
     seat, environ = host.task.seat, dict(host.task.environ)
     if home:
         home.mkdir()
@@ -223,7 +233,7 @@ def _environment(host: ToolHost, home: Path | None) -> dict[str, str]:
 
 
 def _with_endpoint(host: ToolHost, environ: dict[str, str]) -> dict[str, str]:
-    """Nothing that was meant for the provider's usual endpoint goes to the seat's."""
+    """Point goose at the seat's endpoint, and drop the keys meant for the provider's own."""
     seat = host.task.seat
     prefix, url = f"{seat.provider}_".upper(), seat.access.url or ""
     kept = {name: value for name, value in environ.items() if not name.startswith(prefix)}
