@@ -106,7 +106,7 @@ def _changes_since_trust(
         return None
     if any(pool.approved_powers(entry) is None for _, entry in entries):
         return []
-    from roba.config.powers.claim import unapproved
+    from roba.config.powers.inventory import unapproved
     from roba.config.powers.search import take_inventory
 
     listed, entry = entries[0]

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from roba.config.powers.claim import Claim, Place
+from roba.config.powers.inventory import Claim, Place
 
 _HARMLESS_SETTINGS = {
     "$schema", "alwaysThinkingEnabled", "attribution", "claudeMdExcludes", "companyAnnouncements",

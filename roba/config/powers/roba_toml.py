@@ -10,7 +10,7 @@ from roba.config.kinds import FLAG
 from roba.config.option import Clone, Option
 from roba.config.options import OPTIONS
 from roba.config.pool import SETS, Alias, ConfigFile, Pool
-from roba.config.powers.claim import Claim, Place
+from roba.config.powers.inventory import Claim, Place
 from roba.config.settings import Settings
 from roba.config.source import Layer
 from roba.errors import ConfigError

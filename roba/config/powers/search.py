@@ -10,7 +10,7 @@ from pathlib import Path
 
 from roba.config.foreign_git import automatic_hooks, command_settings
 from roba.config.pool import FILE_NAME, ConfigFile, Pool, read_file
-from roba.config.powers.claim import Claim, Inventory, Place, content_claim
+from roba.config.powers.inventory import Claim, Inventory, Place, content_claim
 from roba.config.powers.claude_files import json_claims, markdown_claims
 from roba.config.powers.roba_toml import ConfigClaims
 from roba.config.powers.scripts import is_script, is_shell_script, named_scripts, strings_in
