@@ -142,7 +142,7 @@ class Conversation:
     def _arrive(self, cwd: Path) -> None:
         if self._has_arrived:
             return
-        self._has_arrived, policy = True, self._launch.policy.followed_to(cwd)
+        self._has_arrived, policy = True, self._launch.policy.moved_to(cwd)
         for supervisor in self._supervisors:
             supervisor.arrived(policy)
         require_no_warning(self._launch.settings, self._observer.warnings)

@@ -13,7 +13,7 @@ from roba.claude.wire import Event
 from roba.errors import PolicyError
 from roba.policy import tools
 from roba.policy.briefing import alternatives
-from roba.policy.decision import Decision, ToolCall, denied, lacks
+from roba.policy.decision import Decision, ToolCall, denied, denied_without
 from roba.policy.file_gate import path_denial
 from roba.policy.gate import decide
 from roba.policy.policy import Policy
@@ -41,7 +41,7 @@ class Gatekeeper:
 
     def follow(self, cwd: Path) -> None:
         """Claude starts elsewhere in a worktree, also when it resumes a session that had one."""
-        self._policy = self._policy.followed_to(cwd)
+        self._policy = self._policy.moved_to(cwd)
 
     def started(self, init: Event) -> None:
         """Takes claude's first account of itself, which the model has had no say in."""
@@ -162,7 +162,7 @@ def explain_refusal(policy: Policy, call: ToolCall, allowed: Decision, message: 
         return denied(f"{reason} ({said})" if said else reason)
     if call.tool == "Bash" and not (allowed.checked_whole or policy.is_open("Bash")):
         reason = f"{start} claude also judges this program's paths and flags, and wants approval"
-        return lacks(reason, exact_rule(call.text("command")))
+        return denied_without(reason, exact_rule(call.text("command")))
     if policy.full_auto or call.tool not in (*tools.WRITING, "Bash"):
         return denied(f"{start} claude wants a person's approval; check its `ask` rules")
     reason = f"{start} claude wants approval to change a file that runs code, such as .vscode/*"

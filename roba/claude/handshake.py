@@ -229,7 +229,9 @@ def _missing_tools(launch: Launch, rules: list[Rule], present: list[str]) -> Ite
     if launch.settings.agent or launch.settings.bare:
         return  # these take tools away by design
     for rule in rules:
-        is_wanted = rule.source.layer != "default" and not launch.policy.removing(rule.tool)
+        is_wanted = rule.source.layer != "default" and not launch.policy.whole_tool_denial(
+            rule.tool
+        )
         if is_wanted and not any(map(rule.names, present)):
             yield f"{rule} {rule.source} is allowed, but this claude has no such tool"
 

@@ -12,17 +12,19 @@ from roba.errors import ConfigError, RobaError
 from roba.suggest import did_you_mean, unknown_name
 
 KEY_DEPTH_LIMIT = 32
-# tomllib takes time and memory by the square of a dotted key's length.
+# tomllib's time and memory grow with the square of a dotted key's length, so long ones are refused.
 _DEEP_KEY = r"""(?:\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+){%d}"""
 
 
 class Field(NamedTuple):
+    """One key of a config file: its type and its help text."""
+
     kind: Kind[Any]
     help: str
 
 
 class Tables(NamedTuple):
-    """`[key.NAME]` tables that all have the same fields."""
+    """A group of `[key.NAME]` tables that all have the same fields."""
 
     fields: "Fields"
     help: str
@@ -73,18 +75,21 @@ VET_KEYS = ("inference", "vet")
 
 
 def parse(text: str, origin: object) -> dict[str, Any]:
+    """Parse TOML, or raise a ConfigError that names `origin`."""
     if re.search(_DEEP_KEY % KEY_DEPTH_LIMIT, text):
         raise ConfigError(f"{origin} has a key of more than {KEY_DEPTH_LIMIT} dotted parts")
     try:
         return tomllib.loads(text)
     except tomllib.TOMLDecodeError as cause:
-        raise ConfigError(f"{origin} is not valid TOML: {cause}{_advice(text, cause)}") from None
+        raise ConfigError(
+            f"{origin} is not valid TOML: {cause}{_syntax_hint(text, cause)}"
+        ) from None
     except (RecursionError, ValueError):
         raise ConfigError(f"{origin} has a value that is too large or too deeply nested") from None
 
 
-def _advice(text: str, error: tomllib.TOMLDecodeError) -> str:
-    """For the faults that come with pasted text, and that are hard to see."""
+def _syntax_hint(text: str, error: tomllib.TOMLDecodeError) -> str:
+    """Return advice on a TOML error that pasted text often causes, or an empty string."""
     import unicodedata
 
     if not (place := re.search(r"line (\d+), column (\d+)\)$", str(error))):
@@ -106,30 +111,31 @@ def validate(
     fields: Fields = TOP_FIELDS,
     error: type[RobaError] = ConfigError,
 ) -> dict[str, Any]:
+    """Check parsed TOML against `fields`, and return it with its values normalized."""
     try:
-        return _accepted(data, fields)
+        return _validated(data, fields)
     except ValueError as problem:
         raise error(f"{origin}: {problem}") from None
 
 
-def _accepted(table: dict[str, Any], fields: Fields, place: str = "") -> dict[str, Any]:
+def _validated(table: dict[str, Any], fields: Fields, place: str = "") -> dict[str, Any]:
     accepted = {}
     for key, value in table.items():
         if (field := fields.get(key)) is None:
             raise ValueError(place + _unknown_key(key, fields))
         if isinstance(field, Tables):
-            accepted[key] = _accepted_tables(key, value, field.fields)
+            accepted[key] = _validated_tables(key, value, field.fields)
             continue
         try:
             accepted[key] = field.kind.accept(value)
         except ValueError:
-            expected, found = field.kind.expected, _spelt(value, field.kind)
+            expected, found = field.kind.expected, _describe_value(value, field.kind)
             raise ValueError(f"{place}`{key}` must be {expected}; found {found}") from None
     return accepted
 
 
-def _spelt(value: Any, kind: Kind[Any]) -> str:
-    """A table that is out of place may hold a secret, and so may what stands for the reviewer's."""
+def _describe_value(value: Any, kind: Kind[Any]) -> str:
+    """Describe an invalid value for an error. A table's content is not shown: it may hold a key."""
     if isinstance(value, dict):
         return "a table with another type of value" if kind is TABLE else "a table"
     if isinstance(value, list) and any(isinstance(item, dict | list) for item in value):
@@ -139,16 +145,17 @@ def _spelt(value: Any, kind: Kind[Any]) -> str:
     return str(value).lower() if isinstance(value, bool) else reprlib.repr(value)
 
 
-def _accepted_tables(key: str, tables: Any, fields: Fields) -> dict[str, Any]:
+def _validated_tables(key: str, tables: Any, fields: Fields) -> dict[str, Any]:
     if not isinstance(tables, dict):
         raise ValueError(f"`{key}` must be a table, as in [{key}.NAME]")
     for name, table in tables.items():
         if not isinstance(table, dict):
             raise ValueError(f"`{key}.{name}` must be a table, as in [{key}.NAME]")
-    return {name: _accepted(tables[name], fields, f"in [{key}.{name}], ") for name in tables}
+    return {name: _validated(tables[name], fields, f"in [{key}.{name}], ") for name in tables}
 
 
 def _unknown_key(key: str, fields: Fields) -> str:
+    """Return the error for an unknown key, saying where it belongs if it is only misplaced."""
     if key in TOP_FIELDS and key not in OPTIONS and fields in _TABLES:
         return f"`{key}` belongs at the top level; move it above the first [table]"
     if key in SET_FIELDS and key not in OPTIONS and fields is TOP_FIELDS:
@@ -165,6 +172,8 @@ def _unknown_key(key: str, fields: Fields) -> str:
 
 
 def json_schema(fields: Fields = TOP_FIELDS) -> dict[str, Any]:
+    """Return the JSON Schema of a config file, for editors."""
+
     def of(field: Field | Tables) -> dict[str, Any]:
         if isinstance(field, Tables):
             return {"type": "object", "additionalProperties": json_schema(field.fields)}

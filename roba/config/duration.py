@@ -1,4 +1,4 @@
-"""A length of time, as people type it."""
+"""Parse a duration as people type it."""
 
 import re
 
@@ -8,7 +8,7 @@ _AMOUNT = rf"({_NUMBER})\s*+(ms|[smh])\s*+"
 
 
 def parse_seconds(text: str) -> float:
-    """`90`, `1.5s`, `10m` or `1h30m`. Raises ValueError."""
+    """Return the seconds in `90`, `1.5s`, `10m` or `1h30m`. Raises ValueError for other text."""
     text = text.strip().lower()
     if re.fullmatch(_NUMBER, text):
         return float(text)

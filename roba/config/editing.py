@@ -1,4 +1,4 @@
-"""Changing a config file without losing its comments, or any of it in a crash."""
+"""Edit a config file, keeping its comments and surviving a crash."""
 
 import contextlib
 import difflib
@@ -21,25 +21,28 @@ from roba.system.files import read_text, real, write_atomic
 
 _BOM = "\ufeff"
 _HEADING = re.compile(r"(?:#.*\n)+\n|#:schema.*\n|")
-"""The comments that open a file, and speak of all of it."""
+"""Matches the comment block at the top of a file, which must stay first."""
 _LINE = re.compile(r".*\n|.+")
 
 
 def rewrite(path: Path, change: Callable[[str], str]) -> None:
-    """`change` gets the present text, if any, with no BOM or CR. It must return a valid config."""
+    """Replace a config file's text by `change(text)`, validating it before and after.
+
+    `change` gets the text without a BOM or CRs, and an empty string if there is no file yet.
+    """
 
     def checked(old: Path) -> str:
         plain = read_text(old, FILE_LIMIT) if old.exists() else ""
         document.validate(document.parse(plain, old), old)  # `change` may rely on its shape
         text = change(plain)
         document.validate(document.parse(text, old), old)
-        return _as_saved(text, old.read_bytes().decode() if old.exists() else "")
+        return _restore_bom_and_line_ends(text, old.read_bytes().decode() if old.exists() else "")
 
     replace_file(path, checked)
 
 
-def _as_saved(text: str, saved: str) -> str:
-    """With the BOM and the line ends of `saved`. A new line ends as most of them do."""
+def _restore_bom_and_line_ends(text: str, saved: str) -> str:
+    """Give `text` the BOM and line ends of `saved`. A new line gets the commonest ending."""
     mark = _BOM if saved.startswith(_BOM) else ""
     old, new = _LINE.findall(saved.removeprefix(mark)), _LINE.findall(text)
     usual = "\r\n" if 2 * saved.count("\r\n") > saved.count("\n") else "\n"
@@ -51,13 +54,13 @@ def _as_saved(text: str, saved: str) -> str:
 
 
 def appended(text: str, table: str) -> str:
-    """After one blank line, and with nothing taken away."""
+    """Return `text` with a table added at its end, after a blank line."""
     gap = 2 - (len(text) - len(text.rstrip("\n"))) if text else 0
     return text + "\n" * gap + table + "\n"
 
 
 def replace_file(path: Path, make_text: Callable[[Path], str]) -> None:
-    """Whole or not at all. `make_text` gets the real path, while no other roba writes beside it."""
+    """Write `make_text(real path)` to a file atomically, holding a lock on its folder."""
     path = real(path)  # a link into a dotfiles repository stays a link
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -71,7 +74,7 @@ def replace_file(path: Path, make_text: Callable[[Path], str]) -> None:
 
 
 def keep_copy(path: Path) -> Path:
-    """The copy is as private as the file."""
+    """Copy a file to a new `NAME.N.bak` with the same mode, and return that path."""
     names = (path.with_name(f"{path.name}.{number}.bak") for number in itertools.count(1))
     backup = next(itertools.filterfalse(os.path.lexists, names))
     backup.touch(0o600, exist_ok=False)
@@ -80,11 +83,12 @@ def keep_copy(path: Path) -> Path:
 
 
 def pattern_for(folder: Path) -> str:
+    """Return the entry of `trusted` that matches exactly this folder."""
     return glob.escape(str(folder))
 
 
 def with_trust(text: str, pattern: str, digests: list[str] | None = None) -> str:
-    """List the pattern in `trusted`. With `digests`, it covers only the powers that have them."""
+    """Add a pattern to `trusted`. With `digests`, it covers only the powers that have them."""
     toml = tomlkit.parse(text)
     if "trusted" not in toml:  # tomlkit would put it between the first table and its comment
         listing = f"trusted = [\n    {tomlkit.string(pattern).as_string()},\n]\n"
@@ -102,7 +106,7 @@ def with_trust(text: str, pattern: str, digests: list[str] | None = None) -> str
 
 
 def without_trust(text: str, pattern: str) -> str:
-    """Removes the entries that spell this pattern or this one folder, but no wider glob."""
+    """Remove the entries of `trusted` for this pattern or folder. A wider glob stays."""
     toml = tomlkit.parse(text)
     trusted = toml.get("trusted", [])
     for entry in list(trusted):

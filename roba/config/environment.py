@@ -1,4 +1,4 @@
-"""The layer of `ROBA_*` variables."""
+"""Read settings from `ROBA_*` variables."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -13,6 +13,7 @@ _VAR_PREFIX = "ROBA_VAR_"
 
 
 def environment_layer(environ: Mapping[str, str]) -> Layer:
+    """Return the settings that the environment gives, as one layer."""
     values = {
         key: value
         for key, option in OPTIONS.items()
@@ -27,7 +28,7 @@ def environment_layer(environ: Mapping[str, str]) -> Layer:
 
 
 def read_variable(environ: Mapping[str, str], name: str, kind: Kind[Any]) -> Any:
-    """None if the variable is unset or blank."""
+    """Parse a variable as `kind`. Return None if it is unset or blank."""
     text = environ.get(name, "")
     try:
         return kind.parse(text) if text.strip() else None

@@ -20,7 +20,7 @@ _COMMAND_KEYS = re.compile(
     r"|protocol\.(ext\.)?allow|hook\..*\.command|include(if\..*)?\.path",
     re.DOTALL,
 )
-_HOOKS_OF_ANY_RUN = ("post-index-change", "post-checkout", "reference-transaction")
+_AUTOMATIC_HOOKS = ("post-index-change", "post-checkout", "reference-transaction")
 """`git status` starts the first, and making a worktree the others."""
 _SLACK_SECONDS = {
     "refs": 0.001,
@@ -83,5 +83,5 @@ def command_settings(folder: Path, environ: Mapping[str, str]) -> Iterator[tuple
 
 def automatic_hooks(folder: Path) -> list[Path]:
     """Return the hooks in a git folder that even a read-only run can start."""
-    hooks = (folder / "hooks" / name for name in _HOOKS_OF_ANY_RUN)
+    hooks = (folder / "hooks" / name for name in _AUTOMATIC_HOOKS)
     return [hook for hook in hooks if os.path.isfile(hook)]

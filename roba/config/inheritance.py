@@ -1,4 +1,4 @@
-"""`extends`: the tables that a profile or a permission set is made of."""
+"""Resolve `extends`: list the tables that make up a profile or a permission set."""
 
 from collections.abc import Callable, Iterator
 
@@ -9,69 +9,78 @@ from roba.suggest import unknown_name
 
 DEPTH_LIMIT = 32
 
-Suspect = Callable[[Source], bool]
-"""Picks the sources that a run is to be worked out without."""
+SourceFilter = Callable[[Source], bool]
+"""Selects the sources to exclude, in order to see what a run would be without them."""
 
 
-def nobody(_source: Source) -> bool:
+def no_source(_source: Source) -> bool:
+    """Select no source. This is the default `SourceFilter`."""
     return False
 
 
-class Lineage:
-    """Gives each table once, however many others extend it."""
+class Inheritance:
+    """Follows `extends` within one kind of table, and returns each table only once."""
 
-    def __init__(self, pool: Pool, table: str, left_out: Suspect = nobody) -> None:
-        self._pool, self._table, self._left_out = pool, table, left_out
+    def __init__(self, pool: Pool, table: str, is_excluded: SourceFilter = no_source) -> None:
+        self._pool, self._table, self._left_out = pool, table, is_excluded
         self._seen: set[str] = set()
 
     def layers(self, name: str, via: Source | None = None) -> list[Layer]:
-        """Lowest first: what `name` extends, in order, then its own table in each file."""
+        """Return the layers of `name`, lowest first: its parents, then its table in each file.
+
+        `via` is the setting that named it.
+        """
         return list(self._walk(name, via, ()))
 
-    def _walk(self, name: str, via: Source | None, heirs: tuple[str, ...]) -> Iterator[Layer]:
+    def _walk(self, name: str, via: Source | None, chain: tuple[str, ...]) -> Iterator[Layer]:
+        """Yield the layers of `name`. `chain` holds the tables that led to it, to detect cycles."""
         if via:
-            self._require_sound(name, via, heirs)
+            self._require_valid_link(name, via, chain)
         if name in self._seen:
             return
         self._seen.add(name)
-        defined = _through(via, self._pool.tables(self._table, name))
+        defined = _reached_via(via, self._pool.tables(self._table, name))
         own = [layer for layer in defined if not self._left_out(layer.source)]
         starter = self._pool.starter(self._table, name)
-        yield from self._extended(own or _through(via, starter), starter, (*heirs, name))
+        yield from self._with_parents(own or _reached_via(via, starter), starter, (*chain, name))
 
-    def _extended(
-        self, own: list[Layer], starter: list[Layer], heirs: tuple[str, ...]
+    def _with_parents(
+        self, own: list[Layer], starter: list[Layer], chain: tuple[str, ...]
     ) -> Iterator[Layer]:
+        """Yield what the layers in `own` extend, and then those layers."""
         links: dict[str, Source] = {}
         for layer in own:
             for parent in layer.values.get("extends", ()):
                 links.setdefault(parent, layer.source.at("extends"))
         for parent, link in links.items():
-            if parent == heirs[-1] and starter:
-                yield from self._extended(_through(link, starter), [], heirs)
+            if parent == chain[-1] and starter:
+                yield from self._with_parents(_reached_via(link, starter), [], chain)
             else:
-                yield from self._walk(parent, link, heirs)
+                yield from self._walk(parent, link, chain)
         yield from own
 
-    def _require_sound(self, name: str, via: Source, heirs: tuple[str, ...]) -> None:
+    def _require_valid_link(self, name: str, via: Source, chain: tuple[str, ...]) -> None:
         place, noun = via._replace(via=None).locate(via.key), self._table.replace("_", " ")
-        if name in heirs:
-            cycle = " -> ".join((*heirs[heirs.index(name) :], name))
+        if name in chain:
+            cycle = " -> ".join((*chain[chain.index(name) :], name))
             raise ConfigError(f"{place}: the {noun}s make a cycle, {cycle}; remove one link")
-        if len(heirs) > DEPTH_LIMIT:
+        if len(chain) > DEPTH_LIMIT:
             raise ConfigError(f"{place}: {noun}s extend each other more than {DEPTH_LIMIT} deep")
         require_defined(self._pool, self._table, name, via._replace(via=None))
 
 
 def require_defined(pool: Pool, table: str, name: str, named_by: Source) -> None:
+    """Raise an error at `named_by` unless `[table.name]` exists in a file or as a starter."""
     if not pool.tables(table, name):
         problem = unknown_name(table.replace("_", " "), name, pool.names(table))
         raise named_by.error(f"{named_by.locate(named_by.key)}: {problem}")
 
 
-def _through(via: Source | None, layers: list[Layer]) -> list[Layer]:
+def _reached_via(via: Source | None, layers: list[Layer]) -> list[Layer]:
+    """Return the layers with `via` recorded as what brought them into the run."""
     return [layer._replace(source=layer.source._replace(via=via)) for layer in layers]
 
 
-def profile_layers(pool: Pool, name: str, left_out: Suspect = nobody) -> list[Layer]:
-    return [layer.as_settings() for layer in Lineage(pool, "profile", left_out).layers(name)]
+def profile_layers(pool: Pool, name: str, is_excluded: SourceFilter = no_source) -> list[Layer]:
+    """Return the settings of a profile and of all that it extends, lowest first."""
+    return [layer.as_settings() for layer in Inheritance(pool, "profile", is_excluded).layers(name)]

@@ -1,4 +1,4 @@
-"""The types that a setting can have, and how each is spelt in TOML and as text."""
+"""The types that a setting can have, and how each is read from TOML and from text."""
 
 import math
 import re
@@ -17,7 +17,7 @@ _LIST_ITEM = re.compile(r"(?:\([^)]*\)|\{[^}]*\}|[^,])+")
 
 
 class Kind(NamedTuple, Generic[T]):
-    """The type of a setting."""
+    """The type of a setting. `expected` describes it in errors, and `unset` is its empty value."""
 
     expected: str
     unset: T
@@ -80,9 +80,13 @@ def _parse_list(text: str) -> list[str]:
     return [item.strip() for item in _LIST_ITEM.findall(text) if item.strip()]
 
 
-def _of(*types: type, then: Callable[[Any], Any] = lambda value: value) -> Callable[[Any], Any]:
+def _checker(
+    *types: type, then: Callable[[Any], Any] = lambda value: value
+) -> Callable[[Any], Any]:
+    """Return a function that checks a TOML value's exact type and then converts it with `then`."""
+
     def accept(value: Any) -> Any:
-        # Not isinstance, for which true is a number. No argument or path can hold a NUL.
+        # isinstance would accept a bool as an int. A NUL cannot be passed in an argument or a path.
         if type(value) not in types or (type(value) is str and "\0" in value):
             raise ValueError(value)
         return then(value)
@@ -90,57 +94,57 @@ def _of(*types: type, then: Callable[[Any], Any] = lambda value: value) -> Calla
     return accept
 
 
-_string = _of(str)
+_string = _checker(str)
 
 
 def choice(*names: str) -> Kind[str]:
-    """One of the names, in any letter case, with or without `-` and `_`."""
+    """Return the kind whose value is one of `names`, ignoring case, `-` and `_`."""
 
     def parse(text: str) -> str:
         folded = [name.lower() for name in names]
         return names[folded.index(re.sub(r"[-_\s]", "", text).lower())]
 
     schema = {"type": "string", "enum": list(names)}
-    return Kind(f"one of {', '.join(names)}", "", parse, _of(str, then=parse), schema, names)
+    return Kind(f"one of {', '.join(names)}", "", parse, _checker(str, then=parse), schema, names)
 
 
-FLAG = Kind("true or false", False, _parse_flag, _of(bool), {"type": "boolean"})
+FLAG = Kind("true or false", False, _parse_flag, _checker(bool), {"type": "boolean"})
 TEXT = Kind("a string", "", str, _string, {"type": "string"})
-NAME = Kind("a string", "", str.strip, _of(str, then=str.strip), {"type": "string"})
-UUID = Kind("a UUID", "", _parse_uuid, _of(str, then=_parse_uuid), {"type": "string"})
+NAME = Kind("a string", "", str.strip, _checker(str, then=str.strip), {"type": "string"})
+UUID = Kind("a UUID", "", _parse_uuid, _checker(str, then=_parse_uuid), {"type": "string"})
 COUNT = Kind(
     "a whole number, 0 or more",
     0,
     _parse_count,
-    _of(int, then=_parse_count),
+    _checker(int, then=_parse_count),
     {"type": "integer", "minimum": 0, "maximum": _LARGEST_COUNT},
 )
 DURATION = Kind[float](
     "seconds, or a duration such as 90s or 10m",
     0,
     _parse_duration,
-    _of(int, float, str, then=lambda value: _parse_duration(str(value))),
+    _checker(int, float, str, then=lambda value: _parse_duration(str(value))),
     {"type": ["number", "string"], "minimum": 0, "maximum": _LARGEST_COUNT, "pattern": r"^\s*\d"},
 )
 DOLLARS = Kind(
     "a number above 0",
     0.0,
     _parse_dollars,
-    _of(int, float, then=lambda number: _parse_dollars(str(number))),
+    _checker(int, float, then=lambda number: _parse_dollars(str(number))),
     {"type": "number", "exclusiveMinimum": 0},
 )
 FLAG_OR_TEXT = Kind[bool | str](
     "true, false or a string",
     False,
     _parse_flag_or_text,
-    _of(bool, str, then=lambda value: _parse_flag_or_text(str(value))),
+    _checker(bool, str, then=lambda value: _parse_flag_or_text(str(value))),
     {"type": ["boolean", "string"]},
 )
 LIST = Kind[Sequence[str]](
     'a list of strings, such as ["a", "b"]',
     (),
     _parse_list,
-    _of(list, then=lambda items: [_string(item) for item in items]),
+    _checker(list, then=lambda items: [_string(item) for item in items]),
     {"type": "array", "items": {"type": "string"}},
 )
 NAMES = LIST._replace(
@@ -148,14 +152,14 @@ NAMES = LIST._replace(
     accept=lambda value: LIST.accept([value] if isinstance(value, str) else value),
     json_schema={"type": ["array", "string"], "items": {"type": "string"}},
 )
-# A comma means something to the shell, so a variable holds one command.
+# A command may contain commas, so a variable holds one command and is not split.
 COMMANDS = LIST._replace(parse=lambda text: [text])
-SECTION = Kind[Mapping[str, Any]]("a table", {}, _parse_pair, _of(dict), {"type": "object"})
+SECTION = Kind[Mapping[str, Any]]("a table", {}, _parse_pair, _checker(dict), {"type": "object"})
 """A table whose keys are checked by the part of roba that reads it."""
 TABLE = Kind[Mapping[str, str]](
     "NAME=VALUE pairs whose values are strings",
     {},
     _parse_pair,
-    _of(dict, then=lambda pairs: {_string(name): _string(pairs[name]) for name in pairs}),
+    _checker(dict, then=lambda pairs: {_string(name): _string(pairs[name]) for name in pairs}),
     {"type": "object", "additionalProperties": {"type": "string"}},
 )

@@ -1,4 +1,4 @@
-"""The pool as one document."""
+"""Merge the pool's files into plain tables, for the commands that show config."""
 
 from typing import Any
 
@@ -16,26 +16,26 @@ def as_toml(document: dict[str, Any]) -> str:
 
 
 def profile_table(pool: Pool, name: str) -> dict[str, Any]:
-    """As written, merged across files."""
+    """Return a profile merged across files, without what it inherits."""
     layers = pool.tables("profile", name)
-    return _own_keys(layers) | Settings(map(Layer.as_settings, layers), pool.cwd).as_dict()
+    return _non_setting_keys(layers) | Settings(map(Layer.as_settings, layers), pool.cwd).as_dict()
 
 
 def inherited_profile_table(pool: Pool, name: str) -> dict[str, Any]:
-    """With the settings of all that it extends."""
+    """Return a profile merged across files, with the settings that it inherits."""
     settings = Settings(profile_layers(pool, name), pool.cwd)
-    return _own_keys(pool.tables("profile", name)) | settings.as_dict()
+    return _non_setting_keys(pool.tables("profile", name)) | settings.as_dict()
 
 
 def set_table(pool: Pool, name: str) -> dict[str, Any]:
-    """As written, merged across files."""
+    """Return a permission set merged across files, without what it inherits."""
     layers = pool.tables(SETS, name)
     labels = [layer.values["description"] for layer in layers if "description" in layer.values]
-    return ({"description": labels[-1]} if labels else {}) | _own_keys(layers)
+    return ({"description": labels[-1]} if labels else {}) | _non_setting_keys(layers)
 
 
-def _own_keys(layers: list[Layer]) -> dict[str, Any]:
-    """Those that are no settings. Their lists add up."""
+def _non_setting_keys(layers: list[Layer]) -> dict[str, Any]:
+    """Merge the keys that are not settings, such as `extends`. Lists are concatenated."""
     table: dict[str, Any] = {}
     for key, value in (pair for layer in layers for pair in layer.values.items()):
         if key not in OPTIONS:
@@ -48,12 +48,13 @@ def _own_keys(layers: list[Layer]) -> dict[str, Any]:
 
 
 def alias_table(alias: Alias) -> dict[str, Any]:
+    """Return an alias as the table that would define it."""
     fields = alias._asdict().items()
     return {key: value for key, value in fields if value and key not in ("name", "source")}
 
 
 def merged(pool: Pool) -> dict[str, Any]:
-    """Without the starters."""
+    """Return all that the files define as one document. Starters are left out."""
 
     def defined(table: str) -> set[str]:
         return {name for file in pool.files for name in file.data.get(table, {})}

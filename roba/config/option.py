@@ -1,4 +1,4 @@
-"""What the option table says of one setting."""
+"""The declaration of one setting."""
 
 from enum import Enum, Flag, IntEnum, auto
 from typing import Any, ClassVar, Generic, Literal, Self, overload
@@ -7,7 +7,7 @@ from roba.config.kinds import FLAG, Kind, T
 
 
 class Reach(IntEnum):
-    """Where a setting can be given. Each includes those before it."""
+    """Where a setting can be given. Each level includes those before it."""
 
     FLAG = auto()
     API = auto()
@@ -22,19 +22,23 @@ class Clone(Enum):
     TURN_ON = auto()
     ANYTHING = auto()
     ADD = auto()
+    """Add items to the list, but remove none."""
     LOWER = auto()
+    """Lower the limit, but neither raise nor remove it."""
     NAME_OWN_FILES = auto()
+    """Name files, as long as they belong to the project."""
     TIGHTEN_MODE = auto()
+    """Choose a stricter permission mode."""
 
 
 class Use(Flag):
-    """What takes a setting without knowing it by name."""
+    """Marks for code that handles a group of settings without naming each."""
 
     NONE = 0
     CLAUDE = auto()
     """Claude gets it as the flag of the same name."""
     DRAFTS = auto()
-    """It binds the run that drafts a config, too."""
+    """It also applies to the run that drafts a config."""
     POLICY = auto()
     """It shapes the policy, so `roba policy` takes it."""
     POWER = auto()
@@ -43,7 +47,10 @@ class Use(Flag):
 
 
 class Option(Generic[T]):
-    """On the class, the declaration of a setting. On an instance, its value."""
+    """The declaration of a setting.
+
+    It is a descriptor: `Settings.model` is the Option, and `settings.model` is its value.
+    """
 
     key: str
 
@@ -74,17 +81,17 @@ class Option(Generic[T]):
         self.bare = bare
         """The value when the flag stands alone, for a flag whose argument is optional."""
         self.accumulates = accumulates
-        """No layer can drop an item. Other lists start afresh at a variable or a flag."""
+        """Whether every layer only adds items. A variable or a flag replaces any other list."""
         self.adds_to = adds_to
-        """The list that takes its items, and does not start afresh for them."""
+        """The key of another list, to which this option appends without replacing it."""
         self.conflicts = conflicts
-        """An error on one command line. Across layers, the higher cancels the lower."""
+        """Keys that cannot share a command line with it. Across layers, the higher one wins."""
         self.names = names
-        """What each value is the path of. It must exist before the run."""
+        """Whether each value is the path of a file or a folder, which must exist before the run."""
         self.risk = risk
         """Why a person should look twice at a config that sets it."""
         self.top_level_risk = top_level_risk
-        """Why it belongs in a profile."""
+        """Why it should be set in a profile, and not at the top level."""
 
     def __set_name__(self, topic: type, name: str) -> None:
         self.key = name.removesuffix("_")
@@ -104,6 +111,7 @@ class Option(Generic[T]):
 
     @property
     def off_flag(self) -> str | None:
+        """The flag that turns the setting off, such as `--no-json`, if there is one."""
         if self._off_flag or self.kind is not FLAG or self.reach < Reach.VARIABLE:
             return self._off_flag or None
         name = self.flag.removeprefix("--")
@@ -111,11 +119,12 @@ class Option(Generic[T]):
 
     @property
     def variable(self) -> str:
+        """The name of the setting's environment variable."""
         return "ROBA_VAR_<NAME>" if self.key == "vars" else f"ROBA_{self.key.upper()}"
 
 
 class Topic:
-    """Options that stand together in the help."""
+    """A group of options that share a heading in the help."""
 
     title: ClassVar[str]
 
@@ -124,5 +133,5 @@ class Topic:
         return [each for each in vars(cls).values() if isinstance(each, Option)]
 
     def value(self, option: Option[T]) -> T | None:
-        """None where no layer set it and it has no default."""
+        """Return an option's value, or None if no layer set it and it has no default."""
         return option.default

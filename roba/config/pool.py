@@ -1,4 +1,9 @@
-"""The pool: the user's file, then each `roba.toml` from the git root to the working folder."""
+"""Find and read the pool of config files.
+
+The pool is the user's file, then each `roba.toml` from the git root down to the working folder.
+Starters are the profiles, aliases and sets that ship with roba. They apply where no file defines
+the name.
+"""
 
 import os
 from collections.abc import Mapping, Sequence
@@ -20,6 +25,8 @@ SETS = "permission_set"
 
 
 class ConfigFile(NamedTuple):
+    """A parsed and validated config file."""
+
     path: Path | None
     """None for the starters."""
     data: dict[str, Any]
@@ -27,7 +34,7 @@ class ConfigFile(NamedTuple):
 
     @property
     def is_in_a_checkout(self) -> bool:
-        """Unlike a file of another name, which counts only where a flag names it."""
+        """Whether this is a project's `roba.toml`, and not a file that a flag named."""
         return self.in_project and self.path is not None and self.path.name == FILE_NAME
 
     @property
@@ -35,22 +42,27 @@ class ConfigFile(NamedTuple):
         return any(key in self.data for key in document.VET_KEYS)
 
     def source(self, layer: str) -> Source:
+        """Return the source of a layer of this file. A project's paths start at its folder."""
         return Source(layer, self.path, self.path.parent if self.path and self.in_project else None)
 
     def top_level(self) -> Layer:
+        """Return the settings that stand outside any table."""
         values = {key: value for key, value in self.data.items() if key in FILE_OPTIONS}
         return Layer(self.source("config"), values)
 
     def tables(self, table: str, name: str) -> list[Layer]:
-        """`[table.name]`, if this file has it."""
+        """Return `[table.name]` as a list of one layer, or an empty list if it is absent."""
         values = self.data.get(table, {}).get(name)
         return [] if values is None else [Layer(self.source(f"{table}.{name}"), values)]
 
     def all_tables(self, table: str) -> list[Layer]:
+        """Return a layer for each `[table.NAME]` in this file."""
         return [layer for name in self.data.get(table, {}) for layer in self.tables(table, name)]
 
 
 class Alias(NamedTuple):
+    """An `[alias.NAME]` table: a verb that the user has defined."""
+
     name: str
     source: Source
     description: str = ""
@@ -61,28 +73,32 @@ class Alias(NamedTuple):
 
 
 class Pool(NamedTuple):
+    """The config files that apply in one working folder. `root` is its git root, if any."""
+
     cwd: Path
     root: Path | None
     user_file: Path
     files: list[ConfigFile]
-    """Lowest first."""
+    """In order of precedence, lowest first."""
 
     def top_level(self) -> list[Layer]:
         return [file.top_level() for file in self.files]
 
     def tables(self, table: str, name: str) -> list[Layer]:
-        """Each file's `[table.name]`, lowest first, else the starter. Empty if there is none."""
+        """Return each file's `[table.name]`, lowest first, or else the starter of that name."""
         defined = [layer for file in self.files for layer in file.tables(table, name)]
         return defined or self.starter(table, name)
 
     def starter(self, table: str, name: str) -> list[Layer]:
+        """Return the shipped `[table.name]` as a list of one layer, or an empty list."""
         return _starters(table).tables(table, name)
 
     def alias(self, name: str) -> Alias | None:
+        """Return the definition of an alias that is in effect, or None."""
         return next(iter(self.definitions_of_alias(name)), None)
 
     def definitions_of_alias(self, name: str) -> list[Alias]:
-        """The closest comes first, and replaces the others."""
+        """Return every definition of an alias. The first is the closest, and hides the rest."""
         return [
             Alias(name, file.source(f"alias.{name}"), **file.data["alias"][name])
             for file in (*reversed(self.files), _starters("alias"))
@@ -93,13 +109,16 @@ class Pool(NamedTuple):
         return [alias for name in self.names("alias") if (alias := self.alias(name))]
 
     def names(self, table: str) -> list[str]:
+        """Return the names of all `[table.NAME]` tables, starters included."""
         files = (*self.files, _starters(table))
         return sorted({name for file in files for name in file.data.get(table, {})})
 
     def sessions(self) -> dict[str, str]:
+        """Return the session ids that the files give names to."""
         return {k: v for file in self.files for k, v in file.data.get("session", {}).items()}
 
     def trusted(self) -> list[str]:
+        """Return the paths and globs of the projects that the user trusts."""
         return [pattern for file in self.files for pattern in file.data.get("trusted", [])]
 
     def approved_powers(self, entry: str) -> list[str] | None:
@@ -108,6 +127,7 @@ class Pool(NamedTuple):
         return next((table.get("digests", []) for table in tables if table is not None), None)
 
     def vet_file(self) -> ConfigFile | None:
+        """Return the user file, if it configures `roba vet`."""
         return next((f for f in self.files if f.has_vet_tables and not f.in_project), None)
 
     def project_files(self) -> list[Path]:
@@ -133,12 +153,12 @@ def user_file(environ: Mapping[str, str]) -> Path:
 
 
 def folders_down_to(cwd: Path, root: Path | None) -> list[Path]:
-    """From the git root, or outside a repository from `/`."""
+    """Return the folders from `root` down to `cwd`. Without a root, start at `/`."""
     return [f for f in (*reversed(cwd.parents), cwd) if not root or f.is_relative_to(root)]
 
 
 def find_files(cwd: Path, environ: Mapping[str, str]) -> list[tuple[Path, bool]]:
-    """Each file that exists, and whether it is a project's."""
+    """Return each config file that applies, lowest first, and whether it is a project's."""
     own = user_file(environ)
     in_project = (folder / FILE_NAME for folder in folders_down_to(cwd, find_root(cwd)))
     found = [(own, False), *((path, True) for path in in_project if real(path) != real(own))]
@@ -155,6 +175,7 @@ def tracked_files_below(cwd: Path, environ: Mapping[str, str]) -> list[Path]:
 
 
 def read_file(path: Path, in_project: bool) -> ConfigFile:
+    """Read and validate a config file. A project's file may not grant trust."""
     if in_project and not path.is_file():  # a clone's link to /dev/stdin would hang the run
         raise ConfigError(f"{path} is not a regular file; remove it")
     data = document.validate(document.parse(read_text(path, FILE_LIMIT), path), path)

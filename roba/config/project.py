@@ -12,7 +12,7 @@ from roba.system.git_index import GitIndex
 
 
 class Project:
-    """A checkout, or a folder that is no repository. What needs git can raise GitError."""
+    """A checkout, or a folder that is no repository. Methods that ask git can raise GitError."""
 
     def __init__(self, folder: Path, pool: Pool, environ: Mapping[str, str]) -> None:
         """Find the project that holds `folder`."""
@@ -24,11 +24,15 @@ class Project:
         marker = self.root / ".git"
         is_repository = marker.is_file() or is_git_folder(marker)
         self.index = GitIndex(self.root, environ) if is_repository else None
-        if self.root in self.own_folders and self.root != folder and not self._is_in_use(folder):
+        if (
+            self.root in self.own_folders
+            and self.root != folder
+            and not self._has_tracked_files_in(folder)
+        ):
             self.root, self.index = folder, None
 
-    def _is_in_use(self, folder: Path) -> bool:
-        """Tell a folder of a dotfiles repository from one that merely lies in the home folder."""
+    def _has_tracked_files_in(self, folder: Path) -> bool:
+        """Tell whether a repository in the home folder, such as for dotfiles, covers `folder`."""
         prefix = f"{folder.relative_to(self.root)}/"
         try:
             return (
@@ -39,7 +43,7 @@ class Project:
 
     @cached_property
     def unpacked_git(self) -> Path | None:
-        """The git folder, if it came with the files."""
+        """The git folder, if it was unpacked or copied along with the files."""
         if not self.index or self.root in self.own_folders:
             return None
         return unpacked_git_folder(self.root, self._environ)

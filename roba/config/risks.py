@@ -18,7 +18,7 @@ _SANDBOXED_RISKS = {
 
 
 def risk_of(option: Option[Any], is_sandboxed: bool) -> str:
-    """Say why a setting deserves a second look. It is less under the sandbox."""
+    """Say why a setting deserves a second look. The sandbox lessens some risks."""
     return _SANDBOXED_RISKS.get(option.key, option.risk) if is_sandboxed else option.risk
 
 
@@ -31,18 +31,19 @@ def risks(values: Mapping[str, Any], is_sandboxed: bool = False) -> Iterator[str
         yield "`permission_mode` skips claude's own approval"
     for rule in (*values.get("allow_tool", ()), *values.get("also_allow", ())):
         if "Bash" in rule:
-            yield f"`{rule}` lets the model run programs, {_reach(is_sandboxed)}"
+            yield f"`{rule}` lets the model run programs, {_scope(is_sandboxed)}"
     if "$(" in (values.get("template") or "").replace("$$", ""):
         yield "`template` runs commands in your shell"
 
 
 def risks_of_set(pool: Pool, name: str, is_sandboxed: bool = False) -> Iterator[str]:
+    """Describe the risk of a permission set that lets the model run programs."""
     with contextlib.suppress(ConfigError):  # the lint reports a set that cannot be resolved
         entries = settings_of_set(pool, name).entries(Settings.allow_tool)
         if rules := [rule for rule, by in entries if "Bash" in rule and not by.safe_flags_only]:
             some = ", ".join(rules[:3]) + (" and more" if rules[3:] else "")
-            yield f"the set `{name}` lets the model run programs, {_reach(is_sandboxed)}: {some}"
+            yield f"the set `{name}` lets the model run programs, {_scope(is_sandboxed)}: {some}"
 
 
-def _reach(is_sandboxed: bool) -> str:
+def _scope(is_sandboxed: bool) -> str:
     return "within the sandbox" if is_sandboxed else "with all their powers"

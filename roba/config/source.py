@@ -1,4 +1,4 @@
-"""Where a value came from."""
+"""Record where each value of a setting came from."""
 
 import os
 from pathlib import Path
@@ -9,6 +9,8 @@ from roba.errors import ConfigError, RobaError, UsageError
 
 
 class Source(NamedTuple):
+    """The origin of a value: its layer, its file, and what brought that layer into the run."""
+
     layer: str
     """`default`, `config`, `env`, `CLI`, `claude` settings, or a table such as `profile.NAME`."""
     file: Path | None = None
@@ -21,11 +23,11 @@ class Source(NamedTuple):
     safe_flags_only: bool = False
     """Its `Bash` rules admit only the flags and paths that roba knows to be safe."""
     only_reading: bool = False
-    """A higher layer is read-only, so of its allowances only those that read count."""
+    """A higher layer is read-only, so only those of its allow rules that read count."""
 
     @property
     def chain(self) -> list["Source"]:
-        """From here to the layer that brought it into the run."""
+        """This source, followed by each source that led to it through `via`."""
         return [self, *(self.via.chain if self.via else ())]
 
     @property
@@ -38,14 +40,15 @@ class Source(NamedTuple):
 
     @property
     def error(self) -> type[RobaError]:
-        """The type of error that sends the user to the right place."""
+        """The error type for a bad value: UsageError for a flag, else ConfigError."""
         return UsageError if self.layer == "CLI" else ConfigError
 
     def at(self, key: str) -> "Source":
+        """Return this source with the key that was written there."""
         return self._replace(key=key)
 
     def locate(self, key: str) -> str:
-        """Where to look in order to change `key`."""
+        """Name the flag, variable or file and table where the user can change `key`."""
         return ", through ".join(link._place(link.key or key) for link in self.chain)
 
     def _place(self, key: str) -> str:
@@ -58,6 +61,7 @@ class Source(NamedTuple):
         return f"{self.file or 'the starters'}: `{name}`{table}"
 
     def path(self, value: str, cwd: Path) -> Path:
+        """Resolve a path that this source gave, expanding `~`."""
         return (self.base or cwd) / os.path.expanduser(value)
 
     def as_json(self) -> dict[str, Any]:
@@ -68,7 +72,7 @@ class Source(NamedTuple):
         own = f"[{self.layer}] {self.file}" if self.file else f"[{self.layer}]"
         if not self.via:
             return own
-        # A file is named once for a stretch of links that it holds.
+        # Consecutive links in one file name that file only once.
         return f"{f'[{self.layer}]' if self.file == self.via.file else own} via {self.via}"
 
 
@@ -78,18 +82,20 @@ COMMAND_LINE = Source("CLI")
 
 
 class Layer(NamedTuple):
+    """The values that one source gives, such as a profile's table or the command line."""
+
     source: Source
     values: dict[str, Any]
     hides: tuple["Layer", ...] = ()
     """For an alias: those of the same name that it replaces, closest first."""
 
     def as_settings(self) -> "Layer":
-        """Without the keys that speak of the table itself, such as `extends`."""
+        """Return the layer without the keys that are not settings, such as `extends`."""
         return self._replace(values={k: v for k, v in self.values.items() if k in OPTIONS})
 
 
 class Entry(NamedTuple):
-    """A value, an item of a list, or a (name, value) pair of a table."""
+    """A value with its source. For a list it is one item, and for a table one (name, value)."""
 
     value: Any
     source: Source

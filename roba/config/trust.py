@@ -1,4 +1,4 @@
-"""Whether a project's files are the user's own or a stranger's."""
+"""Decide whether a project's files are the user's own, trusted, or a stranger's."""
 
 import contextlib
 import os
@@ -19,6 +19,8 @@ _CHANGES_SHOWN = 10
 
 
 class Trust(NamedTuple):
+    """The trust state of a project, with the reason and the files that it affects."""
+
     state: str
     """`own`, `trusted` or `untrusted`."""
     reason: str
@@ -27,7 +29,7 @@ class Trust(NamedTuple):
     spares_untracked: bool = False
     """Whether, in this untrusted project, a file that git does not track is the user's own."""
     changes: tuple[str, ...] = ()
-    """What `roba trust` has not seen, in a project that it once approved."""
+    """The powers that have changed since `roba trust` approved the project."""
     git_commands: tuple[tuple[Path, str], ...] = ()
     """The file and key of each command in a git folder that came with the project."""
 
@@ -52,11 +54,14 @@ class Trust(NamedTuple):
         )
 
     def distrusts(self, source: Source) -> bool:
-        """Whether an untrusted file holds the value, or brought its table into the run."""
+        """Tell whether an untrusted file holds a value, or brought its table into the run."""
         return any(link.file in self.untrusted_files for link in source.chain)
 
     def owns(self, file: Path, environ: Mapping[str, str]) -> bool:
-        """For a file in `.claude`, which a clone may bring as a link or as a submodule."""
+        """Tell whether a file in `.claude` is the user's own, in an untrusted project.
+
+        If the folder is a link or a submodule, what counts is whether git tracks the folder.
+        """
         folder, root = file.parent, find_root(file.parents[1])
         is_plain = not (folder.is_symlink() or os.path.lexists(folder / ".git"))
         with contextlib.suppress(GitError):
@@ -83,7 +88,7 @@ def assess_trust(
         elif (changes := _changes_since_trust(project, pool, environ, worktree)) == []:
             return Trust("trusted", f"listed in {pool.user_file}", project)
         else:
-            trust = _by_origin(project, pool, environ)
+            trust = _trust_by_origin(project, pool, environ)
             if changes and trust.untrusted:
                 reason = "its powers have changed since `roba trust`"
                 trust = trust._replace(reason=reason, changes=tuple(changes))
@@ -126,7 +131,7 @@ def _changes_since_trust(
     return list(dict.fromkeys(changes))
 
 
-def _by_origin(project: Project, pool: Pool, environ: Mapping[str, str]) -> Trust:
+def _trust_by_origin(project: Project, pool: Pool, environ: Mapping[str, str]) -> Trust:
     """Judge a project that the user has not approved, by where its files came from."""
     if not project.index:
         origin = "a folder outside any repository"
@@ -146,6 +151,7 @@ def _by_origin(project: Project, pool: Pool, environ: Mapping[str, str]) -> Trus
 def _git_commands(
     project: Project, cwd: Path, environ: Mapping[str, str]
 ) -> Iterator[tuple[Path, str]]:
+    """Yield the file and key of each command that a foreign git folder would run."""
     with contextlib.suppress(GitError):  # git runs no command from a config that it cannot read
         for folder in project.foreign_git_folders(cwd):
             yield from ((hook.parent, hook.name) for hook in automatic_hooks(folder))
@@ -153,6 +159,7 @@ def _git_commands(
 
 
 def is_tracked(file: Path, root: Path, environ: Mapping[str, str]) -> bool:
+    """Tell whether git tracks a file, in any letter case."""
     # Where the file system ignores case, a tracked ROBA.TOML is found as roba.toml.
     pathspec = f":(icase,literal){file.relative_to(root)}"
     return bool(_git(root, environ, "-c", "core.fsmonitor=", "ls-files", "--", pathspec))
@@ -163,7 +170,7 @@ def _git(root: Path, environ: Mapping[str, str], *arguments: str) -> str:
 
 
 def checkout_of(project: Path) -> Path:
-    """The repository in which `-w` made this worktree. Any other project is its own checkout."""
+    """Return the checkout from which `-w` made this worktree, or else the project itself."""
     checkout, is_inside, _ = str(project).partition("/.claude/worktrees/")
     # Only the repository's own record counts: a folder there can claim to be anything.
     records = Path(checkout).glob(".git/worktrees/*/gitdir") if is_inside else ()
@@ -176,7 +183,7 @@ def checkout_of(project: Path) -> Path:
 
 
 def listable_folders(project: Project) -> list[Path]:
-    """Return the folders whose entry in `trusted` speaks for a project, nearest first."""
+    """Return the folders whose entry in `trusted` would cover a project, nearest first."""
     root = project.root
     if project.index:
         return [root, checkout_of(root)]
@@ -188,7 +195,7 @@ def listable_folders(project: Project) -> list[Path]:
 
 
 def covers(pattern: str, project: Path) -> bool:
-    """`*` stays within one folder name, and `**` does not."""
+    """Tell whether an entry of `trusted` matches a project. Only `**` crosses folders."""
     wanted = Path(os.path.expanduser(pattern))
     if not wanted.is_absolute():
         return False

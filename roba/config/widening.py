@@ -1,4 +1,4 @@
-"""What some files add to the powers of a run, found by comparing it with a run without them."""
+"""Find what some files add to a run's powers, by comparing it with the run without them."""
 
 import os
 import re
@@ -7,7 +7,7 @@ from itertools import takewhile
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from roba.config.inheritance import Suspect
+from roba.config.inheritance import SourceFilter
 from roba.config.option import Clone, Option
 from roba.config.options import OPTIONS
 from roba.config.project import Project
@@ -18,6 +18,8 @@ from roba.system.git import GitError
 
 
 class Widening(NamedTuple):
+    """A setting that widens a run, and where it was set."""
+
     key: str
     source: Source
 
@@ -26,25 +28,30 @@ class Widening(NamedTuple):
 
 
 def widened_keys(actual: Settings, without: Settings, project: Project) -> Iterator[str]:
+    """Yield the keys in which `actual` is wider than `without`, beyond what a clone may do."""
     for key, option in OPTIONS.items():
         changed = actual.entries(option) != without.entries(option)
         if changed and not _is_harmless(option, actual, without, project):
             yield key
 
 
-def blame(
-    key: str, actual: Settings, without: Settings, layers: Sequence[Layer], suspect: Suspect
+def trace_widening(
+    key: str,
+    actual: Settings,
+    without: Settings,
+    layers: Sequence[Layer],
+    is_excluded: SourceFilter,
 ) -> Widening:
-    """`layers` are those of the actual run."""
+    """Find the excluded source that widened `key`. `layers` are those of the actual run."""
     for entry in (*added(OPTIONS[key], actual, without), *actual.entries(OPTIONS[key])):
-        if suspect(entry.source) and OPTIONS[key].clone is not Clone.ADD:
+        if is_excluded(entry.source) and OPTIONS[key].clone is not Clone.ADD:
             return Widening(key, entry.source)
-    # No suspect gave the value, so one took the place of something narrower.
+    # No excluded source gave the value, so one of them replaced a narrower table.
     lost = {
         link.layer for entry in added(OPTIONS[key], without, actual) for link in entry.source.chain
     }
-    suspects = [layer.source for layer in layers if suspect(layer.source)]
-    source = next((each for each in suspects if each.layer in lost), suspects[-1])
+    excluded = [layer.source for layer in layers if is_excluded(layer.source)]
+    source = next((each for each in excluded if each.layer in lost), excluded[-1])
     if source.is_alias:
         return Widening(key, source.at("flags"))
     is_table = "." in source.layer
@@ -54,6 +61,7 @@ def blame(
 def _is_harmless(
     option: Option[Any], actual: Settings, without: Settings, project: Project
 ) -> bool:
+    """Tell whether an option's change is one that an untrusted clone may make."""
     new, old = actual.value(option), without.value(option)
     match option.clone:
         case Clone.ANYTHING:
@@ -77,6 +85,8 @@ def _is_harmless(
 
 
 def added(option: Option[Any], actual: Settings, without: Settings) -> list[Entry]:
+    """Return the entries of an option that `actual` has and `without` does not."""
+
     def meaning(entry: Entry) -> object:
         return entry.value, entry.source.base, entry.source.safe_flags_only
 

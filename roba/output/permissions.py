@@ -87,7 +87,9 @@ def _section(title: str, entries: Sequence[tuple[object, Source]]) -> Iterator[s
 def _standing(policy: Policy) -> list[Rule]:
     """Return the allow rules that take effect: not cancelled by a denial, nor by full-auto."""
     denied = {str(rule) for rule in policy.deny}
-    rules = (r for r in policy.allow if not policy.removing(r.tool) and str(r) not in denied)
+    rules = (
+        r for r in policy.allow if not policy.whole_tool_denial(r.tool) and str(r) not in denied
+    )
     if policy.full_auto:  # in a sandbox, it leaves out the tools that would reach outside
         return [rule for rule in rules if policy.sandbox and rule.tool not in tools.CONFINABLE]
     return list(rules)

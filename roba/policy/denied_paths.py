@@ -1,4 +1,4 @@
-"""The paths that a policy's denials close, quickly enough to ask of every file in a tree."""
+"""Match paths against the deny rules, fast enough to test every file in a tree."""
 
 import os
 from collections.abc import Sequence
@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from roba.policy import paths, tools
-from roba.policy.paths import Anchored, Resolver
+from roba.policy.paths import AnchoredGlob, Resolver
 from roba.policy.policy import Policy
 from roba.policy.rules import Rule
 
@@ -14,7 +14,7 @@ from roba.policy.rules import Rule
 class _Denial(NamedTuple):
     rule: Rule
     glob: str
-    excepted: list[Anchored]
+    excepted: list[AnchoredGlob]
 
 
 _ANY_NAME = "\uffff"
@@ -23,7 +23,11 @@ _grouped: dict[object, _Grouped] = {}
 
 
 class DeniedPaths:
-    """Under either name of a link, and in any letter case, since some file systems ignore it."""
+    """The paths that a policy denies to one tool.
+
+    A link is denied under its own name and its target's. Letter case is ignored, as some file
+    systems ignore it.
+    """
 
     def __init__(self, policy: Policy, tool: str, resolve: Resolver) -> None:
         self._resolve = resolve
@@ -34,13 +38,14 @@ class DeniedPaths:
         ]
 
     def rule_for(self, path: Path) -> Rule | None:
+        """Return the rule that denies a path or its link target, or None."""
         if not self._groups:
             return None
         names = dict.fromkeys((os.path.normpath(path), str(self._resolve(path))))
         return next(filter(None, map(self.rule_for_name, names)), None)
 
     def rule_for_name(self, name: str) -> Rule | None:
-        """`name` is absolute, and no link in it is followed."""
+        """Return the rule that denies an absolute path, without following links, or None."""
         folded = name.casefold()
         for folder, matches_any, denials in self._groups:
             rest = paths.below(folder, folded)
@@ -52,14 +57,16 @@ class DeniedPaths:
         return None
 
     def may_lie_in(self, folder: Path) -> bool:
+        """Tell whether any denied path could be inside this folder."""
         name = str(self._resolve(folder)).casefold()
         return any(paths.below(name, own) or paths.below(own, name) for own, _, _ in self._groups)
 
 
 def exceptions_to(rule: Rule, denials: Sequence[Rule]) -> list[Rule]:
-    """The `!` rules after it in its own list, without the `!`. Nobody can lift another's denial.
+    """Return the `!` rules that make exceptions to a deny rule, without their `!`.
 
-    As in claude, a pattern that starts with `/` or `~` has no exceptions and makes none.
+    Only later rules from the same source count, so one file cannot lift another's denial. As in
+    claude, a pattern that starts with `/` or `~` has no exceptions and makes none.
     """
     if (rule.pattern or "").startswith(("/", "~", "..", "!")):
         return []
@@ -72,7 +79,7 @@ def exceptions_to(rule: Rule, denials: Sequence[Rule]) -> list[Rule]:
 
 
 def _is_excepted(denial: _Denial, name: str, rest: str) -> bool:
-    """As in `.gitignore`, nothing comes back from inside a denied folder."""
+    """Tell whether a `!` rule exempts a path. As in git, none can inside a denied folder."""
     if not any(area.covers(Path(name)) for area in denial.excepted):
         return False
     folder = denial.glob.removesuffix("**").rstrip("/")
@@ -80,7 +87,7 @@ def _is_excepted(denial: _Denial, name: str, rest: str) -> bool:
 
 
 def _by_folder(policy: Policy, writes: bool) -> _Grouped:
-    """What may not be read may not be written either."""
+    """Group the path denials by their base folder, with a cache. Read denials also deny writing."""
     key = (writes, *policy.deny, *policy.folders, policy.home, policy.checkout, policy.worktree)
     if (known := _grouped.get(key)) is not None:
         return known

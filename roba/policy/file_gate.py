@@ -1,4 +1,4 @@
-"""Deciding on a path."""
+"""Decide calls to the file tools, and any other use of a path."""
 
 import os
 import re
@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from roba.policy import paths, tools
-from roba.policy.decision import Decision, ToolCall, allowed_by, denied, denied_by, lacks
+from roba.policy.decision import Decision, ToolCall, allowed_by, denied, denied_by, denied_without
 from roba.policy.denied_paths import DeniedPaths
 from roba.policy.paths import Resolver
 from roba.policy.policy import Policy
@@ -15,7 +15,7 @@ from roba.policy.secrets import secret_denial
 
 
 def decide_file_call(policy: Policy, call: ToolCall, resolve: Resolver) -> Decision | None:
-    """None if nothing speaks against the call, and no pattern was needed."""
+    """Decide a file tool's call. Return None if it is allowed without needing a pattern."""
     field = "path" if call.tool == "Glob" else tools.main_input(call.tool) or ""
     target = _absolute(call.text(field), call.cwd, policy.home)
     if call.tool == "Glob":
@@ -53,6 +53,7 @@ def path_denial(policy: Policy, tool: str, path: Path, resolve: Resolver) -> Dec
 
 
 def decide_path(policy: Policy, tool: str, path: Path, resolve: Resolver) -> Decision | None:
+    """Decide whether `tool` may use a path. Return None if it may without needing a pattern."""
     if denial := path_denial(policy, tool, path, resolve):
         return denial
     if policy.is_unrestricted:
@@ -67,16 +68,19 @@ def decide_path(policy: Policy, tool: str, path: Path, resolve: Resolver) -> Dec
         return Decision(True, "claude points the model at it", checked_whole=True)
     if policy.is_open(tool):
         return None
-    grants = policy.granting(tool)
+    grants = policy.allow_rules_for(tool)
     if matching := [rule for rule in grants if paths.is_allowed(rule, policy, path, resolve)]:
         return allowed_by(matching[0])
     reason = f"no rule lets {tool} use {path}"
     if tool not in tools.WRITERS:
-        return lacks(reason, tool)
-    return denied(reason, "--writable")._replace(lacking=(_editing_rule(policy, resolve(path)),))
+        return denied_without(reason, tool)
+    return denied(reason, "--writable")._replace(
+        missing_rules=(_editing_rule(policy, resolve(path)),)
+    )
 
 
 def outside_denial(policy: Policy, tool: str, path: Path, resolve: Resolver) -> Decision | None:
+    """Return a denial if the path leads outside the working folders, else None."""
     folders = [folder.path for folder in policy.folders]
     folders += () if tool in tools.WRITING else policy.readable
     # The kernel takes `link/..` to be the target's parent, and claude may take it to be `.`.
@@ -89,7 +93,7 @@ def outside_denial(policy: Policy, tool: str, path: Path, resolve: Resolver) -> 
 
 
 def _editing_rule(policy: Policy, path: Path) -> str:
-    """For the file's folder; or for the file alone, if it lies at the top."""
+    """Return the Edit rule to suggest: for the file's folder, or for a top-level file alone."""
     if path.parent == policy.cwd:
         return f"Edit({paths.pattern_of(policy, path)})"
     return f"Edit({paths.pattern_of(policy, path.parent)}/**)"

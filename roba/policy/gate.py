@@ -1,11 +1,11 @@
-"""The one function that decides every tool call."""
+"""The gate: the one function that decides every tool call."""
 
 import re
 from functools import cache
 from urllib.parse import urlsplit
 
 from roba.policy import hosts, remedies, tools
-from roba.policy.decision import Decision, ToolCall, allowed_by, denied, denied_by, lacks
+from roba.policy.decision import Decision, ToolCall, allowed_by, denied, denied_by, denied_without
 from roba.policy.file_gate import decide_file_call, without_secrets
 from roba.policy.paths import Resolver
 from roba.policy.policy import Policy
@@ -16,17 +16,21 @@ _PLAIN_AUTHORITY = re.compile(r"[a-z0-9_.-]+(:\d+)?", re.ASCII | re.IGNORECASE)
 
 
 def decide(policy: Policy, call: ToolCall, resolve: Resolver = real) -> Decision:
-    """`resolve` follows links. A denial's remedy has been tried, and lets the whole call pass."""
+    """Decide whether the policy allows a call. `resolve` follows symlinks.
+
+    A denial's remedy has been tested: with those flags, the whole call would pass.
+    """
     resolve = cache(resolve)
-    return remedies.completed(policy, lambda tried: _decide_safely(tried, call, resolve))
+    return remedies.with_full_remedy(policy, lambda tried: _decide_safely(tried, call, resolve))
 
 
 def narrowest_rules(policy: Policy, call: ToolCall, resolve: Resolver = real) -> list[str]:
-    """What to allow so that the call passes. Empty if it does already, or if no rule can help."""
-    return remedies.lacking_rules(policy, lambda tried: _decide_safely(tried, call, resolve))
+    """Return the allow rules that a call needs. Empty if it passes already, or none would help."""
+    return remedies.missing_rules_for(policy, lambda tried: _decide_safely(tried, call, resolve))
 
 
 def _decide_safely(policy: Policy, call: ToolCall, resolve: Resolver) -> Decision:
+    """Decide a call, turning any error into a denial."""
     try:
         return _decide(policy, call._replace(tool=tools.canonical(call.tool)), resolve)
     except Exception as error:  # claude would run the call if the gate failed
@@ -34,7 +38,7 @@ def _decide_safely(policy: Policy, call: ToolCall, resolve: Resolver) -> Decisio
 
 
 def _decide(policy: Policy, call: ToolCall, resolve: Resolver) -> Decision:
-    if rule := policy.removing(call.tool):
+    if rule := policy.whole_tool_denial(call.tool):
         return denied_by(rule)
     for rule in policy.deny:
         if rule.names(call.tool) and rule.matches_input(call.input):
@@ -48,7 +52,7 @@ def _decide(policy: Policy, call: ToolCall, resolve: Resolver) -> Decision:
     else:
         decision = _decide_by_name(policy, call)
     if not policy.offers(call.tool):
-        return _absent(call.tool, decision)
+        return _deny_missing_tool(call.tool, decision)
     decision = decision or _allowed(policy, call.tool)
     if decision.allowed and call.tool == "Grep":
         return decision._replace(new_input=without_secrets(policy, call, resolve))
@@ -56,46 +60,52 @@ def _decide(policy: Policy, call: ToolCall, resolve: Resolver) -> Decision:
 
 
 def _allowed(policy: Policy, tool: str) -> Decision:
+    """Return the approval of a call that needed no pattern, citing what allows its tool."""
     if source := policy.full_auto:
         return Decision(True, f"allowed by --full-auto {source}", "full_auto", source)
-    rules = [rule for rule in policy.granting(tool) if rule.pattern is None]
+    rules = [rule for rule in policy.allow_rules_for(tool) if rule.pattern is None]
     return allowed_by(rules[0]) if rules else Decision(True, "it carries the answer")
 
 
-def _absent(tool: str, objection: Decision | None) -> Decision:
-    """`objection` is to the call itself, and so knows the narrower remedy."""
+def _deny_missing_tool(tool: str, denial: Decision | None) -> Decision:
+    """Deny a tool that the policy does not offer.
+
+    `denial` is the decision on the call's own input. It is preferred, as its remedy is narrower.
+    """
     reason = f"{tool} is not in the policy"
-    if objection and not objection.allowed:
-        is_about_path = tool in tools.FILE_TOOLS and not objection.lacking
-        return objection if objection.rule or is_about_path else objection._replace(reason=reason)
+    if denial and not denial.allowed:
+        is_about_path = tool in tools.FILE_TOOLS and not denial.missing_rules
+        return denial if denial.rule or is_about_path else denial._replace(reason=reason)
     exists = tool in tools.KNOWN or tool.startswith(tools.MCP_PREFIX)
-    return lacks(reason, tool) if exists else denied(reason)
+    return denied_without(reason, tool) if exists else denied(reason)
 
 
 def _decide_by_name(policy: Policy, call: ToolCall) -> Decision | None:
+    """Decide a call whose rules match a name: a domain, an agent or a skill."""
     if call.tool == "Agent" and call.input.get("isolation") and not policy.offers("EnterWorktree"):
-        return lacks("an isolated agent makes a worktree", "EnterWorktree")
+        return denied_without("an isolated agent makes a worktree", "EnterWorktree")
     if call.tool != "WebFetch" and call.tool not in tools.NAMED_BY:
         return None
     denials = [rule for rule in policy.deny if rule.names(call.tool)]
     is_open = policy.is_open(call.tool)
     if is_open and not (denials or policy.sandbox):
         return None
-    name = _subject(call)
+    name = _matched_name(call)
     for rule in denials:
         if _covers(rule, name) or _covers_parent_domain(rule, name):
             return denied_by(rule)
-    if policy.sandbox and (denial := _unconfined(policy, call, name)):
+    if policy.sandbox and (denial := _sandbox_denial(policy, call, name)):
         return denial
     if is_open:
         return None
-    grants = policy.granting(call.tool)
+    grants = policy.allow_rules_for(call.tool)
     if matching := [rule for rule in grants if _covers(rule, name, narrowly=True)]:
         return allowed_by(matching[0])
-    return lacks(f"no rule allows {call.tool}({name})", f"{call.tool}({name})")
+    return denied_without(f"no rule allows {call.tool}({name})", f"{call.tool}({name})")
 
 
-def _unconfined(policy: Policy, call: ToolCall, name: str) -> Decision | None:
+def _sandbox_denial(policy: Policy, call: ToolCall, name: str) -> Decision | None:
+    """Return a denial if a Skill or WebFetch call would get round the sandbox, else None."""
     if call.tool == "Skill" and policy.skills is not None and name not in policy.skills:
         return denied(
             f"the skill `{name}` was not there at the start; its hooks would run unconfined"
@@ -112,8 +122,8 @@ def _host_denial(policy: Policy, call: ToolCall) -> Decision | None:
     return denied(f"{host} is not an allowed host", "--allow-host", host)
 
 
-def _subject(call: ToolCall) -> str:
-    """What a pattern on this tool is matched against."""
+def _matched_name(call: ToolCall) -> str:
+    """Return the text that this tool's patterns are matched against."""
     if call.tool != "WebFetch":
         name = call.text(tools.NAMED_BY[call.tool]).strip().lstrip("/")
         return name or "general-purpose"
@@ -125,7 +135,10 @@ def _subject(call: ToolCall) -> str:
 
 
 def _covers(rule: Rule, name: str, narrowly: bool = False) -> bool:
-    """`Skill(deploy:*)` covers `deploy` with any arguments, and the skills of such a plugin."""
+    """Tell whether a rule's pattern matches a name. Allow rules are matched `narrowly`.
+
+    `Skill(deploy:*)` covers `deploy` with any arguments, and the skills of such a plugin.
+    """
     pattern = (rule.pattern or "").casefold()
     if narrowly and rule.tool == "WebFetch" and pattern != "domain:*":
         # Only a leading `*.` spans dots: `example.*` must not admit `example.evil.test`.
@@ -136,5 +149,6 @@ def _covers(rule: Rule, name: str, narrowly: bool = False) -> bool:
 
 
 def _covers_parent_domain(rule: Rule, name: str) -> bool:
+    """Tell whether `name` is a subdomain of the domain in a WebFetch rule."""
     domain = (rule.pattern or "").removeprefix("domain:").rstrip(".").casefold()
     return rule.tool == "WebFetch" and star_matches(f"*.{domain}", name)

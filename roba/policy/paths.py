@@ -1,4 +1,4 @@
-"""Path patterns, and the places that no rule opens."""
+"""Match the path patterns of rules, and recognize the paths that no rule may write."""
 
 import os
 import re
@@ -17,7 +17,9 @@ PROTECTED_NAMES = {"roba.toml", ".git", ".claude", ".claude.json", ".mcp.json"}
 _WORKTREE = re.compile(r"/\.claude/worktrees/[^/]+(?=/)")
 
 
-class Anchored(NamedTuple):
+class AnchoredGlob(NamedTuple):
+    """A glob, and the folder that it is relative to."""
+
     folder: Path
     glob: str
     """In gitignore syntax. Empty for the folder itself and all below it."""
@@ -30,7 +32,7 @@ class Anchored(NamedTuple):
 
 @cache
 def matcher(*globs: str) -> Callable[[str], bool]:
-    """Whether a relative path is matched by any of them. An empty glob matches all."""
+    """Return a test of whether a relative path matches any glob. An empty glob matches all."""
     from pathspec import GitIgnoreSpec
 
     patterns = GitIgnoreSpec.from_lines(f"/{glob or '**'}" for glob in globs).patterns
@@ -39,15 +41,18 @@ def matcher(*globs: str) -> Callable[[str], bool]:
     return lambda path: bool(search(path))
 
 
-def anchor(folder: Path, glob: str) -> Anchored:
-    """Moves the glob's literal start onto the folder."""
+def anchor(folder: Path, glob: str) -> AnchoredGlob:
+    """Anchor a glob at a folder, moving its leading literal parts into the folder."""
     parts = [part for part in glob.split("/") if part]
     literal = next((i for i, part in enumerate(parts) if _WILD.search(part)), len(parts))
-    return Anchored(folder.joinpath(*parts[:literal]), "/".join(parts[literal:]))
+    return AnchoredGlob(folder.joinpath(*parts[:literal]), "/".join(parts[literal:]))
 
 
-def allowed_area(rule: Rule, home: Path) -> Anchored:
-    """`//x` is absolute, `~/x` is under the home folder, and all else starts at the rule's base."""
+def allowed_area(rule: Rule, home: Path) -> AnchoredGlob:
+    """Return the paths that an allow rule's pattern covers.
+
+    `//x` is absolute, `~/x` is under the home folder, and all else starts at the rule's base.
+    """
     pattern = rule.pattern or ""
     if pattern.startswith("//"):
         return anchor(Path("/"), pattern)
@@ -57,19 +62,24 @@ def allowed_area(rule: Rule, home: Path) -> Anchored:
     return anchor(rule.base, f"**/{pattern}" if at_any_depth else pattern)
 
 
-def denied_areas(rule: Rule, policy: Policy) -> list[Anchored]:
-    """A denial takes the widest reading of its pattern, and holds in a worktree's copy too."""
+def denied_areas(rule: Rule, policy: Policy) -> list[AnchoredGlob]:
+    """Return the paths that a deny rule covers, under every way to read its pattern.
+
+    In a worktree, the copies of those paths are covered too.
+    """
     if rule.is_exception or not rule.is_path:
         return []
     # In `app/[id]/**`, the brackets may be part of a name.
     literal = rule._replace(pattern=re.sub(r"(?<!\\)[\[\]]", r"\\\g<0>", rule.pattern or ""))
-    areas = [area for each in dict.fromkeys((rule, literal)) for area in _readings(each, policy)]
+    areas = [
+        area for each in dict.fromkeys((rule, literal)) for area in _interpretations(each, policy)
+    ]
     if policy.worktree:
-        areas += [area._replace(folder=policy.counterpart(area.folder)) for area in areas]
+        areas += [area._replace(folder=policy.worktree_copy(area.folder)) for area in areas]
     return list(dict.fromkeys(areas))
 
 
-def _readings(rule: Rule, policy: Policy) -> list[Anchored]:
+def _interpretations(rule: Rule, policy: Policy) -> list[AnchoredGlob]:
     pattern, areas = rule.pattern or "", [allowed_area(rule, policy.home)]
     if pattern.startswith(("//", "~")):
         return areas
@@ -78,11 +88,12 @@ def _readings(rule: Rule, policy: Policy) -> list[Anchored]:
     relative = os.path.normpath(pattern)
     if relative.split("/")[0] not in (".", ".."):
         folders = {rule.base, *(folder.path for folder in policy.folders)}
-        areas += [Anchored(folder, f"**/{relative}") for folder in sorted(folders)]
+        areas += [AnchoredGlob(folder, f"**/{relative}") for folder in sorted(folders)]
     return areas
 
 
 def is_allowed(rule: Rule, policy: Policy, path: Path, resolve: Resolver) -> bool:
+    """Tell whether an allow rule covers a path, once links are followed."""
     area = allowed_area(rule, policy.home)
     return area._replace(folder=resolve(area.folder)).covers(resolve(path))
 
@@ -104,20 +115,22 @@ def _literal(path: Path) -> str:
 
 
 def is_protected(policy: Policy, path: Path, resolve: Resolver) -> bool:
+    """Tell whether writing to a path could change what later runs may do."""
     for form in (as_written(path), resolve(path)):
         if PROTECTED_NAMES.intersection(_WORKTREE.sub("", str(form)).casefold().split("/")):
             return True
-    places = (*policy.protected, *map(policy.counterpart, policy.protected))
+    places = (*policy.protected, *map(policy.worktree_copy, policy.protected))
     guarded = (place for place in places if not policy.cwd.is_relative_to(place))
     return any(resolve(path).is_relative_to(place) for place in guarded)
 
 
 def as_written(path: Path) -> Path:
+    """Normalize a path as text, without following links."""
     return Path(os.path.normpath(path))
 
 
 def below(folder: str, path: str) -> str | None:
-    """The rest of a path that lies in the folder. On strings, since a search asks of every file."""
+    """Return `path` relative to `folder`, or None if it is outside. Strings keep this fast."""
     start = folder.rstrip("/") + "/"
     if path.startswith(start):
         return path[len(start) :] or "."

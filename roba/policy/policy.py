@@ -1,4 +1,4 @@
-"""What one run may do, and which setting says so."""
+"""The policy: what one run may do, and which setting says so."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
@@ -13,6 +13,8 @@ from roba.system.files import real
 
 
 class Folder(NamedTuple):
+    """A working folder, and the setting that added it."""
+
     path: Path
     source: Source
 
@@ -46,6 +48,8 @@ class GitState:
 
 
 class Policy(NamedTuple):
+    """The rules, folders and modes of one run."""
+
     allow: list[Rule]
     deny: list[Rule]
     folders: list[Folder]
@@ -60,19 +64,19 @@ class Policy(NamedTuple):
     protected: tuple[Path, ...] = ()
     """Files and folders that decide what a later run may do."""
     readable: tuple[Path, ...] = ()
-    """What claude points the model at: long tool output, notes, and the allowed skills."""
+    """Other paths that may be read: long tool output, notes, and the allowed skills."""
     checkout: Path | None = None
     """The repository, if claude may leave it for one of its worktrees."""
     worktree: Path | None = None
-    """Set once it has."""
+    """The worktree, once claude has entered one."""
     sandbox: Source | None = None
     """Set if commands are confined. The gate then confines the other tools, even in full-auto."""
     hosts: tuple[str, ...] = ()
     """What may be reached from the sandbox, each as HOST or HOST:PORT."""
     exact_commands: bool = False
-    """Even a harmless command needs a rule."""
+    """Whether even a harmless command, such as `ls`, needs a rule."""
     skills: frozenset[str] | None = None
-    """Those that claude had at its start, once it has said."""
+    """The skills that claude had at its start. None until it has reported them."""
 
     @property
     def cwd(self) -> Path:
@@ -80,7 +84,7 @@ class Policy(NamedTuple):
 
     @property
     def is_unrestricted(self) -> bool:
-        """Whether only the denials hold."""
+        """Whether this is an unconfined full-auto run, in which only the deny rules hold."""
         return bool(self.full_auto) and not self.sandbox
 
     @property
@@ -93,7 +97,8 @@ class Policy(NamedTuple):
         """Return whether secrets are withheld only by default, and not by a config's denial."""
         return not self.secrets_rule or self.secrets_rule.source == DEFAULT
 
-    def granting(self, tool: str) -> list[Rule]:
+    def allow_rules_for(self, tool: str) -> list[Rule]:
+        """Return the allow rules that apply to a tool."""
         # As in claude, a pattern on Edit covers making a file too.
         return [
             rule
@@ -102,11 +107,13 @@ class Policy(NamedTuple):
         ]
 
     def is_open(self, tool: str) -> bool:
-        """Whether a call needs to match no pattern."""
-        return bool(self.full_auto) or any(rule.pattern is None for rule in self.granting(tool))
+        """Tell whether a tool is allowed outright, so that its calls need match no pattern."""
+        return bool(self.full_auto) or any(
+            rule.pattern is None for rule in self.allow_rules_for(tool)
+        )
 
-    def removing(self, tool: str) -> Rule | None:
-        """The denial, if any, that takes the whole tool away."""
+    def whole_tool_denial(self, tool: str) -> Rule | None:
+        """Return the deny rule that removes a whole tool, or None."""
         for rule in self.deny:
             is_shell = rule.names("Bash") and tool in tools.SHELLS
             if rule.pattern is None and (rule.names(tool) or is_shell):
@@ -114,12 +121,14 @@ class Policy(NamedTuple):
         return None
 
     def offers(self, tool: str) -> bool:
+        """Tell whether the model is given this tool at all."""
         is_lifted = self.is_unrestricted or (self.full_auto and tool in tools.CONFINABLE)
-        granted = is_lifted or tool == tools.ANSWER_TOOL or self.granting(tool)
-        return bool(granted) and not self.removing(tool)
+        granted = is_lifted or tool == tools.ANSWER_TOOL or self.allow_rules_for(tool)
+        return bool(granted) and not self.whole_tool_denial(tool)
 
     @property
     def built_in_tools(self) -> list[str]:
+        """The built-in tools to offer the model, for claude's `--tools`."""
         named = (*(rule.tool for rule in self.allow), *tools.CONFINABLE)
         return [tool for tool in dict.fromkeys(named) if tool in tools.KNOWN and self.offers(tool)]
 
@@ -129,32 +138,33 @@ class Policy(NamedTuple):
 
     @property
     def needs_gate(self) -> bool:
-        """Whether claude's own tool list and deny rules would fall short of this policy."""
+        """Whether claude's own tool list and deny rules are too weak to enforce this policy."""
         if self.full_auto:
             return bool(self.sandbox or self.secrets_rule) or any(r.pattern for r in self.deny)
         only_reads = set(self.built_in_tools) <= tools.READING and not self.allows_mcp
         is_lax = self.mode in ("auto", "bypassPermissions")
         return not only_reads or is_lax or bool(self.secrets_rule)
 
-    def followed_to(self, cwd: Path) -> "Policy":
-        """For the folder that claude says it is in."""
+    def moved_to(self, cwd: Path) -> "Policy":
+        """Return the policy for the folder that claude reports, which may be a new worktree."""
         return self.in_worktree(real(cwd)) if self.checkout and real(cwd) != self.cwd else self
 
     def in_worktree(self, worktree: Path) -> "Policy":
-        """The same policy, for a run that claude has moved out of the checkout."""
+        """Return this policy with its working folder and allow rules moved into a worktree."""
         folders = [Folder(worktree, self.folders[0].source), *self.folders[1:]]
         moved = self._replace(worktree=worktree, folders=folders)
-        allow = [rule._replace(base=moved.counterpart(rule.base)) for rule in self.allow]
+        allow = [rule._replace(base=moved.worktree_copy(rule.base)) for rule in self.allow]
         return moved._replace(allow=allow)
 
-    def counterpart(self, path: Path) -> Path:
-        """The worktree's copy of a place in the checkout. Any other path stays as it is."""
+    def worktree_copy(self, path: Path) -> Path:
+        """Map a path in the checkout to the same path in the worktree. Others are unchanged."""
         if self.checkout and self.worktree and path.is_relative_to(self.checkout):
             return self.worktree / path.relative_to(self.checkout)
         return path
 
 
 def build_policy(settings: Settings, home: Path, protected: Iterable[Path] = ()) -> Policy:
+    """Build the policy from the settings. `protected` lists more paths that must not be written."""
     cwd = settings.cwd
     allow = [Rule(tool, None, DEFAULT, cwd) for tool in tools.READERS]
     if settings.writable:
@@ -184,6 +194,7 @@ def build_policy(settings: Settings, home: Path, protected: Iterable[Path] = ())
 
 
 def _rules(settings: Settings, option: Option[Sequence[str]]) -> Iterator[Rule]:
+    """Parse the rules of one option. An error names where the bad rule was set."""
     for text, source in dict.fromkeys(settings.entries(option)):
         try:
             for rule in parse_rules(text, source, source.base or settings.cwd):

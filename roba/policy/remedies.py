@@ -1,4 +1,4 @@
-"""Remedies that work when pasted: each is tried, and added to, until the call passes."""
+"""Find the flags that would permit a denied call, by trying them until the call passes."""
 
 import shlex
 from collections.abc import Callable
@@ -10,15 +10,15 @@ from roba.policy.decision import Decision
 from roba.policy.policy import Folder, Policy
 from roba.policy.rules import parse_rules
 
-Judge = Callable[[Policy], Decision]
+Decider = Callable[[Policy], Decision]
 Flag = tuple[str, ...]
 
 _ROUNDS = 8
 
 
-def completed(policy: Policy, judge: Judge) -> Decision:
-    """The decision, with all the flags that the call needs; or with none, if none would do."""
-    first = latest = judge(policy)
+def with_full_remedy(policy: Policy, decide: Decider) -> Decision:
+    """Decide a call, and give a denial all the flags that it needs, or none if none would do."""
+    first = latest = decide(policy)
     if not first.remedy:
         return first
     flags: list[Flag] = []
@@ -26,7 +26,7 @@ def completed(policy: Policy, judge: Judge) -> Decision:
         if latest.remedy == "--full-auto":
             flags = []
         flags += _flags_in(latest.remedy or "")
-        latest = _try(policy, flags, judge)
+        latest = _decide_with(policy, flags, decide)
         if latest.allowed:
             return first._replace(remedy=_as_typed(policy, flags))
         if not latest.remedy:
@@ -34,13 +34,14 @@ def completed(policy: Policy, judge: Judge) -> Decision:
     return latest if latest.rule else first._replace(remedy=None)
 
 
-def lacking_rules(policy: Policy, judge: Judge) -> list[str]:
+def missing_rules_for(policy: Policy, decide: Decider) -> list[str]:
+    """Return the allow rules that together let a call pass, or an empty list if none do."""
     rules: list[str] = []
     for _ in range(_ROUNDS):
-        decision = _try(policy, [("--also-allow", rule) for rule in rules], judge)
+        decision = _decide_with(policy, [("--also-allow", rule) for rule in rules], decide)
         if decision.allowed:
             return rules
-        if not (new := [rule for rule in decision.lacking if rule not in rules]):
+        if not (new := [rule for rule in decision.missing_rules if rule not in rules]):
             break
         rules += new
     return []
@@ -51,16 +52,17 @@ def _flags_in(remedy: str) -> list[Flag]:
     return [(w,) if w in ("--writable", "--full-auto") else (w, next(words)) for w in words]
 
 
-def _try(policy: Policy, flags: list[Flag], judge: Judge) -> Decision:
+def _decide_with(policy: Policy, flags: list[Flag], decide: Decider) -> Decision:
+    """Decide the call again, as if these flags had been given."""
     try:
         for flag in flags:
-            policy = _with(policy, *flag)
+            policy = _with_flag(policy, *flag)
     except ValueError as problem:
         return Decision(False, str(problem))
-    return judge(policy)
+    return decide(policy)
 
 
-def _with(policy: Policy, flag: str, value: str = "") -> Policy:
+def _with_flag(policy: Policy, flag: str, value: str = "") -> Policy:
     match flag:
         case "--full-auto":
             return policy._replace(full_auto=COMMAND_LINE)
@@ -74,7 +76,7 @@ def _with(policy: Policy, flag: str, value: str = "") -> Policy:
 
 
 def _as_typed(policy: Policy, flags: list[Flag]) -> str:
-    """A typed `--add-dir` replaces the configured folders, so those are named again."""
+    """Join the flags for pasting. `--add-dir` replaces the configured folders, so repeat those."""
     if any(flag[0] == "--add-dir" for flag in flags):
         configured = (each for each in policy.folders[1:] if each.source.layer != "CLI")
         flags = [*flags, *(("--add-dir", str(folder.path)) for folder in configured)]

@@ -1,4 +1,4 @@
-"""What an allow rule lets the model do: only read, or run any code."""
+"""Classify an allow rule: does it only read, or can it run any code?"""
 
 import os
 import re
@@ -41,9 +41,9 @@ def _is_compound(pattern: str) -> bool:
 
 
 def runs_any_code(rule: Rule) -> bool:
-    """Whether the model could have code of its choice run: by an argument, or by a file it edits.
+    """Tell whether a rule lets the model run code of its choice, by an argument or an edited file.
 
-    A program that is not known to be inert counts. Inert does not mean harmless: `rm` is inert.
+    Any program that `_INERT` does not list counts. Inert does not mean harmless: `rm` is inert.
     """
     if rule.tool not in tools.SHELLS:
         return rule.tool == "Workflow"

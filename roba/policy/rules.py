@@ -1,4 +1,4 @@
-"""Rules, in claude's syntax: `Tool` or `Tool(pattern)`."""
+"""Parse allow and deny rules, which have claude's syntax: `Tool` or `Tool(pattern)`."""
 
 import json
 import re
@@ -24,6 +24,8 @@ _PATTERNED = {*tools.FILE_TOOLS, *tools.NAMED_BY, "Bash", "PowerShell", "WebFetc
 
 
 class Rule(NamedTuple):
+    """One allow or deny rule. `pattern` is None if it covers every use of the tool."""
+
     tool: str
     pattern: str | None
     source: Source
@@ -31,12 +33,13 @@ class Rule(NamedTuple):
     """Where a relative path in the pattern starts."""
 
     def names(self, tool: str) -> bool:
+        """Tell whether the rule is about this tool: by name, by wildcard or by MCP server."""
         if "*" not in self.tool and not self.is_mcp:
             return tool == self.tool
         return fnmatchcase(tool, self.tool) or fnmatchcase(tool, f"{self.tool}__*")
 
     def matches_input(self, given: Mapping[str, Any]) -> bool:
-        """Whether this is a `Tool(parameter:value)`, and the call gives that value."""
+        """Tell whether this is a `Tool(parameter:value)` rule that the call's input matches."""
         match = _PARAMETER.fullmatch(self.pattern or "")
         if not match or match[1] not in given or match[1] == tools.main_input(self.tool):
             return False
@@ -45,6 +48,7 @@ class Rule(NamedTuple):
 
     @property
     def tests_parameter_only(self) -> bool:
+        """Whether the pattern can only be read as `parameter:value`."""
         match = _PARAMETER.fullmatch(self.pattern or "")
         if not match or str(self) == "Bash(timeout:*)":  # that is a program too
             return False
@@ -53,12 +57,13 @@ class Rule(NamedTuple):
 
     @property
     def is_path(self) -> bool:
+        """Whether the pattern is a path glob."""
         names_file = self.tool in tools.FILE_TOOLS and not self.tests_parameter_only
         return bool(self.pattern) and names_file
 
     @property
     def is_exception(self) -> bool:
-        """`Read(!x)` takes `x` out of the denials before it."""
+        """Whether this is a rule such as `Read(!x)`, which exempts `x` from earlier denials."""
         return self.is_path and (self.pattern or "").startswith("!")
 
     @property
@@ -70,14 +75,14 @@ class Rule(NamedTuple):
 
 
 def parse_rules(text: str, source: Source, base: Path) -> list[Rule]:
-    """Raises ValueError. As in claude, commas and spaces may separate several rules."""
-    if rules := [_parse_rule(piece, source, base) for piece in _split(text) if piece]:
+    """Parse rules that commas or spaces separate, as claude does. Raises ValueError."""
+    if rules := [_parse_rule(piece, source, base) for piece in _split_rules(text) if piece]:
         return rules
     raise ValueError("a rule is empty; name a tool, as in Bash(git:*)")
 
 
 def require_allowance(rule: Rule) -> None:
-    """Raises ValueError for what claude heeds only in a denial."""
+    """Raise ValueError if the rule has a form that claude accepts only in a denial."""
     if rule.is_mcp and "*" in rule.tool.split("__")[1]:
         raise ValueError(f"claude ignores `{rule}`; name a server, as in mcp__github")
     if "*" in rule.tool and not rule.is_mcp:
@@ -89,28 +94,29 @@ def require_allowance(rule: Rule) -> None:
 
 
 def star_matches(glob: str, text: str) -> bool:
-    """Only `*` is special."""
+    """Match text against a glob in which only `*` is special."""
     return fnmatchcase(text, re.sub(r"([?\[])", r"[\1]", glob))
 
 
 def unescaped(pattern: str) -> str:
-    """What claude reads between a rule's parentheses."""
+    """Remove the backslashes that protect parentheses and backslashes in a pattern."""
     return _ESCAPE.sub(r"\1", pattern)
 
 
 def escaped(text: str) -> str:
-    """The pattern that matches this command, and has no wildcard."""
+    """Return the pattern that matches exactly this text."""
     return re.sub(r"[()\\*]", r"\\\g<0>", text)
 
 
 def exact_rule(line: str, otherwise: str = "Bash") -> str:
-    """The rule for this command line alone, if it is short and plain enough to paste."""
+    """Return the rule for exactly this command line, or `otherwise` if it is unfit to paste."""
     line = line.strip()
     is_plain = len(line) <= _PASTE_LIMIT and line.split() == line.split(" ") and ":* " not in line
     return f"Bash({escaped(line)})" if is_plain else otherwise
 
 
-def _split(text: str) -> Iterator[str]:
+def _split_rules(text: str) -> Iterator[str]:
+    """Split text at the commas and spaces that are outside parentheses."""
     start = depth = 0
     for index, character in enumerate(_ESCAPE.sub("__", text)):
         depth += {"(": 1, ")": -1}.get(character, 0)
@@ -138,6 +144,7 @@ def _parse_rule(text: str, source: Source, base: Path) -> Rule:
 
 
 def _problem(tool: str, pattern: str) -> str | None:
+    """Say what is wrong with a pattern for this tool, or return None."""
     if not pattern.removesuffix(":*"):
         return f"the pattern is empty; write `{tool}` to mean every use"
     if tool == "Bash":

@@ -16,7 +16,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from roba.policy import paths
-from roba.policy.decision import Decision, denied_by, lacks
+from roba.policy.decision import Decision, denied_by, denied_without
 from roba.policy.paths import Resolver
 from roba.policy.policy import Policy
 from roba.policy.rules import Rule
@@ -47,8 +47,8 @@ def secret_denial(
         return None
     # `lacking` stays empty, so that `roba policy suggest` never proposes to send a secret.
     reason = f"{path} is withheld, since it is named like a secret"
-    denial = lacks(reason, f"Read({paths.pattern_of(policy, Path(listed))})")
-    return denial._replace(rule=str(rule), source=rule.source, lacking=())
+    denial = denied_without(reason, f"Read({paths.pattern_of(policy, Path(listed))})")
+    return denial._replace(rule=str(rule), source=rule.source, missing_rules=())
 
 
 def is_listed(policy: Policy, path: str) -> bool:

@@ -21,14 +21,14 @@ PARAMETERS = {
     "WebFetch": ("prompt",),
     "Write": ("content",),
 }
-"""Of the tools that take a pattern, the inputs that a denial can test instead."""
+"""For tools that take a pattern, the other inputs that a `Tool(parameter:value)` rule can test."""
 
 # fmt: off
 CONFINABLE = (
     *READERS, *WRITERS, "NotebookEdit", "Bash", "Agent", "Skill", "WebFetch", "TodoWrite",
     "TaskCreate", "TaskGet", "TaskList", "TaskUpdate", "ToolSearch",
 )
-"""What the gate and a sandbox can hold between them. Any other tool may reach outside."""
+"""The tools that the gate and the sandbox together can confine. Any other may reach outside."""
 KNOWN = FILE_TOOLS | SHELLS | {
     "Agent", "AgentOutputTool", "AppifactRepl", "Artifact", "ArtifactCheck", "ArtifactComments",
     "ArtifactData", "AskUserQuestion", "BashOutput", "BashOutputTool", "Brief", "ClaudeDesign",
@@ -51,12 +51,12 @@ KNOWN = FILE_TOOLS | SHELLS | {
 
 
 def canonical(name: str) -> str:
-    """Claude lists as `Task` the tool that it calls as `Agent`."""
+    """Return a tool's usual name. Claude lists the `Agent` tool as `Task`."""
     return "Agent" if name == "Task" else name
 
 
 def main_input(tool: str) -> str | None:
-    """The input that says most about a call."""
+    """Return the name of a tool's main input, such as `command` for Bash."""
     if tool in SHELLS:
         return "command"
     if tool in FILE_TOOLS:

@@ -50,7 +50,7 @@ def _may_write(policy: Policy) -> bool:
     if any(map(policy.offers, tools.WRITING)):
         return True
     shells = [tool for tool in tools.SHELLS if policy.offers(tool)]
-    rules = (rule for tool in shells for rule in policy.granting(tool))
+    rules = (rule for tool in shells for rule in policy.allow_rules_for(tool))
     return bool(shells and policy.full_auto) or not all(map(only_reads, rules))
 
 

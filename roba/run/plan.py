@@ -177,7 +177,9 @@ def _pinned_agent(config: Config, policy: Policy, warn: Warn) -> dict[str, Any]:
 def _advice_on(lacking: list[str], policy: Policy) -> str:
     """Say which of an agent's tools the policy lacks, and what would help for each."""
     unknown = [n for n in lacking if n not in tools.KNOWN and not n.startswith(tools.MCP_PREFIX)]
-    addable = [name for name in lacking if name not in unknown and not policy.removing(name)]
+    addable = [
+        name for name in lacking if name not in unknown and not policy.whole_tool_denial(name)
+    ]
     advice = [f"There is no tool `{name}`.{did_you_mean(name, tools.KNOWN)}" for name in unknown]
     if addable:
         advice.append(f"To allow it, pass {shlex.join(['--also-allow', ','.join(addable)])}.")

@@ -98,7 +98,7 @@ def sources_of_writing(policy: Policy) -> Iterator[Source]:
     for tool in filter(policy.offers, tools.WRITERS):
         if policy.full_auto:
             yield policy.full_auto
-        yield from (rule.source for rule in policy.granting(tool) if rule.pattern is None)
+        yield from (rule.source for rule in policy.allow_rules_for(tool) if rule.pattern is None)
 
 
 def _problems(grants: Grants) -> Iterator[tuple[str, Source, str]]:

@@ -12,7 +12,7 @@ from click.shell_completion import CompletionItem
 
 from roba.cli.app import TYPED, App
 from roba.config.option import Option
-from roba.config.options import Options
+from roba.config.options import OptionTable
 from roba.config.pool import SETS, Pool, load_pool
 from roba.errors import RobaError
 from roba.sessions.store import LogStore
@@ -25,13 +25,13 @@ _PATH_KINDS = {"PATH": "file", "FILE": "file", "GLOB": "file", "DIR": "dir"}
 def values_of(option: Option[Any], context: click.Context, start: str) -> list[CompletionItem]:
     if option.metavar in _PATH_KINDS:
         return [CompletionItem(start, type=_PATH_KINDS[option.metavar])]
-    if option is Options.continue_:
+    if option is OptionTable.continue_:
         return items(_recent_sessions(context), start)
-    if option is Options.session:
+    if option is OptionTable.session:
         return items(pool_of(context).sessions(), start)
-    if option is Options.profile:
+    if option is OptionTable.profile:
         return names_in("profile", context, start)
-    if option is Options.permissions:
+    if option is OptionTable.permissions:
         return names_in(SETS, context, start)
     return items(dict.fromkeys(option.kind.choices, ""), start)
 

@@ -10,7 +10,7 @@ import click
 from roba.cli.app import TYPED
 from roba.config.kinds import FLAG, FLAG_OR_TEXT, TABLE
 from roba.config.option import Option, Reach
-from roba.config.options import OPTIONS, Options, require_no_conflict
+from roba.config.options import OPTIONS, OptionTable, require_no_conflict
 from roba.config.settings import Settings
 from roba.errors import ConfigError, UsageError, conflict
 
@@ -94,7 +94,7 @@ def _parsed(option: Option[Any], given: Any) -> Any:
         return {name: value for pair in given for name, value in _read(option, pair).items()}
     # An empty value clears a configured one. Where there is none to clear, it comes from an unset
     # shell variable, which must not turn `-c "$id"` into the latest session.
-    may_be_empty = option is Options.prompt or (option.reach is Reach.FILE and not option.bare)
+    may_be_empty = option is OptionTable.prompt or (option.reach is Reach.FILE and not option.bare)
     if not (given.strip() or may_be_empty):
         raise UsageError(f"{option.flag} was given an empty {option.metavar}")
     return given.strip() if option.kind is FLAG_OR_TEXT else _read(option, given)

@@ -6,7 +6,7 @@ from typing import Any
 from roba.cli.app import App
 from roba.cli.verbs import VERBS, YIELDING_VERBS
 from roba.config.option import Option
-from roba.config.options import Options
+from roba.config.options import OptionTable
 from roba.errors import UsageError
 from roba.suggest import did_you_mean, is_one_slip_from
 
@@ -40,7 +40,7 @@ def require_one_prompt(app: App, words: list[str], verb: str | None, command: st
                 f"unknown verb `{verb}`. Did you mean `roba {name}`? "
                 f"To send it as a prompt: {command} -p {quoted}"
             )
-    for option in (Options.prompt, Options.file, Options.editor):
+    for option in (OptionTable.prompt, OptionTable.file, OptionTable.editor):
         if words and app.typed.get(option.key) not in (None, False):
             raise UsageError(f"a prompt as an argument conflicts with {option.flag}")
 

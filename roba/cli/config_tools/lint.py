@@ -10,12 +10,17 @@ from roba.cli.args.parser import alias_layer
 from roba.cli.config_tools.problem import Problem
 from roba.cli.verbs import RESERVED_VERBS
 from roba.config.document import VET_KEYS
-from roba.config.inheritance import Lineage, require_defined
+from roba.config.inheritance import Inheritance, require_defined
 from roba.config.kinds import UUID
 from roba.config.options import OPTIONS, POSTURE
 from roba.config.permission_sets import rule_layers
 from roba.config.pool import SETS, Alias, ConfigFile, Pool, home_folder
-from roba.config.resolve import active_profile, climb, require_no_grant_of_trust, require_profile
+from roba.config.resolve import (
+    active_profile,
+    require_no_grant_of_trust,
+    require_profile,
+    settings_of_run,
+)
 from roba.config.risks import risks, risks_of_set
 from roba.config.settings import Settings
 from roba.config.source import COMMAND_LINE, Layer
@@ -78,7 +83,7 @@ def _table_problems(
 ) -> Iterator[Problem]:
     """Of a set or a profile."""
     kind, _, name = table.source.layer.partition(".")
-    unsound = list(_failure(file, "extends", partial(Lineage(pool, kind).layers, name)))
+    unsound = list(_failure(file, "extends", partial(Inheritance(pool, kind).layers, name)))
     if kind == SETS:
         alone = Settings(rule_layers([table]), pool.cwd)
         unsound += _failure(file, "bad-rule", partial(build_policy, alone, home_folder(environ)))
@@ -112,9 +117,11 @@ def _is_sandboxed(layer: Layer, pool: Pool) -> bool:
 def _settings_under(layer: Layer, pool: Pool) -> Settings:
     """Return the settings of a run that uses this top level, profile or alias."""
     if layer.source.is_alias:
-        return climb(pool, [layer.as_settings()])
+        return settings_of_run(pool, [layer.as_settings()])
     kind, _, name = layer.source.layer.partition(".")
-    return climb(pool, [Layer(COMMAND_LINE, {"profile": name} if kind == "profile" else {})])
+    return settings_of_run(
+        pool, [Layer(COMMAND_LINE, {"profile": name} if kind == "profile" else {})]
+    )
 
 
 def layers_of(file: ConfigFile) -> Iterator[Layer]:

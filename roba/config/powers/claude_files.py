@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from roba.config.powers.inventory import Claim, Place
+from roba.config.powers.inventory import Item, Location
 
 _HARMLESS_SETTINGS = {
     "$schema", "alwaysThinkingEnabled", "attribution", "claudeMdExcludes", "companyAnnouncements",
@@ -25,8 +25,8 @@ _FIELD_START = re.compile(r"^(?=[^\s#-])", re.MULTILINE)
 _SHELL_BLOCK = re.compile(r"```!.*?(?:```|\Z)|(?<!\S)!`[^`]+`", re.DOTALL)
 
 
-def json_claims(place: Place, text: str) -> Iterator[Claim]:
-    """Read a settings file, an `.mcp.json` or a plugin's manifest."""
+def json_items(location: Location, text: str) -> Iterator[Item]:
+    """Yield the items of a settings file, an `.mcp.json` or a plugin's manifest."""
     try:
         document = json.loads(text.strip() or "{}")
         settings = {key: document[key] for key in document if key not in _HARMLESS_SETTINGS}
@@ -35,7 +35,7 @@ def json_claims(place: Place, text: str) -> Iterator[Claim]:
         leaves = [("content", text)]
     for key, value in leaves:
         is_guard = bool(_GUARDS.fullmatch(key)) or (key, value) == ("sandbox.enabled", True)
-        yield Claim(place, key, value, is_guard)
+        yield Item(location, key, value, is_guard)
 
 
 def _leaves(value: Any, path: tuple[str, ...]) -> Iterator[tuple[str, Any]]:
@@ -64,20 +64,21 @@ def _single_hooks(item: Any) -> list[Any]:
 
 
 def _without_labels(value: Any) -> Any:
+    """Drop the keys that change nothing about what runs, such as `description`."""
     if not isinstance(value, dict):
         return value
     return {key: each for key, each in value.items() if key not in _LABELS}
 
 
-def markdown_claims(place: Place, text: str) -> Iterator[Claim]:
-    """Read a skill, an agent or a command."""
+def markdown_items(location: Location, text: str) -> Iterator[Item]:
+    """Yield the powers of a skill, an agent or a command."""
     front_matter = match[1] if (match := _FRONT_MATTER.match(text)) else ""
     for field in _FIELD_START.split(front_matter.replace("\r", "\n")):
         plain_key = re.match(r"([\w-]+)[ \t]*:", field)
         if not plain_key or plain_key[1] in _WIDE_FRONT_MATTER:
-            yield from (Claim(place, *leaf) for leaf in _field_leaves(field, front_matter))
+            yield from (Item(location, *leaf) for leaf in _field_leaves(field, front_matter))
     for command in _SHELL_BLOCK.findall(text):
-        yield Claim(place, "command", command)
+        yield Item(location, "command", command)
 
 
 def _field_leaves(field: str, front_matter: str) -> list[tuple[str, Any]]:

@@ -1,4 +1,4 @@
-"""Powers and guards, and their digests."""
+"""The inventory of a project's powers and guards, and the digests that `roba trust` stores."""
 
 import hashlib
 import json
@@ -9,11 +9,11 @@ from typing import Any, NamedTuple
 from roba.text import printable
 
 
-class Place(NamedTuple):
+class Location(NamedTuple):
     """A file, or one table of it."""
 
     file: str
-    """Relative to the project, so that a worktree has the same places as its checkout."""
+    """Relative to the project, so that a worktree has the same locations as its checkout."""
     table: str = ""
 
     def __str__(self) -> str:
@@ -24,8 +24,10 @@ class Place(NamedTuple):
         return _digest(self)[:12]
 
 
-class Claim(NamedTuple):
-    place: Place
+class Item(NamedTuple):
+    """One power or guard: a key and its value, at a location."""
+
+    location: Location
     key: str
     value: Any
     is_guard: bool = False
@@ -35,46 +37,49 @@ class Claim(NamedTuple):
     def __str__(self) -> str:
         value = json.dumps(self.value, ensure_ascii=False, default=str)
         risk = f" {self.risk}:" if self.risk else " ="
-        return printable(f"{self.place} `{self.key}`{risk} {value}")
+        return printable(f"{self.location} `{self.key}`{risk} {value}")
 
     @property
     def digest(self) -> str:
-        """A guard's digest begins with that of its place, which can then be named if it is lost."""
-        own = _digest([self.place, self.key, self.value])
-        return f"{self.place.digest}.{own}" if self.is_guard else own
+        """The digest to store. A guard's starts with its location's, so a loss can be named."""
+        own = _digest([self.location, self.key, self.value])
+        return f"{self.location.digest}.{own}" if self.is_guard else own
 
 
 class Inventory(NamedTuple):
-    claims: list[Claim]
-    places: list[Place]
-    """All that exist, with or without a claim."""
+    """All the powers and guards of a project."""
+
+    items: list[Item]
+    locations: list[Location]
+    """Every file and table that was read, even if it holds no item."""
 
     @property
-    def powers(self) -> list[Claim]:
-        return [claim for claim in self.claims if not claim.is_guard]
+    def powers(self) -> list[Item]:
+        return [item for item in self.items if not item.is_guard]
 
     def digests(self) -> list[str]:
-        return sorted({claim.digest for claim in self.claims}) if self.powers else []
+        """Return the digests to store. Without any power, guards need no record."""
+        return sorted({item.digest for item in self.items}) if self.powers else []
 
 
 def unapproved(inventory: Inventory, approved: Sequence[str]) -> Iterator[str]:
-    """Describe each power that is not approved, and each place that has lost a guard."""
+    """Describe each power that is not approved, and each location that has lost a guard."""
     known = set(approved)
     yield from (str(power) for power in inventory.powers if power.digest not in known)
     if inventory.powers:
         lost = {digest.partition(".")[0] for digest in known.difference(inventory.digests())}
-        for place in (place for place in inventory.places if place.digest in lost):
-            yield printable(f"{place} a restriction was removed or changed")
+        for location in (location for location in inventory.locations if location.digest in lost):
+            yield printable(f"{location} a restriction was removed or changed")
 
 
-def content_claim(place: Place, file: Path, key: str, risk: str = "") -> Claim:
+def content_item(location: Location, file: Path, key: str, risk: str = "") -> Item:
     """Return a power that changes with any byte of the file."""
     try:
         with file.open("rb") as stream:
             value = hashlib.file_digest(stream, "sha256").hexdigest()[:32]
     except OSError as cause:
         value = f"unreadable ({cause.strerror})"
-    return Claim(place, key, value, risk=risk)
+    return Item(location, key, value, risk=risk)
 
 
 def _digest(value: object) -> str:

@@ -5,12 +5,12 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-from roba.config.inheritance import Lineage
+from roba.config.inheritance import Inheritance
 from roba.config.kinds import FLAG
 from roba.config.option import Clone, Option
 from roba.config.options import OPTIONS
 from roba.config.pool import SETS, Alias, ConfigFile, Pool
-from roba.config.powers.inventory import Claim, Place
+from roba.config.powers.inventory import Item, Location
 from roba.config.settings import Settings
 from roba.config.source import Layer
 from roba.errors import ConfigError
@@ -21,51 +21,51 @@ _FLAGS = {
 _NAMED_TABLES = {"permissions": SETS, "profile": "profile"}
 
 
-class ConfigClaims:
-    """Reads the last file of a pool. The files before it tell what its names refer to."""
+class ConfigReader:
+    """Lists the items of a pool's last file. The earlier files resolve the names that it uses."""
 
     def __init__(self, pool: Pool, name: str, is_own_file: Callable[[str], bool]) -> None:
-        """`is_own_file` tells whether a path in this file names one of the project's files."""
+        """Set up the reader. `is_own_file` tells whether a path names a file of the project."""
         self._pool, self._name, self._is_own_file = pool, name, is_own_file
         self._file = pool.files[-1]
 
-    def places(self) -> list[Place]:
-        return [self._place(layer) for layer in _layers(self._file)]
+    def locations(self) -> list[Location]:
+        return [self._location(layer) for layer in _layers(self._file)]
 
-    def claims(self) -> Iterator[Claim]:
+    def items(self) -> Iterator[Item]:
         for layer in _layers(self._file):
             yield from self._of_layer(layer)
-            yield from self._replacement(layer)
+            yield from self._lost_guards(layer)
         for name, session in self._file.data.get("session", {}).items():
-            yield Claim(Place(self._name, "session"), name, session)
+            yield Item(Location(self._name, "session"), name, session)
 
-    def _place(self, layer: Layer) -> Place:
-        return Place(self._name, "" if layer.source.layer == "config" else layer.source.layer)
+    def _location(self, layer: Layer) -> Location:
+        return Location(self._name, "" if layer.source.layer == "config" else layer.source.layer)
 
-    def _of_layer(self, layer: Layer) -> Iterator[Claim]:
-        place, kind = self._place(layer), layer.source.layer.partition(".")[0]
+    def _of_layer(self, layer: Layer) -> Iterator[Item]:
+        location, kind = self._location(layer), layer.source.layer.partition(".")[0]
         for key, values in layer.values.items():
             if key == "flags":
-                yield from self._of_flags(place, values)
+                yield from self._of_flags(location, values)
             elif key == "template":
                 if commands := _commands(values):
-                    yield Claim(place, key, commands, risk="runs commands in your shell")
+                    yield Item(location, key, commands, risk="runs commands in your shell")
             else:
                 for value in values if isinstance(values, list) else [values]:
-                    yield from self._of_value(place, kind, key, value)
+                    yield from self._of_value(location, kind, key, value)
 
-    def _of_value(self, place: Place, kind: str, key: str, value: Any) -> Iterator[Claim]:
+    def _of_value(self, location: Location, kind: str, key: str, value: Any) -> Iterator[Item]:
         option = OPTIONS.get(key)
         if key == "extends" or key in _NAMED_TABLES:
-            named = self._lineage(_NAMED_TABLES.get(key, kind), value.strip())
+            named = self._inherited_layers(_NAMED_TABLES.get(key, kind), value.strip())
             is_wide = named is None or any(map(self._has_powers, named))
-            yield Claim(place, key, value, is_guard=not is_wide)
+            yield Item(location, key, value, is_guard=not is_wide)
         elif _is_guard(key, value):
-            yield Claim(place, key, value, is_guard=True)
+            yield Item(location, key, value, is_guard=True)
         elif key == "allow" or (option and self._widens(option, value)):
-            yield Claim(place, key, value, risk=option.risk if option else "")
+            yield Item(location, key, value, risk=option.risk if option else "")
 
-    def _of_flags(self, place: Place, words: Sequence[str]) -> Iterator[Claim]:
+    def _of_flags(self, location: Location, words: Sequence[str]) -> Iterator[Item]:
         """Judge each flag as its key. One that cannot be read as a key is a power."""
         for flag, *arguments in _split_flags(words):
             try:
@@ -74,13 +74,14 @@ class ConfigClaims:
                 if bool(arguments) == (option.kind is FLAG) and option.bare is None:
                     raise ValueError(flag)
             except (KeyError, ValueError):
-                yield Claim(place, flag, arguments)
+                yield Item(location, flag, arguments)
                 continue
             for value in values:
                 for item in value if isinstance(value, list) else [value]:
-                    yield from self._of_value(place, "alias", option.key, item)
+                    yield from self._of_value(location, "alias", option.key, item)
 
     def _widens(self, option: Option[Any], value: Any) -> bool:
+        """Tell whether a value goes beyond what an untrusted clone may set."""
         match option.clone:
             case Clone.ANYTHING:
                 return option is Settings.no_default_profile
@@ -98,20 +99,21 @@ class ConfigClaims:
                 return any(not value or value > cap for cap in self._users_caps(option))
 
     def _users_caps(self, option: Option[Any]) -> list[float]:
+        """Return the default of a limit, and each value that the user file gives it."""
         own = (layer for file in self._pool.files if not file.in_project for layer in _layers(file))
         return list(filter(None, [option.default, *(each.values.get(option.key) for each in own)]))
 
-    def _lineage(self, kind: str, name: str) -> list[Layer] | None:
+    def _inherited_layers(self, kind: str, name: str) -> list[Layer] | None:
         with contextlib.suppress(ConfigError):
-            return Lineage(self._pool, kind).layers(name) or None
+            return Inheritance(self._pool, kind).layers(name) or None
         return None
 
     def _has_powers(self, layer: Layer) -> bool:
-        # A lineage already holds all that its layers extend.
+        # The caller also passes each layer that this one extends.
         values = {key: value for key, value in layer.values.items() if key != "extends"}
-        return not all(claim.is_guard for claim in self._of_layer(layer._replace(values=values)))
+        return not all(item.is_guard for item in self._of_layer(layer._replace(values=values)))
 
-    def _replacement(self, layer: Layer) -> Iterator[Claim]:
+    def _lost_guards(self, layer: Layer) -> Iterator[Item]:
         """Yield a power if the table hides a starter or an alias, and drops one of its guards."""
         kind, _, name = layer.source.layer.partition(".")
         if kind == "alias":
@@ -122,10 +124,10 @@ class ConfigClaims:
             return
         if lost := set().union(*map(self._guards, hidden)) - self._guards(layer):
             risk = "replaces one of that name, and drops"
-            yield Claim(self._place(layer), name, sorted({key for key, _ in lost}), risk=risk)
+            yield Item(self._location(layer), name, sorted({key for key, _ in lost}), risk=risk)
 
     def _guards(self, layer: Layer) -> set[tuple[str, Any]]:
-        return {(claim.key, claim.value) for claim in self._of_layer(layer) if claim.is_guard}
+        return {(item.key, item.value) for item in self._of_layer(layer) if item.is_guard}
 
 
 def _is_guard(key: str, value: Any) -> bool:

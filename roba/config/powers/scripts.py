@@ -1,4 +1,4 @@
-"""The scripts that a shell command names."""
+"""Find the script files that a shell command names."""
 
 import contextlib
 import os
@@ -20,6 +20,7 @@ _LEADING_VARIABLE = re.compile(r"^(\$\{[^}]*\}|\$\w+)?/")
 
 
 def strings_in(value: Any) -> Iterator[str]:
+    """Yield every string in a JSON value."""
     if isinstance(value, str):
         yield value
     elif isinstance(value, list | dict):

@@ -1,4 +1,4 @@
-"""Finding all the powers of a project."""
+"""Search a project's files for all its powers and guards."""
 
 import contextlib
 import os
@@ -10,9 +10,9 @@ from pathlib import Path
 
 from roba.config.foreign_git import automatic_hooks, command_settings
 from roba.config.pool import FILE_NAME, ConfigFile, Pool, read_file
-from roba.config.powers.inventory import Claim, Inventory, Place, content_claim
-from roba.config.powers.claude_files import json_claims, markdown_claims
-from roba.config.powers.roba_toml import ConfigClaims
+from roba.config.powers.claude_files import json_items, markdown_items
+from roba.config.powers.inventory import Inventory, Item, Location, content_item
+from roba.config.powers.roba_toml import ConfigReader
 from roba.config.powers.scripts import is_script, is_shell_script, named_scripts, strings_in
 from roba.config.project import Project
 from roba.errors import ConfigError
@@ -23,7 +23,7 @@ _TEXT_LIMIT = 8 * MIB
 _SETTINGS = (".mcp.json", ".claude/settings.json", ".claude/settings.local.json")
 _INSTRUCTIONS = ("CLAUDE.md", "CLAUDE.local.md", "AGENTS.md", ".claude/CLAUDE.md")
 _PLUGIN_FILES = {"plugin.json", "hooks.json", "settings.json", ".mcp.json", ".lsp.json"}
-_MARKS = re.compile(
+_CONFIG_NAMES = re.compile(
     r"(?i)(?:^|/)(?:\.claude(?:/|$)|(?:roba\.toml|\.mcp\.json|claude(?:\.local)?\.md|agents\.md)$)"
 )
 _IMPORT = re.compile(r"(?<![\w@])@((?:\\ |[^\s#\\\0*`\])])+)")
@@ -32,19 +32,19 @@ _RUNS_NO_SCRIPT = re.compile(
     r"allow|allow_tool|also_allow|allowed-?[tT]ools|permissions\..*|sandbox[._].*|add_dir|check"
     r"|file|prepend|append|attach"
 )
-"""A rule only names its script. A check runs the code under work, which is meant to change."""
+"""Keys whose scripts are not pinned: rules run nothing, and a check runs code meant to change."""
 
 
 def take_inventory(project: Project, pool: Pool, environ: Mapping[str, str]) -> Inventory:
-    """List the claims of a project. `pool` gives the user's file and the working folder."""
+    """List a project's powers and guards. `pool` gives the user's file and the working folder."""
     return _Search(project, pool, environ).inventory()
 
 
 class _Search:
     def __init__(self, project: Project, pool: Pool, environ: Mapping[str, str]) -> None:
         self._project, self._pool, self._environ = project, pool, environ
-        self._claims: list[Claim] = []
-        self._places: list[Place] = []
+        self._items: list[Item] = []
+        self._locations: list[Location] = []
         self._configs = [file for file in pool.files if not file.in_project]
         self._seen: set[tuple[str, Path]] = set()
 
@@ -59,8 +59,8 @@ class _Search:
             for file in (*(folder / name for name in _INSTRUCTIONS), *rules):
                 self._read_instructions(file)
         self._read_git_folders()
-        unique = {claim.digest: claim for claim in self._claims}
-        return Inventory(list(unique.values()), self._places)
+        unique = {item.digest: item for item in self._items}
+        return Inventory(list(unique.values()), self._locations)
 
     def _folders(self) -> list[Path]:
         """Return the folders that may hold config, each after those above it."""
@@ -69,12 +69,12 @@ class _Search:
         if cwd.is_relative_to(project.root):
             folders |= {each for each in (cwd, *cwd.parents) if each.is_relative_to(project.root)}
         if project.index:
-            marks = filter(None, map(_MARKS.search, project.index.names))
+            marks = filter(None, map(_CONFIG_NAMES.search, project.index.names))
             folders |= {project.root / mark.string[: mark.start()] for mark in marks}
         else:
             folders |= set(project.root.parents)
         if not project.spares_untracked:
-            marked = (entry for entry in self._plain_entries if _MARKS.match(entry.name))
+            marked = (entry for entry in self._plain_entries if _CONFIG_NAMES.match(entry.name))
             folders |= {Path(entry).parent for entry in marked}
         return sorted(folders - project.own_folders)
 
@@ -85,23 +85,23 @@ class _Search:
         self._seen.add((purpose, file))
         return self._project.brings(file)
 
-    def _place(self, file: Path) -> Place:
-        return Place(os.path.relpath(file, self._project.root))
+    def _location(self, file: Path) -> Location:
+        return Location(os.path.relpath(file, self._project.root))
 
     def _text(self, file: Path) -> str:
         try:
             data = read_bytes(file, _TEXT_LIMIT)
         except ConfigError:
-            self._claims.append(content_claim(self._place(file), file, "content"))
+            self._items.append(content_item(self._location(file), file, "content"))
             return ""
         return data.decode("utf-8-sig", errors="replace").replace("\r\n", "\n")
 
-    def _add(self, claims: Iterable[Claim], *folders: Path) -> None:
-        """Add the claims, and the scripts that their commands name from those folders."""
-        for claim in claims:
-            self._claims.append(claim)
-            if not (claim.is_guard or _RUNS_NO_SCRIPT.fullmatch(claim.key)):
-                parts = list(strings_in(claim.value))  # a server has a command and its arguments
+    def _add(self, items: Iterable[Item], *folders: Path) -> None:
+        """Add the items, and the scripts that their commands name from those folders."""
+        for item in items:
+            self._items.append(item)
+            if not (item.is_guard or _RUNS_NO_SCRIPT.fullmatch(item.key)):
+                parts = list(strings_in(item.value))  # a server has a command and its arguments
                 for command in dict.fromkeys([" ".join(parts), *parts]):
                     self._read_scripts(command, *folders)
 
@@ -119,21 +119,21 @@ class _Search:
         def is_own_file(name: str) -> bool:
             return not re.search(r"[*?[]", name) and self._project.has(_path(name, path.parent))
 
-        config = ConfigClaims(pool, self._place(path).file, is_own_file)
-        self._places += config.places()
-        claims = list(config.claims())
-        self._add(claims, path.parent)
-        for claim in claims:
-            if claim.key in _FILES_OF_SETTINGS:
-                self._read_json(_path(claim.value, path.parent), path.parent)
-                self._read_extensions(_path(claim.value, path.parent), path.parent)
-            elif claim.key == "attach":
-                self._read_links(_path(re.sub(r"[^/]*[*?[].*", "", claim.value), path.parent))
+        config = ConfigReader(pool, self._location(path).file, is_own_file)
+        self._locations += config.locations()
+        items = list(config.items())
+        self._add(items, path.parent)
+        for item in items:
+            if item.key in _FILES_OF_SETTINGS:
+                self._read_json(_path(item.value, path.parent), path.parent)
+                self._read_extensions(_path(item.value, path.parent), path.parent)
+            elif item.key == "attach":
+                self._read_links(_path(re.sub(r"[^/]*[*?[].*", "", item.value), path.parent))
 
     def _read_json(self, file: Path, *folders: Path) -> None:
         if self._is_new("json", file):
-            self._places.append(self._place(file))
-            self._add(json_claims(self._place(file), self._text(file)), *folders)
+            self._locations.append(self._location(file))
+            self._add(json_items(self._location(file), self._text(file)), *folders)
 
     def _read_extensions(self, top: Path, folder: Path) -> None:
         """Read a folder of skills, agents or commands, or a plugin."""
@@ -143,7 +143,7 @@ class _Search:
             if file.name.lower() in _PLUGIN_FILES:
                 self._read_json(file, *folders)
             elif file.suffix.lower() == ".md" and self._is_new("extension", file):
-                self._add(markdown_claims(self._place(file), self._text(file)), *folders)
+                self._add(markdown_items(self._location(file), self._text(file)), *folders)
                 self._note_link(file)
 
     def _read_scripts(self, command: str, *folders: Path) -> None:
@@ -151,19 +151,21 @@ class _Search:
             self._read_script(script, *folders)
 
     def _read_script(self, script: Path, *folders: Path) -> None:
+        """Add a script's content, and the scripts that it runs or that lie beside a hook."""
         is_inside = script.is_relative_to(self._project.root)
         if not (is_inside and self._is_new("script", script)):
             return
-        place = self._place(script)
-        self._claims.append(content_claim(place, script, "script", "is run, and has the digest"))
+        location = self._location(script)
+        self._items.append(content_item(location, script, "script", "is run, and has the digest"))
         if is_shell_script(script):
             code = re.sub(r"(?m)^\s*#.*", "", self._text(script))
             self._read_scripts(code, script.parent, *folders)
-        if ".claude" in Path(place.file).parts[:-2]:  # what lies beside a hook is its library
+        if ".claude" in Path(location.file).parts[:-2]:  # what lies beside a hook is its library
             for file in filter(is_script, self._walk(script.parent)):
                 self._read_script(file, *folders)
 
     def _read_instructions(self, file: Path) -> None:
+        """Add the links and imports by which a CLAUDE.md reaches outside the project."""
         if not self._is_new("instructions", file):
             return
         self._note_link(file)
@@ -188,7 +190,7 @@ class _Search:
 
     @cached_property
     def _plain_entries(self) -> list[os.DirEntry[str]]:
-        """What the folders nearest to the root hold, without hidden ones and other repositories."""
+        """The entries of the folders nearest the root, skipping hidden ones and repositories."""
         found = _entries(self._project.root)
         folders = (entry for entry in found if _is_plain_folder(entry))  # `found` grows meanwhile
         for folder in islice(folders, _FOLDER_LIMIT):
@@ -207,15 +209,15 @@ class _Search:
         if is_folder_link or (os.path.isfile(target) and not self._project.has(target)):
             actual, root = real(target), self._project.root
             name = actual.relative_to(root) if actual.is_relative_to(root) else actual
-            self._claims.append(Claim(self._place(file), key, str(name), risk="can send"))
+            self._items.append(Item(self._location(file), key, str(name), risk="can send"))
 
     def _read_git_folders(self) -> None:
         for folder in self._project.foreign_git_folders(self._pool.cwd):
             for file, key, value in command_settings(folder, self._environ):
-                claim = Claim(self._place(real(file)), key, value, risk="makes git run")
-                self._add([claim])
+                item = Item(self._location(real(file)), key, value, risk="makes git run")
+                self._add([item])
             for hook in automatic_hooks(folder):
-                self._claims.append(content_claim(self._place(real(hook)), hook, "git hook"))
+                self._items.append(content_item(self._location(real(hook)), hook, "git hook"))
 
     def _walk(self, top: Path) -> Iterator[Path]:
         """Yield the files below a folder, following links as claude does."""
@@ -224,7 +226,7 @@ class _Search:
         for folder in queue:
             if len(visited) == _FOLDER_LIMIT:
                 risk = "has more folders than roba reads"
-                self._claims.append(Claim(self._place(top), "size", _FOLDER_LIMIT, risk=risk))
+                self._items.append(Item(self._location(top), "size", _FOLDER_LIMIT, risk=risk))
                 return
             is_skills_library = top.name == "skills" and folder.match("skills/*/node_modules")
             if real(folder) not in visited and not is_skills_library:

@@ -1,1 +1,1 @@
-"""The option table, a module a topic of the help."""
+"""The declarations of the options, with one module for each heading of the help."""

@@ -1,4 +1,4 @@
-"""Which config applies."""
+"""Options that choose which config applies."""
 
 from roba.config.kinds import FLAG, NAME, TEXT
 from roba.config.option import Clone, Option, Reach, Topic, Use

@@ -1,4 +1,4 @@
-"""When a run stops, and what counts as success."""
+"""Options that say when a run stops and what counts as success."""
 
 from roba.config.kinds import COMMANDS, COUNT, DOLLARS, DURATION, FLAG
 from roba.config.option import Clone, Option, Topic, Use

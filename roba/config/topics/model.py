@@ -1,4 +1,4 @@
-"""Who answers, and under which instructions."""
+"""Options that choose the model and its instructions."""
 
 from roba.config.kinds import FLAG, LIST, NAME, TEXT, choice
 from roba.config.option import Clone, Option, Topic, Use

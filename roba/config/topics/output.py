@@ -1,4 +1,4 @@
-"""What is printed and written."""
+"""Options that say what is printed and written."""
 
 from roba.config.kinds import FLAG, FLAG_OR_TEXT, NAME, TEXT
 from roba.config.option import Clone, Option, Reach, Topic, Use

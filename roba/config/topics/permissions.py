@@ -1,4 +1,4 @@
-"""What the model may do."""
+"""Options that say what the model may do."""
 
 from roba.config.kinds import FLAG, LIST, choice
 from roba.config.option import Clone, Option, Reach, Topic, Use

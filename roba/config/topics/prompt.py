@@ -1,4 +1,4 @@
-"""What goes into the prompt."""
+"""Options that say what goes into the prompt."""
 
 from roba.config.kinds import COUNT, DURATION, FLAG, LIST, TABLE, TEXT
 from roba.config.option import Clone, Option, Reach, Topic, Use

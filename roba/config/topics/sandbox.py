@@ -1,4 +1,4 @@
-"""What the operating system lets the model's commands do."""
+"""Options that say what the sandbox lets commands do."""
 
 from roba.config.kinds import FLAG, LIST
 from roba.config.option import Clone, Option, Topic, Use

@@ -1,4 +1,4 @@
-"""Which session a run belongs to, and where it works."""
+"""Options that choose a run's session and its worktree."""
 
 from roba.config.kinds import FLAG, FLAG_OR_TEXT, NAME, UUID
 from roba.config.option import Clone, Option, Reach, Topic, Use

@@ -5,7 +5,7 @@ import shlex
 from pathlib import Path
 from typing import NamedTuple
 
-from roba.policy.decision import Decision, denied, lacks
+from roba.policy.decision import Decision, denied, denied_without
 from roba.policy.rules import Rule, exact_rule
 from roba.policy.shell import harmless, patterns, table, wrappers
 from roba.policy.shell.entries import WRITING, entry_of
@@ -51,7 +51,7 @@ def decide_command(line: Line, command: Command) -> Verdict | Decision:
     if not matches and (is_exact or not harmless.knows(inner.command, ruled=False)):
         is_doubtful = _is_watched(inner.command) and _may_lead_outside(line, inner.command)
         rule = _rule_for(line, inner.command, is_doubtful)
-        return lacks(f"no rule allows `{str(command)[:80]}`", rule)
+        return denied_without(f"no rule allows `{str(command)[:80]}`", rule)
     if objection := harmless.objection(line, inner, ruled=bool(matches)):
         return _explained(line, inner.command, objection)
     return Verdict(matches[0][0] if matches else None, checked_whole=True)
@@ -123,21 +123,23 @@ def _misplaced(line: Line, layer: Layer, is_ruled: bool) -> Decision | None:
     if is_ruled and not layer.moved_to:
         return foreign_repository(line, layer.command, folders)
     denial = next(filter(None, (_foreign(line, folder) for folder in folders)), None)
-    return denial and lacks(denial.reason, exact_rule(line.script.source.decode(), "Bash(git:*)"))
+    return denial and denied_without(
+        denial.reason, exact_rule(line.script.source.decode(), "Bash(git:*)")
+    )
 
 
 def _foreign(line: Line, folder: Path) -> Decision | None:
     if is_own_repository(line, folder):
         return None
     reason = f"{folder} may be another repository, and git runs the programs that its config names"
-    return lacks(reason, exact_rule(f"cd {shlex.quote(str(folder))}", "Bash(cd:*)"))
+    return denied_without(reason, exact_rule(f"cd {shlex.quote(str(folder))}", "Bash(cd:*)"))
 
 
 def _explained(line: Line, command: Command, objection: Decision) -> Decision:
     reason = f"`{str(command)[:80]}` needs a rule: {objection.reason}"
     if objection.rule or objection.remedy:
         return objection
-    return lacks(reason, _rule_for(line, command, _is_watched(command)))
+    return denied_without(reason, _rule_for(line, command, _is_watched(command)))
 
 
 def _rule_for(line: Line, command: Command, may_be_refused: bool) -> str:

@@ -41,7 +41,7 @@ def check_file_command(
 
 def check_checkout(line: Line, name: str, given: Arguments, folder: Path) -> None:
     """Raise UnknownError unless git may rewrite the working tree. It keeps uncommitted edits."""
-    if not line.policy.is_open("Write") or line.policy.removing("Write"):
+    if not line.policy.is_open("Write") or line.policy.whole_tool_denial("Write"):
         raise UnknownError("it changes files anywhere in the repository, so it needs --writable")
     root = repository_of(line.resolve(folder)) or folder
     tracked = [f"{root}/{each}" for each in tracked_files(root)]
@@ -116,7 +116,7 @@ def _except_link(line: Line, link: Path) -> Resolver:
 
 
 def _require_writable(line: Line, path: Path, resolve: Resolver) -> None:
-    if line.policy.removing("Write"):
+    if line.policy.whole_tool_denial("Write"):
         raise UnknownError("it changes files, and the policy denies Write")
     decision = decide_path(line.policy, "Write", path, resolve)
     if decision and not decision.allowed:

@@ -3,7 +3,7 @@
 import os
 from functools import partial
 
-from roba.policy.decision import Decision, ToolCall, allowed_by, denied, denied_by, lacks
+from roba.policy.decision import Decision, ToolCall, allowed_by, denied, denied_by, denied_without
 from roba.policy.file_gate import decide_path, path_denial
 from roba.policy.paths import Resolver
 from roba.policy.policy import Policy
@@ -84,7 +84,7 @@ def _decide_by_patterns(line: Line, text: str) -> Decision:
     script = line.script
     if hidden := patterns.hidden_code(script):
         reason = f"cannot tell what `{hidden[0][:80]}` would run; write it more simply"
-        return lacks(reason, exact_rule(text))
+        return denied_without(reason, exact_rule(text))
     if not script.commands:
         return denied("the line holds no command")
     verdicts = [decide_command(line, command) for command in script.commands]
@@ -93,7 +93,7 @@ def _decide_by_patterns(line: Line, text: str) -> Decision:
     if objections:
         return _foremost(objections)
     if not line.grants:
-        return lacks("no rule allows a command", prefix_rule(script.commands[0]))
+        return denied_without("no rule allows a command", prefix_rule(script.commands[0]))
     passed = [verdict for verdict in verdicts if isinstance(verdict, Verdict)]
     used: list[Rule] = [verdict.rule for verdict in passed if verdict.rule]
     decision = allowed_by(*used) if used else Decision(True, "it is harmless")
@@ -106,8 +106,10 @@ def _foremost(objections: list[Decision]) -> Decision:
     first = next((each for each in objections if each.rule), objections[0])
     if first.rule or not (first.remedy or "").startswith("--also-allow"):
         return first
-    lacking = (each.lacking for each in objections if each.remedy != "--writable")
-    return lacks(first.reason, *dict.fromkeys(rule for rules in lacking for rule in rules))
+    missing_rules = (each.missing_rules for each in objections if each.remedy != "--writable")
+    return denied_without(
+        first.reason, *dict.fromkeys(rule for rules in missing_rules for rule in rules)
+    )
 
 
 def _redirection_denial(line: Line, redirection: Redirection) -> Decision | None:
@@ -116,7 +118,7 @@ def _redirection_denial(line: Line, redirection: Redirection) -> Decision | None
     has_input = not all(each.writes for each in line.script.redirections)
     if target.text == "/dev/null" or (target.text in STREAMS and not has_input):
         return None
-    if rule := line.policy.removing(tool):
+    if rule := line.policy.whole_tool_denial(tool):
         return denied_by(rule)
     try:
         line.require_same_checkout(redirection.start)
@@ -144,7 +146,7 @@ def _decide_powershell(policy: Policy, text: str) -> Decision | None:
             return denied_by(rule)
     if policy.is_open("PowerShell"):
         return None
-    for rule in policy.granting("PowerShell"):
+    for rule in policy.allow_rules_for("PowerShell"):
         if patterns.allows_powershell(rule.pattern or "", text):
             return allowed_by(rule)
-    return lacks(f"no rule allows `{text[:80]}`", "PowerShell")
+    return denied_without(f"no rule allows `{text[:80]}`", "PowerShell")

@@ -50,7 +50,7 @@ class RefusedError(Exception):
 class Line:
     def __init__(self, policy: Policy, cwd: Path, script: Script, resolve: Resolver) -> None:
         self.policy, self.cwd, self.script, self.resolve = policy, cwd, script, resolve
-        self.grants = policy.granting("Bash")
+        self.grants = policy.allow_rules_for("Bash")
         self._moves: list[tuple[Command, set[Path] | None]] = []
         for command in script.commands:
             self._note_move(command)
@@ -61,7 +61,7 @@ class Line:
 
     def require_readable(self, path: Path, tool: str = "LS") -> None:
         """Raises RefusedError. With `Read` as the tool, the path is known to be no folder."""
-        if self.policy.removing("Read"):
+        if self.policy.whole_tool_denial("Read"):
             raise UnknownError("it reads files, and the policy denies Read")
         if rule := self.denied.rule_for(path):
             denial = denied_by(rule)
