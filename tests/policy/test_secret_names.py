@@ -1,7 +1,10 @@
+from functools import partial
+
 import pytest
 
 from roba.policy.secret_names import is_secret_name, is_secret_pattern
-from tests.policy.asking import PROJECT, allows, ask, policy
+from tests.policy import asking
+from tests.policy.asking import allows, ask
 
 SECRET = """
 .env api/.env.production .ENV prod.env .env.local .env.bak .env~ .envrc .env.sh .dev.vars
@@ -16,6 +19,16 @@ id_rsa.pub public.pem jwt.public_key.pem cacert.pem secrets.py .env.d.ts id_rsa_
 environment.yml .github/workflows/secrets.yml .env/bin/python credentials/__init__.py
 src/secrets/mod.rs keyboard.keys config docs/secrets.md .git/HEAD
 """.split()  # noqa: SIM905
+IN_PACKAGES = [".venv/lib/python3/site-packages/lib/test.key", "node_modules/mine/.env"]
+
+
+@pytest.fixture
+def policy(tmp_path):
+    """Build policies for a folder that holds the secrets, since a missing file is not withheld."""
+    for name in (*SECRET, *IN_PACKAGES, "api/.env", "a/b.pem", "deploy/id_rsa"):
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).touch()
+    return partial(asking.policy, cwd=tmp_path)
 
 
 def test_the_list_takes_secrets_and_leaves_templates_public_keys_and_source():
@@ -29,17 +42,17 @@ def test_a_glob_names_secrets_only_if_all_that_it_is_after_are_secrets():
 
 
 @pytest.mark.parametrize("settings", [{}, {"writable": True}, {"full_auto": True, "sandbox": True}])
-def test_every_run_withholds_them(settings):
+def test_every_run_withholds_them(policy, settings):
     assert [name for name in SECRET if allows(policy(**settings), "Read", name)] == []
     assert [name for name in PUBLIC if not allows(policy(**settings), "Read", name)] == []
 
 
-def test_full_auto_alone_lifts_the_default_but_not_a_denial():
+def test_full_auto_alone_lifts_the_default_but_not_a_denial(policy):
     assert allows(policy(full_auto=True), "Read", ".env")
     assert not allows(policy(deny=["Read(<secrets>)"], full_auto=True), "Read", ".env")
 
 
-def test_a_rule_lets_through_only_what_it_names():
+def test_a_rule_lets_through_only_what_it_names(policy):
     assert ask(policy(), "Read", "api/.env").remedy == "--also-allow 'Read(./api/.env)'"
     named = policy(["Read(./api/.env)", "Read(*.pem)", "Read(deploy/**)"])
     names = ["api/.env", "a/b.pem", ".env", "deploy/id_rsa"]
@@ -48,6 +61,6 @@ def test_a_rule_lets_through_only_what_it_names():
     assert (denial.allowed, denial.remedy) == (False, None)
 
 
-def test_a_package_store_is_exempt_unless_the_project_lies_in_it():
+def test_a_package_store_is_exempt_unless_the_project_lies_in_it(policy, tmp_path):
     assert allows(policy(), "Read", ".venv/lib/python3/site-packages/lib/test.key")
-    assert not allows(policy(cwd=PROJECT / "node_modules/mine"), "Read", ".env")
+    assert not allows(policy(cwd=tmp_path / "node_modules/mine"), "Read", ".env")
