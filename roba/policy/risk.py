@@ -5,8 +5,7 @@ import re
 
 from roba.policy import tools
 from roba.policy.rules import Rule
-from roba.policy.shell.patterns import pattern_words
-from roba.policy.shell.reading_rules import names_reading_command
+from roba.policy.shell.patterns import names_reading_command, pattern_words
 
 _READING_TOOLS = {*tools.READING, "WebFetch", "WebSearch"}
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from roba.policy.file_gate import decide_path
 from roba.policy.paths import Resolver
-from roba.policy.shell import reach
+from roba.policy.shell import file_search
 from roba.policy.shell.line import STREAMS, Line, RefusedError
 from roba.policy.shell.program import Arguments, UnknownError
 from roba.policy.shell.repository import ignored_by_git, repository_of, tracked_files
@@ -72,7 +72,7 @@ def _check_transfer(
         if os.path.islink(path):
             raise UnknownError(f"{path} is a link, which may lead elsewhere from its new place")
         line.require_readable(path)
-        reach.require_no_secret(line, path)
+        file_search.require_no_secret(line, path)
         if not keeps_source:
             _require_writable(line, path, line.resolve)
         for start in targets:
@@ -104,7 +104,7 @@ def _require_only_change(line: Line, command: Command) -> None:
 
 
 def _paths_in(folder: Path) -> list[Path]:
-    found = [Path(entry.path) for entry in reach.walk(str(folder), reach.Search())]
+    found = [Path(entry.path) for entry in file_search.walk(str(folder), file_search.Search())]
     if len(found) > _FILE_LIMIT:
         raise UnknownError(f"it would change over {_FILE_LIMIT:,} files")
     return found

@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 from roba.policy import paths
-from roba.policy.shell import git_content, git_table, reach
+from roba.policy.shell import file_search, git_content, git_table
 from roba.policy.shell.git_content import Shows
 from roba.policy.shell.line import STREAMS, Line
 from roba.policy.shell.program import Arguments, UnknownError
@@ -45,8 +45,8 @@ def check_git(line: Line, verb: str, given: Arguments, folder: Path, at: int, ru
         line.require_settled_files(at)
         for path in (folder / text for text in given.operands if text != "/dev/null"):
             line.require_readable(path)
-            reach.require_no_secret(line, path)
-            reach.require_readable_tree(line, path, reach.Search(follows_links=True))
+            file_search.require_no_secret(line, path)
+            file_search.require_readable_tree(line, path, file_search.Search(follows_links=True))
         if given.has("--no-index") or not found:
             return
     root = found or line.resolve(folder)
@@ -58,7 +58,7 @@ def check_git(line: Line, verb: str, given: Arguments, folder: Path, at: int, ru
         raise UnknownError("it names a file outside the repository")
     is_opened = verb in ("git add", "git blame") or _prints_files(verb, given)
     for path in (*(named if is_opened else ()), *(folder / name for name in given.files)):
-        reach.require_no_secret(line, path)
+        file_search.require_no_secret(line, path)
     if _prints_urls(verb, given):
         git_content.require_no_token_in_urls(line, root)
     elif verb == "git add" and not given.has("-u", "--update"):

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from roba.policy import paths, secrets
 from roba.policy.decision import Decision, denied_by
-from roba.policy.shell import git_table, reach
+from roba.policy.shell import file_search, git_table
 from roba.policy.shell.line import Line, RefusedError
 from roba.policy.shell.program import UnknownError
 from roba.policy.shell.repository import ignored_by_git, tracked_files
@@ -82,11 +82,11 @@ def added_denials(line: Line, place: Path, root: Path) -> Iterator[tuple[str, De
         return
     is_ignored, may_change = ignored_by_git(root), ".gitignore" in line.made_names
 
-    def is_seen(entry: reach.Entry) -> bool:
+    def is_seen(entry: file_search.Entry) -> bool:
         return entry.name != ".git" and (may_change or not is_ignored(entry.path, entry.is_dir()))
 
-    for entry in reach.walk(str(line.resolve(place)), reach.Search(enters=is_seen)):
-        denial = None if entry.is_dir() else reach.denial_of_name(line, entry.path)
+    for entry in file_search.walk(str(line.resolve(place)), file_search.Search(enters=is_seen)):
+        denial = None if entry.is_dir() else file_search.denial_of_name(line, entry.path)
         if not (denial and is_seen(entry)) or os.path.relpath(entry, root) in tracked_files(root):
             continue
         # Only git knows the user's global ignore file.

@@ -8,15 +8,15 @@ from pathlib import Path
 
 from roba.policy.decision import Decision, denied
 from roba.policy.secrets import is_listed
-from roba.policy.shell import file_changes, git_table, languages, reach, table
-from roba.policy.shell.entries import KNOWN, arguments_of, entry_of
+from roba.policy.shell import file_changes, file_search, git_table, table
+from roba.policy.shell.expansion import expand
 from roba.policy.shell.git import can_print_files, check_git
 from roba.policy.shell.line import STREAMS, Line, RefusedError
-from roba.policy.shell.program import Arguments, Operands, UnknownError
+from roba.policy.shell.program import Arguments, Operands, UnknownError, read_arguments
 from roba.policy.shell.repository import repository_of, tracked_files
 from roba.policy.shell.syntax import Command
 from roba.policy.shell.unwrapping import Layer, split_wrapper
-from roba.policy.shell.words import Word
+from roba.policy.shell.words import OUTPUT, Word
 
 _KEEP_LINES = {
     "grep": ("-v", "-E", "-F", "-i", "-e", "-w"),
@@ -32,6 +32,55 @@ _SHAPE_NO_NAME = (
 )  # fmt: skip
 """With these flags, `grep -l` and `rg -l` print each name as it is."""
 _TAKE_ANY_TEXT = ("", "basename", "dirname", "echo")
+_HARMLESS = table.PROGRAMS | git_table.READING
+WRITING = table.FILE_COMMANDS | git_table.WRITING
+KNOWN = _HARMLESS | WRITING | git_table.GITHUB
+_MERGE_BASE = re.compile(r'"?\$\(git merge-base [\w./~^ -]+\)"?(\.\.\.?\w*)?')
+
+
+def entry_of(command: Command, ruled: bool) -> str | None:
+    """The longest start of the command that the tables know, such as `git stash list`."""
+    texts = [word.text.replace(" ", "\0") for word in command.words[:3]]
+    starts = (" ".join(texts[:count]) for count in (3, 2, 1))
+    return next((start for start in starts if start in (KNOWN if ruled else _HARMLESS)), None)
+
+
+def arguments_of(line: Line, name: str, command: Command, folder: Path) -> Arguments:
+    program, words = KNOWN[name], command.words[len(name.split()) :]
+    if name == "echo":  # it has no flag that matters, so any text will do
+        words = [word for word in words if not _is_only_text(word)]
+    if name in ("test", "[", "[[") and words[1:] and words[0].text in ("-z", "-n"):
+        words[1] = Word("text") if _is_only_text(words[1]) else words[1]
+    if command.program == "git" and not any(word.text == "--" for word in words):
+        words = [_as_commit(word) for word in words]
+    words = [each for word in words for each in expand(line, word, folder, command.start)]
+    if name == "echo":
+        return Arguments([], [], [], None)
+    if listing := git_table.LISTING_FLAGS.get(name):
+        words = _with_implied_head(words)
+        if (given := read_arguments(program._replace(most=None), words)).has(*listing):
+            return given
+    return read_arguments(program, words)
+
+
+def _is_only_text(word: Word) -> bool:
+    """Bare, a variable's value is taken for a glob, which lists any folder."""
+    variables = [piece for piece in word.pieces if piece.is_variable]
+    is_public = all(piece.text in (OUTPUT, *table.PUBLIC_VARIABLES) for piece in variables)
+    bare = [piece for piece in word.pieces if not piece.quoted]
+    has_glob = any(
+        p.text == OUTPUT if p.is_variable else re.search(r"[*?\[]", p.text) for p in bare
+    )
+    return bool(variables) and is_public and not has_glob
+
+
+def _as_commit(word: Word) -> Word:
+    return Word("HEAD", True) if word.dynamic and _MERGE_BASE.fullmatch(word.text) else word
+
+
+def _with_implied_head(words: list[Word]) -> list[Word]:
+    is_implied = words and words[-1].text in ("--merged", "--no-merged", "--contains")
+    return [*words, Word("HEAD")] if is_implied else words
 
 
 def knows(command: Command, ruled: bool) -> bool:
@@ -103,11 +152,13 @@ def _is_filter(line: Line, name: str, command: Command) -> bool:
         return False
     given = arguments_of(line, name, command, line.cwd)
     is_text = KNOWN[name].operands is Operands.TEXT
-    return is_text or not (given.operands or given.files or reach.search_of(line, name, given))
+    return is_text or not (
+        given.operands or given.files or file_search.search_of(line, name, given)
+    )
 
 
 def _check_gh(given: Arguments) -> None:
-    if not all(re.fullmatch(languages.JQ, each, re.DOTALL) for each in given.values("-q", "--jq")):
+    if not all(re.fullmatch(table.JQ, each, re.DOTALL) for each in given.values("-q", "--jq")):
         raise UnknownError("its filter may read the environment")
     # gh asks whichever host a repository's name or a URL begins with.
     for name in (*given.values("-R", "--repo"), *given.operands):
@@ -118,7 +169,7 @@ def _check_gh(given: Arguments) -> None:
 def _check_paths(
     line: Line, name: str, given: Arguments, folder: Path, command: Command, by_xargs: bool
 ) -> None:
-    search = reach.search_of(line, name, given)
+    search = file_search.search_of(line, name, given)
     opens = KNOWN[name].operands is Operands.FILES
     reads_pipe = name == "rg" and not by_xargs and line.feeder(command)
     takes_folder = (search and not reads_pipe) or not opens
@@ -129,10 +180,10 @@ def _check_paths(
         line.require_settled_files(command.start)
         line.require_readable(folder / text, "Read" if opens and not search else "LS")
         is_typed = any(word.text == text and not word.dynamic for word in command.words)
-        if text in given.files or reach.prints_secret(line, name, given, command, is_typed):
-            reach.require_no_secret(line, folder / text)
-        if within := search or (not by_xargs and reach.glance_of(name, given)):
-            reach.require_readable_tree(line, folder / text, within)
+        if text in given.files or file_search.prints_secret(line, name, given, command, is_typed):
+            file_search.require_no_secret(line, folder / text)
+        if within := search or (not by_xargs and file_search.glance_of(name, given)):
+            file_search.require_readable_tree(line, folder / text, within)
 
 
 def _check_xargs(line: Line, command: Command) -> None:
@@ -150,13 +201,15 @@ def _check_xargs(line: Line, command: Command) -> None:
         for root in roots:
             _require_plain_name(root, ends_with_nul)
         given = arguments_of(line, inner.program, inner, folder)
-        prints = reach.prints_secret(line, inner.program, given, inner, _is_aimed(line, command))
+        prints = file_search.prints_secret(
+            line, inner.program, given, inner, _is_aimed(line, command)
+        )
         for name in names:
             _require_plain_name(name.removeprefix(str(folder)), ends_with_nul)
             if os.path.islink(name) or line.denied.rule_for_name(name):
                 line.require_readable(Path(name))
             if prints and (os.path.islink(name) or is_listed(line.policy, name)):
-                reach.require_no_secret(line, Path(name))
+                file_search.require_no_secret(line, Path(name))
         for added in ([], [Word(root, dynamic=True) for root in roots]):
             _check(line, Layer(inner._replace(words=[*words, *added])), False, by_xargs=True)
 
@@ -166,7 +219,7 @@ def _is_aimed(line: Line, command: Command) -> bool:
     if not (feeder := line.feeder(command)):
         return False
     is_excluding = any(word.text in ("-v", "!", "-not") for word in feeder.words)
-    return (reach.names_secret(feeder) and not is_excluding) or _is_aimed(line, feeder)
+    return (file_search.names_secret(feeder) and not is_excluding) or _is_aimed(line, feeder)
 
 
 def _require_plain_name(name: str, ends_with_nul: bool) -> None:
@@ -191,11 +244,11 @@ def _listed(line: Line, command: Command, folder: Path) -> tuple[list[str], Iter
         line.require_readable(root if given.operands else folder)
         return ["."], (f"{root}/{each}" for each in tracked_files(root))
     if name == "find" and not given.has("-printf", "-ls", "-L"):
-        search = reach.found_by(given)
+        search = file_search.found_by(given)
     elif given.has(*_LISTING_FLAGS.get(name, ())) and given.has_only(*_SHAPE_NO_NAME):
-        search = reach.search_of(line, name, given) or reach.Search()
+        search = file_search.search_of(line, name, given) or file_search.Search()
     else:
         raise UnknownError("cannot tell which files it would be given")
     starts = (str(line.resolve(folder / root)) for root in roots)
-    found = (entry.path for start in starts for entry in reach.walk(start, search))
+    found = (entry.path for start in starts for entry in file_search.walk(start, search))
     return roots, chain([f"{folder}/<stdin>"], found)  # that is what rg calls its input

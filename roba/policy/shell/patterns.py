@@ -8,7 +8,8 @@ from functools import cache
 from itertools import takewhile
 
 from roba.policy.rules import Rule, star_matches, unescaped
-from roba.policy.shell import wrappers
+from roba.policy.shell import git_table, table, wrappers
+from roba.policy.shell.program import Program, UnknownError, read_arguments
 from roba.policy.shell.syntax import Command, Script, UnparsableError, parse_script
 from roba.policy.shell.words import Word
 
@@ -16,6 +17,8 @@ _NESTING_LIMIT = 8
 _STAR = "\ue000"
 """Stands for an asterisk that is no wildcard."""
 _ASSIGNMENT = re.compile(r"\w+\+?=")
+_READING_PROGRAMS = table.PROGRAMS | git_table.READING | git_table.GITHUB
+_READING_PROGRAMS |= {"cd": Program(), "gh search": git_table.GITHUB["gh search code"]}
 
 
 def allowing(rules: list[Rule], command: Command) -> list[Rule]:
@@ -157,3 +160,23 @@ def _globs(pattern: str) -> set[str]:
 
 def _glob_matches(glob: str, text: str) -> bool:
     return star_matches(glob, text.replace("*", _STAR))
+
+
+def names_reading_command(pattern: str) -> bool:
+    """Return whether the pattern names a reading command, with none but its safe flags."""
+    words = list(pattern_words(pattern))
+    words[-1] = words[-1].removesuffix("*")
+    for count in (3, 2, 1):
+        if program := _READING_PROGRAMS.get(" ".join(words[:count])):
+            return _has_only_safe_flags(program, words[count:])
+    return False
+
+
+def _has_only_safe_flags(program: Program, words: list[str]) -> bool:
+    flags_alone = Program(program.flags, whole_flags=program.whole_flags, permutes=True)
+    try:
+        # A prefix may end before a flag's value, so supply one.
+        read_arguments(flags_alone, [Word(text) for text in (*words, "1") if text])
+    except UnknownError:
+        return False
+    return True

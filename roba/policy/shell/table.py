@@ -4,8 +4,43 @@ A flag that writes, starts a program or takes names from a file is left out.
 `Program` explains the notation.
 """
 
-from roba.policy.shell import languages
 from roba.policy.shell.program import Operands, Program
+
+
+def _sed() -> str:
+    """No `e`, `r` or `w`, and no command that takes text. Seds disagree on where a pattern ends
+    if its delimiter stands in brackets, so that is left out too."""
+
+    def pattern(mark: str) -> str:
+        brackets = rf"\[\^?+\]?+(?:\[:\w+:\]|\\?[^\]\[\\\n{mark}])*+\]"
+        return rf"(?:[^\\\[\n{mark}]|\\[^\n]|{brackets})*+[{mark}]"
+
+    def replacement(mark: str) -> str:
+        return rf"(?:[^\\\n{mark}]|\\[^\n])*+[{mark}]"
+
+    address = rf"(?:[+~]?\d++(?:~\d++)?|\$|/{pattern('/')}I?)"
+    substitution = "|".join(rf"s[{m}]{pattern(m)}{replacement(m)}[gpiI\d]*+" for m in "/|#,@:!")
+    action = rf"(?:[pdnNlPDgGhHxz=]|[qQ]\d*+|{substitution})"
+    place = rf"(?:{address}(?: *+, *+{address})?)? *+!? *+"
+    return rf"(?:[\s;}}]|{place}(?:\{{|{action} *+(?=[;\n}}]|\Z)))*+"
+
+
+SED = _sed()
+
+# Past a `/` or a `#`, only awk's own grammar can tell where a statement ends.
+_PLAIN_STATEMENT = r"""(?:[^;}>|"/#\\]|"(?:[^"\\\n]|\\.)*+")*+[;}]"""
+AWK = (
+    r"(?=.{0,4000}\Z)(?!.*(system|getline|extension|ENVIRON|ARG[CV]|PROCINFO|SYMTAB|@|\\\r?\n))"
+    rf"(?!.*print(?!{_PLAIN_STATEMENT}|(?:[^>|]|\|\|)*+\Z)).*"
+)
+"""No command, no other file and no variable; after `print`, `>` and `|` send output to one."""
+
+JQ = r"(?!.*(\bENV\b|(?<![\w.])(env|import|include|modulemeta)\b|[.\d]\.env\b)).*"
+"""No variable and no module."""
+
+PRINTF = r"(?:[^%\\]|%%|%-?\d*(?:\.\d+)?s|\\[nrt\\\"e]|\\033)*+"
+"""Text alone: `%n` assigns, and zsh evaluates the argument of `%d`."""
+
 
 _TEXT, _NAMES = Operands.TEXT, Operands.NAMES
 _NAME = r"[\w.+-]+"
@@ -61,11 +96,11 @@ PROGRAMS = {
     "expr": Program("", _TEXT, ends_flags=True),
     "tr": Program("-cCds", _TEXT, ends_flags=True),
     "sed": Program("-nErsuz -e$ --expression$ --quiet --silent --regexp-extended",
-                   script=languages.SED),
-    "awk": Program("-Fv=", script=languages.AWK, ends_flags=True),
+                   script=SED),
+    "awk": Program("-Fv=", script=AWK, ends_flags=True),
     "jq": Program("-cnrjaSCMesR --compact-output --null-input --raw-output --raw-input --slurp "
                   "--join-output --sort-keys --exit-status --tab --indent# --arg% --argjson%",
-                  script=languages.JQ, permutes=True),
+                  script=JQ, permutes=True),
     "diff": Program("-abBiNpqrstTuwyZcE -UCW# -xI= --brief --recursive --new-file --unified? "
                     "--side-by-side --suppress-common-lines --ignore-all-space --ignore-case "
                     "--ignore-space-change --ignore-blank-lines --strip-trailing-cr --color? "
@@ -126,7 +161,7 @@ PROGRAMS = {
     "[[": _TEST,
     # The shell and the machine
     "echo": Program("", _TEXT),
-    "printf": Program("", _TEXT, script=languages.PRINTF, ends_flags=True),
+    "printf": Program("", _TEXT, script=PRINTF, ends_flags=True),
     "pwd": _alone("-LP"),
     "true": _alone(),
     "false": _alone(),

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from roba.policy.shell import table
-from roba.policy.shell.entries import KNOWN
+from roba.policy.shell.harmless import KNOWN
 from roba.policy.shell.program import Program, flags_of, words_taken
 from tests.policy.shell.project import Project
 from tests.support.sandbox import CLAUDE
