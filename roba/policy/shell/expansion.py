@@ -1,4 +1,4 @@
-"""What the shell may make of a word: braces, `~`, loop variables and globs."""
+"""Expand a word as the shell may: braces, `~`, loop variables and globs."""
 
 import re
 from collections.abc import Iterator
@@ -12,13 +12,16 @@ from roba.policy.shell.words import Piece, Word
 
 MATCH_LIMIT = 10_000
 _VARIANT_LIMIT = 1000
-# These work on patterns, in which a backslash quotes.
+# These match glob patterns, in which a backslash escapes the next character.
 _BRACES = re.compile(r"((?:[^\\{]|\\.|\{[^,{}\\]*\})*+)\{((?:[^\\{}]|\\[^,])*+)\}(.*)", re.DOTALL)
 _WILD = re.compile(r"(?:[^\\*?\[]|\\.)*+[*?\[]", re.DOTALL)
 
 
 def expand(line: Line, word: Word, folder: Path, offset: int) -> list[Word]:
-    """Raises UnknownError or RefusedError. A word that only may be there is marked dynamic."""
+    """Return every word that `word` may become in `folder`, at a byte offset in the line.
+
+    A word that is only one possibility is marked dynamic. Raises UnknownError or RefusedError.
+    """
     if not word.pieces:
         return [word]
     if word.pieces == (Piece("<()", quoted=True, is_variable=True),):
@@ -37,6 +40,7 @@ def expand(line: Line, word: Word, folder: Path, offset: int) -> list[Word]:
 
 
 def _choices(line: Line, word: Word, piece: Piece, folder: Path, offset: int) -> list[str]:
+    """Return the glob patterns that one piece of a word may become."""
     if not piece.is_variable:
         return [_quoted(piece.text) if piece.quoted else piece.text]
     values = _values(line, piece.text, folder, offset)
@@ -46,11 +50,12 @@ def _choices(line: Line, word: Word, piece: Piece, folder: Path, offset: int) ->
         raise UnknownError(f"cannot tell what `{word.text[:40]}` will be")
     if piece.quoted:
         return list(map(_quoted, values))
-    # Bash takes a bare value for a glob, and a loop's own glob is among the values.
+    # Bash expands globs in an unquoted value, and a loop's own glob is among the values.
     return [re.sub(r"[^*?]+", lambda text: _quoted(text[0]), value) for value in values]
 
 
 def _values(line: Line, name: str, folder: Path, offset: int) -> list[str]:
+    """Return the values that a variable may have, or an empty list if they are unknown."""
     if known := {"HOME": line.policy.home, "PWD": folder}.get(name):
         return [str(known)]
     loops = [loop for loop in line.script.loops if loop.name == name]
@@ -61,6 +66,7 @@ def _values(line: Line, name: str, folder: Path, offset: int) -> list[str]:
 
 
 def _without_braces(pattern: str) -> list[str]:
+    """Expand the `{a,b}` groups in a pattern."""
     done: list[str] = []
     waiting = [pattern]
     while waiting:
@@ -85,11 +91,11 @@ def _with_home(pattern: str, home: Path) -> str:
 
 
 def _matches(line: Line, pattern: str, folder: Path, offset: int) -> list[Word]:
-    """The pattern itself, which a shell passes on if nothing matches, and all that may match."""
+    """Return all that a glob may match, and the glob itself, which stays if nothing matches."""
     literal = _unquoted(pattern)
     if not (wild := _WILD.match(pattern)):
         return [Word(literal)]
-    line.require_settled_files(offset)
+    line.require_stable_files(offset)
     line.require_readable(folder / _unquoted(wild[0][: wild[0].rfind("/") + 1]))
     # Shells and locales differ on what brackets match, so take all from there to be `*`.
     wide = re.sub(r"\\.|\[[^/]*", lambda found: found[0] if found[0][0] == "\\" else "*", pattern)
@@ -105,11 +111,15 @@ def _matches(line: Line, pattern: str, folder: Path, offset: int) -> list[Word]:
 
 
 def _wild(pattern: str) -> list[str]:
+    """Return the parts of a path pattern that hold a wildcard."""
     return [part for part in pattern.split("/") if _WILD.match(part)]
 
 
 def _search(pattern: str, folder: Path) -> Iterator[str]:
-    """To bash `**` is `*`, and to zsh any depth. An older bash lets `.*` match `..`."""
+    """Yield the files that a glob matches in any shell.
+
+    Bash reads `**` as `*`, and zsh as any depth. An older bash lets `.*` match `..`.
+    """
     from wcmatch import glob
 
     for depth in (0, glob.GLOBSTAR) if "**" in pattern else (0,):

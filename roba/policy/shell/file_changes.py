@@ -1,4 +1,4 @@
-"""Whether a command that changes files does no more than the policy's file tools could."""
+"""Check that a command that changes files does no more than the policy's file tools could."""
 
 import os
 from pathlib import Path
@@ -9,18 +9,18 @@ from roba.policy.shell import file_search
 from roba.policy.shell.line import STREAMS, Line, RefusedError
 from roba.policy.shell.program import Arguments, UnknownError
 from roba.policy.shell.repository import ignored_by_git, repository_of, tracked_files
-from roba.policy.shell.syntax import Command
+from roba.policy.shell.syntax import SimpleCommand
 
 ON_OPERANDS = {"mkdir", "rmdir", "touch", "cp", "mv", "rm", "git mv", "git rm"}
 _FILE_LIMIT = 10_000
-_STEER_GIT = {"head", ".gitignore"}
+_AFFECT_GIT = {"head", ".gitignore"}
 
 
 def check_file_command(
-    line: Line, name: str, given: Arguments, folder: Path, command: Command
+    line: Line, name: str, given: Arguments, folder: Path, command: SimpleCommand
 ) -> None:
     """Raise UnknownError or RefusedError unless Write may change every path that it touches."""
-    line.require_settled_files(command.start, but={"cp", "mv"})
+    line.require_stable_files(command.start, but={"cp", "mv"})
     if given.files or not given.operands:
         raise UnknownError("give its flags first, and then its paths")
     places = [folder / text for text in given.operands]
@@ -56,7 +56,7 @@ def check_checkout(line: Line, name: str, given: Arguments, folder: Path) -> Non
 
 
 def _check_transfer(
-    line: Line, source: Path, target: Path, command: Command, keeps_source: bool
+    line: Line, source: Path, target: Path, command: SimpleCommand, keeps_source: bool
 ) -> None:
     """Check a copy or a move, both where each file comes from and where it may arrive."""
     inside = _paths_in(source)
@@ -79,20 +79,20 @@ def _check_transfer(
             _require_writable(line, start / path.relative_to(source), line.resolve)
 
 
-def _may_be_made_a_folder(line: Line, path: Path, command: Command) -> bool:
+def _may_be_made_a_folder(line: Line, path: Path, command: SimpleCommand) -> bool:
     words = (word for each in _earlier_mkdirs(line, command) for word in each.words)
     return any(word.pieces or path.name in word.text.split("/") for word in words)
 
 
-def _earlier_mkdirs(line: Line, command: Command) -> list[Command]:
+def _earlier_mkdirs(line: Line, command: SimpleCommand) -> list[SimpleCommand]:
     """Return the commands that may have made a folder by then, wrapped ones too."""
     script = line.script
     earlier = (each for each in script.commands if each.start < command.start or script.loops)
     return [each for each in earlier if any(word.text == "mkdir" for word in each.words)]
 
 
-def _require_only_change(line: Line, command: Command) -> None:
-    """Refuse to move a folder whose files the rest of the line may add to, or move on."""
+def _require_only_change(line: Line, command: SimpleCommand) -> None:
+    """Refuse to copy or move a folder if the rest of the line also changes files."""
     changers = [
         each
         for each in line.script.commands
@@ -116,18 +116,19 @@ def _except_link(line: Line, link: Path) -> Resolver:
 
 
 def _require_writable(line: Line, path: Path, resolve: Resolver) -> None:
+    """Raise unless Write may change this path."""
     if line.policy.whole_tool_denial("Write"):
         raise UnknownError("it changes files, and the policy denies Write")
     decision = decide_path(line.policy, "Write", path, resolve)
     if decision and not decision.allowed:
         raise RefusedError(decision)
     words = (word.text for command in line.script.commands for word in command.words)
-    if path.name.casefold() in _STEER_GIT and "git" in words:
+    if path.name.casefold() in _AFFECT_GIT and "git" in words:
         raise UnknownError(f"`{path.name}` changes what git does; run that alone first")
 
 
 def _require_ignored(paths: list[Path]) -> None:
-    """Refuse to delete, without naming it, a file that may hold the user's work."""
+    """Refuse to delete a file that the line does not name, unless git ignores it."""
     if not (files := [path for path in paths if os.path.isfile(path)]):
         return
     root = repository_of(files[0].parent)

@@ -1,4 +1,4 @@
-"""The files that a search really reaches."""
+"""Work out which files a search such as `grep -r`, `rg` or `find` would open or list."""
 
 import os
 import re
@@ -13,7 +13,7 @@ from roba.policy.secrets import is_listed, secret_denial
 from roba.policy.shell import table
 from roba.policy.shell.line import Line, RefusedError
 from roba.policy.shell.program import Arguments, Operands, UnknownError
-from roba.policy.shell.syntax import Command
+from roba.policy.shell.syntax import SimpleCommand
 
 ENTRY_LIMIT = 500_000
 GREPS = ("grep", "egrep", "fgrep")
@@ -24,7 +24,7 @@ Entry = os.DirEntry[str]
 
 
 class Search(NamedTuple):
-    """Where in doubt, it takes more than the program does."""
+    """Which files a search opens (`takes`) and which folders it `enters`. In doubt it says yes."""
 
     takes: Callable[[Entry], bool] = lambda entry: True
     enters: Callable[[Entry], bool] = lambda entry: True
@@ -34,7 +34,7 @@ class Search(NamedTuple):
 
 
 def search_of(line: Line, program: str, given: Arguments) -> Search | None:
-    """None if the program opens only the files that it is given."""
+    """Return a command's recursive search, or None if it opens only the files that it names."""
     if program in GREPS and given.has("-r", "-R", "--recursive", "--dereference-recursive"):
         return _grep(line, given)._replace(is_broad=is_broad(given))
     if program == "rg":
@@ -47,12 +47,12 @@ def search_of(line: Line, program: str, given: Arguments) -> Search | None:
 def is_broad(given: Arguments) -> bool:
     """Return whether a search looks for some text, in files that it does not pick as secrets."""
     globs = given.values("--include", "-g", "--glob", "--iglob", "-name", "-iname")
-    is_aimed = any(is_secret_pattern(glob) for glob in globs if not glob.startswith("!"))
-    return not is_aimed and not given.has("-v", "--invert-match", "--passthru")
+    selects_secrets = any(is_secret_pattern(glob) for glob in globs if not glob.startswith("!"))
+    return not selects_secrets and not given.has("-v", "--invert-match", "--passthru")
 
 
 def prints_secret(
-    line: Line, program: str, given: Arguments, command: Command, is_named: bool
+    line: Line, program: str, given: Arguments, command: SimpleCommand, is_named: bool
 ) -> bool:
     """Return whether a secret among the program's operands would be given away.
 
@@ -69,13 +69,16 @@ def prints_secret(
     return program not in _ONLY_MEASURE
 
 
-def names_secret(command: Command) -> bool:
+def names_secret(command: SimpleCommand) -> bool:
     """Return whether one of the command's words is a secret's name, or a glob for such names."""
     return any(is_secret_pattern(word.text.strip("'\"")) for word in command.words)
 
 
-def glance_of(program: str, given: Arguments) -> Search | None:
-    """Claude may put ugrep in grep's place, which opens the files in a folder without `-r`."""
+def shallow_search_of(program: str, given: Arguments) -> Search | None:
+    """Return the one-level search that `grep` makes of a folder without `-r`, or None.
+
+    GNU grep makes none, but claude may run ugrep in its place.
+    """
     if program != "grep":
         return None
     return _grep(None, given)._replace(enters=lambda entry: False, is_broad=is_broad(given))
@@ -100,8 +103,8 @@ def denial_of_name(line: Line, name: str) -> Decision | None:
 
 def require_readable_tree(line: Line, root: Path, search: Search) -> None:
     """Raise if the search would open a file below `root` that may not be read."""
-    minds_secrets = not (search.is_broad and line.policy.secrets_are_lenient)
-    if not (search.follows_links or minds_secrets or line.denied.may_lie_in(root)):
+    checks_secrets = not (search.is_broad and line.policy.secrets_are_lenient)
+    if not (search.follows_links or checks_secrets or line.denied.may_lie_in(root)):
         return
     written, actual = os.path.normpath(root), str(line.resolve(root))
     for entry in walk(actual, search):
@@ -111,12 +114,12 @@ def require_readable_tree(line: Line, root: Path, search: Search) -> None:
         for name in {entry.path, written + entry.path[len(actual) :]}:
             if entry.is_symlink() or line.denied.rule_for_name(name):
                 line.require_readable(Path(name))
-            if minds_secrets and (entry.is_symlink() or is_listed(line.policy, name)):
+            if checks_secrets and (entry.is_symlink() or is_listed(line.policy, name)):
                 require_no_secret(line, Path(name))
 
 
 def walk(root: str, search: Search) -> Iterator[Entry]:
-    """A linked folder is given before it is entered, so that it can be refused."""
+    """Yield the entries that a search takes. A linked folder comes before its contents."""
     waiting, followed, count = [root], set(), 0
     while waiting:
         try:
@@ -138,7 +141,7 @@ def walk(root: str, search: Search) -> Iterator[Entry]:
 
 
 def found_by(given: Arguments) -> Search:
-    """What `find` may print: one of its `-name`s must match, if each branch has one."""
+    """Return the search for what `find` may print, narrowed by `-name` where that is certain."""
     flags = [flag for flag, _ in given.flags]
     text = re.sub(r"(!|-not) -\w+", "-other", " ".join(flags))
     branches = re.split(r"-o\b|-or\b", re.sub(r" -print0?\Z", "", text))
@@ -150,6 +153,7 @@ def found_by(given: Arguments) -> Search:
 
 
 def _grep(line: Line | None, given: Arguments) -> Search:
+    """Return the search of a recursive grep, with its `--include` and `--exclude` filters."""
     included, excluded = given.values("--include"), given.values("--exclude")
     skipped = [name.rstrip("/") for name in given.values("--exclude-dir")]
     follows_links = given.has("-R", "--dereference-recursive")
@@ -172,7 +176,7 @@ def _grep(line: Line | None, given: Arguments) -> Search:
 
 
 def _ripgrep(line: Line, given: Arguments) -> Search:
-    """It passes over hidden files, unless a flag or a `!` in an ignore file brings them back."""
+    """Return the search of `rg`, which skips hidden files unless a flag or a `!` rule adds them."""
     globs = given.values("-g", "--glob")
     if given.has("--iglob") or not _are_plain([glob.removeprefix("!") for glob in globs]):
         return Search()
@@ -190,6 +194,7 @@ def _ripgrep(line: Line, given: Arguments) -> Search:
 
 
 def _is_unignored(path: Path) -> bool:
+    """Tell whether a `!` line in an ignore file may match this path."""
     for file in (folder / name for folder in path.parents for name in _IGNORE_FILES):
         text = file.read_text("utf-8-sig", errors="replace") if os.path.isfile(file) else ""
         kept = [each[1:].strip().rstrip("/") for each in text.split("\n") if each.startswith("!")]
@@ -200,7 +205,7 @@ def _is_unignored(path: Path) -> bool:
 
 
 def _are_plain(globs: list[str]) -> bool:
-    """Whether every program reads them as `fnmatch` does."""
+    """Tell whether the globs are simple enough that every program reads them as `fnmatch` does."""
     return all(re.fullmatch(r"[\w.*@+-]+", glob) for glob in globs)
 
 

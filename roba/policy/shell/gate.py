@@ -1,4 +1,4 @@
-"""Deciding on a command line."""
+"""Decide a command line: first the deny rules, then each command and redirection in it."""
 
 import os
 import shlex
@@ -19,27 +19,33 @@ from roba.policy.shell.narrowest import prefix_rule
 from roba.policy.shell.patterns import names_reading_command
 from roba.policy.shell.program import UnknownError
 from roba.policy.shell.runners import is_for_runner, runner_rule
-from roba.policy.shell.syntax import Command, Redirection, Script, UnparsableError, parse_script
-from roba.policy.shell.unwrapping import Layer, layers, run_by_xargs
+from roba.policy.shell.syntax import (
+    Redirection,
+    Script,
+    SimpleCommand,
+    UnparsableError,
+    parse_script,
+)
+from roba.policy.shell.unwrapping import Unwrapped, run_by_xargs, unwrap
 from roba.policy.shell.values import possible_commands
 from roba.policy.shell.words import Word
 
-_WATCHED = {
+_PATH_CHECKED = {
     *table.PROGRAMS, *wrappers.WRAPPERS,
     "cd", "chmod", "cp", "dd", "ln", "mkdir", "mv", "popd", "pushd", "rm", "rmdir", "tee", "touch",
 }  # fmt: skip
-"""Claude holds these to the working folders even under a rule. Approving them would undo that."""
+"""Claude confines these to the working folders even under a rule, unless the gate approves them."""
 
 
-class Verdict(NamedTuple):
-    """A command may run."""
+class Approval(NamedTuple):
+    """The approval of one command. `rule` is None if it is harmless and needed none."""
 
     rule: Rule | None
     checked_whole: bool
 
 
 def decide_shell_call(policy: Policy, call: ToolCall, resolve: Resolver) -> Decision | None:
-    """None if nothing speaks against the call, and no pattern was needed."""
+    """Decide a shell tool's call. Return None if it is allowed without needing a pattern."""
     text, is_open = call.text("command"), policy.is_open(call.tool)
     denials = [r for r in policy.deny if r.tool == "Bash" and not r.tests_parameter_only]
     if call.tool == "PowerShell":
@@ -69,18 +75,19 @@ def _printed_secret(line: Line) -> Decision | None:
     """
     commands = line.script.commands
     for command in commands if (rule := line.policy.secrets_rule) else ():
-        inner = layers(command)[-1]
+        inner = unwrap(command)[-1]
         if not harmless.opens_files(inner.command):
             continue
         if any(outer.start < command.start and command.end <= outer.end for outer in commands):
             continue
-        objection = harmless.objection(line, inner, ruled=True)
-        if objection and objection.rule == str(rule):
-            return objection
+        denial = harmless.denial_of(line, inner, ruled=True)
+        if denial and denial.rule == str(rule):
+            return denial
     return None
 
 
 def _denied_line(rule: Rule, script: Script) -> Decision:
+    """Return a deny rule's denial, with an explanation if it matched only unseen input."""
     denial = denied_by(rule)
     if any(wrappers.runs_unseen_script(command.words) for command in script.commands):
         return denial._replace(
@@ -90,49 +97,52 @@ def _denied_line(rule: Rule, script: Script) -> Decision:
 
 
 def _decide_line(line: Line, text: str) -> Decision:
+    """Decide a line command by command, or else by a rule that spells out the whole line."""
     decision = _decide_by_patterns(line, text)
     if decision.checked_whole or (decision.rule and not decision.allowed):
         return decision
-    for rule in line.grants:
-        if patterns.spells_out(rule.pattern or "", text) and not rule.source.safe_flags_only:
-            objections = (foreign_repository(line, c, {line.cwd}) for c in line.script.commands)
-            return next(filter(None, objections), allowed_by(rule)._replace(checked_whole=True))
+    for rule in line.allow_rules:
+        if patterns.matches_exactly(rule.pattern or "", text) and not rule.source.safe_flags_only:
+            denials = (foreign_repository_denial(line, c, {line.cwd}) for c in line.script.commands)
+            return next(filter(None, denials), allowed_by(rule)._replace(checked_whole=True))
     return decision
 
 
 def _decide_by_patterns(line: Line, text: str) -> Decision:
+    """Allow a line only if each of its commands and redirections is allowed."""
     script = line.script
     if hidden := patterns.hidden_code(script):
         reason = f"cannot tell what `{hidden[0][:80]}` would run; write it more simply"
         return denied_without(reason, exact_rule(text))
     if not script.commands:
         return denied("the line holds no command")
-    verdicts = [decide_command(line, command) for command in script.commands]
-    objections = [verdict for verdict in verdicts if isinstance(verdict, Decision)]
-    objections += filter(None, (_redirection_denial(line, each) for each in script.redirections))
-    if objections:
-        return _foremost(objections)
-    if not line.grants:
+    results = [decide_command(line, command) for command in script.commands]
+    denials = [result for result in results if isinstance(result, Decision)]
+    denials += filter(None, (_redirection_denial(line, each) for each in script.redirections))
+    if denials:
+        return _denial_to_report(denials)
+    if not line.allow_rules:
         return denied_without("no rule allows a command", prefix_rule(script.commands[0]))
-    passed = [verdict for verdict in verdicts if isinstance(verdict, Verdict)]
-    used: list[Rule] = [verdict.rule for verdict in passed if verdict.rule]
+    passed = [result for result in results if isinstance(result, Approval)]
+    used: list[Rule] = [result.rule for result in passed if result.rule]
     decision = allowed_by(*used) if used else Decision(True, "it is harmless")
-    is_whole = all(verdict.checked_whole for verdict in passed) and not line.private_variable()
+    is_whole = all(result.checked_whole for result in passed) and not line.private_variable()
     return decision._replace(checked_whole=is_whole)
 
 
-def _foremost(objections: list[Decision]) -> Decision:
-    """A denial rule's, since no flag lifts it; else the first, with all the rules that lack."""
-    first = next((each for each in objections if each.rule), objections[0])
+def _denial_to_report(denials: list[Decision]) -> Decision:
+    """Pick the denial to report: a deny rule's, else the first, with every missing allow rule."""
+    first = next((each for each in denials if each.rule), denials[0])
     if first.rule or not (first.remedy or "").startswith("--also-allow"):
         return first
-    missing_rules = (each.missing_rules for each in objections if each.remedy != "--writable")
+    missing_rules = (each.missing_rules for each in denials if each.remedy != "--writable")
     return denied_without(
         first.reason, *dict.fromkeys(rule for rules in missing_rules for rule in rules)
     )
 
 
 def _redirection_denial(line: Line, redirection: Redirection) -> Decision | None:
+    """Return a denial unless the file tools could read or write the redirection's target."""
     target, tool = redirection.target, "Write" if redirection.writes else "Read"
     # Writing to /dev/stdout opens anew whichever file a `<` put there.
     has_input = not all(each.writes for each in line.script.redirections)
@@ -160,6 +170,7 @@ def _redirection_denial(line: Line, redirection: Redirection) -> Decision | None
 
 
 def _decide_powershell(policy: Policy, text: str) -> Decision | None:
+    """Decide a PowerShell line by its text alone, since its syntax is not parsed."""
     for rule in policy.deny:
         is_pattern = rule.tool == "PowerShell" and not rule.tests_parameter_only
         if is_pattern and patterns.mentions(rule.pattern or "", text):
@@ -172,33 +183,37 @@ def _decide_powershell(policy: Policy, text: str) -> Decision | None:
     return denied_without(f"no rule allows `{text[:80]}`", "PowerShell")
 
 
-def decide_command(line: Line, command: Command) -> Verdict | Decision:
-    """A Decision is a denial."""
+def decide_command(line: Line, command: SimpleCommand) -> Approval | Decision:
+    """Approve one command by an allow rule or as harmless, or else return its denial."""
     is_exact = line.policy.exact_commands
-    found = [Layer(command)] if is_exact else layers(command)
-    matches = [(rule, layer) for layer in found for rule in _matching(line, layer, found[-1])]
+    found = [Unwrapped(command)] if is_exact else unwrap(command)
+    matches = [
+        (rule, unwrapped)
+        for unwrapped in found
+        for rule in _matching_rules(line, unwrapped, found[-1])
+    ]
     plain = next((match for match in matches if not match[0].source.safe_flags_only), None)
     if plain and is_exact:
-        return Verdict(plain[0], checked_whole=False)
+        return Approval(plain[0], checked_whole=False)
     inner = found[-1]
-    if denial := _misplaced(line, plain[1] if plain else inner, is_ruled=bool(plain)):
+    if denial := _git_folder_denial(line, plain[1] if plain else inner, is_ruled=bool(plain)):
         return denial
     if plain:
-        return _under_rule(line, inner, plain[0])
-    if not is_exact and (lent := _rule_behind_xargs(line, inner.command)):
-        return Verdict(lent, checked_whole=True)
-    if not matches and (is_exact or not harmless.knows(inner.command, ruled=False)):
-        is_doubtful = _is_watched(inner.command) and _may_lead_outside(line, inner.command)
-        rule = _rule_for(line, inner.command, is_doubtful)
+        return _decide_under_rule(line, inner, plain[0])
+    if not is_exact and (xargs_rule := _rule_for_xargs_program(line, inner.command)):
+        return Approval(xargs_rule, checked_whole=True)
+    if not matches and (is_exact or not harmless.is_known(inner.command, ruled=False)):
+        may_be_refused = _is_path_checked(inner.command) and _may_lead_outside(line, inner.command)
+        rule = _suggested_rule(line, inner.command, may_be_refused)
         return denied_without(f"no rule allows `{str(command)[:80]}`", rule)
-    if objection := harmless.objection(line, inner, ruled=bool(matches)):
-        return _explained(line, inner.command, objection)
-    return Verdict(matches[0][0] if matches else None, checked_whole=True)
+    if denial := harmless.denial_of(line, inner, ruled=bool(matches)):
+        return _with_suggested_rule(line, inner.command, denial)
+    return Approval(matches[0][0] if matches else None, checked_whole=True)
 
 
-def _matching(line: Line, layer: Layer, inner: Layer) -> list[Rule]:
-    """Return the allow rules that match one layer of a command."""
-    rules = patterns.allowing(line.grants, layer.command)
+def _matching_rules(line: Line, unwrapped: Unwrapped, inner: Unwrapped) -> list[Rule]:
+    """Return the allow rules that match one form of a command. `inner` is its innermost form."""
+    rules = patterns.allowing(line.allow_rules, unwrapped.command)
     if entry_of(inner.command, ruled=True) in WRITING:
         # A set's `git branch:*` lists branches, and must not admit `git branch -m`.
         rules = [
@@ -209,97 +224,117 @@ def _matching(line: Line, layer: Layer, inner: Layer) -> list[Rule]:
     if line.policy.exact_commands:
         return rules
     others = [rule for rule in rules if not is_for_runner(rule)]
-    for_runner = runner_rule(line, layer.command)
+    for_runner = runner_rule(line, unwrapped.command)
     return [*others, for_runner] if for_runner else others
 
 
-def _rule_behind_xargs(line: Line, command: Command) -> Rule | None:
-    """One that takes any further words, for a program whose words the gate does not read."""
+def _rule_for_xargs_program(line: Line, command: SimpleCommand) -> Rule | None:
+    """Return a wildcard rule for the program that xargs runs, unless its arguments need checks."""
     fed = run_by_xargs(command)
-    if not fed or _is_watched(fed) or _runs_git(fed):
+    if not fed or _is_path_checked(fed) or _runs_git(fed):
         return None
-    matching = (r for r in _matching(line, Layer(fed), Layer(fed)) if not r.source.safe_flags_only)
+    matching = (
+        r
+        for r in _matching_rules(line, Unwrapped(fed), Unwrapped(fed))
+        if not r.source.safe_flags_only
+    )
     return next((r for r in matching if (r.pattern or "").endswith((":*", " *"))), None)
 
 
-def _under_rule(line: Line, layer: Layer, rule: Rule) -> Verdict | Decision:
-    """The rule decides, unless the command would open a denied file."""
-    is_watched, opens_files = _is_watched(layer.command), harmless.opens_files(layer.command)
-    if is_for_runner(rule) or not (is_watched or opens_files):
-        return Verdict(rule, checked_whole=True)
-    objection = harmless.objection(line, layer, ruled=True)
-    if objection and objection.rule and opens_files:
-        return objection
-    return Verdict(rule, checked_whole=not (is_watched and objection))
+def _decide_under_rule(line: Line, unwrapped: Unwrapped, rule: Rule) -> Approval | Decision:
+    """Approve a command that matches a rule, unless it would open a denied file."""
+    is_path_checked, opens_files = (
+        _is_path_checked(unwrapped.command),
+        harmless.opens_files(unwrapped.command),
+    )
+    if is_for_runner(rule) or not (is_path_checked or opens_files):
+        return Approval(rule, checked_whole=True)
+    denial = harmless.denial_of(line, unwrapped, ruled=True)
+    if denial and denial.rule and opens_files:
+        return denial
+    return Approval(rule, checked_whole=not (is_path_checked and denial))
 
 
-def foreign_repository(line: Line, command: Command, folders: set[Path]) -> Decision | None:
-    """A rule for git means this project's repository, unless a rule lets the shell leave it."""
+def foreign_repository_denial(
+    line: Line, command: SimpleCommand, folders: set[Path]
+) -> Decision | None:
+    """Deny git in another repository than the project's, unless a rule allows the `cd` there."""
     if line.policy.exact_commands or not _runs_git(command):
         return None
     for folder in map(line.resolve, folders):
         names = (str(folder), os.path.relpath(folder, line.policy.cwd))
         moves = (
-            Command([], [Word(verb), Word(name)]) for verb in ("cd", "pushd") for name in names
+            SimpleCommand([], [Word(verb), Word(name)])
+            for verb in ("cd", "pushd")
+            for name in names
         )
-        if folder == line.policy.cwd or any(patterns.allowing(line.grants, m) for m in moves):
+        if folder == line.policy.cwd or any(patterns.allowing(line.allow_rules, m) for m in moves):
             continue
-        if denial := _foreign(line, folder):
+        if denial := _foreign_folder_denial(line, folder):
             return denial
     return None
 
 
-def _misplaced(line: Line, layer: Layer, is_ruled: bool) -> Decision | None:
-    if not _runs_git(layer.command):
+def _git_folder_denial(line: Line, unwrapped: Unwrapped, is_ruled: bool) -> Decision | None:
+    """Return a denial if git or gh would run in an unknown folder or in another repository."""
+    if not _runs_git(unwrapped.command):
         return None
     try:
-        folders = layer.folders(line)
+        folders = unwrapped.folders(line)
     except UnknownError as problem:
         # Without `git -C`, a rule allowed the move, or that command is denied itself.
-        return _explained(line, layer.command, denied(str(problem))) if layer.moved_to else None
+        return (
+            _with_suggested_rule(line, unwrapped.command, denied(str(problem)))
+            if unwrapped.dash_c
+            else None
+        )
     except RefusedError as refusal:
         return refusal.decision
-    if is_ruled and not layer.moved_to:
-        return foreign_repository(line, layer.command, folders)
-    denial = next(filter(None, (_foreign(line, folder) for folder in folders)), None)
+    if is_ruled and not unwrapped.dash_c:
+        return foreign_repository_denial(line, unwrapped.command, folders)
+    denial = next(filter(None, (_foreign_folder_denial(line, folder) for folder in folders)), None)
     return denial and denied_without(
         denial.reason, exact_rule(line.script.source.decode(), "Bash(git:*)")
     )
 
 
-def _foreign(line: Line, folder: Path) -> Decision | None:
+def _foreign_folder_denial(line: Line, folder: Path) -> Decision | None:
+    """Return a denial if git, in this folder, could read another repository's config."""
     if is_own_repository(line, folder):
         return None
     reason = f"{folder} may be another repository, and git runs the programs that its config names"
     return denied_without(reason, exact_rule(f"cd {shlex.quote(str(folder))}", "Bash(cd:*)"))
 
 
-def _explained(line: Line, command: Command, objection: Decision) -> Decision:
-    reason = f"`{str(command)[:80]}` needs a rule: {objection.reason}"
-    if objection.rule or objection.remedy:
-        return objection
-    return denied_without(reason, _rule_for(line, command, _is_watched(command)))
+def _with_suggested_rule(line: Line, command: SimpleCommand, denial: Decision) -> Decision:
+    """Add to a denial the rule that would allow the command, unless it has a rule or a remedy."""
+    reason = f"`{str(command)[:80]}` needs a rule: {denial.reason}"
+    if denial.rule or denial.remedy:
+        return denial
+    return denied_without(reason, _suggested_rule(line, command, _is_path_checked(command)))
 
 
-def _rule_for(line: Line, command: Command, may_be_refused: bool) -> str:
-    """Claude may refuse what a prefix allows. The whole line as a rule is sure to pass."""
+def _suggested_rule(line: Line, command: SimpleCommand, may_be_refused: bool) -> str:
+    """Return the rule to suggest: a prefix, or the whole line if claude may refuse a prefix."""
     if may_be_refused or line.private_variable():
         return exact_rule(line.script.source.decode(), otherwise=prefix_rule(command))
     return prefix_rule(command)
 
 
-def _may_lead_outside(line: Line, command: Command) -> bool:
+def _may_lead_outside(line: Line, command: SimpleCommand) -> bool:
+    """Tell whether any argument could name a path outside the working folder."""
     places = (line.resolve(line.cwd / word.text) for word in command.words[1:])
     is_inside = all(place.is_relative_to(line.policy.cwd) for place in places)
     return not is_inside or any(word.pieces for word in command.words)
 
 
-def _runs_git(command: Command) -> bool:
-    return os.path.basename(layers(command)[-1].command.program) in ("git", "gh")
+def _runs_git(command: SimpleCommand) -> bool:
+    return os.path.basename(unwrap(command)[-1].command.program) in ("git", "gh")
 
 
-def _is_watched(command: Command) -> bool:
+def _is_path_checked(command: SimpleCommand) -> bool:
+    """Tell whether claude itself confines this command's paths to the working folders."""
     program = os.path.basename(command.program)
     # `git diff` compares any two files, when one lies outside the repository.
     compares = program == "git" and any(word.text == "diff" for word in command.words)
-    return compares or program in _WATCHED
+    return compares or program in _PATH_CHECKED

@@ -1,4 +1,4 @@
-"""What a git command reads. It prints files from history, and obeys the repository's config."""
+"""Check what a git command reads, in the working tree and in history."""
 
 import os
 import re
@@ -24,13 +24,13 @@ _PRINT_URLS = {"git remote", "git remote get-url", "git config"}
 
 
 def can_print_files(verb: str) -> bool:
-    """Return whether a path denial binds this verb even under a rule of the user's own."""
+    """Tell whether a verb can reveal a file, so that path denials apply even under a rule."""
     others = ("git add", "git blame", "git commit")
     return verb in {*_PRINT_FILES, *_CAN_PRINT_FILES, *_PRINT_URLS, *others}
 
 
 def is_own_repository(line: Line, folder: Path) -> bool:
-    """Whether git would take its config, which can name programs, from the project's `.git`."""
+    """Tell whether git in this folder would read only the project's own repository config."""
     root = repository_of(line.resolve(folder))
     if "head" in map(str.casefold, line.made_names):
         return False
@@ -38,11 +38,14 @@ def is_own_repository(line: Line, folder: Path) -> bool:
 
 
 def check_git(line: Line, verb: str, given: Arguments, folder: Path, at: int, ruled: bool) -> None:
-    """Raises UnknownError or RefusedError. `ruled` says that a rule names this verb."""
+    """Raise UnknownError or RefusedError unless git would read only what the policy allows.
+
+    `at` is the command's offset in the line. `ruled` says that an allow rule names this verb.
+    """
     _require_plain_values(given)
     found = repository_of(line.resolve(folder))
     if verb == "git diff" and _may_compare_any_files(given, folder, found):
-        line.require_settled_files(at)
+        line.require_stable_files(at)
         for path in (folder / text for text in given.operands if text != "/dev/null"):
             line.require_readable(path)
             file_search.require_no_secret(line, path)
@@ -51,7 +54,7 @@ def check_git(line: Line, verb: str, given: Arguments, folder: Path, at: int, ru
             return
     root = found or line.resolve(folder)
     line.require_readable(folder)
-    named = [_place(text, folder, root) for text in given.operands]
+    named = [_operand_path(text, folder, root) for text in given.operands]
     for path in (*named, *(folder / name for name in given.files if name not in STREAMS)):
         line.require_readable(path)
     if not all(line.resolve(path).is_relative_to(root) for path in named):
@@ -62,7 +65,7 @@ def check_git(line: Line, verb: str, given: Arguments, folder: Path, at: int, ru
     if _prints_urls(verb, given):
         git_content.require_no_token_in_urls(line, root)
     elif verb == "git add" and not given.has("-u", "--update"):
-        for place in [_searched(text, folder, root) for text in given.operands] or [root]:
+        for place in [_pathspec_root(text, folder, root) for text in given.operands] or [root]:
             _require_nothing_denied_is_added(line, place, root)
     elif _prints_files(verb, given):
         _check_printed(line, verb, given, folder, root, at, ruled)
@@ -74,7 +77,7 @@ def _check_printed(
     """Raise if the command would print a file that may not be read."""
     shows = _shows(verb, given, folder)
     excluded = {folder / m[1] for m in map(_EXCLUDED_FILE.fullmatch, given.operands) if m}
-    for place in _reached(verb, given, folder, root):
+    for place in _printed_paths(verb, given, folder, root):
         line.require_readable(place)
         is_exact = git_content.require_none_printed(line, shows, place, root, excluded, at)
         if not (ruled or is_exact) and _reads_history(verb, given, folder):
@@ -101,7 +104,7 @@ def _prints_urls(verb: str, given: Arguments) -> bool:
 
 
 def _may_compare_any_files(given: Arguments, folder: Path, repository: Path | None) -> bool:
-    """As `diff -r` does. For git it is enough that one of two paths passes outside on its way."""
+    """Tell whether `git diff` may act as `diff -r`, as it does if one path leaves the checkout."""
     names = given.operands
     is_pair = len(names) == 2 and all(n == "-" or os.path.lexists(folder / n) for n in names)
     may_leave = any(name.startswith("/") or ".." in name.split("/") for name in names)
@@ -109,6 +112,7 @@ def _may_compare_any_files(given: Arguments, folder: Path, repository: Path | No
 
 
 def _require_plain_values(given: Arguments) -> None:
+    """Raise if an operand or a value looks like a flag, or a format would check signatures."""
     # Were the table wrong on whether a flag takes a value, git would obey these.
     if name := next((name for name in given.operands if re.match(r"-.", name)), None):
         raise UnknownError(f"`{name[:40]}` looks like a flag")
@@ -119,8 +123,8 @@ def _require_plain_values(given: Arguments) -> None:
             raise UnknownError("checking a signature starts a program")
 
 
-def _place(operand: str, folder: Path, root: Path) -> Path:
-    """What an operand names, if it is a path or `REVISION:PATH`."""
+def _operand_path(operand: str, folder: Path, root: Path) -> Path:
+    """Return the path that an operand names, as a path or as `REVISION:PATH`."""
     if _EXCLUSION.match(operand):
         return folder
     if re.match(r":[/(]", operand):
@@ -141,25 +145,29 @@ def _prints_files(verb: str, given: Arguments) -> bool:
 
 
 def _may_name_a_blob(verb: str, given: Arguments) -> bool:
-    """Without saying which file it is of, as an id does."""
+    """Tell whether an operand may name a file's content without its path, as an object id does."""
     names = given.operands[: given.separator]
     return verb in _TAKE_ANY_OBJECT and any(
         _OBJECT_ID.search(name) or _NO_PLAIN_PATH.match(name) for name in names
     )
 
 
-def _reached(verb: str, given: Arguments, folder: Path, root: Path) -> list[Path]:
+def _printed_paths(verb: str, given: Arguments, folder: Path, root: Path) -> list[Path]:
+    """Return the files and folders whose contents the command may print."""
     if _may_name_a_blob(verb, given) or given.has("--follow", "-L") or verb == "git stash show":
         return [root]
     revisions, pathspecs = _revisions_and_pathspecs(given, folder)
-    objects = [_place(text, folder, root) for text in revisions if ":" in text]
-    places = [_searched(text, folder, root) for text in pathspecs if not _EXCLUSION.match(text)]
+    objects = [_operand_path(text, folder, root) for text in revisions if ":" in text]
+    places = [
+        _pathspec_root(text, folder, root) for text in pathspecs if not _EXCLUSION.match(text)
+    ]
     if not places and (not objects or len(objects) < len(revisions)):
         places = [folder if verb == "git grep" else root]
     return [root] if any(map(_NO_PLAIN_PATH.match, revisions)) else [*objects, *places]
 
 
 def _revisions_and_pathspecs(given: Arguments, folder: Path) -> tuple[list[str], list[str]]:
+    """Split the operands as git does: at `--`, or else at the first one that exists on disk."""
     count = given.separator
     if count is None:
         exists = (os.path.lexists(folder / text) for text in given.operands)
@@ -167,8 +175,8 @@ def _revisions_and_pathspecs(given: Arguments, folder: Path) -> tuple[list[str],
     return given.operands[:count], given.operands[count:]
 
 
-def _searched(pathspec: str, folder: Path, root: Path) -> Path:
-    """Git's `*` crosses folders, so a glob reaches all below its literal start."""
+def _pathspec_root(pathspec: str, folder: Path, root: Path) -> Path:
+    """Return the folder below which a pathspec may match. Git's `*` crosses folders."""
     if pathspec.startswith(":"):
         return root
     return paths.anchor(Path("/") if pathspec.startswith("/") else folder, pathspec).folder

@@ -1,4 +1,4 @@
-"""Whether a git command that prints or stages files would reach one that may not be read."""
+"""Check whether a git command would print or stage a file that may not be read."""
 
 import os
 import re

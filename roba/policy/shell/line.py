@@ -1,4 +1,4 @@
-"""One command line in its surroundings: where each command runs, and what it may read."""
+"""Track the state of a command line: where each command runs, and what it may read."""
 
 import os
 import re
@@ -15,52 +15,57 @@ from roba.policy.paths import Resolver
 from roba.policy.policy import Policy
 from roba.policy.shell.patterns import allowing
 from roba.policy.shell.program import UnknownError
-from roba.policy.shell.syntax import Command, Script
+from roba.policy.shell.syntax import Script, SimpleCommand
 from roba.policy.shell.table import PUBLIC_VARIABLES
 
 STREAMS = {"/dev/null", "/dev/stdin", "/dev/stdout", "/dev/stderr"}
 
-_MOVE_LIMIT = 64
+_CD_LIMIT = 64
 _FOLDER_LIMIT = 16
-_MOVE_UNSEEN = {"pushd", "popd", "chdir", "builtin", "command", "eval", "source", "."}
+_MAY_CHANGE_FOLDER = {"pushd", "popd", "chdir", "builtin", "command", "eval", "source", "."}
 _MAKE_FILES = {"mkdir", "tee", "touch"}
 _MAKE_LINKS = {"cp", "install", "ln", "mv", "rsync", "tar", "unzip"}
 _CHANGE_SHELL = {"alias", "hash", "read", "set", "setopt", "shopt"}
 _DECLARE = {"declare", "export", "local", "readonly", "typeset", "unset"}
-STEER_SHELL = {"cd", *_MOVE_UNSEEN, *_CHANGE_SHELL, *_DECLARE}
+AFFECT_SHELL = {"cd", *_MAY_CHANGE_FOLDER, *_CHANGE_SHELL, *_DECLARE}
 _CHECKS_OUT = re.compile(
     r"(\S+ )*?git (-C .+? |-\S+ )*(checkout|switch|stash|merge|rebase|pull|cherry-pick)"
     r"(?!\S| (list|show)\b| -[bc] \S+\Z)"
 )
 _KEEPS_FOLDER = re.compile(r"command -v .*|(source|\.) [\w./-]*env[\w.-]*/bin/activate", re.DOTALL)
 _PIPE = re.compile(rb"( +2> ?/dev/null)?[ \t]*\|\s*")
-_STEERING = re.compile(
+_AFFECTS_COMMANDS = re.compile(
     r"[a-z]+\b|\W|(\w*(PATH|PAGER|ENV|OPTIONS|CONFIG\w*)|HOME|IFS|PWD)\b"
     r"|(DY)?LD_|GIT_|GH_|XDG_|GLOB|POSIX"
 )
 
 
 class RefusedError(Exception):
-    """The command reaches a path that the policy closes."""
+    """The command reaches a path that the policy denies."""
 
     def __init__(self, decision: Decision) -> None:
         self.decision = decision
 
 
 class Line:
+    """A parsed command line, with the policy and the folder in which it starts.
+
+    Methods identify a point in the line by its byte offset.
+    """
+
     def __init__(self, policy: Policy, cwd: Path, script: Script, resolve: Resolver) -> None:
         self.policy, self.cwd, self.script, self.resolve = policy, cwd, script, resolve
-        self.grants = policy.allow_rules_for("Bash")
-        self._moves: list[tuple[Command, set[Path] | None]] = []
+        self.allow_rules = policy.allow_rules_for("Bash")
+        self._cds: list[tuple[SimpleCommand, set[Path] | None]] = []
         for command in script.commands:
-            self._note_move(command)
+            self._note_cd(command)
 
     @cached_property
     def denied(self) -> DeniedPaths:
         return DeniedPaths(self.policy, "Read", self.resolve)
 
     def require_readable(self, path: Path, tool: str = "LS") -> None:
-        """Raises RefusedError. With `Read` as the tool, the path is known to be no folder."""
+        """Raise unless the policy lets a path be read. Pass `Read` if it is surely a file."""
         if self.policy.whole_tool_denial("Read"):
             raise UnknownError("it reads files, and the policy denies Read")
         if rule := self.denied.rule_for(path):
@@ -70,29 +75,31 @@ class Line:
             raise RefusedError(outside)
 
     def folders_at(self, offset: int) -> set[Path]:
-        """Each folder that the shell may be in there. Raises UnknownError."""
+        """Return each folder that the shell may be in at an offset. Raises UnknownError."""
         folders = {self.cwd}
-        for command, targets in self._moves:
+        for command, targets in self._cds:
             scope = command.scope
             if targets is None or scope is None:
                 if command.end <= offset or self._is_in_loop(command):
                     raise UnknownError(f"cannot tell which folder `{command}` leads to")
-            elif command.end <= offset < scope.possible:
+            elif command.end <= offset < scope.possible_until:
                 arrives = all(os.access(f"{each}/.", os.X_OK) for each in targets)
                 is_sure = arrives and not self.earlier(command.start, {"rm", "rmdir", "mv"})
-                has_moved = offset < scope.needed or (is_sure and offset < scope.preceded)
+                has_moved = offset < scope.succeeded_until or (
+                    is_sure and offset < scope.tried_until
+                )
                 folders = targets if has_moved else folders | targets
         return folders
 
-    def _note_move(self, command: Command) -> None:
+    def _note_cd(self, command: SimpleCommand) -> None:
         if command.program == "cd":
-            is_followed = len(self._moves) < _MOVE_LIMIT
-            self._moves.append((command, self.targets_of(command) if is_followed else None))
-        elif command.program in _MOVE_UNSEEN and not _KEEPS_FOLDER.fullmatch(str(command)):
-            self._moves.append((command, None))
+            is_followed = len(self._cds) < _CD_LIMIT
+            self._cds.append((command, self.targets_of(command) if is_followed else None))
+        elif command.program in _MAY_CHANGE_FOLDER and not _KEEPS_FOLDER.fullmatch(str(command)):
+            self._cds.append((command, None))
 
-    def targets_of(self, cd: Command) -> set[Path] | None:
-        """None if the gate cannot tell."""
+    def targets_of(self, cd: SimpleCommand) -> set[Path] | None:
+        """Return the folders that a `cd` may lead to, or None if the gate cannot tell."""
         word = cd.words[-1]
         if len(cd.words) != 2 or cd.assignments or word.dynamic or word.text[:1] in "-+":
             return None
@@ -108,23 +115,23 @@ class Line:
         targets |= set(map(self.resolve, places)) - set(map(self.resolve, targets))
         return targets if len(targets) <= _FOLDER_LIMIT else None
 
-    def _is_in_loop(self, command: Command) -> bool:
+    def _is_in_loop(self, command: SimpleCommand) -> bool:
         return any(loop.start <= command.start < loop.end for loop in self.script.loops)
 
-    def earlier(self, offset: int, programs: set[str]) -> list[Command]:
-        """Those that may have run by then: in a loop, later ones too."""
+    def earlier(self, offset: int, programs: set[str]) -> list[SimpleCommand]:
+        """Return the calls of these programs that come before an offset, or are in a loop."""
         named = (command for program in programs for command in self._by_program.get(program, ()))
         return [each for each in named if each.start < offset or self._is_in_loop(each)]
 
     @cached_property
-    def _by_program(self) -> dict[str, list[Command]]:
-        found: dict[str, list[Command]] = {}
+    def _by_program(self) -> dict[str, list[SimpleCommand]]:
+        found: dict[str, list[SimpleCommand]] = {}
         for command in self.script.commands:
             found.setdefault(command.program, []).append(command)
         return found
 
-    def feeder(self, command: Command) -> Command | None:
-        """The simple command whose output, and nothing else, is this one's input."""
+    def piped_from(self, command: SimpleCommand) -> SimpleCommand | None:
+        """Return the command whose output is this one's only input, or None."""
         commands, source = self.script.commands, self.script.source
         if not (index := bisect_left(commands, command.start, key=lambda each: each.start)):
             return None
@@ -134,7 +141,7 @@ class Line:
         is_piped = _PIPE.fullmatch(source, before.end, command.start)
         return before if is_piped and not is_redirected else None
 
-    def require_settled_files(self, offset: int, but: Iterable[str] = ()) -> None:
+    def require_stable_files(self, offset: int, but: Iterable[str] = ()) -> None:
         """Raise UnknownError if an earlier command may make links, which the gate cannot see."""
         if makers := self.earlier(offset, _MAKE_LINKS.difference(but)):
             raise UnknownError(f"`{makers[0].program}` may change its files; run that alone first")
@@ -142,21 +149,23 @@ class Line:
 
     def require_same_checkout(self, offset: int) -> None:
         """Raise UnknownError if, under a set's rule, git may have brought in other files."""
-        plain = [rule for rule in self.grants if not rule.source.safe_flags_only]
-        for command in self.script.commands if len(plain) < len(self.grants) else ():
+        plain = [rule for rule in self.allow_rules if not rule.source.safe_flags_only]
+        for command in self.script.commands if len(plain) < len(self.allow_rules) else ():
             is_earlier = command.end <= offset or self._is_in_loop(command)
             if is_earlier and _CHECKS_OUT.match(str(command)) and not allowing(plain, command):
                 raise UnknownError(f"`{str(command)[:40]}` changes the files; run that alone first")
 
-    def require_settled_shell(self, offset: int) -> None:
-        """A command that a rule allows may change what a harmless one does."""
+    def require_stable_shell(self, offset: int) -> None:
+        """Raise UnknownError if an earlier command, such as `alias`, may change what others do."""
         for command in self.earlier(offset, {"", *_DECLARE, *_CHANGE_SHELL}):
             texts = [word.text for word in (*command.assignments, *command.words[1:])]
             if command.program == "set":
-                steers = not re.fullmatch(r"set -[eux]*(o (pipefail|errexit))?", str(command))
+                has_effect = not re.fullmatch(r"set -[eux]*(o (pipefail|errexit))?", str(command))
             else:
-                steers = command.program in _CHANGE_SHELL or any(map(_STEERING.match, texts))
-            if steers:
+                has_effect = command.program in _CHANGE_SHELL or any(
+                    map(_AFFECTS_COMMANDS.match, texts)
+                )
+            if has_effect:
                 raise UnknownError(f"`{str(command)[:40]}` may change what it does")
 
     @cached_property
@@ -169,8 +178,8 @@ class Line:
             name for word in targets if word.text not in STREAMS for name in word.text.split("/")
         }
 
-    def private_variable(self, reader: Command | None = None) -> str | None:
-        """One that the line, or this command, may read from the environment, where keys are."""
+    def private_variable(self, reader: SimpleCommand | None = None) -> str | None:
+        """Return a variable that the line, or just `reader`, reads and that may hold a key."""
         for name, offset in self.script.variables:
             loops = (loop for loop in self.script.loops if loop.start <= offset < loop.end)
             if name in PUBLIC_VARIABLES or any(loop.name == name for loop in loops):

@@ -1,11 +1,11 @@
-"""The narrowest sensible rule for a command: `Bash(git status:*)`, not `Bash(git:*)`."""
+"""Suggest the narrowest sensible rule for a command: `Bash(git status:*)`, not `Bash(git:*)`."""
 
 import os
 import re
 import shlex
 
 from roba.policy.rules import escaped
-from roba.policy.shell.syntax import Command
+from roba.policy.shell.syntax import SimpleCommand
 from roba.policy.shell.words import Word
 
 # fmt: off
@@ -30,8 +30,9 @@ _INTERPRETER = re.compile(
 _VERB = re.compile(r"[A-Za-z@][\w:@.-]*")
 
 
-def prefix_rule(command: Command) -> str:
-    words = [*command.assignments, *command.words[: _length(command.words)]]
+def prefix_rule(command: SimpleCommand) -> str:
+    """Return the rule that allows this program and subcommand with any further arguments."""
+    words = [*command.assignments, *command.words[: _prefix_length(command.words)]]
     if any(word.dynamic for word in words):
         return "Bash"
     # With no verb or script to narrow it, a prefix would allow them all. `make` needs none.
@@ -41,8 +42,8 @@ def prefix_rule(command: Command) -> str:
     return f"Bash({escaped(' '.join(map(_quoted, words)))}{'' if is_bare else ':*'})"
 
 
-def _length(words: list[Word]) -> int:
-    """How many of the first words say what is run."""
+def _prefix_length(words: list[Word]) -> int:
+    """Return how many leading words name the program and its subcommand or script."""
     program = os.path.basename(words[0].text) if words else ""
     known = next((i for i, word in enumerate(words) if i and word.dynamic), len(words))
     texts = [word.text for word in words[:known]]
@@ -50,16 +51,19 @@ def _length(words: list[Word]) -> int:
         return min(known, 3 if texts[1:2] == ["-m"] else 2)
     if program not in _TAKE_VERBS:
         return 1
-    length = _past_verb(texts, 1)
+    length = _end_of_subcommand(texts, 1)
     if program in _TAKE_TWO_VERBS or (length > 1 and texts[length - 1] in _VERBS_WITH_VERBS):
-        length = _past_verb(texts, length)
+        length = _end_of_subcommand(texts, length)
     if length > 1 and _INTERPRETER.fullmatch(texts[length - 1]):
-        length += _length(words[length - 1 :]) - 1
+        length += _prefix_length(words[length - 1 :]) - 1
     return length
 
 
-def _past_verb(texts: list[str], start: int) -> int:
-    """A word after an option may be its value, and is the verb only if no other follows."""
+def _end_of_subcommand(texts: list[str], start: int) -> int:
+    """Return the index after the next subcommand.
+
+    A word after an option may be its value, so it counts only if no other candidate follows.
+    """
     found = start
     for index in range(start, len(texts)):
         follows_option = texts[index - 1].startswith("-") and "=" not in texts[index - 1]

@@ -1,4 +1,4 @@
-"""`Bash(...)` patterns. An allowance takes the narrowest reading, and a denial the widest."""
+"""Match `Bash(...)` patterns: narrowly for an allow rule, and broadly for a deny rule."""
 
 import re
 import shlex
@@ -10,7 +10,7 @@ from itertools import takewhile
 from roba.policy.rules import Rule, star_matches, unescaped
 from roba.policy.shell import git_table, table, wrappers
 from roba.policy.shell.program import Program, UnknownError, read_arguments
-from roba.policy.shell.syntax import Command, Script, UnparsableError, parse_script
+from roba.policy.shell.syntax import Script, SimpleCommand, UnparsableError, parse_script
 from roba.policy.shell.words import Word
 
 _NESTING_LIMIT = 8
@@ -21,8 +21,8 @@ _READING_PROGRAMS = table.PROGRAMS | git_table.READING | git_table.GITHUB
 _READING_PROGRAMS |= {"cd": Program(), "gh search": git_table.GITHUB["gh search code"]}
 
 
-def allowing(rules: list[Rule], command: Command) -> list[Rule]:
-    """A variable prefix is part of the command, so the pattern must spell each one."""
+def allowing(rules: list[Rule], command: SimpleCommand) -> list[Rule]:
+    """Return the rules that match a command. A pattern must spell out any variable prefix."""
     text = _joined([*command.assignments, *command.words])
     return [
         rule
@@ -32,8 +32,8 @@ def allowing(rules: list[Rule], command: Command) -> list[Rule]:
     ]
 
 
-def spells_out(pattern: str, text: str) -> bool:
-    """Whether the pattern is this very line, with no wildcard."""
+def matches_exactly(pattern: str, text: str) -> bool:
+    """Tell whether the pattern is this very line, with no wildcard."""
     glob = _glob(pattern)
     return "*" not in glob and _glob_matches(glob, text.strip())
 
@@ -43,23 +43,28 @@ def denies(
     text: str,
     script: Script,
     depth: int = 0,
-    possible: Callable[[Command, str], list[Command]] = lambda command, pattern: [command],
+    possible: Callable[[SimpleCommand, str], list[SimpleCommand]] = lambda command, pattern: [
+        command
+    ],
 ) -> bool:
-    """Return whether the line may match. `possible` gives what a command's words may become."""
+    """Tell whether a deny pattern may match anything that the line runs.
+
+    `possible` returns what a command may become once the shell has expanded its words.
+    """
     if _glob_matches(_glob(pattern), text.strip()):
         return True
     if hidden_code(script) and mentions(pattern, text):
         return True
-    suspects = (each for each in script.commands if _denies_command(pattern, each, depth))
+    candidates = (each for each in script.commands if _denies_command(pattern, each, depth))
     return any(
         _denies_command(pattern, variant, depth)
-        for command in suspects
+        for command in candidates
         for variant in possible(command, pattern)
     )
 
 
 def allows_powershell(pattern: str, text: str) -> bool:
-    """Its syntax is not parsed, so only one plain command can match."""
+    """Match a PowerShell line. It is not parsed, so only a single plain command can match."""
     is_plain = re.fullmatch(r"""[\w ./\\:=*?,'"-]+""", text)
     return bool(is_plain) and any(
         _glob_matches(glob.casefold(), text.strip().casefold()) for glob in _line_globs(pattern)
@@ -72,11 +77,12 @@ def _line_globs(pattern: str) -> set[str]:
 
 
 def hidden_code(script: Script) -> list[str]:
-    """The parts of a script that may run more than they show."""
+    """Return the parts of a script that may run commands which the parser did not find."""
     return [*script.hazards, *map(str, filter(wrappers.evaluates_arguments, script.commands))]
 
 
-def _denies_command(pattern: str, command: Command, depth: int) -> bool:
+def _denies_command(pattern: str, command: SimpleCommand, depth: int) -> bool:
+    """Tell whether a deny pattern may match a command, or anything that it wraps."""
     first = (pattern_words(pattern) or [""])[0]
     # A pattern that starts with `*` finds a wrapped command in the whole line.
     outermost = command.program if first.startswith("*") else None
@@ -114,7 +120,7 @@ def _matcher(pattern: str, narrowly: bool = False) -> Callable[[str], object]:
 
 
 def _may_match(pattern: str, words: list[Word]) -> bool:
-    """Whether the words match, or might once the shell has expanded them."""
+    """Tell whether the words match, or might once the shell has expanded them."""
     known = list(takewhile(lambda word: not word.dynamic, words))
     if len(known) == len(words):
         return _matches(pattern, words)
@@ -129,6 +135,7 @@ def _may_match(pattern: str, words: list[Word]) -> bool:
 
 
 def mentions(pattern: str, text: str) -> bool:
+    """Tell whether every word of the pattern occurs in text that could not be parsed."""
     unquoted = re.sub(r"""\\\n|[\\'"]""", "", text)
     edge = "" if re.search(r"\w\*|\*\w", pattern) else r"\b"
     words = re.findall(r"\w+", pattern)
@@ -142,18 +149,19 @@ def _joined(words: list[Word]) -> str:
 
 @cache
 def pattern_words(pattern: str) -> list[str]:
+    """Split a pattern into shell words. A final `:*` becomes the word `*`."""
     return shlex.split(re.sub(r":\*\Z", " *", _glob(pattern)))
 
 
 @cache
 def _glob(pattern: str) -> str:
-    """For claude `\\*` is an asterisk, `\\(` a parenthesis and `\\\\` a backslash."""
+    """Undo claude's escapes in a pattern, and mark each escaped asterisk as literal."""
     return unescaped(pattern).replace("\\*", _STAR)
 
 
 @cache
 def _globs(pattern: str) -> set[str]:
-    """`git *` and `git:*` also match `git` alone."""
+    """Return the globs that a pattern stands for: `git *` and `git:*` also match `git` alone."""
     glob = _joined([Word(word) for word in pattern_words(pattern)])
     return {glob, glob.removesuffix(" *")}
 

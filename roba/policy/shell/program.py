@@ -1,4 +1,4 @@
-"""What is known of a program's arguments, and reading a command by that."""
+"""Describe a program's flags and operands, and read a command's words by that description."""
 
 import re
 from collections import deque
@@ -16,6 +16,8 @@ class UnknownError(ValueError):
 
 
 class Operands(Enum):
+    """What a program's operands are: plain text, paths that it lists, or files that it opens."""
+
     TEXT = auto()
     NAMES = auto()
     """Paths that are listed or looked at, but not opened."""
@@ -23,6 +25,8 @@ class Operands(Enum):
 
 
 class Program(NamedTuple):
+    """The flags and operands that are known to be safe for one program."""
+
     flags: str = ""
     """`-abc` is three switches, and `-#` is a count such as `-5`. A last character says what value
     a flag takes: `#` a number, `=` text, `@` a file to read, `$` a script, `<` a file of
@@ -34,9 +38,9 @@ class Program(NamedTuple):
     script: str | None = None
     """The first operand is a script or a pattern of this form, unless a flag gave one."""
     form: str = ".*"
-    """What each other operand must look like."""
+    """A regular expression that every other operand must match."""
     most: int | None = None
-    """Any further operand would be written, or is not understood."""
+    """The most operands that are safe. A further one may be an output file, as for `uniq`."""
     whole_flags: bool = False
     """`-name` is one flag, and `--` ends nothing."""
     permutes: bool = False
@@ -46,6 +50,8 @@ class Program(NamedTuple):
 
 
 class Arguments(NamedTuple):
+    """A command's words, sorted into flags and operands."""
+
     flags: list[tuple[str, str]]
     """Each with its value, in order."""
     files: list[str]
@@ -65,7 +71,10 @@ class Arguments(NamedTuple):
 
 
 def read_arguments(program: Program, words: list[Word]) -> Arguments:
-    """Raises UnknownError. A dynamic word is one of several that a glob or a loop may give."""
+    """Sort words into flags and operands. Raise UnknownError for any that is not known safe.
+
+    A dynamic word is one of several that a glob or a loop may give.
+    """
     kinds, rest = flags_of(program), deque(words)
     late: list[str] = []
     flags: list[tuple[str, str]] = []
@@ -79,7 +88,7 @@ def read_arguments(program: Program, words: list[Word]) -> Arguments:
         elif word.text == "--" and not (program.whole_flags or word.dynamic):
             separator = len(operands)
         else:
-            for flag, attached in _flags_in(_fixed(word), kinds, program.whole_flags):
+            for flag, attached in _flags_in(_literal_text(word), kinds, program.whole_flags):
                 kind = kinds[flag]
                 # Where flags end at the first operand, a later one is taken for a file.
                 is_late = bool(operands) and not (program.permutes or program.whole_flags)
@@ -98,7 +107,7 @@ def _take_values(flag: str, kind: str, rest: deque[Word]) -> list[str]:
         raise UnknownError(f"programs differ on the word after `{flag}`; write `{flag}=VALUE`")
     if kind == "~" and rest and rest[0].text.startswith("-"):
         raise UnknownError(f"programs differ on the word after `{flag}`; put that flag last")
-    return [_fixed(rest.popleft() if rest else None) for _ in range(words_taken(kind))]
+    return [_literal_text(rest.popleft() if rest else None) for _ in range(words_taken(kind))]
 
 
 def words_taken(kind: str) -> int:
@@ -113,10 +122,11 @@ def _checked(
     operands: list[Word],
     separator: int | None,
 ) -> Arguments:
+    """Check the script, operands and numbers against their forms, and build the Arguments."""
     scripts = [value for flag, value in flags if kinds[flag] == "$"]
     has_script = any(kinds[flag] in "$<" for flag, _ in flags)
     if program.script and not has_script and (operands or program.operands is Operands.TEXT):
-        scripts, operands = [_fixed(operands[0] if operands else None)], operands[1:]
+        scripts, operands = [_literal_text(operands[0] if operands else None)], operands[1:]
         separator = separator and separator - 1
     forms = [(script, program.script or "") for script in scripts]
     forms += [(word.text, program.form) for word in operands]
@@ -130,7 +140,8 @@ def _checked(
     return Arguments(flags, files, [word.text for word in operands], separator)
 
 
-def _fixed(word: Word | None) -> str:
+def _literal_text(word: Word | None) -> str:
+    """Return a word's text. Raise if the word is missing, or the shell may expand it."""
     if word is None:
         raise UnknownError("an argument is missing")
     if word.dynamic:
@@ -139,7 +150,7 @@ def _fixed(word: Word | None) -> str:
 
 
 def _flags_in(text: str, kinds: dict[str, str], whole: bool) -> list[tuple[str, str | None]]:
-    """Each flag in one word, with the value that is attached to it."""
+    """Split a word such as `-rn5` into its flags, each with any attached value."""
     name, equals, value = text.partition("=")
     if text in kinds:
         return [(text, None)]
@@ -161,7 +172,7 @@ def _flags_in(text: str, kinds: dict[str, str], whole: bool) -> list[tuple[str, 
 
 @cache
 def flags_of(program: Program) -> dict[str, str]:
-    """From each flag to its kind of value, or to a space."""
+    """Map each flag of a program to the mark of its value's kind, or to a space for none."""
     kinds = {}
     for token in program.flags.split():
         name, kind = (token[:-1], token[-1]) if token[-1] in "#=@$<%?^~" else (token, " ")

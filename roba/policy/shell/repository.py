@@ -1,4 +1,4 @@
-"""Which repository git would use in a folder, and what it tracks, found without starting git."""
+"""Find a folder's repository, and what it tracks and ignores, without starting git."""
 
 import os
 import re
@@ -12,7 +12,7 @@ _STAT_BYTES = 40
 
 
 def repository_of(folder: Path) -> Path | None:
-    """The nearest folder with a `.git`, or a `HEAD`: plain files can make a bare repository."""
+    """Return the nearest folder with a `.git`, or with a `HEAD` as a bare repository has."""
     for place in (folder, *folder.parents):
         if os.path.lexists(f"{place}/.git") or os.path.lexists(f"{place}/HEAD"):
             return place
@@ -20,7 +20,7 @@ def repository_of(folder: Path) -> Path | None:
 
 
 def tracked_files(root: Path) -> tuple[str, ...]:
-    """Raises UnknownError. The paths in the index, from the root."""
+    """Return the paths in the index, relative to `root`. Raises UnknownError."""
     folder = root / ".git"
     if folder.is_file():
         folder = root / folder.read_text().removeprefix("gitdir:").strip()
@@ -31,7 +31,10 @@ def tracked_files(root: Path) -> tuple[str, ...]:
 
 
 def ignored_by_git(root: Path) -> Callable[[str, bool], bool]:
-    """Takes a path, and whether it is a folder. It knows no global ignore file."""
+    """Return a function `(path, is_folder)` that tells whether git ignores a path.
+
+    It does not read the user's global ignore file.
+    """
     from pathspec import GitIgnoreSpec
 
     @cache
@@ -52,6 +55,7 @@ def ignored_by_git(root: Path) -> Callable[[str, bool], bool]:
 
 @lru_cache(maxsize=4)
 def _read_index(index: Path, _identity: object) -> tuple[str, ...]:
+    """Return the names in an index file. `_identity` only keys the cache."""
     data = index.read_bytes()
     for hash_bytes in (20, 32):
         if (names := _names_in(data, hash_bytes)) is not None:
@@ -60,7 +64,7 @@ def _read_index(index: Path, _identity: object) -> tuple[str, ...]:
 
 
 def _names_in(data: bytes, hash_bytes: int) -> tuple[str, ...] | None:
-    """See gitformat-index(5). None unless the entries are all there, and hang together."""
+    """Parse an index (gitformat-index(5)). Return None if it is split, sparse or inconsistent."""
     version, count = int.from_bytes(data[4:8]), int.from_bytes(data[8:12])
     names, name, offset = [], b"", 12
     for _ in range(count):
@@ -82,7 +86,7 @@ def _names_in(data: bytes, hash_bytes: int) -> tuple[str, ...] | None:
 
 
 def _number_at(data: bytes, offset: int) -> tuple[int, int]:
-    """Git's variable-width number, and the offset after it."""
+    """Read one of git's variable-width numbers. Return it and the offset after it."""
     number = -1
     for index, byte in enumerate(data[offset : offset + 4]):
         number = (number + 1) << 7 | byte & 0x7F

@@ -1,4 +1,4 @@
-"""The other ways to start a tool of a shipped set: `poetry run pytest` is `pytest`.
+"""Recognize other ways to start a tool of a shipped set: `poetry run pytest` is `pytest`.
 
 This holds for the shipped sets alone, which can run any code anyway. A rule that a user wrote
 matches only as it is written.
@@ -14,13 +14,13 @@ from roba.policy.rules import Rule
 from roba.policy.shell import patterns, table
 from roba.policy.shell.line import Line
 from roba.policy.shell.program import Program, UnknownError
-from roba.policy.shell.syntax import Command
+from roba.policy.shell.syntax import SimpleCommand
 from roba.policy.shell.unwrapping import split_wrapper
 from roba.policy.shell.words import Word
 
 
 class _Spelling(NamedTuple):
-    """A start of a command, the flags that may follow it, and what both stand for."""
+    """A rewrite: a command's `start` and the `flags` after it are replaced by `means`."""
 
     start: str
     flags: str = ""
@@ -73,15 +73,15 @@ _INSTALLED = {
 _INSTALLED["scripts"] = f"{_INSTALLED['python']}|{_INSTALLED['node']}"
 """The folders in which a project installs its tools."""
 
-_SHIPS = (r"(?!test|lint|check|(build.|--)release)([\w:-]*[:_-])?"
+_RELEASE_TASK = (r"(?!test|lint|check|(build.|--)release)([\w:-]*[:_-])?"
           r"((un)?install|publish|deploy|release|push|upload)[\w:-]*")
 _PROGRAMS = r"git|gh|npm|npx|pnpm|yarn|pip3?|curl|rm|mv|cp|cat|env|sudo|(ba|z)?sh"
 _REFUSED_WORDS = {
     **dict.fromkeys(("mise run", "task", "rake", "npx turbo", "npx nx", "deno task", "cmake",
-                     "ninja", "gradle", "mvn", "composer run", "zig build"), _SHIPS),
-    "make": rf"{_SHIPS}|--ev.*|-[a-zA-Z]*E.*|(SHELL|MAKEFLAGS)\W.*",
-    "just": rf"{_SHIPS}|-c.*|--command.*|--shell.*",
-    "bun run": f"{_SHIPS}|{_PROGRAMS}",  # it falls back to any program
+                     "ninja", "gradle", "mvn", "composer run", "zig build"), _RELEASE_TASK),
+    "make": rf"{_RELEASE_TASK}|--ev.*|-[a-zA-Z]*E.*|(SHELL|MAKEFLAGS)\W.*",
+    "just": rf"{_RELEASE_TASK}|-c.*|--command.*|--shell.*",
+    "bun run": f"{_RELEASE_TASK}|{_PROGRAMS}",  # it falls back to any program
     "go run": r".*@.*",
     "mypy": "--install-types",
 }
@@ -104,9 +104,9 @@ def is_for_runner(rule: Rule) -> bool:
     return kind == "permission_set" and name in _SPELLINGS and rule.source.file is None
 
 
-def runner_rule(line: Line, command: Command) -> Rule | None:
+def runner_rule(line: Line, command: SimpleCommand) -> Rule | None:
     """Return a shipped set's rule that the command matches in one of its spellings."""
-    rules = list(filter(is_for_runner, line.grants))
+    rules = list(filter(is_for_runner, line.allow_rules))
     if not (rules and command.words and all(map(_is_setting, command.assignments))):
         return None
     for layer in dict.fromkeys(rule.source.layer for rule in rules):
@@ -114,17 +114,19 @@ def runner_rule(line: Line, command: Command) -> Rule | None:
         found = list(_spellings(line, command._replace(assignments=[]), layer.partition(".")[2]))
         matching = [rule for each in found for rule in patterns.allowing(own, each)]
         if matching and not any(_is_refused(line, each) for each in found):
-            return None if _leaves(line, command) else matching[0]
+            return None if _leaves_folders(line, command) else matching[0]
     return None
 
 
 def _is_setting(word: Word) -> bool:
+    """Tell whether an assignment only configures a tool, as `DEBUG=1` does."""
     is_inert = word.text.partition("=")[0] in table.INERT_VARIABLES and word.text.isascii()
     plain = re.fullmatch(r"\w+=\w*", word.text) if is_inert else _SETTING.fullmatch(word.text)
     return bool(plain) and not word.dynamic
 
 
-def _spellings(line: Line, command: Command, name: str) -> Iterator[Command]:
+def _spellings(line: Line, command: SimpleCommand, name: str) -> Iterator[SimpleCommand]:
+    """Yield the command, and each plainer spelling of it in the set `name`."""
     found = [command.words]
     for words in found:
         yield command._replace(words=words)
@@ -152,7 +154,7 @@ def _respelled(words: list[Word], spelling: _Spelling) -> list[Word]:
     return [*map(Word, spelling.means.split()), *rest]
 
 
-def _without_folder(line: Line, command: Command, name: str) -> list[Word]:
+def _without_folder(line: Line, command: SimpleCommand, name: str) -> list[Word]:
     """Return `.venv/bin/pytest` as `pytest`, and any environment's activation as `.venv`'s."""
     activates = command.program in ("source", ".") and len(command.words) == 2
     path = command.words[1 if activates else 0]
@@ -165,7 +167,8 @@ def _without_folder(line: Line, command: Command, name: str) -> list[Word]:
     return [Word(match["tool"]), *command.words[1:]]
 
 
-def _is_refused(line: Line, command: Command) -> bool:
+def _is_refused(line: Line, command: SimpleCommand) -> bool:
+    """Tell whether a spelling installs, publishes, runs another command or matches a deny rule."""
     texts = [word.text for word in command.words]
     own = texts[: texts.index("--")] if "--" in texts and command.program != "make" else texts
     for count in (1, 2):
@@ -178,7 +181,7 @@ def _is_refused(line: Line, command: Command) -> bool:
     return bool(patterns.allowing(list(denials), command))
 
 
-def _leaves(line: Line, command: Command) -> bool:
+def _leaves_folders(line: Line, command: SimpleCommand) -> bool:
     """Return whether a flag such as `-C`, or a script's name, leads out of the working folders."""
     texts = [word.text for word in command.words]
     for text, following in zip(texts, [*texts[1:], ""], strict=False):
@@ -191,7 +194,7 @@ def _leaves(line: Line, command: Command) -> bool:
     return False
 
 
-def _is_outside(line: Line, command: Command, name: str) -> bool:
+def _is_outside(line: Line, command: SimpleCommand, name: str) -> bool:
     try:
         folders = line.folders_at(command.start)
     except UnknownError:

@@ -1,7 +1,7 @@
-"""tree-sitter-bash is lenient where a shell is not.
+"""Find where tree-sitter-bash reads a line differently from a real shell.
 
-So each token, and each gap between tokens, is held against what a shell would make of it, and any
-doubt counts as a hazard.
+The grammar is more lenient than a shell. So each token, and each gap between tokens, is checked
+against what a shell would make of it, and any doubt counts as a hazard.
 """
 
 import re
@@ -50,19 +50,20 @@ _FILE_TESTS = re.compile(rf"\[\[ {_FILE_TEST}( (&&|\|\|) {_FILE_TEST})* \]\]")
 _HEREDOC = re.compile(r"""(?P<quote>['"]?)(?P<name>[\w-]+)(?P=quote)""")
 
 
-class Strictness:
-    """Whether a shell reads a line as the grammar did."""
+class ParseChecker:
+    """Checks, node by node, that a shell would read a line as the grammar did."""
 
     def __init__(self, source: bytes) -> None:
         self._source = source
 
-    def margins(self, root: Node) -> str:
-        """What the grammar passed over at the line's ends."""
+    def skipped_at_ends(self, root: Node) -> str:
+        """Return any text that the grammar skipped at the start or the end of the line."""
         parts = root.children or [root]
         text = self._between(0, parts[0].start_byte) + self._between(parts[-1].end_byte, None)
         return text.strip(" \t\n")
 
-    def is_understood(self, node: Node) -> bool:
+    def matches_shell(self, node: Node) -> bool:
+        """Tell whether a shell is sure to read this node as the grammar did."""
         text, kind = self._text(node), node.type
         if kind in _TOKENS:
             return bool(re.fullmatch(_TOKENS[kind], text)) and self._stands_alone(node)
@@ -73,11 +74,11 @@ class Strictness:
         return (
             self._has_plain_gaps(node, node.children)
             and all(self._ends_word(part) for part in node.children if part.type in _RESERVED_WORDS)
-            and not self._is_exotic(node)
+            and not self._is_unsupported(node)
         )
 
     def _ends_word(self, token: Node) -> bool:
-        """To a shell, `{git` is the name of a program."""
+        """Tell whether a reserved word ends here. To a shell, `{git` is a program's name."""
         return self._source[token.end_byte : token.end_byte + 1] in b" \t\n;&|()<>"
 
     def _stands_alone(self, token: Node) -> bool:
@@ -86,7 +87,8 @@ class Strictness:
         # `{name}>file` assigns to `name`, and evaluates any subscript in it.
         return self._source[token.end_byte - 1 : token.end_byte + 1] not in (b"}>", b"}<")
 
-    def _is_exotic(self, node: Node) -> bool:
+    def _is_unsupported(self, node: Node) -> bool:
+        """Tell whether the node is a construct that the gate does not analyse."""
         opening = node.children[0].type if node.children else ""
         match node.type:
             case "command_substitution":
@@ -123,7 +125,7 @@ class Strictness:
         return all(map((_SPACE if node.type in _ONE_LINE else _SPACE_OR_LINES).fullmatch, gaps))
 
     def _is_plain_heredoc(self, node: Node) -> bool:
-        """Whether a shell ends it where the grammar does, and runs nothing in it."""
+        """Tell whether a shell ends a heredoc where the grammar does, and runs nothing in it."""
         parts = {child.type: child for child in node.children}
         delimiter = _HEREDOC.fullmatch(self._text(parts["heredoc_start"]))
         head = [

@@ -1,4 +1,4 @@
-"""A command line, taken apart into all the commands and redirections in it."""
+"""Parse a command line into all the commands and redirections in it."""
 
 import re
 from functools import cache
@@ -8,7 +8,7 @@ from typing import NamedTuple
 import tree_sitter_bash
 from tree_sitter import Language, Node, Parser
 
-from roba.policy.shell.strictness import Strictness, is_inside
+from roba.policy.shell.strictness import ParseChecker, is_inside
 from roba.policy.shell.words import Word, read_word, text_of
 
 LENGTH_LIMIT = 1 << 20
@@ -21,26 +21,29 @@ _FOLLOWER = re.compile(rb"[ \t]*(?:2> ?/dev/null[ \t]*)?(&&|\|\||;|\n|\)|\Z)?")
 
 
 class UnparsableError(ValueError):
-    pass
+    """The line is not valid shell syntax, or is too large to check."""
 
 
 class Scope(NamedTuple):
-    """Offsets in the line. Each is where its claim stops being true."""
+    """Byte offsets that bound the part of a command line that a `cd` or an assignment affects."""
 
-    needed: int
-    """What stands before this runs only if the `cd` succeeded."""
-    preceded: int
-    """What stands before this runs only after the `cd` was tried."""
-    possible: int
+    succeeded_until: int
+    """Up to here, commands run only if the `cd` succeeded."""
+    tried_until: int
+    """Up to here, commands run only after the `cd` was tried."""
+    possible_until: int
+    """Past here, the `cd` has no effect."""
 
 
-class Command(NamedTuple):
+class SimpleCommand(NamedTuple):
+    """One command's assignments and words, with its byte range in the line."""
+
     assignments: list[Word]
     words: list[Word]
     start: int = 0
     end: int = 0
     scope: Scope | None = None
-    """Of a `cd` or an assignment."""
+    """Set only for a `cd` or an assignment."""
 
     @property
     def program(self) -> str:
@@ -51,6 +54,8 @@ class Command(NamedTuple):
 
 
 class Loop(NamedTuple):
+    """A `for` or `while` loop, with the byte range of the part that repeats."""
+
     name: str
     """Its variable, if it is a `for`."""
     words: list[Word]
@@ -65,15 +70,17 @@ class Redirection(NamedTuple):
 
 
 class Script(NamedTuple):
-    commands: list[Command]
+    """A parsed command line. The lists are flat: they include what is nested or substituted."""
+
+    commands: list[SimpleCommand]
     redirections: list[Redirection]
     hazards: list[str]
     """Text that may run something which `commands` does not list."""
     loops: list[Loop]
     variables: list[tuple[str, int]]
-    """Each that is read, and where."""
+    """The name and offset of each variable that the line reads."""
     source: bytes
-    """What the offsets count in."""
+    """The line as UTF-8. All offsets refer to this."""
 
 
 _COMMANDS = ("command", "declaration_command", "unset_command")
@@ -86,6 +93,7 @@ def _parser() -> Parser:
 
 
 def parse_script(text: str) -> Script:
+    """Parse a command line. Raise UnparsableError if it is invalid or too large."""
     if len(text) > LENGTH_LIMIT or "\0" in text:
         raise UnparsableError("it is over 1 MiB long, or holds a NUL")
     source = text.encode(errors="replace")
@@ -100,19 +108,19 @@ def parse_script(text: str) -> Script:
 
 class _Reader:
     def __init__(self, source: bytes) -> None:
-        self._source, self._strictness = source, Strictness(source)
+        self._source, self._checker = source, ParseChecker(source)
         self._script = Script([], [], [], [], [], source)
         self._stray_words: dict[int, list[Node]] = {}
 
     def read(self, root: Node) -> Script:
-        if margins := self._strictness.margins(root):
-            self._script.hazards.append(margins)
+        if skipped_at_ends := self._checker.skipped_at_ends(root):
+            self._script.hazards.append(skipped_at_ends)
         pending = [(root, 0)]
         while pending:
             node, depth = pending.pop()
             if depth > _DEPTH_LIMIT:
                 raise UnparsableError("it is nested too deeply")
-            if not self._strictness.is_understood(node):
+            if not self._checker.matches_shell(node):
                 self._script.hazards.append(self._text(node))
             self._collect(node)
             if node.type != "simple_expansion":
@@ -124,9 +132,11 @@ class _Reader:
             self._script.commands.append(self._command(node))
         elif node.type == "variable_assignment" and not is_inside(node, *_COMMANDS):
             scope = scope_of(node, self._source)
-            self._script.commands.append(Command([self._word(node)], [], *node.byte_range, scope))
+            self._script.commands.append(
+                SimpleCommand([self._word(node)], [], *node.byte_range, scope)
+            )
         elif node.type == "redirected_statement":
-            self._adopt_stray_words(node)
+            self._reassign_stray_words(node)
         elif node.type == "file_redirect":
             self._redirection(node)
         elif node.type in ("for_statement", "while_statement"):
@@ -145,7 +155,7 @@ class _Reader:
             names = re.findall(r"\$\{?(\w+|[?$#@*!-])", text)
             self._script.variables.extend((name, node.start_byte) for name in names)
 
-    def _command(self, node: Node) -> Command:
+    def _command(self, node: Node) -> SimpleCommand:
         parts = [child for child in _flattened(node) if child.type not in _REDIRECTS]
         parts += [*_words_in_redirections(node), *self._stray_words.pop(node.id, [])]
         parts.sort(key=lambda part: part.start_byte)
@@ -156,10 +166,10 @@ class _Reader:
         start = types.index("command_name") if "command_name" in types else 0
         lasts = words[start].text == "cd" or node.type == "declaration_command"
         scope = scope_of(node, self._source) if lasts else None
-        return Command(words[:start], words[start:], *node.byte_range, scope)
+        return SimpleCommand(words[:start], words[start:], *node.byte_range, scope)
 
-    def _adopt_stray_words(self, statement: Node) -> None:
-        """In `git >log push`, the grammar gives `push` to the redirection."""
+    def _reassign_stray_words(self, statement: Node) -> None:
+        """Give words after a redirection back to their command, as `push` in `git >log push`."""
         if words := _words_in_redirections(statement):
             owner = statement.child_by_field_name("body")
             while owner and owner.type in ("list", "pipeline", "negated_command"):
@@ -193,7 +203,7 @@ class _Reader:
 
 
 def _flattened(node: Node) -> list[Node]:
-    """To a shell, the expression in `[ ]` is only words."""
+    """Return a node's children with test expressions flattened. To a shell they are just words."""
     return [
         part
         for child in node.children
@@ -213,9 +223,9 @@ def _words_in_redirections(owner: Node) -> list[Node]:
 
 
 def scope_of(cd: Node, source: bytes) -> Scope | None:
-    """None in a loop, where it also bears on what stands before it.
+    """Return how far the effect of a `cd` or an assignment reaches, or None in a loop.
 
-    The grammar nests `a && b 2>&1 | c` otherwise than a shell, so only the statement's bounds are
+    The grammar nests `a && b 2>&1 | c` differently from a shell, so only the statement's bounds are
     taken from it, and the operators from the text.
     """
     statement, between = cd, set()

@@ -8,8 +8,11 @@ from roba.policy.shell.program import Operands, Program
 
 
 def _sed() -> str:
-    """No `e`, `r` or `w`, and no command that takes text. Seds disagree on where a pattern ends
-    if its delimiter stands in brackets, so that is left out too."""
+    """Build the regular expression for sed scripts that only turn input into output.
+
+    It leaves out `e`, `r`, `w` and the commands that take text. It also leaves out a delimiter in
+    brackets, since seds disagree on where such a pattern ends.
+    """
 
     def pattern(mark: str) -> str:
         brackets = rf"\[\^?+\]?+(?:\[:\w+:\]|\\?[^\]\[\\\n{mark}])*+\]"
@@ -33,20 +36,20 @@ AWK = (
     r"(?=.{0,4000}\Z)(?!.*(system|getline|extension|ENVIRON|ARG[CV]|PROCINFO|SYMTAB|@|\\\r?\n))"
     rf"(?!.*print(?!{_PLAIN_STATEMENT}|(?:[^>|]|\|\|)*+\Z)).*"
 )
-"""No command, no other file and no variable; after `print`, `>` and `|` send output to one."""
+"""Awk programs that run no command, open no other file and read no environment variable."""
 
 JQ = r"(?!.*(\bENV\b|(?<![\w.])(env|import|include|modulemeta)\b|[.\d]\.env\b)).*"
-"""No variable and no module."""
+"""jq filters that read no environment variable and load no module."""
 
 PRINTF = r"(?:[^%\\]|%%|%-?\d*(?:\.\d+)?s|\\[nrt\\\"e]|\\033)*+"
-"""Text alone: `%n` assigns, and zsh evaluates the argument of `%d`."""
+"""printf formats with only `%s`. `%n` assigns a variable, and zsh evaluates the value of `%d`."""
 
 
 _TEXT, _NAMES = Operands.TEXT, Operands.NAMES
 _NAME = r"[\w.+-]+"
 
 
-def _alone(flags: str = "") -> Program:
+def _no_operands(flags: str = "") -> Program:
     return Program(flags, _TEXT, most=0)
 
 
@@ -162,35 +165,35 @@ PROGRAMS = {
     # The shell and the machine
     "echo": Program("", _TEXT),
     "printf": Program("", _TEXT, script=PRINTF, ends_flags=True),
-    "pwd": _alone("-LP"),
-    "true": _alone(),
-    "false": _alone(),
-    **dict.fromkeys((":", "break", "continue", "wait"), _alone()),
+    "pwd": _no_operands("-LP"),
+    "true": _no_operands(),
+    "false": _no_operands(),
+    **dict.fromkeys((":", "break", "continue", "wait"), _no_operands()),
     "exit": Program("", _TEXT, form=r"\d+"),
     "set": Program("-e -u -x -o -eu -ex -eux -eo -euo -euxo", _TEXT, whole_flags=True,
                    script="pipefail|errexit", most=0),
-    "set -e": _alone(),
-    "set -eu": _alone(),
+    "set -e": _no_operands(),
+    "set -eu": _no_operands(),
     "sleep": Program("", _TEXT, form=r"[\d.]+[smh]?"),
     "seq": Program("-w -s=", _TEXT, form=r"[\d.]+"),
     "date": Program("-uR -I? -d= --utc --date= --iso-8601? --rfc-3339=", _TEXT, form=r"\+.*"),
     "which": Program("-a", _TEXT, form=_NAME),
     "type": Program("-a", _TEXT, form=_NAME),
     "command -v": Program("", _TEXT, form=_NAME),
-    "uname": _alone("-amnoprsv"),
-    "id": _alone("-gGnu"),
-    "whoami": _alone(),
-    "hostname": _alone("-s"),
-    "uptime": _alone(),
-    "free": _alone("-hmg"),
-    "locale": _alone("-a"),
-    "nproc": _alone(),
+    "uname": _no_operands("-amnoprsv"),
+    "id": _no_operands("-gGnu"),
+    "whoami": _no_operands(),
+    "hostname": _no_operands("-s"),
+    "uptime": _no_operands(),
+    "free": _no_operands("-hmg"),
+    "locale": _no_operands("-a"),
+    "nproc": _no_operands(),
     # Not `npm`, `cargo` or `go`: a project's files choose which program answers for those.
     **dict.fromkeys(
         ("node --version", "node -v", "python --version", "python -V", "python3 --version",
          "python3 -V", "git --version", "git version", "grep --version", "rg --version",
          "rg --type-list", "jq --version", "make --version"),
-        _alone(),
+        _no_operands(),
     ),
 }
 
@@ -230,5 +233,5 @@ INERT_VARIABLES = {
 PUBLIC_VARIABLES = {
     "?", "HOME", "LANG", "PATH", "PIPESTATUS", "PWD", "SHELL", "TERM", "USER", "VIRTUAL_ENV",
 }
-"""Any other may hold a key."""
+"""The variables that a harmless command may read. Any other could hold a key."""
 # fmt: on

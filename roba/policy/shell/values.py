@@ -1,4 +1,4 @@
-"""The values of a line's variables and globs, where the line and the folder settle them.
+"""Work out the values of a line's variables and globs, where the line and the folder fix them.
 
 A deny rule assumes the worst of a word that only the shell knows. With its values, the rule can
 judge the commands that may really run.
@@ -13,7 +13,7 @@ from roba.policy.shell import git_table, table
 from roba.policy.shell.expansion import expand
 from roba.policy.shell.line import Line
 from roba.policy.shell.program import UnknownError
-from roba.policy.shell.syntax import Command
+from roba.policy.shell.syntax import SimpleCommand
 from roba.policy.shell.words import Word
 
 _VARIANT_LIMIT = 1000
@@ -34,7 +34,7 @@ class _UnboundedLine(Line):
         pass
 
 
-def possible_commands(line: Line, command: Command, pattern: str) -> list[Command]:
+def possible_commands(line: Line, command: SimpleCommand, pattern: str) -> list[SimpleCommand]:
     """Return each command that this one may become, or itself if its values are not known."""
     try:
         if line.script.hazards or any(map(_may_set_variables, line.script.commands)):
@@ -48,15 +48,15 @@ def possible_commands(line: Line, command: Command, pattern: str) -> list[Comman
     return [command._replace(words=[*chain(*variant)]) for variant in variants]
 
 
-def _may_set_variables(command: Command) -> bool:
-    """Look at the program, at what a wrapper runs, and at values that may become a program."""
+def _may_set_variables(command: SimpleCommand) -> bool:
+    """Tell whether a command may set variables other than by a plain assignment."""
     takes_more = command.program in ("", "command", "time", "export", "printf", "set", "noglob")
     words = [*command.assignments, *(command.words if takes_more else command.words[:1])]
     parts = (part for word in words for part in (word.text, *word.text.split("=")[-1].split()[:1]))
     return any(map(_SETS_VARIABLES.fullmatch, parts))
 
 
-def _choices(line: Line, command: Command, word: Word, pattern: str) -> list[list[Word]]:
+def _choices(line: Line, command: SimpleCommand, word: Word, pattern: str) -> list[list[Word]]:
     """Return each list of words that one word may become."""
     if not word.dynamic:
         return [[word]]
@@ -87,7 +87,7 @@ def _substituted(word: Word, values: dict[str, str]) -> list[list[Word]]:
     return [split, [Word(marked.replace("\0", " "))]]
 
 
-def _values(line: Line, command: Command, name: str) -> list[str]:
+def _values(line: Line, command: SimpleCommand, name: str) -> list[str]:
     """Return all that the line gives a variable, if it is sure to have given it one by then."""
     if not name.isidentifier() or _SET_BY_SHELL.fullmatch(name):
         raise UnknownError
@@ -100,7 +100,7 @@ def _values(line: Line, command: Command, name: str) -> list[str]:
                 raise UnknownError
             if is_own:
                 values.append(word.text.partition("=")[2])
-                reach = max(each.scope.needed, each.scope.preceded) if each.scope else 0
+                reach = max(each.scope.succeeded_until, each.scope.tried_until) if each.scope else 0
                 is_set |= each.program != "cd" and each.end <= command.start < reach
     for loop in (loop for loop in line.script.loops if loop.name == name):
         if not loop.words:
@@ -113,7 +113,7 @@ def _values(line: Line, command: Command, name: str) -> list[str]:
     return values
 
 
-def _matches(line: Line, command: Command, word: Word) -> list[str]:
+def _matches(line: Line, command: SimpleCommand, word: Word) -> list[str]:
     """Return what a glob may match, and the glob itself, if no command can add a file first."""
     if any(piece.is_variable for piece in word.pieces):
         raise UnknownError

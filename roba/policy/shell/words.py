@@ -1,4 +1,4 @@
-"""One word of a command, and what it is made of."""
+"""Read one word of a command, with its quoting and its expansions."""
 
 import re
 from collections.abc import Iterator
@@ -19,6 +19,8 @@ _CAT_OF_HEREDOC = re.compile(
 
 
 class Piece(NamedTuple):
+    """A part of a word: unquoted text, quoted text, or a variable."""
+
     text: str
     """As it was written if bare, else without its quoting; or a variable's name."""
     quoted: bool
@@ -26,6 +28,8 @@ class Piece(NamedTuple):
 
 
 class Word(NamedTuple):
+    """One word of a command, as far as it is known before the shell expands it."""
+
     text: str
     """Without its quoting; or, if dynamic, as it was written."""
     dynamic: bool = False
@@ -35,6 +39,7 @@ class Word(NamedTuple):
 
 
 def read_word(node: Node, source: bytes) -> Word:
+    """Convert a node of the syntax tree into a Word."""
     inner = node.children[0] if node.type == "command_name" else node
     parts = inner.children if inner.type in ("concatenation", "variable_assignment") else [inner]
     pieces = tuple(piece for part in parts for piece in _pieces(part, source))
@@ -50,7 +55,7 @@ def text_of(node: Node, source: bytes) -> str:
 
 
 def split_string(string: Node, source: bytes) -> tuple[list[str], list[Node]]:
-    """The stretches of text in double quotes, and the expansions between them."""
+    """Split a double-quoted string into its literal stretches and the expansions between them."""
     expansions = [child for child in string.named_children if child.type != "string_content"]
     starts = [string.start_byte + 1, *(child.end_byte for child in expansions)]
     ends = [*(child.start_byte for child in expansions), string.end_byte - 1]
@@ -70,7 +75,9 @@ def _pieces(node: Node, source: bytes) -> Iterator[Piece]:
         stretches, expansions = split_string(node, source)
         for stretch, expansion in zip(stretches, [*expansions, None], strict=True):
             is_plain = IN_DOUBLE_QUOTES.fullmatch(stretch)
-            yield Piece(re.sub(r'\\([$`"\\])', r"\1", stretch), True) if is_plain else _UNKNOWN
+            yield (
+                Piece(re.sub(r'\\([$`"\\])', r"\1", stretch), True) if is_plain else _UNKNOWN_PIECE
+            )
             if expansion:
                 yield _expansion(text_of(expansion, source), quoted=True)
     elif node.type in ("number", "variable_name", "test_operator") or not (
@@ -91,7 +98,7 @@ def _expansion(text: str, quoted: bool) -> Piece:
         return Piece(variable[1] or variable[2], quoted, is_variable=True)
     if text.startswith(("$(", "`")):
         return Piece("PWD" if text == "$(pwd)" else OUTPUT, quoted, is_variable=True)
-    return _UNKNOWN
+    return _UNKNOWN_PIECE
 
 
-_UNKNOWN = Piece("", quoted=False, is_variable=True)
+_UNKNOWN_PIECE = Piece("", quoted=False, is_variable=True)

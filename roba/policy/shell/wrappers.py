@@ -1,9 +1,9 @@
-"""The commands that may hide behind another, as `rm` does in `sudo rm` or `sh -c 'rm'`."""
+"""Find the commands that may hide behind another, as `rm` does in `sudo rm` or `sh -c 'rm'`."""
 
 import re
 from collections.abc import Callable, Iterator
 
-from roba.policy.shell.syntax import Command, UnparsableError
+from roba.policy.shell.syntax import SimpleCommand, UnparsableError
 from roba.policy.shell.words import Word
 
 _READING_LIMIT = 1000
@@ -23,7 +23,8 @@ WRAPPERS = _TAKE_SCRIPTS | {
 _EVALUATORS = {"[", "printf", "test", "read", "let", "declare", "typeset", "local", "unset", "wait"}
 
 
-def evaluates_arguments(command: Command) -> bool:
+def evaluates_arguments(command: SimpleCommand) -> bool:
+    """Tell whether a builtin such as `let` or `printf -v` may run code in its arguments."""
     if len(command.words) < 2 or command.words[0].text not in _EVALUATORS:
         return False
     name, *arguments = command.words
@@ -35,7 +36,7 @@ def evaluates_arguments(command: Command) -> bool:
 
 
 def _tests_one_file(arguments: list[Word]) -> bool:
-    """As in `[ -f "$name" ]`, where the variable can be no operator."""
+    """Tell whether a test has the form `[ -f "$name" ]`, where the variable is no operator."""
     test, operand, *rest = arguments
     is_one_word = bool(operand.pieces) and all(piece.quoted for piece in operand.pieces)
     is_last = [word.text for word in rest] in ([], ["]"])
@@ -43,7 +44,7 @@ def _tests_one_file(arguments: list[Word]) -> bool:
 
 
 def readings(words: list[Word], may_begin: Callable[[str], bool]) -> Iterator[list[Word]]:
-    """Each command that these words may amount to, of those whose name passes `may_begin`."""
+    """Yield each command that these words may run, if `may_begin` accepts its program's name."""
     for count, reading in enumerate(_readings(words, may_begin)):
         if count > _READING_LIMIT:
             raise UnparsableError(f"it can be read in over {_READING_LIMIT:,} ways")
@@ -66,7 +67,7 @@ def _readings(words: list[Word], may_begin: Callable[[str], bool]) -> Iterator[l
 
 
 def scripts(words: list[Word]) -> list[str]:
-    """The arguments that a wrapper may run as shell code."""
+    """Return the arguments that a wrapper may run as shell code."""
     if not _wraps(words):
         return []
     texts = [word.text for word in words[1:] if not word.dynamic]
@@ -77,7 +78,7 @@ def scripts(words: list[Word]) -> list[str]:
 
 
 def runs_unseen_script(words: list[Word]) -> bool:
-    """Such as a shell that reads its commands from a pipe."""
+    """Tell whether the words start a shell that reads its commands from a pipe or a device."""
     for start in _starts(words):
         if _program(name := words[start]) in _SHELLS and not (start and name.text == "."):
             arguments = words[start + 1 :]
@@ -98,7 +99,7 @@ def _wraps(words: list[Word]) -> bool:
 
 
 def _starts(words: list[Word]) -> Iterator[int]:
-    """Where a program's name may stand. In `timeout 5 pytest $file`, the variable is no name."""
+    """Yield each index where a program's name may be. In `timeout 5 pytest $f`, `$f` is none."""
     program_is_known = takes_script = False
     for index, word in enumerate(words if _wraps(words) else words[:1]):
         if not (word.dynamic and program_is_known):
@@ -111,7 +112,7 @@ def _starts(words: list[Word]) -> Iterator[int]:
 
 
 def _leading_options(arguments: list[Word]) -> int:
-    """How many of the first words are options, or may be their values."""
+    """Count the leading words that are options, or may be their values."""
     for index, word in enumerate(arguments):
         if not (word.text.startswith("-") or (index and arguments[index - 1].text.startswith("-"))):
             return index
