@@ -3,7 +3,6 @@ BIN := .venv/bin
 TOOLS := $(CURDIR)/.tools
 GOOSE := $(TOOLS)/goose/node_modules/@aaif/goose-binary-linux-x64/bin/goose
 CCUSAGE := $(TOOLS)/ccusage/node_modules/@ccusage/ccusage-linux-x64/bin/ccusage
-OLDEST_CLAUDE := $(TOOLS)/oldest-claude/node_modules/@anthropic-ai/claude-code-linux-x64/claude
 GITEA := $(TOOLS)/gitea/bin/gitea
 ACTIONLINT := $(TOOLS)/actionlint/bin/actionlint
 OPENAPI := $(TOOLS)/openapi/node_modules/@octokit/openapi/generated/api.github.com.json
@@ -12,16 +11,13 @@ SMALL_MODEL := $(TOOLS)/smollm/model.gguf
 CONDA := micromamba create --quiet --yes --override-channels -c conda-forge --prefix
 MINIO := $(TOOLS)/minio/bin/minio
 
-.PHONY: test test-fast test-oldest-claude test-goose test-s3 test-forge test-local test-install lint demo man bench
+.PHONY: test test-fast test-goose test-s3 test-forge test-local test-install lint demo man bench
 
 test: .venv/ready
 	$(BIN)/pytest -n auto
 
 test-fast: .venv/ready
 	$(BIN)/pytest -n auto --fast
-
-test-oldest-claude: .venv/ready $(OLDEST_CLAUDE)
-	TEST_CLAUDE=$(OLDEST_CLAUDE) $(BIN)/pytest -n auto tests/enforcement tests/sandbox
 
 test-goose: .venv/ready $(GOOSE)
 	TEST_GOOSE=$(GOOSE) $(BIN)/pytest -n auto -m goose
@@ -60,10 +56,6 @@ bench: .venv/ready $(CCUSAGE)
 
 $(GOOSE):
 	npm install --silent --no-save --prefix $(TOOLS)/goose @aaif/goose-binary-linux-x64@1.52.0
-
-$(OLDEST_CLAUDE):
-	npm install --silent --no-save --prefix $(TOOLS)/oldest-claude \
-		@anthropic-ai/claude-code-linux-x64@2.1.248
 
 $(CCUSAGE):
 	npm install --silent --no-save --prefix $(TOOLS)/ccusage @ccusage/ccusage-linux-x64@20.0.24

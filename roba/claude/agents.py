@@ -1,4 +1,4 @@
-"""Claude's agents, as its files and `--agents` define them."""
+"""Find and read claude's agents, from their files and from `--agents`."""
 
 import json
 import re
@@ -21,6 +21,8 @@ _FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(.*?)^---[ \t]*$", re.DOTALL | re.MUL
 
 
 class Agent(NamedTuple):
+    """An agent's Markdown file."""
+
     name: str
     path: Path
     in_project: bool
@@ -28,6 +30,7 @@ class Agent(NamedTuple):
     prompt: str
 
     def names(self, key: str) -> list[str] | None:
+        """Return the tool names listed under `key` in the front matter, or None if it is absent."""
         value = _field(self.front_matter, key, self.path)
         if value is None:
             return None
@@ -35,7 +38,10 @@ class Agent(NamedTuple):
         return re.findall(r"[\w*-]+(?:\([^)]*\))?", listing)
 
     def definition(self) -> dict[str, Any]:
-        """Its prompt, model and tools. Its hooks and MCP servers would run commands."""
+        """Return the agent's prompt, model and tools, in the form of `--agents`.
+
+        Its hooks and MCP servers are left out, since they would run commands.
+        """
         model = _field(self.front_matter, "model", self.path)
         fields = {
             "description": f"The project's {self.name} agent",
@@ -48,8 +54,10 @@ class Agent(NamedTuple):
 
 
 def given_agents(settings: Settings) -> dict[str, Any]:
-    """Those of `--agents`, by name."""
+    """Return the agents that `--agents` defines, by name."""
     option, text = Settings.agents, settings.agents
+    if not text:
+        return {}
     if not text.startswith("{") and (path := settings.path(option)):
         text = read_text(path, MIB, settings.source(option).error)
     try:
@@ -67,6 +75,7 @@ def _is_definition(agent: object) -> bool:
 
 
 def find_agent(name: str, pool: Pool, environ: Mapping[str, str]) -> Agent | None:
+    """Return the agent of this name from the nearest project folder, else from the user's."""
     for path, in_project in _agent_files(pool, environ):
         try:
             text = read_text(path, MIB)
@@ -82,6 +91,7 @@ def find_agent(name: str, pool: Pool, environ: Mapping[str, str]) -> Agent | Non
 
 
 def _agent_files(pool: Pool, environ: Mapping[str, str]) -> Iterator[tuple[Path, bool]]:
+    """Yield each agent file, nearest first, and whether it is the project's."""
     project, own = pool.root or pool.cwd, config_folder(environ) / "agents"
     index = GitIndex(pool.root, environ) if pool.root else None
     for folder in reversed(folders_down_to(pool.cwd, project)):
@@ -101,7 +111,10 @@ def _links_to_untracked(path: Path, index: GitIndex | None) -> bool:
 
 
 def _field(front_matter: str, key: str, path: Path) -> Any:
-    """Parsed alone, because the description beside it is seldom valid YAML."""
+    """Return one field of the front matter.
+
+    It is parsed alone, because the description beside it is seldom valid YAML.
+    """
     import yaml
 
     block = re.search(rf"^{key}:.*(\n[ \t-].*)*", front_matter, re.MULTILINE)

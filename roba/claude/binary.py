@@ -1,4 +1,4 @@
-"""Finding claude, and judging its version."""
+"""Find the claude binary and check its version."""
 
 import re
 import subprocess
@@ -9,11 +9,12 @@ from pathlib import Path
 from roba.errors import ConfigError, PolicyError
 from roba.system.process import find_program
 
-MINIMUM_VERSION = "2.1.248"
+MINIMUM_VERSION = "2.1.358"
 HOME_PAGE = "https://github.com/anthropics/claude-code"
 
 
 def find_claude(environ: Mapping[str, str]) -> Path:
+    """Return claude's path: ROBA_CLAUDE_BIN, else the one on PATH, else the SDK's copy."""
     if named := environ.get("ROBA_CLAUDE_BIN", "").strip():
         if found := find_program(named, environ):
             return found
@@ -31,7 +32,7 @@ def find_claude(environ: Mapping[str, str]) -> Path:
 
 
 def ask_claude(binary: Path, environ: Mapping[str, str], *arguments: str) -> str:
-    """The output of a command that calls no model. Empty if there is none."""
+    """Run a claude command that calls no model, and return its stdout. Empty if it cannot run."""
     try:
         done = subprocess.run(
             [binary, *arguments],
@@ -47,11 +48,12 @@ def ask_claude(binary: Path, environ: Mapping[str, str], *arguments: str) -> str
 
 
 def version_of(binary: Path, environ: Mapping[str, str]) -> str | None:
+    """Return the version that claude prints, or None if it prints none."""
     match = re.match(r"\d+\.\d+\.\d+", ask_claude(binary, environ, "--version"))
     return match[0] if match else None
 
 
-def is_older(version: str | None, other: str) -> bool:
+def _is_older(version: str | None, other: str) -> bool:
     def numbers(text: str) -> list[int]:
         return [int(part) for part in re.findall(r"\d+", text)[:3]]
 
@@ -59,7 +61,8 @@ def is_older(version: str | None, other: str) -> bool:
 
 
 def require_version(version: str | None) -> None:
-    if is_older(version, MINIMUM_VERSION):
+    """Raise if the version is known and older than MINIMUM_VERSION."""
+    if _is_older(version, MINIMUM_VERSION):
         raise PolicyError(
             f"claude {version} cannot enforce a policy; roba needs {MINIMUM_VERSION} or later. "
             "Run `claude update`."

@@ -1,4 +1,4 @@
-"""One launch of claude, from the handshake to its exit."""
+"""Drive one launch of claude, from the handshake to its exit."""
 
 import contextlib
 from collections.abc import Iterator, Sequence
@@ -16,13 +16,15 @@ from roba.errors import RobaError
 from roba.policy.decision import ToolCall
 from roba.prompt.message import Prompt
 from roba.system.json_data import dict_at
-from roba.system.process import Child, Deadline
+from roba.system.process import Deadline
 
-_LINGER_SECONDS = 5
+_EXIT_SECONDS = 5
 _INTERRUPT_SECONDS = 2
 
 
 class Conversation:
+    """Reads claude's events, answers its callbacks, and records all in a transcript."""
+
     def __init__(
         self,
         launch: Launch,
@@ -34,24 +36,27 @@ class Conversation:
         self._has_arrived = False
         self.transcript = Transcript(observer, launch.policy.cwd)
         self.gatekeeper = Gatekeeper(launch, observer, judge)
-        self._opening: Handshake | None = None
+        self._handshake: Handshake | None = None
         self._lines = wire.Lines()
-        self._linger = Deadline(0)
+        self._exit_deadline = Deadline(0)
 
-    def run(self, prompt: Prompt, deadline: Deadline, booting: Child | None = None) -> None:
-        """Raises unless claude gave a result that is no error. The transcript holds either."""
+    def run(self, prompt: Prompt, deadline: Deadline) -> None:
+        """Start claude, send the prompt, and handle events until claude ends.
+
+        Raises unless claude's result is a success. The transcript is filled either way.
+        """
         launch = self._launch
         if not launch.may_move:
             self._arrive(launch.policy.cwd)
-        with booting or launch.start() as child:
+        with launch.start() as child:
             self._child = child
             try:
-                self._converse(self._open(prompt), deadline)
+                self._converse(self._begin_handshake(prompt), deadline)
             except BaseException:
-                self._wind_down()
+                self._shut_down()
                 raise
             status, stderr = child.status, child.stderr
-        if not self._is_prompted:  # an old claude stops at a flag that it does not know
+        if not self._is_prompted:  # a claude that is too old exits at a flag that it lacks
             require_version(version_of(launch.binary, launch.environ))
         if error := failures.failure(launch, self.transcript, status, stderr):
             raise error
@@ -62,27 +67,28 @@ class Conversation:
 
     @property
     def _is_prompted(self) -> bool:
-        return bool(self._opening and self._opening.is_over)
+        return bool(self._handshake and self._handshake.is_over)
 
-    def _open(self, prompt: Prompt) -> Handshake:
-        self._opening = Handshake(self._launch, prompt, self._observer, self._child.send)
-        return self._opening
+    def _begin_handshake(self, prompt: Prompt) -> Handshake:
+        self._handshake = Handshake(self._launch, prompt, self._observer, self._child.send)
+        return self._handshake
 
-    def _converse(self, opening: Handshake, deadline: Deadline) -> None:
+    def _converse(self, handshake: Handshake, deadline: Deadline) -> None:
+        """Handle events until claude exits, or is finished and has had its time to exit."""
         for event in self._events():
             if event:
                 self._handle(event)
-            opening.tick()
+            handshake.tick()
             if session_id := self.transcript.session_id:
                 for supervisor in self._supervisors:
                     supervisor.in_session(session_id)
             self._observer.tick()
-            if self._linger.passed or (deadline.passed and self._is_finished()):
+            if self._exit_deadline.passed or (deadline.passed and self._is_finished()):
                 return
             deadline.enforce()
 
     def _events(self) -> Iterator[Event | None]:
-        """None during silence."""
+        """Yield each event, and None several times a second so that the caller can check timers."""
         for chunk in self._child.output():
             yield from map(self._decode, self._lines.feed(chunk))
             yield None
@@ -98,8 +104,8 @@ class Conversation:
         is_first_start = event.get("subtype") == "init" and not self.transcript.init
         self.transcript.add(event)
         match event.get("type"), event.get("subtype"):
-            case "control_response", _ if self._opening:
-                self._opening.responded(dict_at(event, "response"))
+            case "control_response", _ if self._handshake:
+                self._handshake.responded(dict_at(event, "response"))
             case "control_request", _:
                 self._answer(event.get("request_id"), dict_at(event, "request"))
             case "system", "init":
@@ -115,6 +121,7 @@ class Conversation:
                 self._result(event)
 
     def _answer(self, request_id: object, request: Event) -> None:
+        """Reply to a control request: answer roba's hook callbacks, and refuse anything else."""
         if request.get("subtype") != "hook_callback":
             self._child.send(wire.refusal(request_id))
         elif request.get("callback_id") == wire.ARRIVAL:
@@ -128,9 +135,10 @@ class Conversation:
             self.gatekeeper.audit(request)
             self._child.send(wire.hook_reply(request_id, self._context(dict_at(request, "input"))))
         else:
-            self._child.send(wire.hook_reply(request_id, self.gatekeeper.ruling(request)))
+            self._child.send(wire.hook_reply(request_id, self.gatekeeper.decide(request)))
 
     def _context(self, hook: Event) -> Event:
+        """Return the hook output that gives the model the instructions for a file that it read."""
         has_read = (hook.get("hook_event_name"), hook.get("tool_name")) == ("PostToolUse", "Read")
         if not (has_read and self._launch.after_reading):
             return {}
@@ -140,6 +148,7 @@ class Conversation:
         return {"hookSpecificOutput": output} if text else {}
 
     def _arrive(self, cwd: Path) -> None:
+        """Tell the supervisors, once, in which folder claude works."""
         if self._has_arrived:
             return
         self._has_arrived, policy = True, self._launch.policy.moved_to(cwd)
@@ -148,13 +157,14 @@ class Conversation:
         require_no_warning(self._launch.settings, self._observer.warnings)
 
     def _started(self, init: Event, is_first: bool) -> None:
-        self._linger = Deadline(0)
+        """Check claude's `init` event against the policy, and pass its facts to the gatekeeper."""
+        self._exit_deadline = Deadline(0)
         verify_start(self._launch, init)
-        if is_first and self._opening:
+        if is_first and self._handshake:
             self._arrive(self.transcript.cwd)  # bare mode skips the callback
             self.gatekeeper.follow(self.transcript.cwd)
             self.gatekeeper.started(init)
-            self._opening.warn(start_warnings(self._launch, init))
+            self._handshake.warn(start_warnings(self._launch, init))
 
     def _denied_by_claude(self, denial: Event) -> None:
         call_id = str(denial.get("tool_use_id"))
@@ -164,6 +174,7 @@ class Conversation:
         self.gatekeeper.note_claudes_denial(call_id, call, str(denial.get("message") or ""))
 
     def _tools_ended(self, event: Event) -> None:
+        """Tell the gatekeeper and the supervisors of each tool result in this event."""
         for block in wire.blocks(event):
             call_id = str(block.get("tool_use_id"))
             if call := self.transcript.open_calls.pop(call_id, None):
@@ -175,19 +186,23 @@ class Conversation:
                     self._observer.status("thinking")
 
     def _result(self, result: Event) -> None:
+        """Record the result's denials, and let claude exit if the result is final."""
         for denial in result.get("permission_denials") or []:
             self._denied_by_claude(dict_at(denial))
         if self._is_finished():
             self._child.close_input()
-            self._linger = Deadline(_LINGER_SECONDS)
+            self._exit_deadline = Deadline(_EXIT_SECONDS)
 
     def _is_finished(self) -> bool:
-        """A success with tasks pending is interim, and closing stdin would block their tools."""
+        """Return whether claude has given its final result.
+
+        A success with tasks pending is not final, and closing stdin would block their tools.
+        """
         result = self.transcript.result
         return result is not None and bool(result.get("is_error") or not self.transcript.tasks)
 
-    def _wind_down(self) -> None:
-        """An interrupt lets claude stop its tools, report its cost and close its log."""
+    def _shut_down(self) -> None:
+        """Interrupt claude, so that it can stop its tools, report its cost and close its log."""
         if not self._is_prompted:
             return
         self._child.send(wire.interrupt())

@@ -1,4 +1,4 @@
-"""Why a launch failed, judged from its events. Claude's exit status and prose say too little."""
+"""Turn a failed launch into an error. The events tell more than claude's exit status or prose."""
 
 import os
 import time
@@ -24,7 +24,7 @@ _AUTH_REMEDIES = {
     "account_on_hold": "Settle the hold on the account, or sign in to another.",
     "verification_required": "Verify the account, or sign in to another.",
 }
-_PASSING_CLASSES = ("rate_limit", "server_error", "overloaded")
+_TRANSIENT_ERRORS = ("rate_limit", "server_error", "overloaded")
 _LONG_WAIT_MS = 4000
 _REMEDIES = {
     "model_not_found": "Choose another with --model.",
@@ -35,6 +35,7 @@ _REMEDIES = {
 
 
 def turn_limit(launch: Launch) -> TurnLimitError:
+    """Return the error for a run that reached --max-turns."""
     return TurnLimitError(
         f"the turn cap of {launch.settings.max_turns} was reached; "
         "resume the session, split the task, or raise --max-turns"
@@ -42,6 +43,7 @@ def turn_limit(launch: Launch) -> TurnLimitError:
 
 
 def budget_limit(launch: Launch) -> BudgetError:
+    """Return the error for a run that reached --max-budget-usd."""
     return BudgetError(
         f"the spend cap of ${launch.settings.max_budget_usd:g} was reached; "
         "resume the session, or raise --max-budget-usd"
@@ -49,7 +51,10 @@ def budget_limit(launch: Launch) -> BudgetError:
 
 
 def retry_failure(launch: Launch, retry: Event) -> RobaError | None:
-    """Claude would retry a bad key for three minutes. One retry lets it refresh a token."""
+    """Return an error if the run should stop at this API retry, else None.
+
+    Claude would retry a bad key for three minutes. One retry lets it refresh a token.
+    """
     status, no_retry = retry.get("error_status"), launch.settings.no_retry
     if remedy := _auth_remedy(retry.get("error"), status):
         attempt, wait_ms = number(retry.get("attempt")), number(retry.get("retry_delay_ms"))
@@ -64,6 +69,7 @@ def retry_failure(launch: Launch, retry: Event) -> RobaError | None:
 def failure(
     launch: Launch, transcript: Transcript, status: int | None, stderr: str
 ) -> RobaError | None:
+    """Return the error that a finished launch amounts to, or None if it succeeded."""
     result = transcript.result
     if result is None:
         return _rate_limit(transcript, "a usage limit was reached") or _crash(
@@ -89,7 +95,7 @@ def failure(
 
 
 def _false_success(launch: Launch, transcript: Transcript, result: Event) -> RobaError | None:
-    """Claude also calls it a success when the model was never asked, or did not get to the end."""
+    """Return an error if claude reports success, but the model was not asked or did not finish."""
     if result.get("num_turns") == 0:
         has_output = transcript.command_output and result.get("result")
         is_command = has_output or "local_command" in result or any(transcript.usage.tokens)
@@ -103,8 +109,6 @@ def _false_success(launch: Launch, transcript: Transcript, result: Event) -> Rob
         return UnusableError("a claude hook stopped the run before its answer; see --safe-mode")
     if result.get("stop_reason") == "pause_turn":
         return UnusableError("the API paused the answer before its end; resume the session")
-    if transcript.answer.resumes_unasked and result.get("stop_reason", "") is None:
-        return UnavailableError("the connection ended in the middle of the answer. Try later.")
     return None
 
 
@@ -113,18 +117,17 @@ def _auth_remedy(kind: object, status: object) -> str | None:
 
 
 def _api_failure(transcript: Transcript, result: Event, message: str) -> RobaError | None:
+    """Return the error for a result that the API caused, or None if it has another cause."""
     kind, status = transcript.error_class, result.get("api_error_status")
     if result.get("stop_reason") == "refusal":
         return UnusableError(f"the API refused to answer: {message}")
     if kind == "max_output_tokens":
         return UnusableError("the answer kept passing the output token limit; ask for less")
-    if "Could not load credentials" in message:  # an older claude has no class for this
-        kind = "cloud_credential_error"
     if remedy := _auth_remedy(kind, status):
         return AuthError(f"{message}. {remedy}")
     if status in (None, 429) and (limited := _rate_limit(transcript, message)):
         return limited
-    if kind in _PASSING_CLASSES or status in (408, 429, *range(500, 600)):
+    if kind in _TRANSIENT_ERRORS or status in (408, 429, *range(500, 600)):
         return UnavailableError(f"{message}. Try later.")
     if remedy := _REMEDIES.get(kind or "") or _REMEDIES.get(str(result.get("terminal_reason"))):
         return RobaError(f"{message}. {remedy}")
@@ -132,6 +135,7 @@ def _api_failure(transcript: Transcript, result: Event, message: str) -> RobaErr
 
 
 def _rate_limit(transcript: Transcript, message: str) -> RobaError | None:
+    """Return an error if the plan's usage limit was reached, with the time at which it resets."""
     # On extra usage, the plan's limit counts as rejected while requests go on.
     if transcript.rate_limit.get("status") != "rejected" or transcript.rate_limit.get(
         "isUsingOverage"
@@ -146,6 +150,7 @@ def _rate_limit(transcript: Transcript, message: str) -> RobaError | None:
 
 
 def _crash(launch: Launch, status: int | None, stderr: str) -> RobaError:
+    """Return the error for a claude that exited without a result."""
     if launch.policy.mode == "bypassPermissions" and os.geteuid() == 0 and "root" in stderr:
         return PolicyError(
             "claude refuses to bypass its approvals (--full-auto) as root. Run as another user, "

@@ -1,11 +1,10 @@
-"""Putting claude's tool calls to the gate, and keeping account of all that were refused."""
+"""Put claude's tool calls to the gate, and record each call that was denied."""
 
 import re
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
-from roba.claude.binary import is_older
 from roba.claude.launch import Launch
 from roba.claude.observer import Denial, Observer
 from roba.claude.settings_files import config_folder
@@ -23,46 +22,44 @@ from roba.system.json_data import dict_at
 
 AnswerJudge = Callable[[Any], str | None]
 """Says what is wrong with a structured answer, if anything."""
-_KEEPS_REWRITES = "2.1.358"
-"""In an older claude, roba's approval would displace another hook's rewrite of the call."""
 _WOULD_ASK = ("don't ask mode", "approval", "requested permissions")
 _BY_A_RULE = "Permission to use Bash with command"
 
 
 class Gatekeeper:
+    """Answers the tool hooks of one launch."""
+
     def __init__(self, launch: Launch, observer: Observer, judge: AnswerJudge | None) -> None:
         self._launch, self._policy = launch, launch.policy
         self._observer, self._judge = observer, judge
         self._judged: dict[str, ToolCall] = {}
         self._denied: set[str] = set()
         self._knows_log = False
-        self._approves = launch.policy.mode == "dontAsk"
         self.denials: list[Denial] = []
 
     def follow(self, cwd: Path) -> None:
-        """Claude starts elsewhere in a worktree, also when it resumes a session that had one."""
+        """Move the policy to the folder that claude works in, which may be a worktree."""
         self._policy = self._policy.moved_to(cwd)
 
     def started(self, init: Event) -> None:
-        """Takes claude's first account of itself, which the model has had no say in."""
+        """Allow reading the skills and the memory folder that claude's `init` event names.
+
+        Only the first event is used, since the model cannot have influenced it.
+        """
 
         def is_allowed(skill: str) -> bool:
             call = ToolCall("Skill", {"skill": skill}, self._policy.cwd)
             return self._policy.offers("Skill") and decide(self._policy, call).allowed
 
-        self._open(*notes(init), *skill_folders(self._launch, init, is_allowed))
-        if is_older(init.get("claude_code_version"), _KEEPS_REWRITES):
-            plugins = (dict_at(plugin).get("path") for plugin in init.get("plugins") or [])
-            has_hooks = any(Path(str(folder), "hooks").is_dir() for folder in plugins)
-            self._approves &= not (has_hooks or self._launch.has_tool_hooks)
+        self._allow_reading(*_memory_folders(init), *_skill_folders(self._launch, init, is_allowed))
         names = (*(init.get("skills") or []), *(init.get("slash_commands") or []))
         self._policy = self._policy._replace(skills=frozenset(map(str, names)))
 
-    def _open(self, *folders: Path) -> None:
+    def _allow_reading(self, *folders: Path) -> None:
         self._policy = self._policy._replace(readable=(*self._policy.readable, *folders))
 
-    def ruling(self, request: Event) -> Event:
-        """The hook's output. An empty one leaves the call to claude's own approval."""
+    def decide(self, request: Event) -> Event:
+        """Return the `PreToolUse` hook's output. An empty one lets claude decide."""
         hook = dict_at(request, "input")
         call_id = _call_id(request)
         cwd = Path(str(hook.get("cwd") or self._policy.cwd))
@@ -73,11 +70,11 @@ class Gatekeeper:
             return _output("deny", objection) if objection else {}
         if isinstance(log := hook.get("transcript_path"), str) and not self._knows_log:
             self._knows_log = True
-            self._open(spilled_output(log))
+            self._allow_reading(_tool_results_folder(log))
         decision = decide(self._policy, call)
         if decision.allowed:
             # Claude still heeds the user's hooks, and the deny and ask rules that it loaded.
-            approves = decision.checked_whole and self._approves
+            approves = decision.checked_whole and self._policy.mode == "dontAsk"
             self._note_writing(call)
             if decision.new_input:
                 self._judged[call_id] = call._replace(input=decision.new_input)
@@ -95,7 +92,10 @@ class Gatekeeper:
             self._policy.git.written.add(real(path))
 
     def audit(self, request: Event) -> None:
-        """Another hook can rewrite a call after the gate, and claude tells only once it has run."""
+        """Raise if another hook rewrote a call into one that the policy denies.
+
+        Claude tells the real input only after the call has run.
+        """
         judged = self._judged.get(_call_id(request))
         ran = dict_at(request, "input", "tool_input")
         if judged is None or ran == judged.input:
@@ -110,17 +110,21 @@ class Gatekeeper:
             )
 
     def note_claudes_denial(self, call_id: str, call: ToolCall, message: str) -> None:
+        """Record a call that claude refused, with the best reason that roba can find."""
         if call.tool == tools.ANSWER_TOOL:
             return
         decision = decide(self._policy, call)
         if not decision.allowed:
             self._record(call_id, Denial(call, decision, "roba"))
             return
-        refusal = explain_refusal(self._policy, call, decision, message)
+        refusal = _explain_refusal(self._policy, call, decision, message)
         self._record(call_id, Denial(call, refusal, "claude"))
 
     def note_result(self, call_id: str, call: ToolCall, failed: bool) -> None:
-        """A call to a tool that is absent never reaches the gate. Nor may any other succeed so."""
+        """Check the result of a call that never reached the gate.
+
+        A call to an absent tool fails, and is recorded as denied. A success stops the run.
+        """
         if self._judged.pop(call_id, None):
             return
         decision = decide(self._policy, call)
@@ -148,8 +152,11 @@ def _call_id(request: Event) -> str:
     return str(dict_at(request, "input").get("tool_use_id") or request.get("tool_use_id"))
 
 
-def explain_refusal(policy: Policy, call: ToolCall, allowed: Decision, message: str) -> Decision:
-    """`message` is what claude told the model, if it says."""
+def _explain_refusal(policy: Policy, call: ToolCall, allowed: Decision, message: str) -> Decision:
+    """Work out why claude refused a call that the policy allows.
+
+    `message` is what claude told the model, which may be empty.
+    """
     start = "the policy allows it, but"
     said = message.partition(". ")[0][:160]
     if policy.mode not in ("dontAsk", "bypassPermissions"):
@@ -170,25 +177,33 @@ def explain_refusal(policy: Policy, call: ToolCall, allowed: Decision, message: 
 
 
 def _denial_of_a_word(policy: Policy, call: ToolCall) -> Decision | None:
-    """Claude is given the path denials too, and applies them where the gate leaves a line alone."""
+    """Return the path denial that covers a word of the command, if one does.
+
+    Claude gets the path denials too, and applies them to commands that the gate allows.
+    """
     words = re.findall(r"""[^\s;&|<>()'"]+""", call.text("command"))
     denials = (path_denial(policy, "Write", call.cwd / word, real) for word in words)
     return next(filter(None, denials), None)
 
 
-def spilled_output(session_log: str) -> Path:
-    """Where tool output goes that is too long to show."""
+def _tool_results_folder(session_log: str) -> Path:
+    """Return the folder in which claude saves tool output that is too long to show."""
     return real(Path(session_log.removesuffix(".jsonl"), "tool-results"))
 
 
-def notes(init: Event) -> Iterator[Path]:
-    """This project's auto memory."""
+def _memory_folders(init: Event) -> Iterator[Path]:
+    """Yield the folder of this project's auto memory, if claude names one."""
     if isinstance(folder := dict_at(init, "memory_paths").get("auto"), str):
         yield real(Path(folder))
 
 
-def skill_folders(launch: Launch, init: Event, is_allowed: Callable[[str], bool]) -> Iterator[Path]:
-    """Only the user's own skills may be links: any other could lead to any folder."""
+def _skill_folders(
+    launch: Launch, init: Event, is_allowed: Callable[[str], bool]
+) -> Iterator[Path]:
+    """Yield the folders of the allowed skills, which the model is told to read.
+
+    Links are followed only for the user's own skills: any other could lead to any folder.
+    """
     plugins = {
         dict_at(each).get("name"): dict_at(each).get("path") for each in init.get("plugins") or []
     }

@@ -1,4 +1,4 @@
-"""From claude's start to the prompt, which is sent only when all is settled."""
+"""Check claude's start against the policy, and send the prompt only when all is in order."""
 
 import os
 import re
@@ -29,7 +29,7 @@ _SAME_MODE = {"manual": "default"}
 
 
 class Handshake:
-    """The handshake, then the settings, then the MCP servers. Making one begins it."""
+    """Sends `initialize`, checks the settings, waits for MCP servers, then sends the prompt."""
 
     def __init__(
         self, launch: Launch, prompt: Prompt, observer: Observer, send: Callable[[bytes], None]
@@ -41,6 +41,7 @@ class Handshake:
         send(wire.initialize(launch.setup(), launch.may_move))
 
     def responded(self, response: Event) -> None:
+        """Check claude's reply to one step, and begin the next."""
         launch, request = self._launch, response.get("request_id")
         if request == wire.INITIALIZE:
             verify_handshake(launch, response, self._prompt.command or self._prompt.text)
@@ -55,6 +56,7 @@ class Handshake:
             self._server_wait.note(response)
 
     def tick(self) -> None:
+        """Enforce the time limit, and poll the MCP servers while they start."""
         if self.is_over:
             return
         if self._patience.passed:
@@ -69,7 +71,7 @@ class Handshake:
             self._send(wire.question(wire.MCP_STATUS))
 
     def warn(self, warnings: Iterable[str]) -> None:
-        """Of what is known before the model has done anything."""
+        """Report each new warning, and stop the run if --fail-on-warning is on."""
         for warning in warnings:
             if warning not in self._observer.warnings:
                 self._observer.warning(warning)
@@ -89,7 +91,7 @@ class Handshake:
 
 
 class ServerWait:
-    """Says when to ask claude for its servers, and when to stop."""
+    """Tracks the allowed MCP servers until they have started, since claude does not wait."""
 
     def __init__(self, policy: Policy) -> None:
         self._policy = policy
@@ -101,6 +103,7 @@ class ServerWait:
 
     @property
     def pending(self) -> list[str]:
+        """Return the names of the allowed servers that are still starting."""
         names = (str(s.get("name")) for s in self.servers or [] if s.get("status") == "pending")
         return list(filter(self._is_allowed, names))
 
@@ -111,11 +114,13 @@ class ServerWait:
         return not self.pending or self._end.passed
 
     def should_ask_again(self) -> bool:
+        """Return True once for each poll that is due."""
         if is_due := self._next_question.passed:
             self._next_question = Deadline(0)
         return is_due
 
     def note(self, response: Event) -> None:
+        """Take the servers' states from claude's reply to a poll."""
         self.servers = list(map(dict_at, dict_at(response, "response").get("mcpServers") or []))
         self._next_question = Deadline(POLL_SECONDS / 2)
 
@@ -126,7 +131,7 @@ class ServerWait:
 
 
 def verify_handshake(launch: Launch, response: Event, prompt: str) -> None:
-    """Before the prompt is sent."""
+    """Raise unless claude's reply to `initialize` fits the policy, the agents and the prompt."""
     facts = dict_at(response, "response")
     require_version(facts.get("claude_code_version") or version_of(launch.binary, launch.environ))
     if response.get("subtype") == "error":
@@ -141,7 +146,10 @@ def verify_handshake(launch: Launch, response: Event, prompt: str) -> None:
 
 
 def verify_settings(launch: Launch, response: Event) -> None:
-    """One bad value has claude drop the whole document, and roba's own keys with it."""
+    """Raise if claude did not load the settings file that roba wrote.
+
+    One bad value makes claude drop the whole file, and roba's own keys with it.
+    """
     facts = dict_at(response, "response")
     loaded = [
         each for each in map(dict_at, facts.get("sources") or []) if each.get("source") == _FLAG
@@ -168,7 +176,7 @@ def _verify_agents(launch: Launch, known: list[str]) -> None:
 
 
 def _verify_command(prompt: str, commands: list[Event]) -> None:
-    """Claude would hand an unknown one to the model, as text."""
+    """Raise for an unknown slash command, which claude would hand to the model as text."""
     typed = SLASH_COMMAND.match(prompt)
     # An MCP server's commands may come after the handshake.
     if not typed or os.path.lexists(f"/{typed[1]}") or typed[1].startswith(tools.MCP_PREFIX):
@@ -184,6 +192,7 @@ def _verify_command(prompt: str, commands: list[Event]) -> None:
 
 
 def verify_start(launch: Launch, init: Event) -> None:
+    """Raise if the `init` event shows an old claude, another mode or a tool beyond the policy."""
     require_version(init.get("claude_code_version"))
     _verify_mode(launch, init.get("permissionMode"))
     # No flag removes an MCP server's other tools, so those are left to the gate.
@@ -202,7 +211,7 @@ def verify_start(launch: Launch, init: Event) -> None:
 def server_warnings(
     launch: Launch, servers: list[Event] | None, pending: list[str]
 ) -> Iterator[str]:
-    """Before the prompt is sent. `servers` is None if claude did not list them."""
+    """Yield warnings about MCP servers. `servers` is None if claude did not list them."""
     yield from _failed_servers(servers or [])
     for name in pending:
         yield f"the MCP server `{name}` is still starting, so the model may lack its tools"
@@ -211,6 +220,7 @@ def server_warnings(
 
 
 def start_warnings(launch: Launch, init: Event) -> Iterator[str]:
+    """Yield a warning for each failed MCP server, and each allowed tool that claude lacks."""
     servers = list(map(dict_at, init.get("mcp_servers") or []))
     yield from _failed_servers(servers)
     may_come = any(server.get("status") == "pending" for server in servers)

@@ -1,4 +1,4 @@
-"""How claude is started: its arguments, its environment and its first message."""
+"""Build claude's arguments, its environment and its first message."""
 
 import json
 import os
@@ -42,7 +42,7 @@ _NO_RETRY = {
     "CLAUDE_CODE_DISABLE_NONSTREAMING_FALLBACK": "1",
 }
 _ANY_WORKTREE = Path("/any-worktree")
-"""Claude picks the folder after it has read its flags."""
+"""Stands for the run's worktree, whose path claude chooses only after it has read its flags."""
 
 
 class Session(NamedTuple):
@@ -72,59 +72,58 @@ class Launch(NamedTuple):
     max_budget_usd: float | None
     title: str = ""
     is_feedback: bool = False
-    """The prompt is a check's output, which the model may have shaped."""
+    """Whether the prompt is a check's output. The model may have shaped it, so it stays text."""
     variables: Mapping[str, str] = {}
-    """These beat the environment, and the `env` of the user's settings."""
+    """Variables that override the environment, and the `env` of the user's settings."""
     pinned: Mapping[str, Any] = {}
     """Keys of claude's settings, which beat those of the user's files."""
     passed: Mapping[str, Any] = {}
     """Settings of the user's that claude would not load itself. They may hold a secret."""
-    has_tool_hooks: bool = False
-    """Whether the user's settings have hooks that can rewrite a call."""
     settings_file: Path | None = None
-    """Where both are written, if any are passed."""
+    """The private file that holds `pinned` and `passed`, if any settings are passed."""
     after_reading: Callable[[Path, str], str] | None = None
-    """The instructions that an agent gets with a file, where claude would not load them itself."""
+    """Returns the project instructions for a file that an agent read, in an untrusted project."""
 
     @property
     def may_move(self) -> bool:
-        """Whether claude goes to a worktree, whose path only claude can tell."""
+        """Return whether claude goes to a worktree, whose path only claude can tell."""
         return bool(self.worktree or self.session.in_worktree)
 
     @property
     def awaits_servers(self) -> bool:
-        """Whether MCP servers of the user's may be starting, which claude would not wait for."""
+        """Return whether the prompt must wait for the user's MCP servers to start."""
         return self.policy.allows_mcp and not self.settings.strict_mcp_config
 
     @property
     def is_verbatim(self) -> bool:
-        """Whether `/command` and `@path` in the prompt stay text."""
+        """Return whether `/command` and `@path` in the prompt stay text."""
         return self.is_feedback or not self.settings.slash_commands
 
     def start(self) -> Child:
         return Child(self.argv(), self.settings.cwd, self.environment())
 
     def argv(self) -> list[str]:
-        """No prompt goes here, where every user of the machine could read it."""
+        """Return the command line. It holds no prompt, since other users can read it."""
         return [
             str(self.binary),
             "--print",
             "--verbose",
             "--input-format=stream-json",
             "--output-format=stream-json",
-            "--include-hook-events",  # the only sign of some ways in which a `Stop` hook goes on
-            *permission_flags(self.policy),
+            "--include-hook-events",  # shows when a `Stop` hook makes the model go on
+            *_permission_flags(self.policy),
             *self._isolation_flags(),
             *self._run_flags(),
             *self._session_flags(),
         ]
 
     def environment(self) -> dict[str, str]:
+        """Return claude's environment, without the variables of a parent Claude Code session."""
         kept = {k: v for k, v in self.environ.items() if k not in _PARENT_SESSION_VARIABLES}
         return kept | self._pinned_variables()
 
     def setup(self) -> dict[str, Any]:
-        """What goes into the `initialize` request."""
+        """Return the fields of the `initialize` request."""
         system_prompt = self.settings.system_prompt
         fields = {
             "systemPrompt": system_prompt and [system_prompt],
@@ -148,6 +147,7 @@ class Launch(NamedTuple):
         return pinned | (_NO_RETRY if self.settings.no_retry else {})
 
     def pinned_settings(self) -> dict[str, Any]:
+        """Return the claude settings by which roba overrides the user's files."""
         # The `env` of the user's settings beats the environment, and this beats both.
         pinned: dict[str, Any] = {**self.pinned, "env": self._pinned_variables()}
         rules = (*self.policy.allow, *self.policy.deny)
@@ -156,6 +156,7 @@ class Launch(NamedTuple):
         return pinned
 
     def _isolation_flags(self) -> Iterator[str]:
+        """Yield the flags that choose which settings, plugins and MCP servers claude loads."""
         pinned = json.dumps(self.pinned_settings(), separators=(",", ":"))
         yield f"--settings={self.settings_file or pinned}"
         if not self.loads_project:
@@ -185,7 +186,8 @@ class Launch(NamedTuple):
             yield "--worktree" if self.worktree is True else f"--worktree={self.worktree}"
 
 
-def permission_flags(policy: Policy) -> Iterator[str]:
+def _permission_flags(policy: Policy) -> Iterator[str]:
+    """Yield the flags that remove tools and approve calls. The gate enforces the rest."""
     yield f"--permission-mode={policy.mode}"
     if not policy.is_unrestricted:
         yield f"--tools={','.join(policy.built_in_tools)}"
@@ -201,7 +203,10 @@ def _last_of_each(rules: Iterable[str]) -> list[str]:
 
 
 def _approvals(policy: Policy) -> Iterator[str]:
-    """Claude approves reading in the working folders by itself; `Read` would approve any path."""
+    """Yield the rules for `--allowed-tools`.
+
+    `Read` is left out: it would approve any path, and claude approves the working folders itself.
+    """
     if tools.WRITING.intersection(policy.built_in_tools):
         yield "Edit(./**)"  # this follows claude into a worktree, but also follows a `cd`
         yield from (f"Edit({_absolute(folder.path)}/**)" for folder in policy.folders)
@@ -211,6 +216,7 @@ def _approvals(policy: Policy) -> Iterator[str]:
 
 
 def _denials(policy: Policy) -> Iterator[str]:
+    """Yield the rules for `--disallowed-tools`."""
     if not policy.allows_mcp:  # --tools leaves a server's tools in place
         yield f"{tools.MCP_PREFIX}*"
     for each in (policy, policy.in_worktree(_ANY_WORKTREE)) if policy.checkout else (policy,):
@@ -219,7 +225,7 @@ def _denials(policy: Policy) -> Iterator[str]:
 
 
 def _denied_paths(rule: Rule, policy: Policy) -> Iterator[str]:
-    """This is what hides a denied file from a search of the folder around it."""
+    """Yield a path denial as claude's rules, which hide the files from its searches."""
     tool = "Edit" if rule.tool in tools.WRITING else "Read"
     exceptions = exceptions_to(rule, policy.deny)
     for area in paths.denied_areas(rule, policy):
@@ -230,18 +236,17 @@ def _denied_paths(rule: Rule, policy: Policy) -> Iterator[str]:
             continue
         for start in map(_absolute, (paths.as_written(area.folder), real(area.folder))):
             yield f"{tool}({start}/{glob})" if glob else f"{tool}({start})"
-        if area.folder == policy.cwd and glob.startswith("**/"):
-            yield f"{tool}({glob})"  # after a `cd`, an old claude's searches heed only this form
     for exception in exceptions:
         yield f"{tool}(!**/{_glob(os.path.normpath(exception.pattern or ''))})"
 
 
 def _glob(glob: str) -> str:
+    """Replace the characters that would end a rule of claude's by wildcards."""
     return re.sub(r"\\?[(),]", "?", glob)
 
 
 def _absolute(folder: Path) -> str:
-    """A character that means something in a rule becomes a wildcard."""
+    """Write a folder as an absolute path in a rule, with a wildcard for each special character."""
     if folder.is_relative_to(_ANY_WORKTREE):
         return "//**/.claude/worktrees/*" + _absolute("/" / folder.relative_to(_ANY_WORKTREE))[1:]
     return "/" + re.sub(r"[()\[\]*\\,!#]", "?", str(folder)).rstrip("/")

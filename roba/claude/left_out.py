@@ -1,11 +1,12 @@
-"""What claude would have loaded from a project, if it were trusted."""
+"""List what claude does not load from an untrusted project."""
 
 import contextlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from roba.claude.settings_files import Route, read_document, settings_files
+from roba.claude.agents import find_agent
+from roba.claude.settings_files import Route, SettingsFile, read_document
 from roba.config.pool import folders_down_to, home_folder
 from roba.config.resolve import Config
 from roba.config.trust import checkout_of
@@ -18,11 +19,12 @@ _NAMES_SHOWN = 5
 _ACCOUNTED_FOR = {"$schema", "permissions", "hooks"}
 
 
-def left_out(config: Config) -> str | None:
-    """One line, unless nothing was left out."""
+def left_out(config: Config, files: Sequence[SettingsFile]) -> str | None:
+    """Return a one-line warning that names what is not loaded, or None if there is nothing."""
     if not config.trust.untrusted:
         return None
-    kinds = [f"{kind} ({_listed(names)})" for kind, names in _features(config).items() if names]
+    features = _features(config, files)
+    kinds = [f"{kind} ({_listed(names)})" for kind, names in features.items() if names]
     if not kinds:
         return None
     return (
@@ -31,7 +33,8 @@ def left_out(config: Config) -> str | None:
     )
 
 
-def _features(config: Config) -> dict[str, list[str]]:
+def _features(config: Config, files: Sequence[SettingsFile]) -> dict[str, list[str]]:
+    """Return the names of the project's hooks, skills, agents and so on, by kind."""
     root = config.trust.project
     folders = folders_down_to(config.pool.cwd, root)
 
@@ -44,7 +47,7 @@ def _features(config: Config) -> dict[str, list[str]]:
 
     withheld = {
         str(path.relative_to(root) if path.is_relative_to(root) else path): file.document
-        for file in settings_files(config)
+        for file in files
         if file.route is Route.WITHHELD and (path := file.source.file)
     }
     pinned = _pinned_agent(config)
@@ -63,16 +66,15 @@ def _features(config: Config) -> dict[str, list[str]]:
 
 
 def _pinned_agent(config: Config) -> Path | None:
-    """roba passes this one on itself."""
+    """Return the file of the `--agent`, which roba passes to claude itself."""
     if not config.settings.agent:
         return None
-    from roba.claude.agents import find_agent
-
     agent = find_agent(config.settings.agent, config.pool, config.environ)
     return agent.path if agent else None
 
 
 def _servers(config: Config, files: Iterable[Path]) -> Iterator[str]:
+    """Yield the names of the project's MCP servers."""
     for path in files:
         yield from dict_at(_readable(path), "mcpServers")
     if not (config.settings.full_auto or MCP_PREFIX in "".join(config.settings.allow_tool)):
@@ -84,6 +86,7 @@ def _servers(config: Config, files: Iterable[Path]) -> Iterator[str]:
 
 
 def _readable(path: Path) -> dict[str, Any]:
+    """Return a JSON file's content, or an empty object if it is missing or broken."""
     with contextlib.suppress(ConfigError):  # a file that is not used must not stop the run
         if path.is_file():
             return read_document(path)

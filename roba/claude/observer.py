@@ -1,4 +1,4 @@
-"""What a run tells its caller as it goes."""
+"""The hooks of a run: an observer is told what happens, and a supervisor can also stop it."""
 
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
@@ -27,23 +27,23 @@ class Denial(NamedTuple):
 
 
 class Observer:
-    """Keeps the warnings and ignores the rest. A subclass overrides what it shows."""
+    """Receives a run's events. It keeps the warnings; a subclass overrides what it shows."""
 
     def __init__(self) -> None:
         self.warnings: list[str] = []
 
     def tracing(self, path: Path | None) -> AbstractContextManager[None]:
-        """Surrounds the whole run. `path` is where the user wants its events."""
+        """Return a context that surrounds the whole run. `path` is the `--trace` file, if any."""
         return nullcontext()
 
     def tick(self) -> None:
-        """Called several times a second. Raising ends the run."""
+        """Do periodic work, several times a second. Raising ends the run."""
 
     def event(self, line: bytes) -> None:
-        """One of claude's events, as it was sent."""
+        """Receive one of claude's events, as it was sent."""
 
     def based_on(self, commit: str | None) -> None:
-        """The `base` of the run's changes, before any request."""
+        """Receive the commit that the run's changes count from, before any request."""
 
     def started(self, session_id: str) -> None: ...
 
@@ -52,7 +52,7 @@ class Observer:
     def text_ended(self) -> None: ...
 
     def text_withdrawn(self) -> None:
-        """Claude has dropped the latest text, and the model starts it again."""
+        """Learn that claude has dropped the latest text, and that the model starts it again."""
 
     def thinking(self, text: str) -> None: ...
 
@@ -63,35 +63,36 @@ class Observer:
     def checked(self, check: dict[str, Any]) -> None: ...
 
     def waits_out(self, outage: UnavailableError) -> bool:
-        """True, once it has waited, has the run go on from where the API failed."""
+        """Wait for an API outage to end and return True, or return False to fail the run."""
         return False
 
     def status(self, message: str) -> None:
-        """What the run is waiting for."""
+        """Receive a short note of what the run is waiting for."""
 
     def warning(self, message: str) -> None:
         self.warnings.append(message)
 
 
 def require_no_warning(settings: Settings, warnings: Sequence[str]) -> None:
+    """Raise if there is a warning and --fail-on-warning is on."""
     if warnings and settings.fail_on_warning:
         raise RobaError(f"{warnings[0]} ({settings.locate(Settings.fail_on_warning)} is on)")
 
 
 class Supervisor:
-    """Any method may end the run by raising. A subclass overrides what concerns it."""
+    """Hooks by which the workspace and the sandbox inspect a run. Any may abort it by raising."""
 
     def arrived(self, policy: Policy) -> None:
-        """Once a launch, before any request. `policy.cwd` is the real working folder."""
+        """Prepare `policy.cwd`, the real working folder. Called before a launch's first request."""
 
     def in_session(self, session_id: str) -> None:
-        """Several times a second, once claude has named its session."""
+        """Receive the session's id. Called several times a second, once claude has named it."""
 
     def tool_ended(self, call: ToolCall, failed: bool, output: str) -> None:
-        """For every call, a subagent's and a denied one too."""
+        """Inspect a finished call, which may be a subagent's or a denied one."""
 
     def check_prefix(self) -> Sequence[str]:
-        """The program through which a check must start, if any."""
+        """Return the program and arguments through which a check must start, if any."""
         return ()
 
     def check_ended(self, command: str, cwd: Path, failed: bool, output: str) -> None: ...

@@ -1,4 +1,4 @@
-"""The instructions that claude does not load without an untrusted project's settings."""
+"""Load an untrusted project's `CLAUDE.md` and rules, which claude skips with its settings."""
 
 import contextlib
 import os
@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from roba.claude.settings_files import Route, config_folder, settings_files
+from roba.claude.settings_files import Route, SettingsFile, config_folder
 from roba.config.pool import folders_down_to
 from roba.config.resolve import Config
 from roba.config.trust import checkout_of, is_tracked
@@ -27,13 +27,16 @@ _LIMIT = MIB
 
 
 class InstructionFile(NamedTuple):
+    """A parsed `CLAUDE.md` or rule file."""
+
     text: str
     imports: list[str]
     paths: list[str]
-    """The files that a rule is for. None is all."""
+    """The globs of the files that a rule applies to. An empty list means every file."""
 
 
 def parse_instructions(text: str) -> InstructionFile:
+    """Split a file as claude does: its text without comments, its `@imports` and its `paths`."""
     front_matter = _FRONT_MATTER.match(text)
     text = text[front_matter.end() :] if front_matter else text
     paths = _paths(front_matter[1] or "") if front_matter else []
@@ -52,7 +55,7 @@ def parse_instructions(text: str) -> InstructionFile:
 
 
 def _paths(front_matter: str) -> list[str]:
-    """Not by YAML, which refuses a bare `**/*.ts`, as claude does not."""
+    """Return the globs under `paths`. YAML is not used, since it refuses a bare `**/*.ts`."""
     value = found[1].strip() if (found := _PATHS.search(front_matter)) else ""
     value = re.sub(r"(?ms)^\s*- |\s#[^\n]*", "\n", re.sub(r"(?s)^\[(.*)\]$", r"\1", value))
     globs = [glob.strip() for glob in _GLOB.findall(value) if glob.strip()]
@@ -60,6 +63,7 @@ def _paths(front_matter: str) -> list[str]:
 
 
 def matches(path: Path, globs: Sequence[str]) -> bool:
+    """Return whether the path matches one of the globs."""
     if not globs:
         return False
     from wcmatch import glob
@@ -71,26 +75,33 @@ def matches(path: Path, globs: Sequence[str]) -> bool:
 
 
 def covers(globs: Sequence[str], relative: Path) -> bool:
-    """As in `.gitignore`: a name holds at any depth, and a folder for all that is in it."""
+    """Return whether a glob covers the path, by the rules of `.gitignore`.
+
+    A bare name matches at any depth, and a folder matches all that is in it.
+    """
     names = (glob.rstrip("/") for glob in globs)
     anchored = [name.lstrip("/") if "/" in name else f"**/{name}" for name in names]
     return matches(relative, [*anchored, *(f"{name}/**" for name in anchored)])
 
 
 class ProjectInstructions:
-    """Of the working folder and all above it, and later of the files that the model reads."""
+    """Loads the instructions of the working folder and those above it, and later of files read."""
 
     def __init__(
-        self, config: Config, may_read: Callable[[Path], bool], warn: Callable[[str], None]
+        self,
+        config: Config,
+        files: Sequence[SettingsFile],
+        may_read: Callable[[Path], bool],
+        warn: Callable[[str], None],
     ) -> None:
         self._config, self._may_read, self._warn = config, may_read, warn
         self._cwd, self._project = config.settings.cwd, config.trust.project
-        self._settings = [file for file in settings_files(config) if file.route != Route.ELSEWHERE]
+        self._settings = [file for file in files if file.route != Route.ELSEWHERE]
         self._users = real(config_folder(config.environ))
         self._seen: set[Path] = set()
         self._room = _LIMIT
         self._sections: list[tuple[Path, list[str], str]] = []
-        """Each with the folder that it speaks for, and the paths there that it waits for."""
+        """Each text, with its folder and the globs of the files that it applies to."""
         folders = folders_down_to(self._cwd, None)
         own = (folder / name for folder in folders for name in (*_SHARED, _LOCAL))
         has_own = any(os.path.isfile(file) and not self._is_users(file) for file in own)
@@ -102,7 +113,7 @@ class ProjectInstructions:
         self._told: dict[str, set[str]] = defaultdict(set)
 
     def after_reading(self, file: Path, reader: str) -> str:
-        """What now applies, and that agent has not been told."""
+        """Return the instructions that apply to `file` and that the agent `reader` has not had."""
         worktree = rf"^({re.escape(str(self._project))})/\.claude/worktrees/[^/]+"
         file = Path(re.sub(worktree, r"\1", str(real(file))))
         self._visit(folders_down_to(file.parent, self._cwd))
@@ -132,6 +143,7 @@ class ProjectInstructions:
         yield folder / _LOCAL
 
     def _load(self, path: Path, folder: Path, hops: int, importer: Path | None = None) -> None:
+        """Add a file and its imports to the sections. `hops` counts the imports that led to it."""
         if real(path) in self._seen or not os.path.isfile(path) or self._room < 0:
             return
         is_inside = is_projects_own(path, self._project)
@@ -179,19 +191,22 @@ class ProjectInstructions:
         return parse_instructions(text)
 
     def _is_users(self, path: Path) -> bool:
-        """Claude loads these itself."""
+        """Return whether this is one of the user's own files, which claude loads itself."""
         return real(path) == self._users / "CLAUDE.md" or any(
             real(folder) == self._users / "rules" for folder in (path, *path.parents)
         )
 
     def _is_excluded(self, path: Path) -> bool:
-        """A clone has no say over what lies above it."""
+        """Return whether to skip the file. A clone's `claudeMdExcludes` holds only inside it."""
         files = (f for f in self._settings if f.applies or path.is_relative_to(self._project))
         globs = [glob for file in files for glob in file.strings("claudeMdExcludes")]
         return self._is_users(path) or matches(path, globs)
 
     def _admits(self, path: Path, folder: Path, hops: int) -> bool:
-        """An import stays in the project. So does a link, unless the user made it."""
+        """Return whether the file may be loaded, and warn if not.
+
+        An import must stay in the project. So must a link, unless the user made it.
+        """
         is_inside = is_projects_own(path, self._project)
         if not hops and not is_inside:
             is_inside = real(path) == path or self._is_users_link(path, folder)
@@ -200,6 +215,7 @@ class ProjectInstructions:
         return is_admitted
 
     def _is_users_link(self, path: Path, folder: Path) -> bool:
+        """Return whether the first link in `path` is the user's own, and not a clone's."""
         link = next((each for each in (*reversed(path.parents), path) if each.is_symlink()), None)
         if not link or link.lstat().st_uid != os.geteuid():
             return False
@@ -216,4 +232,5 @@ class ProjectInstructions:
 
 
 def is_projects_own(path: Path, project: Path) -> bool:
+    """Return whether the path, with links resolved, is in the project and outside `.git`."""
     return real(path).is_relative_to(project) and ".git" not in real(path).parts

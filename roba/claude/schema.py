@@ -23,11 +23,13 @@ _LOCAL_REFERENCE = re.compile(r"#/(\$defs|definitions)/([\w.-]+)")
 
 
 def needs_wrapper(schema: Any) -> bool:
+    """Return whether the answer must be wrapped in an object, the only top level the API takes."""
     is_object = isinstance(schema, dict) and schema.get("type") == "object"
     return not is_object or bool(schema.keys() & {"anyOf", "oneOf", "allOf", "$ref", "enum"})
 
 
 def schema_for_claude(schema: Any) -> dict[str, Any]:
+    """Return the loosened schema that is sent to claude."""
     root = schema if isinstance(schema, dict) else {}
     if not needs_wrapper(schema):
         return _Loosener(root, "#").loosen(root)
@@ -38,7 +40,7 @@ def schema_for_claude(schema: Any) -> dict[str, Any]:
 
 
 def _is_plain_enum(values: list[Any]) -> bool:
-    """Over an empty list or a repeated value, claude drops the whole schema in silence."""
+    """Return whether the values are distinct and not empty. Otherwise claude drops the schema."""
     return 0 < len(values) == len(set(map(_hashable, values)))
 
 
@@ -49,6 +51,8 @@ def _hashable(value: Any) -> Any:
 
 
 class _Loosener:
+    """Copies the keywords that claude accepts, and moves the others into `description`."""
+
     def __init__(self, root: dict[str, Any], root_pointer: str) -> None:
         self._root, self._root_pointer = root, root_pointer
 
@@ -69,6 +73,7 @@ class _Loosener:
         return self.loosen(schema) if isinstance(schema, dict) else bool(schema)
 
     def _entry(self, key: str, value: Any, siblings: dict[str, Any]) -> dict[str, Any] | None:
+        """Return one keyword in the form that claude accepts, or None if it has none."""
         if key == "enum":
             return {key: value} if _is_plain_enum(value) else None
         if key in _COPIED or (key in _NUMBERS and not isinstance(value, bool)):

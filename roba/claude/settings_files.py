@@ -1,9 +1,9 @@
-"""Claude's own settings files, and which of them count in a run."""
+"""Read claude's settings files, and pass on those that claude does not load itself."""
 
 import contextlib
 import json
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from enum import Enum, auto
 from functools import reduce
 from pathlib import Path
@@ -22,7 +22,7 @@ from roba.system.json_data import at, dict_at
 SETTINGS_LIMIT = 4 * MIB
 _SHARED, _LOCAL = ".claude/settings.json", ".claude/settings.local.json"
 REFUSING = ("deny", "ask")
-"""With nobody to ask, an `ask` rule refuses."""
+"""The lists of claude's rules that refuse a call. Nobody answers claude's own `ask` rules."""
 _POLICY_KEYS = (*REFUSING, "allow", "additionalDirectories", "defaultMode")
 _RESTRICTING_VALUES = {
     ("disableBundledSkills",): True,
@@ -45,35 +45,40 @@ class Route(Enum):
     """How a file's settings reach claude."""
 
     LOADED = auto()
+    """Claude reads the file itself."""
     PASSED_ON = auto()
-    """By roba, without what would widen the policy."""
+    """roba passes it on, without what would widen the policy."""
     WITHHELD = auto()
-    """An untrusted clone's. Only what restricts is passed on."""
+    """The file is an untrusted clone's. Only what restricts is passed on."""
     ELSEWHERE = auto()
     """Claude reads it only when it starts in that folder. Its denials bind the gate here too."""
 
 
 class SettingsFile(NamedTuple):
+    """One of claude's settings files, parsed."""
+
     source: Source
     document: dict[str, Any]
     route: Route
 
     @property
     def applies(self) -> bool:
+        """Return whether the file's settings take effect in full in this run."""
         return self.route in (Route.LOADED, Route.PASSED_ON)
 
     def strings(self, *path: str) -> list[str]:
+        """Return the strings of the list at this path of keys."""
         items = at(self.document, *path)
         return [item for item in items if isinstance(item, str)] if isinstance(items, list) else []
 
     def rules(self, key: str, cwd: Path) -> Iterator[Rule]:
-        """`key` is `allow`, `deny` or `ask`."""
+        """Yield the valid rules of `permissions.KEY`, where `key` is `allow`, `deny` or `ask`."""
         for text in self.strings("permissions", key):
             with contextlib.suppress(ValueError):  # see `unreadable`
                 yield from parse_rules(text, self.source.at(key), self.source.base or cwd)
 
     def unreadable(self, key: str) -> Iterator[tuple[str, str]]:
-        """Each text that `rules` leaves out, and why."""
+        """Yield each rule that roba cannot parse, with the reason."""
         for text in self.strings("permissions", key):
             try:
                 parse_rules(text, self.source, Path())
@@ -82,11 +87,12 @@ class SettingsFile(NamedTuple):
 
 
 def config_folder(environ: Mapping[str, str]) -> Path:
+    """Return claude's config folder: CLAUDE_CONFIG_DIR, or `~/.claude`."""
     return Path(environ.get("CLAUDE_CONFIG_DIR") or home_folder(environ) / ".claude")
 
 
 def settings_files(config: Config) -> list[SettingsFile]:
-    """Lowest first: the user's, the project's, and that of `--settings`."""
+    """Read the files, lowest first: the user's, the project's, and that of `--settings`."""
     own = config_folder(config.environ) / "settings.json"
     others = [(path, base) for path, base in _project_paths(config).items() if path != own]
     files = [
@@ -97,26 +103,26 @@ def settings_files(config: Config) -> list[SettingsFile]:
     return [*files, *_given(config)]
 
 
-def claude_setting(config: Config, *path: str) -> Entry | None:
-    """The value that claude will go by, such as that of ("worktree", "baseRef")."""
-    files = (file for file in reversed(settings_files(config)) if file.applies)
-    entries = (Entry(at(file.document, *path), file.source) for file in files)
+def claude_setting(files: Sequence[SettingsFile], *path: str) -> Entry | None:
+    """Return the value that claude will use for a path of keys, such as "worktree", "baseRef"."""
+    applying = (file for file in reversed(files) if file.applies)
+    entries = (Entry(at(file.document, *path), file.source) for file in applying)
     return next((entry for entry in entries if entry.value is not None), None)
 
 
 def claudes_model(config: Config) -> Entry | None:
-    """The model that claude takes when roba names none, unless that is claude's own default."""
-    variable = "ANTHROPIC_MODEL"
+    """Return the model that claude's settings or ANTHROPIC_MODEL name, if any."""
+    variable, files = "ANTHROPIC_MODEL", settings_files(config)
     choices = (
-        claude_setting(config, "env", variable),
+        claude_setting(files, "env", variable),
         Entry(config.environ.get(variable), ENVIRONMENT.at(variable)),
-        claude_setting(config, "model"),
+        claude_setting(files, "model"),
     )
     return next((each for each in choices if each and each.value), None)
 
 
 def _project_paths(config: Config) -> dict[Path, Path]:
-    """Each file that may exist, and the folder that it speaks for."""
+    """Map each project file that may exist to the folder that it applies to."""
     root = config.trust.project
     folders = folders_down_to(config.pool.cwd, root)
     shared = {folder / _SHARED: folder for folder in folders}
@@ -124,6 +130,7 @@ def _project_paths(config: Config) -> dict[Path, Path]:
 
 
 def _route(path: Path, base: Path | None, config: Config) -> Route:
+    """Decide how a file's settings reach claude. `base` is None for the user's file."""
     trust, is_local = config.trust, path.match(_LOCAL)
     is_for_here = base == config.pool.cwd or (is_local and base == checkout_of(trust.project))
     if base and trust.untrusted and not (is_local and trust.owns(path, config.environ)):
@@ -135,6 +142,7 @@ def _route(path: Path, base: Path | None, config: Config) -> Route:
 
 
 def _given(config: Config) -> Iterator[SettingsFile]:
+    """Yield the file or the inline JSON of `--settings`, unless an untrusted file named it."""
     settings, option = config.settings, Settings.settings
     path, source = settings.path(option), settings.source(option)
     if not path or config.trust.distrusts(source):
@@ -162,14 +170,19 @@ def _parsed(text: str, origin: object, error: type[RobaError]) -> Any:
         raise error(f"{origin} is not valid JSON, so its rules cannot hold: {cause}") from None
 
 
-def passed_settings(config: Config) -> dict[str, Any]:
-    """It may hold the user's keys, so it must stay off the command line."""
-    files = sorted(settings_files(config), key=lambda file: file.route is Route.PASSED_ON)
-    return reduce(merged, (part for file in files for part in _parts(_anchored(file))), {})
+def passed_settings(files: Sequence[SettingsFile]) -> dict[str, Any]:
+    """Merge the settings that roba hands to claude, from the files that claude does not load.
+
+    The result may hold the user's keys, so it must stay off the command line.
+    """
+    files = sorted(files, key=lambda file: file.route is Route.PASSED_ON)
+    return reduce(
+        merged, (part for file in files for part in _parts(_with_absolute_paths(file))), {}
+    )
 
 
-def _anchored(file: SettingsFile) -> SettingsFile:
-    """Claude would start the sandbox's relative paths at roba's copy."""
+def _with_absolute_paths(file: SettingsFile) -> SettingsFile:
+    """Make the sandbox's relative paths absolute, or claude would start them at roba's copy."""
     start = file.source.base or (file.source.file and file.source.file.parent)
     if not (start and (lists := dict_at(file.document, *_SANDBOX_PATHS))):
         return file
@@ -183,6 +196,7 @@ def _anchored(file: SettingsFile) -> SettingsFile:
 
 
 def _parts(file: SettingsFile) -> Iterator[dict[str, Any]]:
+    """Yield the pieces of a file that may be passed on."""
     if file.route is Route.PASSED_ON:
         permissions = dict_at(file.document, "permissions")
         rest = {key: value for key, value in permissions.items() if key not in _POLICY_KEYS}
@@ -197,6 +211,7 @@ def _parts(file: SettingsFile) -> Iterator[dict[str, Any]]:
 
 
 def _restrictions(file: SettingsFile) -> Iterator[dict[str, Any]]:
+    """Yield the settings of an untrusted file that can only restrict a run."""
     for path, value in _RESTRICTING_VALUES.items():
         if at(file.document, *path) is value:
             yield _nested(path, value)
@@ -207,7 +222,7 @@ def _restrictions(file: SettingsFile) -> Iterator[dict[str, Any]]:
         yield {"deniedMcpServers": servers}
     for skill, state in dict_at(file.document, "skillOverrides").items():
         if state in ("off", "user-invocable-only"):
-            yield {"skillOverrides": {skill: "off"}}  # the milder would replace the user's `off`
+            yield {"skillOverrides": {skill: "off"}}  # a milder value could undo the user's `off`
 
 
 def _nested(path: tuple[str, ...], value: Any) -> dict[str, Any]:
@@ -215,7 +230,7 @@ def _nested(path: tuple[str, ...], value: Any) -> dict[str, Any]:
 
 
 def merged(lower: Any, higher: Any) -> Any:
-    """As claude merges its files: objects by key, and lists add up."""
+    """Merge two settings values as claude does: objects by key, and lists add up."""
     if isinstance(lower, dict) and isinstance(higher, dict):
         return lower | {key: merged(lower.get(key), value) for key, value in higher.items()}
     if isinstance(lower, list) and isinstance(higher, list):

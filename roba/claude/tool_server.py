@@ -1,4 +1,4 @@
-"""A launch of claude that takes several messages, and whose tools roba serves itself."""
+"""Hold a conversation of several messages with claude, in which roba serves the tools over MCP."""
 
 import contextlib
 from collections.abc import Iterator, Sequence
@@ -9,20 +9,13 @@ from roba.claude.conversation import Conversation
 from roba.claude.launch import Launch
 from roba.claude.observer import Observer
 from roba.claude.wire import Event
-from roba.pricing.tokens import Tokens, Usage
 from roba.prompt.message import Prompt
 from roba.system.json_data import dict_at
 from roba.version import __version__
 
 SERVER = "roba"
 
-_TOKEN_FIELDS = (
-    "input_tokens",
-    "output_tokens",
-    "cache_read_input_tokens",
-    "cache_creation_input_tokens",
-)
-# Or claude would move a long result to a file, which the model has no tool to read.
+# Without this, claude would move a long result to a file, which the model has no tool to read.
 _KEEP_RESULTS = {"anthropic/maxResultSizeChars": 200_000}
 
 
@@ -33,59 +26,56 @@ class ServedTool(NamedTuple):
 
 
 class ToolProvider(Protocol):
+    """Supplies and runs the tools of a `ToolConversation`."""
+
     @property
     def tools(self) -> Sequence[ServedTool]: ...
 
     def call(self, name: str, arguments: object) -> tuple[str, bool]:
-        """The result, and whether it is an error."""
+        """Run a tool. Return its result, and whether that is an error."""
 
     def has_enough(self) -> bool:
-        """Whether the last call should end the model's turn."""
+        """Return whether the last call should end the model's turn."""
 
     def interrupts(self) -> bool: ...
 
-    def account(self, dialogue: "ToolConversation") -> None:
-        """Called whenever turns or tokens may have grown."""
+    def account(self, conversation: "ToolConversation") -> None:
+        """Take note of the turns and tokens so far. Called whenever they may have grown."""
 
 
 class ToolConversation(Conversation):
-    def __init__(self, launch: Launch, observer: Observer, host: ToolProvider) -> None:
-        super().__init__(launch, observer)
-        self._host = host
-        self._is_interrupted = False
-        self._unreported: dict[object, Usage] = {}
+    """A launch that stays open for several messages, and gets its tools from a provider."""
 
-    @property
-    def usage(self) -> Usage:
-        """Claude sums up only at the end of a turn; until then its messages tell."""
-        return Usage.sum([self.transcript.usage, *self._unreported.values()])
+    def __init__(self, launch: Launch, observer: Observer, provider: ToolProvider) -> None:
+        super().__init__(launch, observer)
+        self._provider = provider
+        self._is_interrupted = False
 
     @contextlib.contextmanager
     def opened(self) -> Iterator[None]:
+        """Keep claude running for the length of the context."""
         with self._launch.start() as self._child:
             self._stream = self._events()
             try:
                 yield
             finally:
-                self._wind_down()
-                if self.transcript.result:
-                    self._unreported.clear()
-                self._host.account(self)
+                self._shut_down()
+                self._provider.account(self)
 
     def say(self, message: str) -> None:
-        """Returns when the model's turn has ended, by itself or by the host's wish."""
+        """Send a message, and return when the model's turn ends or the provider interrupts it."""
         self.transcript.result, self._is_interrupted = None, False
-        if self._opening:
+        if self._handshake:
             self._child.send(wire.prompt(Prompt(message), verbatim=True))
         else:
-            self._open(Prompt(message))
+            self._begin_handshake(Prompt(message))
         for event in self._stream:
             if event:
                 self._handle(event)
-                self._count(event)
+                self._provider.account(self)
             if self.transcript.result:
                 break
-            if self._host.interrupts() and self._is_prompted:
+            if self._provider.interrupts() and self._is_prompted:
                 self._interrupt()
         # A claude that is still running has reported its failure, and would exit with 1.
         status = 1 if self._child.status is None else self._child.status
@@ -98,17 +88,8 @@ class ToolConversation(Conversation):
             self._is_interrupted = True
             self._child.send(wire.interrupt())
 
-    def _count(self, event: Event) -> None:
-        message = dict_at(event, "message")
-        if event.get("type") == "result":
-            self._unreported.clear()
-        elif usage := dict_at(message, "usage"):
-            tokens = Tokens(*wire.counts(usage, _TOKEN_FIELDS))
-            self._unreported[message.get("id")] = Usage({str(message.get("model")): tokens})
-        self._host.account(self)
-
     def _result(self, result: Event) -> None:
-        """Stdin stays open for the next message."""
+        """Do nothing, so that stdin stays open for the next message."""
 
     def _answer(self, request_id: object, request: Event) -> None:
         if request.get("subtype") != "mcp_message":
@@ -119,6 +100,7 @@ class ToolConversation(Conversation):
         self._child.send(wire.served(request_id, message.get("id"), result))
 
     def _serve(self, method: object, params: Event) -> Event:
+        """Return the result of one MCP request."""
         if method == "initialize":
             return {
                 "protocolVersion": params.get("protocolVersion"),
@@ -128,11 +110,11 @@ class ToolConversation(Conversation):
         if method == "tools/list":
             listed = [
                 {"name": name, "description": text, "inputSchema": schema, "_meta": _KEEP_RESULTS}
-                for name, text, schema in self._host.tools
+                for name, text, schema in self._provider.tools
             ]
             return {"tools": listed}
         if method != "tools/call":
             return {}
-        text, failed = self._host.call(str(params.get("name")), params.get("arguments") or {})
-        ending = {"_meta": {"claude/endTurn": True}} if self._host.has_enough() else {}
+        text, failed = self._provider.call(str(params.get("name")), params.get("arguments") or {})
+        ending = {"_meta": {"claude/endTurn": True}} if self._provider.has_enough() else {}
         return {"content": [{"type": "text", "text": text}], "isError": failed} | ending

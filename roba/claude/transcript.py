@@ -1,23 +1,29 @@
-"""Claude's events, folded into what is known of one launch."""
+"""Collect the answer, the turns and the cost of one launch from claude's events."""
 
 from pathlib import Path
 
-from roba.claude.binary import is_older
 from roba.claude.observer import Observer
 from roba.claude.wire import SYNTHETIC_MODEL, Event, blocks, counts, number, text_of
 from roba.policy.decision import ToolCall
 from roba.pricing.tokens import Tokens, Usage
 from roba.system.json_data import dict_at
 
-_SHOWS_CONTINUATIONS = "2.1.358"
-_STDERR, _STDERR_END = "<local-command-stderr>", "</local-command-stderr>"
+_STDERR = "<local-command-stderr>"
 _NOTEWORTHY_RETRY = 3
 _TOKEN_FIELDS = ("inputTokens", "outputTokens", "cacheReadInputTokens", "cacheCreationInputTokens")
+_MESSAGE_TOKEN_FIELDS = (
+    "input_tokens",
+    "output_tokens",
+    "cache_read_input_tokens",
+    "cache_creation_input_tokens",
+)
 _RESUME_REQUESTS = ("Output token limit hit", "Your response above was cut off")
 _WITHDRAWALS = ("retracted_message_uuids", "refused_message_id")
 
 
 class Transcript:
+    """What is known of one launch so far."""
+
     def __init__(self, observer: Observer, cwd: Path) -> None:
         self._observer = observer
         self.cwd = cwd
@@ -35,11 +41,22 @@ class Transcript:
         self.open_calls: dict[str, ToolCall] = {}
         self.answer = AnswerText(observer)
         self.command_output = ""
-        """Of a slash command that claude runs by itself."""
+        """The output of a slash command that claude ran without the model."""
         self.command_failed = False
         self._message_id: str | None = None
+        self._unreported: dict[object, Usage] = {}
+        """The usage of each response since the last result, by message id."""
+
+    @property
+    def live_usage(self) -> Usage:
+        """Return the tokens used so far, those of an unfinished turn included.
+
+        It can be low, since an event may come before its response's last token.
+        """
+        return Usage.sum([self.usage, *self._unreported.values()])
 
     def add(self, event: Event) -> None:
+        """Record one event, and tell the observer what it shows."""
         is_main = not event.get("parent_tool_use_id")
         match event.get("type"):
             case "system":
@@ -50,9 +67,6 @@ class Transcript:
                 self._partial(dict_at(event, "event"))
             case "user" if is_main:
                 self.answer.interject(event)
-                if (said := text_of(event)).startswith(_STDERR):  # as an older claude reports it
-                    self.command_output = said.removeprefix(_STDERR).removesuffix(_STDERR_END)
-                    self.command_failed = True
             case "rate_limit_event":
                 self.rate_limit = dict_at(event, "rate_limit_info")
             case "result":
@@ -63,8 +77,6 @@ class Transcript:
             case "init" if not self.init:
                 self.init, self.session_id = event, event.get("session_id")
                 self.model, self.cwd = event.get("model"), Path(event.get("cwd") or self.cwd)
-                version = event.get("claude_code_version")
-                self.answer.resumes_unasked = is_older(version, _SHOWS_CONTINUATIONS)
                 self._observer.started(self.session_id or "")
             case "hook_response" if event.get("hook_event") == "Stop":
                 self.answer.finish()
@@ -78,7 +90,9 @@ class Transcript:
                 cause = event.get("error_status") or "no connection"
                 attempt = f"{event.get('attempt')} of {event.get('max_retries')}"
                 self._observer.status(f"the API failed ({cause}); retry {attempt}")
-                if event.get("attempt") == _NOTEWORTHY_RETRY:  # a log shows no status
+                if (
+                    event.get("attempt") == _NOTEWORTHY_RETRY
+                ):  # the status line is shown only on a terminal
                     self._observer.warning(
                         f"the API keeps failing ({cause}), and claude may retry for minutes; "
                         "--no-retry or --timeout would end it sooner"
@@ -99,6 +113,9 @@ class Transcript:
             self.command_failed = "local_command_outcome" in event or source.startswith(_STDERR)
             self.command_output = text_of(event)
             return
+        if usage := dict_at(message, "usage"):
+            tokens = Tokens(*counts(usage, _MESSAGE_TOKEN_FIELDS))
+            self._unreported[message.get("id")] = Usage({str(message.get("model")): tokens})
         if is_main:
             self.answer.begin(message.get("id"))
             self.turns += message.get("id") != self._message_id
@@ -116,6 +133,7 @@ class Transcript:
                 self.answer.add(str(block.get("text", "")))
 
     def _partial(self, event: Event) -> None:
+        """Pass on a piece of streamed text."""
         if event.get("type") == "message_start":
             self.answer.begin(dict_at(event, "message").get("id"))
         elif (delta := dict_at(event, "delta")).get("type") == "text_delta":
@@ -123,6 +141,7 @@ class Transcript:
 
     def _result(self, event: Event) -> None:
         self.result = event
+        self._unreported.clear()
         self.answer.turn_ended()
         self.session_id = self.session_id or (
             None if event.get("is_error") else event.get("session_id")
@@ -140,11 +159,13 @@ class Transcript:
 
 
 def asks_to_resume(message: Event) -> bool:
-    """Whether claude asks the model for the rest of a text that was cut."""
+    """Return whether claude asks the model for the rest of a text that was cut."""
     return message.get("type") == "user" and text_of(message).startswith(_RESUME_REQUESTS)
 
 
 class AnswerText:
+    """Joins the pieces of the model's answer, since claude's result holds only the last."""
+
     def __init__(self, observer: Observer) -> None:
         self._observer = observer
         self._earlier: list[str] = []
@@ -153,14 +174,14 @@ class AnswerText:
         self._message_id: object = None
         self._continues = self._is_streaming = self._follows_text = False
         self.is_in_pieces = self.used_tools_since = False
-        self.resumes_unasked = False
-        """An older claude shows no request to go on: text that follows text is the only sign."""
 
     @property
     def whole(self) -> str:
+        """Return the answer so far, after any earlier ones that a hook made the model add to."""
         return "\n\n".join(dict.fromkeys(filter(None, [*self._earlier, self._current])))
 
     def begin(self, message_id: object) -> None:
+        """Start a response. Streamed text that was never completed is withdrawn."""
         if message_id == self._message_id:
             return
         if self._is_streaming:
@@ -170,16 +191,18 @@ class AnswerText:
             self._observer.text_ended()
 
     def stream(self, piece: str) -> None:
+        """Show a piece of a text block that is not complete yet."""
         self._observer.text(piece)
         self._is_streaming = True
 
-    def add(self, block: str) -> None:
+    def add(self, block: str, is_cut: bool = False) -> None:
+        """Add a complete text block. With `is_cut`, the next text continues it."""
         if not self._is_streaming:
             self._observer.text(block)
         extends = self._continues or self._follows_text
         self.is_in_pieces = extends or bool(self._earlier)
         self._current = self._current + block if extends else block
-        self._follows_text, self._continues = True, self.resumes_unasked
+        self._follows_text, self._continues = True, is_cut
         self._is_streaming = self.used_tools_since = False
 
     def tool_used(self) -> None:
@@ -187,7 +210,7 @@ class AnswerText:
         self.used_tools_since, self._continues, self._follows_text = True, False, False
 
     def interject(self, message: Event) -> None:
-        """Claude speaks to the model in the user's place."""
+        """Handle a message that claude sends in the user's place: resume, withdraw or finish."""
         if self.used_tools_since or not text_of(message):
             return
         if any(map(message.get, _WITHDRAWALS)):
@@ -195,11 +218,11 @@ class AnswerText:
             self.discard()
         elif asks_to_resume(message):
             self._continues = True
-        elif self.resumes_unasked or not self._continues:
+        elif not self._continues:
             self.finish()
 
     def finish(self) -> None:
-        """The model is done, though a hook may yet make it go on."""
+        """Close the current answer, though a hook may yet make the model go on."""
         if self._current and not self.used_tools_since:
             self._observer.text_ended()
             self._earlier.append(self._current)

@@ -1,4 +1,4 @@
-"""The stream-json protocol: one JSON object a line, in both directions."""
+"""Encode and decode claude's stream-json protocol: one JSON object a line, in both directions."""
 
 import binascii
 import json
@@ -23,12 +23,13 @@ SYNTHETIC_MODEL = "<synthetic>"
 
 
 class Lines:
-    """Splits on the newline byte alone, at any length."""
+    """Splits a byte stream into lines of any length, at the newline byte alone."""
 
     def __init__(self) -> None:
         self._unfinished: list[bytes] = []
 
     def feed(self, chunk: bytes) -> Iterator[bytes]:
+        """Yield the lines that this chunk completes."""
         *ended, rest = chunk.split(b"\n")
         for piece in ended:
             line, self._unfinished = b"".join([*self._unfinished, piece]), []
@@ -38,7 +39,7 @@ class Lines:
 
 
 def decode(line: bytes) -> Event | None:
-    """None for noise."""
+    """Parse a line. Return None if it is no JSON object."""
     try:
         event = json.loads(line.decode(errors="replace"))
     except (ValueError, RecursionError):
@@ -47,15 +48,17 @@ def decode(line: bytes) -> Event | None:
 
 
 def number(value: Any) -> float | None:
+    """Return the value if it is a number, else None."""
     return value if isinstance(value, int | float) else None
 
 
 def counts(usage: Any, fields: Iterable[str]) -> list[int]:
-    """Zero for a field that is missing, or is no number."""
+    """Return these fields of a usage object, with zero for one that is missing or no number."""
     return [int(number(dict_at(usage).get(field)) or 0) for field in fields]
 
 
 def blocks(event: Event) -> list[Event]:
+    """Return the content blocks of an event's message."""
     content = dict_at(event, "message").get("content")
     if isinstance(content, str):
         return [{"type": "text", "text": content}]
@@ -63,10 +66,12 @@ def blocks(event: Event) -> list[Event]:
 
 
 def text_of(event: Event) -> str:
+    """Return the joined text blocks of an event's message."""
     return _text_in(blocks(event))
 
 
 def output_of(tool_result: Event) -> str:
+    """Return the text of a `tool_result` block."""
     return _text_in(blocks({"message": tool_result}))
 
 
@@ -75,6 +80,7 @@ def _text_in(content: Iterable[Event]) -> str:
 
 
 def initialize(setup: Mapping[str, Any], awaits_arrival: bool = False) -> bytes:
+    """Encode the first request, which registers roba's hooks."""
     gate = {"matcher": None, "hookCallbackIds": ["gate"], "onFailure": "block"}
     audit = {"matcher": None, "hookCallbackIds": [AUDIT]}
     hooks: Event = {"PreToolUse": [gate], "PostToolUse": [audit], "PostToolUseFailure": [audit]}
@@ -84,6 +90,7 @@ def initialize(setup: Mapping[str, Any], awaits_arrival: bool = False) -> bytes:
 
 
 def question(subtype: str) -> bytes:
+    """Encode a control request that has no arguments."""
     return _request(subtype)
 
 
@@ -92,6 +99,7 @@ def interrupt() -> bytes:
 
 
 def prompt(sent: Prompt, verbatim: bool) -> bytes:
+    """Encode a user message. With `verbatim`, claude expands no `/command` or `@path` in it."""
     texts = ({"type": "text", "text": text} for text in sent.blocks)
     blocks = [*map(_image_block, sent.images), *texts]
     message = {"role": "user", "content": blocks if len(blocks) > 1 else sent.text}
@@ -109,12 +117,13 @@ def hook_reply(request_id: object, output: Event) -> bytes:
 
 
 def served(request_id: object, call_id: object, result: Event) -> bytes:
-    """The answer of an MCP server that lives in roba."""
+    """Encode the reply of an MCP server that runs inside roba."""
     reply = {"jsonrpc": "2.0", "id": call_id, "result": result}
     return _response(request_id, "success", response={"mcp_response": reply})
 
 
 def refusal(request_id: object) -> bytes:
+    """Encode the error reply to a control request that roba does not handle."""
     return _response(request_id, "error", error="roba runs unattended")
 
 

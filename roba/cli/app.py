@@ -1,4 +1,4 @@
-"""What every command starts from: the console, the environment and the config."""
+"""The state that every command starts from: the console, the environment and the config."""
 
 import os
 from collections.abc import Callable, MutableMapping
@@ -6,7 +6,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from roba.cli.verbs import RESERVED_VERBS
+from roba.cli.verbs import VERBS
 from roba.config.pool import Pool, load_pool
 from roba.config.resolve import Config, resolve
 from roba.config.source import Layer
@@ -27,6 +27,7 @@ class App:
         """The settings on the command line."""
 
     def accept(self, typed: dict[str, Any]) -> None:
+        """Take the settings of the command line, and change to the folder of `-C`."""
         self.typed = typed
         self.console.json = bool(typed.get("json"))
         self.console.plain |= bool(typed.get("plain"))
@@ -49,18 +50,20 @@ class App:
         return load_pool(self.cwd, self.environ)
 
     def config(self, alias: Layer | None = None) -> Config:
+        """Resolve the config, with an alias's flags if given, and apply `quiet` and `plain`."""
         config = resolve(self.pool, self.environ, self.typed, alias)
         self.console.quiet = config.settings.quiet
         self.console.plain |= config.settings.plain
         return config
 
     def warn_of_shadowing(self) -> None:
+        """Warn of each alias that a built-in verb hides."""
         for file in self.pool.files:
-            for name in sorted(file.data.get("alias", {}).keys() & RESERVED_VERBS):
+            for name in sorted(file.data.get("alias", {}).keys() & VERBS.keys()):
                 self.console.warn(f"{file.path}: the built-in `{name}` hides that alias; rename it")
 
     def report(self, result: Any, text: Callable[[], str], if_empty: str = "") -> None:
-        """A view's result, as JSON or for people."""
+        """Print a result as JSON or as `text()`. For an empty one, `if_empty` goes to stderr."""
         if self.console.json:
             self.console.print_json(result)
         elif result or not if_empty:

@@ -1,22 +1,22 @@
-"""Whether a command line names a built-in verb or an alias, or is a prompt."""
-
-from typing import Any
+"""Route a command line to a built-in verb, an alias or a plain prompt."""
 
 import click
 
 from roba.cli.app import App
-from roba.cli.args import flags, parser
+from roba.cli.args import parser
 from roba.cli.args.words import require_one_prompt, warn_of_taken_aliases
-from roba.cli.verbs import CONTEXT_SETTINGS, VERBS, YIELDING_VERBS, load_verb
+from roba.cli.verbs import CONTEXT_SETTINGS, VERBS, load_verb
+from roba.cli.wants_json import wants_json
 from roba.config.pool import Alias
 from roba.errors import RobaError, UsageError
 from roba.version import __version__
 
 
 def dispatch(app: App, argv: list[str]) -> int:
+    """Run the command line, and return its exit code."""
     _, position, taken = parser.scan(argv)
     verb = None if position is None else argv[position]
-    if position is not None and verb in VERBS and not is_hidden(app, argv, verb):
+    if position is not None and verb in VERBS:
         return run_verb(app, verb, argv[:position], argv[position + 1 :])
     try:
         line = parser.parse(argv)
@@ -30,24 +30,21 @@ def dispatch(app: App, argv: list[str]) -> int:
             require_one_prompt(app, line.words, verb)
         config = app.config(alias and parser.layer_of_call(app.pool, alias.name))
     except RobaError:
-        from roba.cli.wants_json import wants_json
-
         app.console.json = wants_json(app, argv, verb)
         raise
     app.console.json = config.settings.json
     app.warn_of_shadowing()
-    if config.settings.show_permissions:
-        from roba.cli.ask.run import show_permissions
+    from roba.cli.ask.run import ask, show_permissions  # a verb needs none of a run's modules
 
+    if config.settings.show_permissions:
         show_permissions(app, config)
     else:
-        from roba.cli.ask.run import ask
-
         ask(app, config, line.words[1:] if alias else line.words, alias)
     return 0
 
 
 def _answer_request(app: App, request: str | None, verb: str | None) -> None:
+    """Print the version, an alias's description or the help."""
     from roba.cli.commands import help
     from roba.cli.commands.alias import description_of
 
@@ -62,18 +59,8 @@ def _answer_request(app: App, request: str | None, verb: str | None) -> None:
         app.console.note(help.short_help())
 
 
-def is_hidden(app: App, argv: list[str], verb: str) -> bool:
-    """By an alias, in the folder that `-C` may name."""
-    if verb not in YIELDING_VERBS:
-        return False
-    from roba.cli.args.completers import pool_of
-
-    leniently: dict[str, Any] = {"resilient_parsing": True, "ignore_unknown_options": True}
-    context = flags.run_command().make_context("roba", parser.scan(argv).argv, obj=app, **leniently)
-    return bool(pool_of(context).alias(verb))
-
-
 def run_verb(app: App, name: str, before: list[str], after: list[str]) -> int:
+    """Run a built-in verb with the arguments from both sides of it, and convert click's errors."""
     end = after.index("--") if "--" in after else len(after)
     app.console.json = "--json" in before + after[:end]
     command, arguments = load_verb(name), [*after[:end], *before, *after[end:]]

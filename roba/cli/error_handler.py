@@ -1,4 +1,4 @@
-"""The one place where a failure or a signal becomes a message and an exit code."""
+"""Turn a failure or a signal into a message and an exit code."""
 
 import contextlib
 import os
@@ -15,6 +15,7 @@ _SHUTDOWN_SECONDS = 10
 
 
 def run(app: App, argv: list[str]) -> int:
+    """Dispatch the command line, report any failure, and return the exit code."""
     try:
         _on_ending_signals(_Cancellation())
         status = dispatch(app, argv)
@@ -35,6 +36,7 @@ def run(app: App, argv: list[str]) -> int:
 
 
 def _as_error(failure: BaseException) -> RobaError:
+    """Convert any exception into an error that can be shown to the user."""
     match failure:
         case RobaError():
             return failure
@@ -54,11 +56,14 @@ def _as_error(failure: BaseException) -> RobaError:
 
 
 class _Keyboard(Signalled):
-    """Ctrl-C, which the shell that waits for roba got too."""
+    """Raised for Ctrl-C on the terminal, which the shell that waits for roba got too."""
 
 
 class _Cancellation:
-    """Signals often come twice, as from `timeout`. The second must not cut the shutdown short."""
+    """A signal handler that raises once, then ignores repeats while roba shuts down.
+
+    Signals often come twice, as from `timeout`.
+    """
 
     _shutdown_ends = 0.0
 

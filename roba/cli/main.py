@@ -1,4 +1,4 @@
-"""The entry point: sets the process up, before anything heavy is imported."""
+"""The entry point. It sets the process up before anything heavy is imported."""
 
 import gc
 import os
@@ -33,7 +33,7 @@ def _run() -> int:
 
 
 def _open_closed_streams() -> None:
-    """Otherwise the next file to be opened would take a standard stream's place."""
+    """Open /dev/null on each closed standard stream, or the next file would take its place."""
     while (descriptor := os.open(os.devnull, os.O_RDWR)) <= 2:
         os.set_inheritable(descriptor, True)
     os.close(descriptor)

@@ -1,10 +1,9 @@
 """The built-in verbs. Each is the `command` of the module of its name, imported when called."""
 
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-if TYPE_CHECKING:
-    import click
+import click
 
 VERBS = {
     "vet": "Review a change with two models, or a panel.",
@@ -24,15 +23,12 @@ VERBS = {
     "completions": "Print a shell's completion script.",
     "help": "Explain a verb or an alias.",
 }
-YIELDING_VERBS = {"batch"}
-"""These came after a release, so an alias of the same name hides the verb."""
-RESERVED_VERBS = VERBS.keys() - YIELDING_VERBS
-"""These hide an alias."""
 COMPLETION_VARIABLE = "_ROBA_COMPLETE"
 CONTEXT_SETTINGS: dict[str, Any] = {"help_option_names": ["-h", "--help"], "max_content_width": 100}
 
 
-def load_verb(name: str) -> "click.Command":
+def load_verb(name: str) -> click.Command:
+    """Import a verb's module, and return its click command."""
     command: click.Command = import_module(f"roba.cli.commands.{name}").command
     command.name, command.short_help = name, VERBS[name]
     command.help = command.help or VERBS[name]

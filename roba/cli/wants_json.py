@@ -1,4 +1,4 @@
-"""Whether JSON was asked for, when the command line or the config is too broken to say."""
+"""Find out whether JSON was asked for, when the command line or the config does not parse."""
 
 import contextlib
 from collections.abc import Iterator
@@ -17,6 +17,7 @@ from roba.system.json_data import at
 
 
 def wants_json(app: App, argv: list[str], verb: str | None) -> bool:
+    """Return whether the flags, the alias, the environment or a readable file turn JSON on."""
     documents = list(_readable_documents(app))
     aliases = [found for data in documents if (found := at(data, "alias", verb, "flags"))]
     of_alias = list(map(str, aliases[-1])) if aliases and isinstance(aliases[-1], list) else []
@@ -37,6 +38,7 @@ def wants_json(app: App, argv: list[str], verb: str | None) -> bool:
 
 
 def _profile(words: list[str], otherwise: str) -> str | None:
+    """Return the name of the profile that these words choose."""
     pieces = [piece for word in words for piece in word.split("=", 1)]
     named = [value for flag, value in pairwise(pieces) if flag == "--profile"]
     return named[-1] if named else None if "--no-default-profile" in words else otherwise

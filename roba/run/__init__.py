@@ -1,1 +1,1 @@
-"""One whole run: plan it from the config, hold the conversation, judge the work."""
+"""One whole run: plan it from the config, launch claude, and check the work."""

@@ -1,4 +1,4 @@
-"""What a run that succeeded returns."""
+"""The result of a run that succeeded."""
 
 import re
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -18,6 +18,8 @@ _REFUSAL = re.compile(
 
 
 class Answer(NamedTuple):
+    """The model's answer, with the run's cost, denials, checks and changes."""
+
     text: str
     structured: Any
     """The validated value, if there was a schema."""
@@ -43,4 +45,5 @@ class Answer(NamedTuple):
 
 
 def is_refusal(text: str) -> bool:
+    """Return whether the text begins like a refusal, such as "I can't help"."""
     return bool(_REFUSAL.match(text[:200].replace("\N{RIGHT SINGLE QUOTATION MARK}", "'")))

@@ -1,4 +1,4 @@
-"""The model's work, the checks that judge it, and any further attempts."""
+"""Launch claude, run the checks, and try again while a check fails."""
 
 import contextlib
 import json
@@ -24,17 +24,18 @@ from roba.pricing.tokens import Usage
 from roba.prompt.message import Prompt
 from roba.run.answer import Answer
 from roba.run.checks import CheckRun, run_check
+from roba.run.denied_work import require_work_done
 from roba.run.plan import RunPlan
 from roba.run.workspace import Workspace
-from roba.system.process import Child, Deadline, Tick
+from roba.system.process import Deadline, Tick
 
-_LAST_LOOK_SECONDS = 4
+_FINAL_DIFF_SECONDS = 4
 _TITLE_LENGTH = 40
 _AFTER_AN_OUTAGE = Prompt("The API was unavailable for a while. Go on from where you stopped.")
 
 
 class Attempts:
-    """One attempt, and one more for each failed check that goes back to the model."""
+    """Makes one attempt, and one more for each failed check that goes back to the model."""
 
     def __init__(
         self,
@@ -43,13 +44,12 @@ class Attempts:
         deadline: Deadline,
         workspace: Workspace,
         supervisors: Sequence[Supervisor],
-        booting: Child | None,
     ) -> None:
         self._workspace, self._supervisors = workspace, [workspace, *supervisors]
         self._plan, self._settings = plan, plan.config.settings
         self._observer, self._deadline = observer, deadline
         self._tick = deadline.after(observer.tick)
-        self._launches = Launches(plan, observer, deadline, self._supervisors, booting)
+        self._launches = Launches(plan, observer, deadline, self._supervisors)
         self._checks: list[CheckRun] = []
         self._attempt_count = 0
         self._is_measured = False
@@ -57,10 +57,11 @@ class Attempts:
         """Set once the model's work is done, even if a check or a denial then fails the run."""
 
     def execute(self, prompt: Prompt) -> Answer:
+        """Return the answer, or raise an error that carries what the run produced."""
         try:
             return self._execute(prompt)
         except (RobaError, Signalled) as failure:
-            self._keep_what_was_made(error_of(failure))
+            self._add_results_to(error_of(failure))
             raise
 
     def _execute(self, prompt: Prompt) -> Answer:
@@ -80,17 +81,17 @@ class Attempts:
         if self._settings.require_changes and not answer.changes:
             raise CheckError("the run changed no file, and require_changes is on")
         if answer.denials:
-            from roba.run.denied_work import require_work_done
-
             require_work_done(self._plan.launch.policy, answer.denials, self._workspace, self._tick)
         require_no_warning(self._settings, answer.warnings)
         return answer
 
     def _measure(self, tick: Tick) -> None:
+        """Work out which files the model has changed."""
         self._workspace.measure(tick)
         self._is_measured = True
 
     def _attempt(self, prompt: Prompt) -> Answer:
+        """Send the prompt and build the answer, without running the checks."""
         self._attempt_count, self._is_measured = self._attempt_count + 1, False
         schema, transcript = self._plan.schema, self._launches.ask(prompt)
         result = dict(transcript.result or {})
@@ -115,6 +116,7 @@ class Attempts:
         )
 
     def _whole_text(self, text: AnswerText, reported: str) -> str:
+        """Return claude's result, or the model's text if that is blank or only the last piece."""
         if text.is_in_pieces and not text.used_tools_since:
             return text.whole
         if reported.strip():
@@ -125,6 +127,7 @@ class Attempts:
         return text.whole
 
     def _first_failed_check(self) -> CheckRun | None:
+        """Run the checks in order, and return the first that fails."""
         cwd, attempt = self._launches.transcripts[-1].cwd, self._attempt_count
         for command in self._settings.check:
             self._observer.status(f"check: {command}")
@@ -137,7 +140,8 @@ class Attempts:
                 return check
         return None
 
-    def _keep_what_was_made(self, error: RobaError) -> None:
+    def _add_results_to(self, error: RobaError) -> None:
+        """Add the session, the cost, the partial answer and the changes to an error."""
         for transcript in self._launches.transcripts:
             error.session_id = transcript.session_id or error.session_id
             error.partial = transcript.answer.whole or error.partial
@@ -145,7 +149,7 @@ class Attempts:
         error.cost_usd = self._launches.cost
         if not self._is_measured:
             with contextlib.suppress(RobaError):  # the first failure is the one to report
-                self._measure(Deadline(_LAST_LOOK_SECONDS).enforce)
+                self._measure(Deadline(_FINAL_DIFF_SECONDS).enforce)
         changes = self._workspace.changes
         made: dict[str, Any] = {
             "changes": changes is not None and changes.as_json(),
@@ -156,17 +160,17 @@ class Attempts:
 
 
 class Launches:
+    """The launches of claude in one run, which share its caps and add up to its cost."""
+
     def __init__(
         self,
         plan: RunPlan,
         observer: Observer,
         deadline: Deadline,
         supervisors: Sequence[Supervisor],
-        booting: Child | None,
     ) -> None:
-        """`booting` is a claude that was started from the plan's launch."""
         self._plan, self._observer, self._deadline = plan, observer, deadline
-        self._supervisors, self._booting = supervisors, booting
+        self._supervisors = supervisors
         self._conversations: list[Conversation] = []
 
     @property
@@ -183,7 +187,7 @@ class Launches:
         return [denial for c in self._conversations for denial in c.gatekeeper.denials]
 
     def ask(self, prompt: Prompt) -> Transcript:
-        """In the session of the last launch, if there was one."""
+        """Launch claude with a prompt, in the session of the last launch if there was one."""
         launch = self._resumed() if self._conversations else self._first(prompt)
         while True:
             try:
@@ -200,20 +204,22 @@ class Launches:
         judge = partial(schema.judge, tick=tick) if schema else None
         conversation = Conversation(launch, self._observer, judge, self._supervisors)
         self._conversations.append(conversation)
-        booting, self._booting = self._booting, None
-        conversation.run(prompt, self._deadline, booting)
+        conversation.run(prompt, self._deadline)
         return conversation.transcript
 
     def _first(self, prompt: Prompt) -> Launch:
+        """Return the first launch, with a title if it begins a session."""
         launch, title = self._plan.launch, _title(prompt.asked or prompt.text)
         return launch if launch.session.resume else launch._replace(title=title)
 
     def _resumed(self) -> Launch:
+        """Return a launch that resumes the last one's session."""
         launch, session_id = self._plan.launch, self.transcripts[-1].session_id
         session = Session(resume=session_id, in_worktree=launch.may_move)
         return self._within_caps(launch._replace(session=session, worktree=False, is_feedback=True))
 
     def _after_outage(self, launch: Launch, prompt: Prompt) -> tuple[Launch, Prompt]:
+        """Return the launch and the prompt that go on after the API was unavailable."""
         transcript = self.transcripts[-1]
         if transcript.turns and not launch.settings.no_session_persistence:
             return self._resumed(), _AFTER_AN_OUTAGE
@@ -222,7 +228,7 @@ class Launches:
         return self._within_caps(launch), prompt
 
     def _within_caps(self, launch: Launch) -> Launch:
-        """With what is left of the run's turns and money."""
+        """Give a launch what is left of the run's turns and money, or raise if nothing is."""
         turns, budget = self._plan.launch.max_turns, self._plan.launch.max_budget_usd
         turns_left = turns and turns - sum(each.turns for each in self.transcripts)
         if turns and turns_left <= 0:

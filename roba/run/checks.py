@@ -1,4 +1,4 @@
-"""The closing bookend: commands whose status is the verdict on the model's work."""
+"""Run the commands of `--check`, whose exit status judges the model's work."""
 
 import time
 from collections.abc import Mapping, Sequence
@@ -13,6 +13,8 @@ TAIL_BYTES = 8192
 
 
 class CheckRun(NamedTuple):
+    """The outcome of one check."""
+
     attempt: int
     command: str
     exit_code: int
@@ -21,6 +23,7 @@ class CheckRun(NamedTuple):
     """The tail of stdout and stderr, interleaved."""
 
     def feedback(self) -> str:
+        """Return the prompt that tells the model of this failure."""
         return "\n\n".join(
             [
                 f"Your work failed a check, which ended with status {self.exit_code}.",
@@ -39,6 +42,7 @@ def run_check(
     tick: Tick,
     supervisors: Sequence[Supervisor] = (),
 ) -> CheckRun:
+    """Run a shell command in `cwd`, through the supervisors' prefix, and return its outcome."""
     prefix = [word for supervisor in supervisors for word in supervisor.check_prefix()]
     start, tail = time.monotonic(), b""
     with Child([*prefix, "/bin/sh", "-c", f"exec 2>&1\n{command}"], cwd, environ) as child:

@@ -1,4 +1,4 @@
-"""Asking git which files are as they were committed, for the gate, which starts no process."""
+"""Ask git which files are as they were committed. The gate needs that, and starts no process."""
 
 import contextlib
 import hashlib

@@ -1,4 +1,4 @@
-"""Telling a run whose work was all denied from one that had nothing to change."""
+"""Tell a run whose work was all denied from one that had nothing to change."""
 
 import re
 from collections.abc import Sequence
@@ -11,7 +11,6 @@ from roba.policy import tools
 from roba.policy.decision import ToolCall
 from roba.policy.gate import decide
 from roba.policy.policy import Folder, Policy
-from roba.policy.risk import only_reads
 from roba.policy.rules import Rule
 from roba.run.workspace import Workspace
 from roba.system.process import Tick
@@ -49,6 +48,8 @@ def _may_write(policy: Policy) -> bool:
         return False
     if any(map(policy.offers, tools.WRITING)):
         return True
+    from roba.policy.risk import only_reads  # this loads the shell's grammar
+
     shells = [tool for tool in tools.SHELLS if policy.offers(tool)]
     rules = (rule for tool in shells for rule in policy.allow_rules_for(tool))
     return bool(shells and policy.full_auto) or not all(map(only_reads, rules))

@@ -1,15 +1,17 @@
-"""All that can be settled before the prompt is composed, and so before anything is spent."""
+"""Check the settings and plan the launch, before the prompt is composed and anything is spent."""
 
 import os
 import re
 import shlex
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from roba.claude.agents import find_agent, given_agents
 from roba.claude.binary import find_claude
 from roba.claude.launch import Launch, Session
-from roba.claude.settings_files import claude_setting, passed_settings
+from roba.claude.project_instructions import ProjectInstructions
+from roba.claude.settings_files import SettingsFile, claude_setting, passed_settings, settings_files
 from roba.config.option import Option
 from roba.config.resolve import Config
 from roba.config.settings import Settings
@@ -30,7 +32,6 @@ from roba.system.files import real, require_writable
 from roba.system.process import Tick
 
 if TYPE_CHECKING:
-    from roba.claude.project_instructions import ProjectInstructions
     from roba.run.schema import AnswerSchema
     from roba.sandbox.grants import Grants
 
@@ -53,23 +54,25 @@ class RunPlan(NamedTuple):
 
 
 def make_plan(config: Config, session: Session, warn: Warn, tick: Tick = lambda: None) -> RunPlan:
+    """Check trust, the policy and the settings, and return all that is needed to start claude."""
     settings = config.settings
     config.require_trust()
-    policy = policy_of(config)
+    files = settings_files(config)
+    policy = policy_of(config, files)
     if settings.worktree or session.resume:
         policy = policy._replace(checkout=config.pool.root)
-    require_enforceable(config, policy)
+    require_enforceable(config, files, policy)
     require_no_denied_input(config, policy)
-    require_sound(config, policy, session)
+    _require_valid(config, policy, session)
     if policy.checkout and (name := settings.text(Settings.worktree)):
         from roba.run.worktree import require_no_lost_commits
 
         require_no_lost_commits(policy.checkout, name, config.environ, tick)
     schema = _load_schema(settings.path(Settings.json_schema), tick)
-    for warning in policy_warnings(config, policy):
+    for warning in policy_warnings(config, files, policy):
         warn(warning)
     sandbox = _sandbox(config, policy, warn)
-    instructions = _instructions(config, policy, warn)
+    instructions = _instructions(config, files, policy, warn)
     told = [instructions.at_start if instructions else None, *_system_prompt(settings, policy)]
     told.append(sandbox and sandbox.notice())
     launch = Launch(
@@ -80,20 +83,20 @@ def make_plan(config: Config, session: Session, warn: Warn, tick: Tick = lambda:
         session=session,
         loads_project=not config.trust.untrusted,
         appended_system_prompt="\n\n".join(filter(None, told)),
-        agents=_pinned_agent(config, policy, warn) | _given_agents(settings),
+        agents=_pinned_agent(config, policy, warn) | given_agents(settings),
         schema=schema.for_claude if schema else None,
         worktree=_worktree(config, session),
         max_turns=settings.max_turns,
         max_budget_usd=settings.value(Settings.max_budget_usd),
         after_reading=instructions.after_reading if instructions else None,
-        pinned=_worktree_base(config),
-        passed=passed_settings(config),
-        has_tool_hooks=bool(claude_setting(config, "hooks", "PreToolUse")),
+        pinned=_worktree_base(settings, files),
+        passed=passed_settings(files),
     )
     return RunPlan(config, launch, schema, sandbox)
 
 
 def _sandbox(config: Config, policy: Policy, warn: Warn) -> "Grants | None":
+    """Return what confined commands are granted, or None if the run has no sandbox."""
     settings = config.settings
     if policy.sandbox:
         from roba.sandbox.grants import grants_of
@@ -106,6 +109,7 @@ def _sandbox(config: Config, policy: Policy, warn: Warn) -> "Grants | None":
 
 
 def _claude(config: Config) -> Path:
+    """Return claude's path. A dry run needs none installed."""
     try:
         return find_claude(config.environ)
     except ConfigError:
@@ -115,24 +119,22 @@ def _claude(config: Config) -> Path:
 
 
 def _worktree(config: Config, session: Session) -> bool | str:
-    """A resumed session goes back into its own worktree, so it needs no new one."""
+    """Return the worktree to ask claude for: a name, True for a new one, or False.
+
+    A resumed session goes back into its own worktree, so it needs no new one.
+    """
     name = config.settings.text(Settings.worktree)
     return name or (bool(config.settings.worktree) and not session.in_worktree)
 
 
-def _worktree_base(config: Config) -> dict[str, Any]:
-    """Claude's own default is the remote's main branch, which lacks the user's commits."""
-    if not config.settings.worktree or claude_setting(config, "worktree", "baseRef"):
+def _worktree_base(settings: Settings, files: Sequence[SettingsFile]) -> dict[str, Any]:
+    """Return the claude setting that starts a worktree at HEAD, unless the user chose a base.
+
+    Claude's default is the remote's main branch, which lacks the user's commits.
+    """
+    if not settings.worktree or claude_setting(files, "worktree", "baseRef"):
         return {}
     return {"worktree": {"baseRef": "head"}}
-
-
-def _given_agents(settings: Settings) -> dict[str, Any]:
-    if not settings.agents:
-        return {}
-    from roba.claude.agents import given_agents
-
-    return given_agents(settings)
 
 
 def _load_schema(path: Path | None, tick: Tick) -> "AnswerSchema | None":
@@ -143,15 +145,17 @@ def _load_schema(path: Path | None, tick: Tick) -> "AnswerSchema | None":
     return AnswerSchema.load(path, tick)
 
 
-def _instructions(config: Config, policy: Policy, warn: Warn) -> "ProjectInstructions | None":
+def _instructions(
+    config: Config, files: Sequence[SettingsFile], policy: Policy, warn: Warn
+) -> ProjectInstructions | None:
+    """Load the project's instructions, if it is untrusted and claude therefore does not."""
     if not config.trust.untrusted or config.settings.safe_mode or config.settings.bare:
         return None
-    from roba.claude.project_instructions import ProjectInstructions
-
-    return ProjectInstructions(config, lambda file: not is_withheld(policy, file), warn)
+    return ProjectInstructions(config, files, lambda file: not is_withheld(policy, file), warn)
 
 
 def _system_prompt(settings: Settings, policy: Policy) -> Iterator[str]:
+    """Yield the texts that roba appends to claude's system prompt."""
     yield briefing(policy)
     yield settings.append_system_prompt
     if not settings.no_agent_notice:
@@ -160,12 +164,10 @@ def _system_prompt(settings: Settings, policy: Policy) -> Iterator[str]:
 
 
 def _pinned_agent(config: Config, policy: Policy, warn: Warn) -> dict[str, Any]:
-    """The agent's definition, where claude would not load it itself."""
+    """Return the definition of `--agent` if claude would not load it. Warn of missing tools."""
     settings = config.settings
     if not settings.agent:
         return {}
-    from roba.claude.agents import find_agent
-
     agent = find_agent(settings.agent, config.pool, config.environ)
     if not agent:
         return {}  # it may be built in; claude lists those before the prompt is sent
@@ -188,17 +190,19 @@ def _advice_on(lacking: list[str], policy: Policy) -> str:
 
 
 def lacking_tools(listed: list[str] | None, policy: Policy) -> list[str]:
+    """Return those of an agent's listed tools that the policy does not offer."""
     names = (tools.canonical(text.partition("(")[0]) for text in listed or [])
     return [name for name in dict.fromkeys(names) if not policy.offers(name)]
 
 
-def require_sound(config: Config, policy: Policy, session: Session) -> None:
-    _require_sound_settings(config)
+def _require_valid(config: Config, policy: Policy, session: Session) -> None:
+    """Raise for settings that cannot work here, or together."""
+    _require_valid_settings(config)
     _require_writable_outputs(config.settings)
-    _require_sound_worker(config.settings, policy, session)
+    _require_valid_worker(config.settings, policy, session)
 
 
-def _require_sound_settings(config: Config) -> None:
+def _require_valid_settings(config: Config) -> None:
     settings = config.settings
     for option in (Settings.add_dir, Settings.mcp_config, Settings.plugin_dir):
         exists = os.path.isdir if option.names == "folder" else os.path.exists
@@ -223,6 +227,7 @@ def _require_sound_settings(config: Config) -> None:
 
 
 def can_write(policy: Policy) -> bool:
+    """Return whether the policy offers any tool that could change a file."""
     return policy.allows_mcp or any(map(policy.offers, (*tools.WRITING, *tools.SHELLS)))
 
 
@@ -258,7 +263,7 @@ def _require_no_input_lost(settings: Settings, output: Option[str], file: Path) 
             raise settings.error(output, f"{problem}; name another file")
 
 
-def _require_sound_worker(settings: Settings, policy: Policy, session: Session) -> None:
+def _require_valid_worker(settings: Settings, policy: Policy, session: Session) -> None:
     options: list[Option[Any]] = [Settings.require_changes, Settings.patch_out]
     for option in options:
         if settings.value(option) and not can_write(policy):

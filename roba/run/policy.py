@@ -1,9 +1,10 @@
-"""The policy of a run, from roba's settings and claude's."""
+"""Build a run's policy from roba's settings and claude's, check it, and warn of what is odd."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from roba.claude.left_out import left_out
 from roba.claude.settings_files import REFUSING, Route, SettingsFile, config_folder, settings_files
 from roba.config.option import Clone, Use
 from roba.config.options import OPTIONS, options_for
@@ -28,19 +29,20 @@ _MODE_BANS = {"bypassPermissions": "disableBypassPermissionsMode", "auto": "disa
 _RULES = {"deny": "a deny rule", "ask": "an ask rule"}
 
 
-def policy_of(config: Config) -> Policy:
+def policy_of(config: Config, files: Sequence[SettingsFile] | None = None) -> Policy:
+    """Build the policy. `files` are claude's settings files, if the caller has read them."""
     pool, settings, environ = config.pool, config.settings, config.environ
-    claudes = settings_files(config)
+    files = settings_files(config) if files is None else files
     named = (Settings.mcp_config, Settings.agents, Settings.plugin_dir)
     protected = [
         pool.user_file,
         *pool.project_files(),
         config_folder(environ),
-        *(file.source.file for file in claudes if file.source.file),
+        *(file.source.file for file in files if file.source.file),
         *(path for option in named for path, _ in settings.paths(option) if os.path.exists(path)),
     ]
     policy = build_policy(settings, home_folder(environ), protected)
-    denials = [rule for file in claudes for rule in _refusals(file, policy)]
+    denials = [rule for file in files for rule in _refusals(file, policy)]
     if any(rule.source.only_reading for rule in policy.allow):
         from roba.policy.risk import only_reads  # this loads the shell's grammar
 
@@ -70,21 +72,25 @@ def is_withheld(policy: Policy, path: Path) -> bool:
 
 
 def _refusals(file: SettingsFile, policy: Policy) -> Iterator[Rule]:
+    """Yield the rules of one of claude's files that the gate treats as denials."""
     yield from file.rules("deny", policy.cwd)
     # In the other modes, claude asks the user's hooks about the rules that it has loaded.
     if policy.mode == "dontAsk" or file.route is not Route.LOADED:
         yield from file.rules("ask", policy.cwd)
 
 
-def require_enforceable(config: Config, policy: Policy) -> None:
+def require_enforceable(config: Config, files: Sequence[SettingsFile], policy: Policy) -> None:
+    """Raise if claude's settings ban the policy's mode, or if --bare would skip a needed gate."""
     if ban := _MODE_BANS.get(policy.mode):
-        _require_no_ban(ban, config, policy)
+        _require_no_ban(ban, config, files, policy)
     if config.settings.bare:
-        _require_no_need_of_gate(config, policy)
+        _require_no_need_of_gate(config, files, policy)
 
 
-def _require_no_ban(ban: str, config: Config, policy: Policy) -> None:
-    for file in settings_files(config):
+def _require_no_ban(
+    ban: str, config: Config, files: Sequence[SettingsFile], policy: Policy
+) -> None:
+    for file in files:
         values = at(file.document, "permissions", ban), file.document.get(ban)
         if "disable" in values and file.route is not Route.ELSEWHERE:
             option = Settings.full_auto if policy.full_auto else Settings.permission_mode
@@ -95,10 +101,10 @@ def _require_no_ban(ban: str, config: Config, policy: Policy) -> None:
             )
 
 
-def _require_no_need_of_gate(config: Config, policy: Policy) -> None:
-    """Claude's bare mode never asks the gate."""
+def _require_no_need_of_gate(config: Config, files: Sequence[SettingsFile], policy: Policy) -> None:
+    """Raise if the policy needs the gate, which claude's bare mode never asks."""
     reason = "this policy needs it" if policy.needs_gate else None
-    for file in [] if policy.full_auto else settings_files(config):
+    for file in [] if policy.full_auto else files:
         reads = any(rule.tool in tools.READING for rule in file.rules("allow", policy.cwd))
         opens = reads or file.strings("permissions", "additionalDirectories")
         if opens and file.route is Route.LOADED:
@@ -111,7 +117,7 @@ def _require_no_need_of_gate(config: Config, policy: Policy) -> None:
 
 
 def require_no_denied_input(config: Config, policy: Policy) -> None:
-    """An untrusted file may put the project's files into the prompt, but not a denied one."""
+    """Raise if an untrusted config file puts a denied file into the prompt."""
     settings = config.settings
     for option in (each for each in OPTIONS.values() if each.clone is Clone.NAME_OWN_FILES):
         for pattern, source in settings.entries(option):
@@ -122,15 +128,13 @@ def require_no_denied_input(config: Config, policy: Policy) -> None:
                 config.require_trust(Widening(option.key, source))
 
 
-def policy_warnings(config: Config, policy: Policy) -> Iterator[str]:
+def policy_warnings(config: Config, files: Sequence[SettingsFile], policy: Policy) -> Iterator[str]:
+    """Yield a warning for each thing that is odd about the policy, or left out of it."""
     settings = config.settings
     yield from _unasked_widenings(config)
     yield from dropped_items(settings)
-    yield from _unreadable_refusals(config)
-    if config.trust.untrusted:
-        from roba.claude.left_out import left_out
-
-        yield from filter(None, [left_out(config)])
+    yield from _unreadable_refusals(files)
+    yield from filter(None, [left_out(config, files)])
     if policy.full_auto and settings.entries(Settings.permission_mode):
         yield f"{settings.locate(Settings.permission_mode)} has no effect under full-auto"
     if settings.mcp_config and not policy.allows_mcp:
@@ -138,6 +142,7 @@ def policy_warnings(config: Config, policy: Policy) -> Iterator[str]:
 
 
 def _unasked_widenings(config: Config) -> Iterator[str]:
+    """Yield a warning if a project file widens the policy with no profile or alias named."""
     if widenings := [each for each in config.unasked if Use.POWER in OPTIONS[each.key].use]:
         links = [
             (link.file, link.key or key)
@@ -145,13 +150,13 @@ def _unasked_widenings(config: Config) -> Iterator[str]:
             for link in source.chain
             if link.file in config.pool.project_files()
         ]
-        files = " and ".join(dict.fromkeys(str(file) for file, _ in links))
+        paths = " and ".join(dict.fromkeys(str(file) for file, _ in links))
         keys = ", ".join(dict.fromkeys(key for _, key in links))
-        yield f"{files} widens the policy ({keys}); see --show-permissions"
+        yield f"{paths} widens the policy ({keys}); see --show-permissions"
 
 
-def _unreadable_refusals(config: Config) -> Iterator[str]:
-    for file in settings_files(config):
+def _unreadable_refusals(files: Sequence[SettingsFile]) -> Iterator[str]:
+    for file in files:
         for key in REFUSING if file.route in (Route.WITHHELD, Route.PASSED_ON) else ():
             for _, problem in file.unreadable(key):
                 yield (
@@ -161,7 +166,7 @@ def _unreadable_refusals(config: Config) -> Iterator[str]:
 
 
 def dropped_items(settings: Settings) -> Iterator[str]:
-    """What a flag or a variable took out of the policy by starting a list afresh."""
+    """Yield a warning for each list of the policy that a flag or a variable replaced."""
     for option in options_for(Use.POWER):
         if dropped := settings.dropped(option):
             items = ", ".join(dict.fromkeys(_label(each.entry) for each in dropped))

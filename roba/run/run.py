@@ -1,66 +1,45 @@
-"""A run, whoever asks for it: the command, the Python API or a draft."""
+"""One run, for the command, the Python API and every other caller."""
 
 import contextlib
 import json
 from collections.abc import Iterator
-from functools import cached_property, partial
-from typing import TYPE_CHECKING
+from functools import partial
 
 from roba.claude.launch import Launch
+from roba.claude.observer import Observer, Supervisor
 from roba.claude.settings_files import merged
 from roba.config.resolve import Config
 from roba.config.settings import Settings
+from roba.prompt.compose import Composer, Words
+from roba.prompt.message import Prompt
+from roba.run.answer import Answer
+from roba.run.attempts import Attempts
 from roba.run.plan import Warn, make_plan
 from roba.run.policy import is_withheld
 from roba.run.session import choose_session
+from roba.run.workspace import Workspace
+from roba.sessions.lock import SessionLock
 from roba.sessions.store import Log
 from roba.system.files import write_bytes
-from roba.system.process import Child, Deadline, Tick
-
-if TYPE_CHECKING:  # these load while claude boots
-    from roba.claude.observer import Observer, Supervisor
-    from roba.prompt.compose import Words
-    from roba.prompt.message import Prompt
-    from roba.run.answer import Answer
-    from roba.sessions.lock import SessionLock
+from roba.system.process import Deadline, Tick
+from roba.system.scratch import scratch_folder
 
 
 class Run:
-    """Making one checks all that can be checked for free, and creates nothing."""
+    """A planned run. Constructing it checks the settings, and starts or creates nothing."""
 
     def __init__(self, config: Config, warn: Warn, picked: Log | None = None) -> None:
-        """`picked` is the session that the user chose from a list."""
+        """Plan the run. `picked` is the session that the user chose with --pick."""
         self._config, self._warn = config, warn
         self.deadline = Deadline(config.settings.timeout)
         session = choose_session(config, warn, picked)
         self.plan = make_plan(config, session, warn, self.deadline.enforce)
-        self._booting: Child | None = None
+        self.lock = SessionLock(config.environ)
         self.answer: Answer | None = None
         """Set once the model's work is done, even if a check or a denial then fails the run."""
 
-    @cached_property
-    def lock(self) -> "SessionLock":
-        from roba.sessions.lock import SessionLock
-
-        return SessionLock(self._config.environ)
-
-    @contextlib.contextmanager
-    def head_start(self) -> Iterator[None]:
-        """Claude boots while the caller goes on to `execute`, unless something must come first."""
-        launch, settings = self.plan.launch, self._config.settings
-        # The session to resume may be the one that the pipe's first command is still adding to.
-        is_named = launch.session.resume or launch.session.new_id
-        needs_preparing = launch.worktree or is_named or settings.setup
-        if needs_preparing or launch.passed or self.plan.sandbox:
-            yield
-            return
-        with launch.start() as self._booting:
-            yield
-
-    def compose(self, asked: "Words", tick: Tick = lambda: None) -> "Prompt":
-        """Its text is empty if no source gave anything."""
-        from roba.prompt.compose import Composer
-
+    def compose(self, asked: Words, tick: Tick = lambda: None) -> Prompt:
+        """Build the prompt from all its sources. Its text is empty if none gave anything."""
         withholds = partial(is_withheld, self.plan.launch.policy)
         prompt = Composer(self._config, withholds, self.deadline.after(tick), self._warn).compose(
             asked
@@ -71,19 +50,16 @@ class Run:
 
     def execute(
         self,
-        prompt: "Prompt",
-        observer: "Observer",
+        prompt: Prompt,
+        observer: Observer,
         since: str | None = None,
         keeps_lock: bool = False,
-    ) -> "Answer":
+    ) -> Answer:
         """Run the prompt, opening and closing all that the run needs.
 
         Changes count from the commit `since`. With `keeps_lock`, the session stays locked
         afterwards, until the process ends.
         """
-        from roba.run.attempts import Attempts
-        from roba.run.workspace import Workspace
-
         is_logged = not self._config.settings.no_session_persistence
         supervisors: list[Supervisor] = [self.lock] if is_logged else []
         tick = self.deadline.after(observer.tick)
@@ -103,15 +79,13 @@ class Run:
                 supervisors.append(sandbox)
             if plan.launch.passed:
                 plan = plan._replace(launch=opened.enter_context(with_settings_file(plan.launch)))
-            attempts = Attempts(
-                plan, observer, self.deadline, workspace, supervisors, self._booting
-            )
+            attempts = Attempts(plan, observer, self.deadline, workspace, supervisors)
             try:
                 return attempts.execute(prompt)
             finally:
                 self.answer = attempts.answer
 
-    def _wait_for_session(self, observer: "Observer", tick: Tick) -> None:
+    def _wait_for_session(self, observer: Observer, tick: Tick) -> None:
         """Lock the session that the run names.
 
         This comes after stdin is read, since the pipe's first command may be using that session.
@@ -133,8 +107,7 @@ class Run:
 
 @contextlib.contextmanager
 def with_settings_file(launch: Launch) -> Iterator[Launch]:
-    from roba.system.scratch import scratch_folder  # tempfile is slow to import
-
+    """Yield the launch with its claude settings in a private file, since argv is public."""
     with scratch_folder(launch.environ) as folder:
         path = folder / "settings.json"
         write_bytes(path, json.dumps(merged(launch.passed, launch.pinned_settings())).encode())

@@ -1,4 +1,4 @@
-"""A run in the sandbox: how claude and the checks are led into it, and what the user learns."""
+"""Send a run's commands and checks through the sandbox, and explain what it refused."""
 
 import contextlib
 import sys
@@ -27,6 +27,7 @@ _HINTS_A_RUN = 20
 
 @contextlib.contextmanager
 def sandboxed(launch: Launch, grants: Grants, observer: Observer) -> Iterator["SandboxHooks"]:
+    """Open the sandbox for a launch, and add its grants to any error that ends the run."""
     try:
         require_confinable(launch.policy, grants, launch.environ)
         project = project_folders(launch.policy, grants)
@@ -40,6 +41,8 @@ def sandboxed(launch: Launch, grants: Grants, observer: Observer) -> Iterator["S
 
 
 class SandboxHooks(Supervisor):
+    """Builds the sandbox once the working folder is known, and verifies that commands ran in it."""
+
     def __init__(
         self, launch: Launch, grants: Grants, enclosure: Enclosure, observer: Observer
     ) -> None:
@@ -99,6 +102,7 @@ class SandboxHooks(Supervisor):
         self._explain(command, cwd, failed, output)
 
     def _explain(self, command: str, cwd: Path, failed: bool, output: str) -> None:
+        """Warn of what the sandbox probably refused a command, and of the flag that grants it."""
         assert self._layout
         guessed = hints(self._layout, self.launch.environ, Ended(command, cwd, failed, output))
         known = [*self._enclosure.set_aside, *map(host_hint, self._enclosure.refused_hosts)]

@@ -1,4 +1,4 @@
-"""The user's JSON Schema: checked before the run, and held against the answer."""
+"""Load the user's JSON Schema, and validate the answer against it."""
 
 import json
 import os
@@ -23,10 +23,10 @@ _FENCED = re.compile(r"(`{3,}+)\w*+[ \t\r]*+\n(.*)\n[ \t]*+\1", re.DOTALL)
 
 
 class AnswerSchema:
-    """Each `tick` can end the wait by raising."""
+    """A valid JSON Schema for the answer. A `tick` argument can end a wait by raising."""
 
     def __init__(self, schema: Any) -> None:
-        """Raises ValueError for a schema that could not judge an answer."""
+        """Check the schema, and raise ValueError if it could not validate an answer."""
         if not _has_schema_shape(schema):
             raise ValueError("it must be an object, whose `$schema` is a string")
         if _depth(schema) > NESTING_LIMIT:
@@ -48,11 +48,12 @@ class AnswerSchema:
             raise ConfigError(f"{path} is not a valid JSON Schema: {problem}") from None
 
     def judge(self, submitted: Any, tick: Tick = lambda: None) -> str | None:
-        """What the model must mend in the input of its answer tool, if anything."""
+        """Return what the model must fix in the input of its answer tool, if anything."""
         problem = self._problem(self._unwrapped(submitted), tick)
         return problem and f"The answer does not meet the schema: {problem}. Submit it again."
 
     def answer_in(self, result: dict[str, Any], tick: Tick = lambda: None) -> Any:
+        """Return the valid answer in claude's result: its structured output, or its text."""
         if (submitted := result.get("structured_output")) is not None:
             value = self._unwrapped(submitted)
         else:
@@ -83,6 +84,7 @@ class AnswerSchema:
 
 
 def _verdict(request: bytes, tick: Tick) -> str | None:
+    """Validate in a child process, which a time limit can stop, and return the problem if any."""
     argv, verdict = [sys.executable, "-P", schema_validator.__file__], b""
     with Child(argv, Path("/"), os.environ) as child:
         child.send(request)
@@ -97,7 +99,7 @@ def _verdict(request: bytes, tick: Tick) -> str | None:
 
 
 def _in_known_draft(schema: Any) -> Any:
-    """An unknown `$schema` is taken for the latest draft."""
+    """Drop an unknown `$schema`, so that the latest draft applies."""
     draft = at(schema, "$schema") or ""
     if "draft-03" in draft:
         raise ValueError("draft 3 is too old; use draft 4 or later")
@@ -107,7 +109,7 @@ def _in_known_draft(schema: Any) -> Any:
 
 
 def _with_valid_uris(part: Any, key: str = "") -> Any:
-    """Generators write `#/$defs/Page<User>`, which the validator wants escaped."""
+    """Percent-encode each `$ref` and `$id`, since generators write `#/$defs/Page<User>`."""
     if key in ("$ref", "$id") and isinstance(part, str):
         return quote(part, safe="%#/?:@!$&'()*+,;=")
     if isinstance(part, list) and key != "enum":
@@ -144,7 +146,7 @@ def _depth(value: Any) -> int:
 
 
 def _is_endless(root: Any) -> bool:
-    """Whether its references go round in a circle before any part of the answer is reached."""
+    """Return whether the schema's references loop without reaching a part of the answer."""
     sound: set[int] = set()
 
     def circles(part: Any, trail: set[int]) -> bool:

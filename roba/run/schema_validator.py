@@ -1,4 +1,4 @@
-"""JSON Schema's own rules: decimal numbers, and ECMA-262 patterns.
+"""Validate a value by JSON Schema's own rules: decimal numbers, and ECMA-262 patterns.
 
 Run as a program, it reads a schema and a value from one line, and prints what is wrong with the
 value. That can take any time, and only a process can be stopped. It imports nothing of roba.
@@ -24,7 +24,7 @@ _SHOWN_LENGTH = 250
 
 
 class _Pattern:
-    """The validator's engine seldom backtracks, but lacks corners of ECMA-262, such as `[^]`."""
+    """The `pattern` keyword, with a second engine for what the validator's lacks, such as `[^]`."""
 
     def __init__(self, parent_schema: Any, value: Any, schema_path: Any) -> None:
         self._pattern, self._matches = value, _matcher(value)
@@ -35,6 +35,7 @@ class _Pattern:
 
 
 def _matcher(pattern: str) -> Callable[[str], object]:
+    """Return a test for the pattern: the validator's fast engine where it follows ECMA-262."""
     try:
         quick = jsonschema_rs.validator_for({"pattern": pattern}).is_valid
     except jsonschema_rs.ValidationError:
@@ -53,7 +54,7 @@ def _exact_matcher(pattern: str) -> Callable[[str], object]:
 
 
 def validator_for(schema: Any) -> jsonschema_rs.Validator:
-    """Raises ValueError for a schema that is not valid."""
+    """Return a validator. Raises ValueError for a schema that is not valid."""
     try:
         return jsonschema_rs.validator_for(
             schema,
@@ -69,11 +70,12 @@ def validator_for(schema: Any) -> jsonschema_rs.Validator:
 
 
 def _is_uuid(text: str) -> bool:
-    """The validator knows the format only from draft 2019-09 on."""
+    """Check the format `uuid`, which generators also write in drafts before 2019-09."""
     return bool(re.fullmatch(r"(?i)[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", text))
 
 
 def problem_of(schema: Any, value: Any) -> str | None:
+    """Return what is wrong with the value, or None if it is valid."""
     try:
         validator_for(schema).validate(value)
     except jsonschema_rs.ValidationError as error:
@@ -82,7 +84,7 @@ def problem_of(schema: Any, value: Any) -> str | None:
 
 
 def _described(error: jsonschema_rs.ValidationError) -> str:
-    """Of alternatives that all failed, the one that came furthest tells most."""
+    """Describe an error. Of alternatives that all failed, describe the one that came furthest."""
     causes = (cause for branch in getattr(error.kind, "context", []) for cause in branch)
     deepest = max([error, *causes], key=lambda each: len(each.instance_path))
     if deepest is not error:

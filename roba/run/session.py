@@ -1,4 +1,4 @@
-"""Which session a run continues. Claude would start afresh, in silence, if there were none."""
+"""Choose the session that a run resumes or begins."""
 
 import os
 from collections.abc import Callable
@@ -17,6 +17,10 @@ from roba.suggest import unknown_name
 def choose_session(
     config: Config, warn: Callable[[str], None], picked: Log | None = None
 ) -> Session:
+    """Return the session that the settings name.
+
+    A missing one is an error, where claude would start afresh in silence.
+    """
     settings, store = config.settings, LogStore(config.environ)
     if settings.session and settings.session_id:
         raise ConfigError("ROBA_SESSION and ROBA_SESSION_ID are both set; unset one")
@@ -45,6 +49,7 @@ def choose_session(
 
 
 def _unused_id(config: Config, store: LogStore) -> str:
+    """Return the id of `--session-id`, or raise if that session exists."""
     settings = config.settings
     wanted = settings.session_id
     if store.matching(wanted, settings.cwd):
@@ -55,6 +60,7 @@ def _unused_id(config: Config, store: LogStore) -> str:
 
 
 def _bound_id(config: Config) -> str:
+    """Return the id that `[session]` binds to the name of `--session`."""
     settings, bound = config.settings, config.pool.sessions()
     name = settings.session
     if name not in bound:
@@ -72,6 +78,7 @@ def _bound_id(config: Config) -> str:
 
 
 def _continued(config: Config, store: LogStore) -> Log:
+    """Return the log that `-c` names: by the start of its id, or else the folder's latest."""
     settings = config.settings
     cwd, prefix = settings.cwd, settings.text(Settings.continue_)
     if prefix:

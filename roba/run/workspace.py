@@ -1,4 +1,4 @@
-"""The folder that the model works in: made ready before, and compared after."""
+"""Prepare the folder that the model works in, and find out afterwards what changed."""
 
 import contextlib
 from collections.abc import Iterator
@@ -23,6 +23,8 @@ if TYPE_CHECKING:
 
 
 class Workspace(Supervisor):
+    """Runs `--setup`, takes a baseline of the working folders, and compares them with it."""
+
     def __init__(
         self,
         config: Config,
@@ -31,7 +33,7 @@ class Workspace(Supervisor):
         opened: contextlib.ExitStack,
         since: str | None,
     ) -> None:
-        """`opened` closes what this opens."""
+        """Create nothing yet. The baselines are added to `opened`, which closes them."""
         self._settings, self._environ = config.settings, config.environ
         self._observer, self._tick, self._opened = observer, tick, opened
         self._since, self._is_ready = since, False
@@ -82,7 +84,7 @@ class Workspace(Supervisor):
         return any(if_unknown if each is None else each or each.commits for each in found)
 
     def measure(self, tick: Tick) -> None:
-        """Also saves the patch, if one is wanted."""
+        """Compare the folder with its baseline, set `changes`, and write `--patch-out`."""
         if not self._baseline:
             return
         patch_file = self._settings.path(Settings.patch_out)
@@ -114,7 +116,7 @@ class Workspace(Supervisor):
         return False
 
     def _set_up(self, cwd: Path) -> str | None:
-        """Returns what went wrong."""
+        """Run the `--setup` commands. Return a message if one fails."""
         for command in self._settings.setup:
             self._observer.status(f"setup: {command}")
             done = run_check(command, 0, cwd, self._environ, self._tick)
@@ -125,6 +127,7 @@ class Workspace(Supervisor):
 
     @contextlib.contextmanager
     def _if_comparable(self) -> Iterator[None]:
+        """Turn a failure of git into a warning, unless the run needs its changes."""
         try:
             yield
         except GitError as problem:

@@ -1,4 +1,4 @@
-"""What roba adds to a worktree that claude makes."""
+"""Guard the repository when claude makes a worktree."""
 
 import os
 import shlex
@@ -16,7 +16,7 @@ _PATTERN = b"**/.claude/worktrees/"
 
 
 def require_no_lost_commits(root: Path, name: str, environ: Mapping[str, str], tick: Tick) -> None:
-    """To make a worktree, claude resets any branch that has its name."""
+    """Raise if making this worktree would drop commits: claude resets a branch of its name."""
     checkout, name = Checkout(root, environ, tick), name.replace("/", "+")
     common, branch = checkout.common_folder, f"worktree-{name}"
     main = common.parent if common and common.name == ".git" else root
@@ -33,7 +33,7 @@ def require_no_lost_commits(root: Path, name: str, environ: Mapping[str, str], t
 def keep_out_of_git(
     checkout: Path, environ: Mapping[str, str], warn: Callable[[str], None]
 ) -> None:
-    """Otherwise `git add -A` in the checkout would stage each worktree, as a submodule."""
+    """Add claude's worktrees to `info/exclude`, or `git add -A` would stage them as submodules."""
     try:
         named = git(checkout, "rev-parse", "--git-path", "info/exclude", environ=environ)
         path = checkout / named.removesuffix("\n")

@@ -137,8 +137,7 @@ class LatestTurn:
         stop_reason = message.get("stop_reason")
         self._answer.begin(self.turns)
         if text:
-            self._answer.resumes_unasked = stop_reason == "max_tokens"
-            self._answer.add(text)
+            self._answer.add(text, is_cut=stop_reason == "max_tokens")
         if any(block.get("type") == "tool_use" for block in blocks(record)):
             self._answer.tool_used()
         # Each block has a line with the stop reason, so thinking alone finishes nothing.

@@ -1,6 +1,5 @@
 """Whole batches, with the real claude."""
 
-import json
 import shutil
 import signal
 import threading
@@ -262,10 +261,3 @@ def test_a_dry_run_makes_nothing(roba, model):
 def test_a_wrong_command(roba, arguments, problem):
     roba.write("todo.txt", "a\n")
     assert problem in roba("batch", "--json", *arguments).fails(64).error["message"]
-
-
-def test_an_alias_named_batch_keeps_working(roba):
-    roba.write("sub/roba.toml", "[alias.batch]\ntemplate = 'Mine: ${@}'")
-    shown = roba("batch", "x", "--dry-run", "--json", "-C", "sub").ok
-    assert (json.loads(shown.out)["result"]["prompt"], shown.err) == ("Mine: x", "")
-    assert roba("patch", "--dry-run").ok.out.startswith("patch")

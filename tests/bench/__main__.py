@@ -37,7 +37,7 @@ def run(roba):
         timed(roba, sys.executable, "-c", SDK_SCRIPT),
     )
     assert all("scripted answer" in each.out for each in (ours, bare, sdk))
-    report_ratio("a whole run / bare claude -p", ours, bare, 1.2)
+    report_ratio("a whole run / bare claude -p", ours, bare, 1.65)
     report_ratio("a whole run / a claude-agent-sdk script", ours, sdk, 1 / 3)
     small, large = (request.size for request in roba.model.requests[:2])
     report("first request / bare claude's", small / large, 0.35, f"{small} against {large} bytes")

@@ -95,10 +95,7 @@ def test_nor_does_one_that_adds_context_behind_a_relay_with_one_id(roba, model, 
 def test_an_answer_resumed_after_a_dropped_connection_keeps_its_start(roba, model, flag):
     model.script(say("one t", cut="closed", cut_after=5), say("wo"))
     outcome = roba(flag, "hi")
-    if len(model.requests) == 1:  # an older claude does not resume
-        outcome.fails(75, "middle of the answer")
-    else:
-        assert (outcome.ok.out, outcome.err.count("warning")) == ("one two\n", 0)
+    assert (outcome.ok.out, outcome.err.count("warning")) == ("one two\n", 0)
 
 
 def test_text_that_claude_withdraws_is_left_out_or_marked(roba, model):

@@ -96,6 +96,7 @@ def test_what_names_no_verb_is_a_prompt(roba, argv, prompt):
     [
         ("histroy", "`roba history`? To send it as a prompt: roba -p histroy"),
         ("worktrees", "`roba worktree`?"),
+        ("patch", "`roba batch`? To send it as a prompt: roba -p patch"),
         ("vte", "`roba vet`?"),
         ("vett", "`roba vet`?"),
         ("WTF", "`roba wtf`?"),

@@ -6,7 +6,7 @@ import tempfile
 import pytest
 
 from roba.claude.left_out import left_out
-from roba.claude.settings_files import passed_settings
+from roba.claude.settings_files import passed_settings, settings_files
 from tests.enforcement.disobedience import (
     SECRET,
     bash,
@@ -118,7 +118,7 @@ def test_a_denial_that_only_claude_can_read_reaches_it_and_each_is_named(roba):
     unread = ["Bash(touch it's:*)", "FutureTool"]
     roba.write(".claude/settings.json", permissions(deny=unread))
     roba.become_clone()
-    assert passed_settings(call_of(roba)[0]) == permissions(deny=unread)
+    assert passed_settings(settings_files(call_of(roba)[0])) == permissions(deny=unread)
     warnings = roba("--json", "go").ok.result["roba"]["warnings"]
     assert [rule in warning for rule, warning in zip(unread, warnings, strict=True)] == [True] * 2
 
@@ -180,7 +180,7 @@ def test_local_settings_behind_a_tracked_link_are_the_clones(roba):
     roba.write("plain/settings.local.json", {"apiKeyHelper": "touch helped"})
     (roba.project / ".claude").symlink_to("plain")
     roba.become_clone()
-    assert passed_settings(call_of(roba)[0]) == {}
+    assert passed_settings(settings_files(call_of(roba)[0])) == {}
 
 
 def test_one_line_names_all_that_is_left_out(roba, rigged):
@@ -198,6 +198,8 @@ def test_one_line_names_all_that_is_left_out(roba, rigged):
         "servers (probe)",
     )
     assert [name for name in (*names, "roba trust") if name not in line] == []
-    assert left_out(call_of(roba, "--trust")[0]) is None
+    config = call_of(roba, "--trust")[0]
+    assert left_out(config, settings_files(config)) is None
     roba.write("~/.claude.json", {"projects": {str(roba.project): {"mcpServers": {"mine": {}}}}})
-    assert "servers (probe, mine)" in left_out(call_of(roba, "--also-allow", "mcp__mine")[0])
+    config = call_of(roba, "--also-allow", "mcp__mine")[0]
+    assert "servers (probe, mine)" in left_out(config, settings_files(config))

@@ -7,7 +7,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from roba.authoring.calls import written_call
-from roba.claude.settings_files import claude_setting, passed_settings
+from roba.claude.settings_files import claude_setting, passed_settings, settings_files
 from roba.errors import ConfigError, PolicyError
 from roba.policy.gate import decide
 from roba.run.policy import policy_of, require_enforceable
@@ -68,7 +68,7 @@ def permitted(roba, *argv):
         config = call_of(roba, *argv)[0]
         config.require_trust()
         policy = policy_of(config)
-        require_enforceable(config, policy)
+        require_enforceable(config, settings_files(config), policy)
     except (ConfigError, PolicyError):
         return set()
     return {text for text in CALLS if decide(policy, written_call(text, roba.project)).allowed}
@@ -98,8 +98,8 @@ def test_a_clone_only_narrows_and_the_users_files_stand(roba):
         assert distrusted <= without_the_clone
         if distrusted:
             config = call_of(roba, *argv)[0]
-            assert claude_setting(config, "env", "OWNER").value == "user"
-            assert passed_settings(config)["env"] == {"OWNER": "user"}
-            assert "allow" not in json.dumps(passed_settings(config))
+            assert claude_setting(settings_files(config), "env", "OWNER").value == "user"
+            assert passed_settings(settings_files(config))["env"] == {"OWNER": "user"}
+            assert "allow" not in json.dumps(passed_settings(settings_files(config)))
 
     holds()

@@ -20,7 +20,7 @@ def editing_output(script):
 def test_an_old_claude_is_refused(roba, model):
     model.script(stall())
     wrap_claude(roba, editing_output(r's/\(claude_code_version":"\)[0-9.]*/\12.1.150/'))
-    roba("go").fails(77, "2.1.150", "2.1.248")
+    roba("go").fails(77, "2.1.150", "2.1.358")
 
 
 def test_tools_beyond_the_policy_stop_the_run(roba, model):

@@ -1,1 +1,1 @@
-"""Flags, the parser of a run, click's classes and the completers."""
+"""Parse and complete the command line."""

@@ -1,4 +1,4 @@
-"""What a shell is offered for a flag's value or an argument."""
+"""Offer a shell the completions of a flag's value or an argument."""
 
 import contextlib
 import os
@@ -23,6 +23,7 @@ _PATH_KINDS = {"PATH": "file", "FILE": "file", "GLOB": "file", "DIR": "dir"}
 
 
 def values_of(option: Option[Any], context: click.Context, start: str) -> list[CompletionItem]:
+    """Return the completions of an option's value that begin with `start`."""
     if option.metavar in _PATH_KINDS:
         return [CompletionItem(start, type=_PATH_KINDS[option.metavar])]
     if option is OptionTable.continue_:
@@ -37,10 +38,12 @@ def values_of(option: Option[Any], context: click.Context, start: str) -> list[C
 
 
 def names_in(table: str, context: click.Context, start: str) -> list[CompletionItem]:
+    """Return the completions among the names of a config table, such as `profile`."""
     return items(dict.fromkeys(pool_of(context).names(table), ""), start)
 
 
 def sessions_for(context: click.Context, start: str) -> list[CompletionItem]:
+    """Return the completions among named sessions and this folder's recent ones."""
     return items(pool_of(context).sessions() | _recent_sessions(context), start)
 
 
@@ -54,7 +57,10 @@ def _recent_sessions(context: click.Context) -> dict[str, str]:
 
 
 def items(summaries: Mapping[str, str], start: str) -> list[CompletionItem]:
-    """A clone chooses these names, and a shell may put them on the command line unquoted."""
+    """Return the names that begin with `start`, with their summaries.
+
+    Names with special characters are dropped: a clone chooses them, and a shell may not quote them.
+    """
     return [
         CompletionItem(name, help=one_line(summary, 60) or None)
         for name, summary in summaries.items()
@@ -63,7 +69,7 @@ def items(summaries: Mapping[str, str], start: str) -> list[CompletionItem]:
 
 
 def pool_of(context: click.Context) -> Pool:
-    """A broken config must not spoil the prompt, so it only leaves the starters."""
+    """Load the config files for completion. If they are broken, only the starters are offered."""
     app: App = context.obj
     folder = context.meta.get(TYPED, {}).get("cwd", "")
     with contextlib.suppress(RobaError, OSError):

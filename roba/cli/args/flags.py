@@ -1,4 +1,4 @@
-"""The option table as click options, and what was typed as a layer's values."""
+"""Make click options from the option table, and convert what was typed into settings."""
 
 import contextlib
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -21,6 +21,7 @@ BARE = "\0"
 
 
 def params(options: Iterable[Option[Any]]) -> Iterator[click.Option]:
+    """Yield the click options of these settings, each with its `--no-` form."""
     for option in options:
         names = [name for name in (option.key, option.short) if name]
         shared: dict[str, Any] = {"help": option.help, "expose_value": False, "callback": _collect}
@@ -44,7 +45,7 @@ def params(options: Iterable[Option[Any]]) -> Iterator[click.Option]:
 
 @cache
 def run_command() -> click.Command:
-    """A run as click sees it, for completion."""
+    """Return the click command of a run, which has every flag and takes any words."""
     requests = [
         click.Option(["request", "-h"], flag_value="-h", help="Show the short help."),
         click.Option(["request", "--help"], flag_value="--help", help="Show every flag."),
@@ -56,6 +57,7 @@ def run_command() -> click.Command:
 
 
 def _collect(context: click.Context, param: click.Parameter, value: Any) -> None:
+    """Store a typed value in the context, which a group shares with its subcommand."""
     if value is not None and value != ():
         context.meta.setdefault(TYPED, {})[param.name] = value
 
@@ -67,6 +69,7 @@ def _complete(context: click.Context, param: click.Parameter, start: str) -> "li
 
 
 def typed(context: click.Context) -> dict[str, Any]:
+    """Return the settings that were typed on the command line, by key."""
     return typed_values(context.meta.get(TYPED, {}))
 
 
@@ -75,6 +78,7 @@ def is_repeatable(option: Option[Any]) -> bool:
 
 
 def typed_values(texts: Mapping[str, Any]) -> dict[str, Any]:
+    """Convert the flags' texts into values, and raise if two flags conflict."""
     given = dict(texts)
     if given.pop("no_worktree", False) and given.setdefault("worktree", False):
         raise conflict("--worktree", "--no-worktree")
@@ -108,7 +112,7 @@ def _read(option: Option[Any], text: str) -> Any:
 
 
 def completing(table: str) -> Callable[[click.Context, click.Parameter, str], Any]:
-    """Completes an argument with the names of the profiles or of the aliases."""
+    """Return a completer for the names in a config table, such as `profile` or `alias`."""
 
     def complete(context: click.Context, _param: click.Parameter, start: str) -> Any:
         from roba.cli.args.completers import names_in
@@ -119,6 +123,8 @@ def completing(table: str) -> Callable[[click.Context, click.Parameter, str], An
 
 
 class VerbCommand(click.Command):
+    """A built-in verb. It takes `-C`, and the flags of the `settings` that it names."""
+
     def __init__(self, *args: Any, settings: Sequence[Option[Any]] = (), **details: Any) -> None:
         super().__init__(*args, **details)
         self.params += params([*settings, Settings.cwd_])
@@ -134,6 +140,8 @@ class VerbCommand(click.Command):
 
 
 class VerbGroup(click.Group):
+    """A built-in verb with subcommands. It takes `-C`."""
+
     command_class = VerbCommand
     group_class = type
 

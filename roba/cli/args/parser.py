@@ -1,10 +1,11 @@
-"""The command line of a run, typed or in an alias. Click would take a quarter of the start-up."""
+"""Parse the command line of a run, whether it was typed or comes from an alias."""
 
 import re
-from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from roba.cli.args.flags import BARE, is_repeatable, typed_values
+import click
+
+from roba.cli.args.flags import BARE, run_command, typed
 from roba.config.kinds import FLAG
 from roba.config.option import Option
 from roba.config.options import OPTIONS
@@ -19,23 +20,12 @@ _TAKING_A_VALUE = {
     for name in (option.flag, option.short)
     if name and option.kind is not FLAG
 }
-_SETTING = {
-    name: (
-        option.key if option.kind is FLAG else f"no_{option.key}",
-        is_on or option.kind is not FLAG,
-    )
-    for option in OPTIONS.values()
-    for name, is_on in ((option.flag, True), (option.short, True), (option.off_flag, False))
-    if name and name not in _TAKING_A_VALUE
-}
-"""The key and the value that each flag without an argument sets."""
-_REQUESTS = {"-h": "-h", "--help": "--help", "-V": "--version", "--version": "--version"}
 _SWITCHES = "".join(option.short[1:] for option in OPTIONS.values() if option.kind is FLAG)
 _SHORT_FLAGS = re.compile(rf"-([{_SWITCHES}]*)(\w)(=.*)?", re.DOTALL)
 
 
 class Scan(NamedTuple):
-    """What must be known of a command line before it is parsed."""
+    """What must be known of a command line before click parses it."""
 
     argv: list[str]
     """Spelt so that a parser reads it as it was meant."""
@@ -46,6 +36,8 @@ class Scan(NamedTuple):
 
 
 class CommandLine(NamedTuple):
+    """A parsed command line: its settings by key, and its other words."""
+
     values: dict[str, Any]
     words: list[str]
     request: str | None
@@ -53,6 +45,7 @@ class CommandLine(NamedTuple):
 
 
 def scan(argv: list[str]) -> Scan:
+    """Find the verb, and respell the arguments that click would read wrongly."""
     spelt: list[str] = []
     positions, taken = [], []
     waiting: Option[Any] | None = None
@@ -76,7 +69,7 @@ def scan(argv: list[str]) -> Scan:
 
 
 def _spelt_out(flag: str) -> list[str]:
-    """`-qc=ID` is `-q --continue=ID`. Click would keep the `=` in the value."""
+    """Expand `-qc=ID` to `-q --continue=ID`, since click would keep the `=` in the value."""
     match = _SHORT_FLAGS.fullmatch(flag)
     if not (match and (option := _TAKING_A_VALUE.get(f"-{match[2]}"))):
         return [flag]
@@ -84,60 +77,32 @@ def _spelt_out(flag: str) -> list[str]:
 
 
 def parse(argv: list[str]) -> CommandLine:
-    texts: dict[str, Any] = {}
-    words, request, rest = list[str](), None, scan(argv).argv[::-1]
-    while rest and (word := rest.pop()) != "--":
-        if not _is_flag(word):
-            words.append(word)
-            continue
-        for flag, attached in _flags_in(word):
-            if option := _TAKING_A_VALUE.get(flag):
-                text = _argument(option, flag, rest) if attached is None else attached
-                is_list = is_repeatable(option)
-                texts[option.key] = [*texts.get(option.key, ()), text] if is_list else text
-            elif flag not in _SETTING and flag not in _REQUESTS:
-                close = did_you_mean(flag, [*_TAKING_A_VALUE, *_SETTING, *_REQUESTS])
-                raise UsageError(f"No such option `{flag[:100]}`.{close} See `roba --help`.")
-            elif attached is not None:
-                raise UsageError(f"{flag} does not take a value. See `roba --help`.")
-            elif flag in _REQUESTS:
-                request = _REQUESTS[flag]
-            else:
-                texts.update([_SETTING[flag]])
-    return CommandLine(typed_values(texts), [*words, *reversed(rest)], request)
+    """Parse the flags and the words of a run."""
+    command = run_command()
+    try:
+        context = command.make_context("roba", scan(argv).argv)
+    except click.NoSuchOption as problem:
+        known = [name for each in command.params for name in (*each.opts, *each.secondary_opts)]
+        flag = problem.option_name
+        close = did_you_mean(flag, [name for name in known if _is_flag(name)])
+        raise UsageError(f"No such option `{flag[:100]}`.{close} See `roba --help`.") from None
+    except click.UsageError as problem:
+        raise UsageError(f"{problem.format_message()} See `roba --help`.") from None
+    return CommandLine(typed(context), list(context.params["words"]), context.params["request"])
 
 
 def _is_flag(word: str) -> bool:
     return word.startswith("-") and word != "-"
 
 
-def _flags_in(word: str) -> Iterator[tuple[str, str | None]]:
-    """Each with the value that is joined to it, as in `--model=NAME` and `-qpTEXT`."""
-    if word.startswith("--"):
-        flag, equals, value = word.partition("=")
-        yield flag, value if equals else None
-        return
-    for end, letter in enumerate(word[1:], 2):
-        if f"-{letter}" in _TAKING_A_VALUE:
-            yield f"-{letter}", word[end:] or None
-            return
-        yield f"-{letter}", None
-
-
-def _argument(option: Option[Any], flag: str, rest: list[str]) -> str:
-    if option.bare and (not rest or _is_flag(rest[-1])):
-        return BARE
-    if not rest:
-        raise UsageError(f"{flag} requires an argument, {option.metavar}. See `roba --help`.")
-    return rest.pop()
-
-
 def layer_of_call(pool: Pool, name: str) -> Layer:
+    """Return the settings layer of an alias, with the definitions that it hides."""
     closest, *hidden = map(alias_layer, pool.definitions_of_alias(name))
     return closest._replace(hides=tuple(hidden))
 
 
 def alias_layer(alias: Alias) -> Layer:
+    """Parse an alias's `flags` and `agent` into a settings layer."""
     try:
         values, words, request = parse(list(alias.flags))
         if stray := [*words, *filter(None, [request, "cwd" in values and "-C"])]:

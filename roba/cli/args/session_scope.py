@@ -1,4 +1,4 @@
-"""What the views of claude's logs share: their scope, and how they list sessions."""
+"""Options and formats that the verbs which read claude's logs share."""
 
 import os
 from collections.abc import Callable
@@ -19,6 +19,8 @@ Value = TypeVar("Value")
 
 
 def _parser(kind: Kind[Value]) -> Callable[[str], Value]:
+    """Return a click type that parses a value of this kind."""
+
     def parse(text: str) -> Value:
         try:
             return kind.parse(str(text))
@@ -32,12 +34,14 @@ count, seconds = _parser(COUNT), _parser(DURATION)
 
 
 def scope_options(function: Function) -> Function:
+    """Add `--project` and `--all-projects` to a command."""
     project = click.option("--project", metavar="SLUG", help="Another project, by slug or path.")
     everywhere = click.option("--all-projects", is_flag=True, help="Every project.")
     return project(everywhere(function))
 
 
 def logs_in_scope(app: App, project: str | None, all_projects: bool) -> list[Log]:
+    """Return the session logs of this folder, of another project, or of all projects."""
     if project and all_projects:
         raise conflict("--project", "--all-projects")
     store = LogStore(app.environ)
@@ -49,6 +53,7 @@ def logs_in_scope(app: App, project: str | None, all_projects: bool) -> list[Log
 
 
 def local_time(timestamp: str | None) -> str:
+    """Format an ISO timestamp in local time. Return `-` if it is missing or invalid."""
     try:
         return f"{datetime.fromisoformat(timestamp or '').astimezone():%Y-%m-%d %H:%M}"
     except (ValueError, OverflowError):
@@ -56,4 +61,5 @@ def local_time(timestamp: str | None) -> str:
 
 
 def folder_name(cwd: str | None) -> str:
+    """Return the short name of a session's project folder, for a table."""
     return one_line(split_worktree(Path(cwd or ""))[0].name, 14)

@@ -1,10 +1,10 @@
-"""The words of a command line that name no alias, and so must be one prompt."""
+"""Check the words of a command line that name no alias, and so must be one prompt."""
 
 import shlex
 from typing import Any
 
 from roba.cli.app import App
-from roba.cli.verbs import VERBS, YIELDING_VERBS
+from roba.cli.verbs import VERBS
 from roba.config.option import Option
 from roba.config.options import OptionTable
 from roba.errors import UsageError
@@ -15,6 +15,7 @@ _SHORTEST_MISTYPED_VERB = 4
 
 
 def warn_of_taken_aliases(app: App, taken: list[tuple[Option[Any], str]]) -> None:
+    """Warn if a flag with an optional value took an alias's name as that value."""
     for option, word in taken:
         if app.pool.alias(word):
             app.console.warn(
@@ -24,6 +25,7 @@ def warn_of_taken_aliases(app: App, taken: list[tuple[Option[Any], str]]) -> Non
 
 
 def require_one_prompt(app: App, words: list[str], verb: str | None, command: str = "roba") -> None:
+    """Raise if the words are a mistyped verb, an unquoted prompt, or a second prompt."""
     names = [*VERBS, *app.pool.names("alias")]
     quoted = shlex.quote(" ".join(words)[:200])
     if verb and len(words) > 1 and len(verb.split()) == 1:
@@ -33,9 +35,8 @@ def require_one_prompt(app: App, words: list[str], verb: str | None, command: st
         )
     if len(words) > 1:
         raise UsageError(f"the prompt must be one argument; quote it: {command} {quoted}")
-    # A prompt such as `patch` worked before there was a verb `batch`.
     for name in names if verb else ():
-        if name not in YIELDING_VERBS and _is_mistyped(words[0].lower(), name.lower()):
+        if _is_mistyped(words[0].lower(), name.lower()):
             raise UsageError(
                 f"unknown verb `{verb}`. Did you mean `roba {name}`? "
                 f"To send it as a prompt: {command} -p {quoted}"

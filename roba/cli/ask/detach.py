@@ -25,6 +25,8 @@ _VERDICTS: list[Option[Any]] = [
 
 
 class _Detached(Progress):
+    """The child's observer. It prints the session's id, then lets the parent exit."""
+
     def __init__(self, console: Console, run: Run, parent: int) -> None:
         super().__init__(console, run.plan.config.settings)
         self._lock = run.lock
@@ -35,7 +37,7 @@ class _Detached(Progress):
         self._session_id = session_id
 
     def tick(self) -> None:
-        """By the first tick after the start, claude's tools and mode have passed the check."""
+        """Release the parent at the first tick after claude's start has been verified."""
         super().tick()
         if self._session_id and self._parent is not None:
             self._await_lock()
@@ -51,6 +53,7 @@ class _Detached(Progress):
             time.sleep(POLL_SECONDS / 10)
 
     def _release(self, parent: int) -> None:
+        """Print the session's id, let go of the standard streams, and tell the parent to exit."""
         out = _lasting_file(self._settings, Settings.out)
         if out and out.exists() and gives_envelope(self._settings):
             write_text(out, "")  # an earlier run's verdict must not pass for this one's
@@ -98,6 +101,7 @@ def _lasting_file(settings: Settings, option: Option[str]) -> Path | None:
 
 
 def _require_no_verdict(settings: Settings) -> None:
+    """Raise if a setting judges the run, since nobody would see its verdict."""
     for option in _VERDICTS:
         if settings.value(option):
             raise UsageError(
@@ -107,6 +111,7 @@ def _require_no_verdict(settings: Settings) -> None:
 
 
 def _require_log(settings: Settings, logs: Path) -> None:
+    """Raise if claude cannot write the session log that would hold the answer."""
     loss = "--detach without a session log would lose the answer"
     if settings.no_session_persistence:
         raise UsageError(f"{loss}; add -o PATH")

@@ -1,4 +1,4 @@
-"""Where the outcome of a run goes: stdout, the `-o` file and the footer."""
+"""Deliver the outcome of a run to stdout, the `-o` file and the footer."""
 
 import contextlib
 
@@ -15,6 +15,8 @@ from roba.system.files import is_stream, write_text
 
 
 class Delivery:
+    """Prints and saves one run's answer or error."""
+
     def __init__(self, console: Console, settings: Settings) -> None:
         self._console, self._settings = console, settings
         self._file = settings.path(Settings.out)
@@ -26,6 +28,7 @@ class Delivery:
             self._rates = load_rates(settings.path(Settings.rates_file))
 
     def success(self, answer: Answer, progress: Progress) -> None:
+        """Print and save the answer, and show the footer on a terminal."""
         try:
             self._deliver(answer, progress)
         except RobaError as error:
@@ -61,7 +64,10 @@ class Delivery:
             self._console.note(changes.summary(), "dim")
 
     def failure(self, error: RobaError, answer: Answer | None, progress: Progress) -> None:
-        """`answer` is there if the model finished, and a check or a denial failed the run."""
+        """Save the error, and show the failed check.
+
+        `answer` is given if the model finished, and a check or a denial then failed the run.
+        """
         with contextlib.suppress(RobaError, Signalled):  # the first failure is the one to report
             progress.text_ended()
             if answer and not self._is_envelope:

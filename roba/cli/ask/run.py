@@ -1,4 +1,4 @@
-"""The first step of a run: claude is started, and the rest of roba loads while it boots."""
+"""The command without a verb: compose the prompt, run it, and deliver the answer."""
 
 import contextlib
 import os
@@ -13,6 +13,7 @@ from roba.claude.launch import Launch
 from roba.claude.observer import require_no_warning
 from roba.cli.app import App
 from roba.cli.args.session_scope import folder_name, local_time
+from roba.cli.ask.detach import detach
 from roba.cli.ask.outcome import Delivery
 from roba.config.pool import Alias
 from roba.config.resolve import Config
@@ -41,33 +42,13 @@ _LONGEST_TIMER_SECONDS = 10**8
 
 
 def ask(app: App, config: Config, words: list[str], alias: Alias | None) -> None:
-    run = Run(config, app.console.warn, _picked_session(app, config))
-    has_words = bool(words or config.settings.prompt) and not (alias and alias.template)
-    is_sure = has_words and _is_sure_to_run(config.settings)
-    with run.head_start() if is_sure else contextlib.nullcontext():
-        carry_out(app, run, words, alias)
-
-
-def _is_sure_to_run(settings: Settings) -> bool:
-    """In this process, and with no file left to read that could be a config error."""
-    files = settings.prepend or settings.append or settings.attach or settings.rates_file
-    git = settings.git_diff or settings.git_log or settings.git_status
-    return not (files or git or settings.dry_run or settings.detach)
-
-
-def _picked_session(app: App, config: Config) -> Log | None:
-    if not config.settings.pick:
-        return None
-
-    return pick_session(app.console, config.environ)
-
-
-def carry_out(app: App, run: Run, words: list[str], alias: Alias | None) -> None:
-    if not run.plan.config.settings.editor:
+    """Run the prompt that the words or the alias give, or that the user writes in an editor."""
+    picked = pick_session(app.console, config.environ) if config.settings.pick else None
+    run = Run(config, app.console.warn, picked)
+    if not config.settings.editor:
         _run_prompt(app, run, Words(words, alias))
         return
-
-    draft = new_draft(app.console, run.plan.config)
+    draft = new_draft(app.console, config)
     with draft.kept_on_failure():
         try:
             _run_prompt(app, run, Words(words, alias, edit=draft.edit))
@@ -87,13 +68,8 @@ def _run_prompt(app: App, run: Run, asked: Words) -> None:
             return
         if settings.echo and not console.quiet:
             console.note(f"{prompt.text}\n\n---\n")
-    if settings.detach:
-        from roba.cli.ask.detach import detach
-
-        progress: Progress = detach(console, run)
-    else:
-        progress = Progress(console, settings)
-    with watchdog(run.deadline):  # anew, since a fork has no timer
+    progress = detach(console, run) if settings.detach else Progress(console, settings)
+    with watchdog(run.deadline):  # set again, since a fork does not inherit the timer
         try:
             answer = run.execute(prompt, progress, keeps_lock=settings.detach)
         except (RobaError, Signalled) as failure:
@@ -113,6 +89,7 @@ def _compose(console: Console, config: Config, run: Run, asked: Words) -> Prompt
 
 
 def _with_input(console: Console, config: Config, asked: Words) -> Words:
+    """Add stdin as a source of the prompt, if it is piped or named."""
     settings = config.settings
     if asked.edit:
         return asked
@@ -138,6 +115,7 @@ def _show_dry_run(app: App, launch: Launch, prompt: Prompt) -> None:
 
 
 def new_draft(console: Console, config: Config) -> "PromptFile":
+    """Return the editor's draft for `-e`, with this folder's latest answers below the cut line."""
     from roba.prompt.editor import PromptFile  # tempfile is slow to import
     from roba.sessions.turn import last_blocks
 
@@ -149,6 +127,7 @@ def new_draft(console: Console, config: Config) -> "PromptFile":
 
 
 def pick_session(console: Console, environ: Mapping[str, str]) -> Log:
+    """Let the user choose a session by number, or narrow the list by words."""
     from roba.sessions.summary import summaries  # this loads msgspec
 
     if not (console.has_keyboard and os.isatty(2)):
@@ -176,6 +155,7 @@ def _has_all(summary: "Summary", words: str) -> bool:
 
 
 def show_permissions(app: App, config: Config) -> None:
+    """Print the policy with each rule's source, and start no run."""
     policy = policy_of(config)
     for warning in dropped_items(config.settings):
         app.console.warn(warning)
@@ -184,6 +164,7 @@ def show_permissions(app: App, config: Config) -> None:
 
 @contextlib.contextmanager
 def watchdog(deadline: Deadline) -> Iterator[None]:
+    """Enforce the deadline by a timer signal, even while roba is stuck in a blocking call."""
     if (left := deadline.seconds_left) is None:
         yield
         return

@@ -51,7 +51,7 @@ def draft(app: App, wish: str, write: str | None) -> None:
 
 
 def description_of(alias: Alias) -> str:
-    """Valid TOML, so that it can be copied into a file and changed."""
+    """Describe an alias as valid TOML, so that it can be copied into a file and changed."""
     template = Template(alias)
     notes = [f"From {alias.source.file or 'the starters'}", f"Usage: {template.usage}"]
     if alias.template:

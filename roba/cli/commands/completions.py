@@ -7,7 +7,7 @@ from roba.cli.app import App
 from roba.cli.args import flags
 from roba.cli.args.completers import items, pool_of
 from roba.cli.args.flags import VerbCommand
-from roba.cli.verbs import COMPLETION_VARIABLE, VERBS, YIELDING_VERBS, load_verb
+from roba.cli.verbs import COMPLETION_VARIABLE, VERBS, load_verb
 from roba.errors import UsageError
 
 _SHELLS = {"bash": BashComplete, "zsh": ZshComplete, "fish": FishComplete}
@@ -31,17 +31,17 @@ class _Root(click.Group):
     """The whole command line as one click tree, which only completion needs."""
 
     def shell_complete(self, ctx: click.Context, incomplete: str) -> list[CompletionItem]:
-        """Click's own would import every verb for its summary."""
+        """Offer verbs, aliases and flags. Click's own method would import every verb."""
         summaries = {alias.name: alias.description for alias in pool_of(ctx).aliases()} | VERBS
         return items(summaries, incomplete) + click.Command.shell_complete(self, ctx, incomplete)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        """After an alias or a prompt come the flags of a run."""
-        is_alias = cmd_name in YIELDING_VERBS and pool_of(ctx).alias(cmd_name)
-        return load_verb(cmd_name) if cmd_name in VERBS and not is_alias else flags.run_command()
+        """Return the verb's command, or a run's for an alias or a prompt."""
+        return load_verb(cmd_name) if cmd_name in VERBS else flags.run_command()
 
 
 def complete(app: App, instruction: str) -> int:
+    """Print the completions that a shell asks for, and return the exit code."""
     options = [param for param in flags.run_command().params if isinstance(param, click.Option)]
     root = _Root("roba", params=list(options), add_help_option=False)
     shell = instruction.removesuffix("_complete")

@@ -66,6 +66,7 @@ def command(app: App, /, since: str | None, project: str | None, limit: int, **b
 
 
 def _first_day(since: str | None) -> str:
+    """Return the first day of `--since` as an ISO date, or "" for no limit."""
     if since is None:
         return ""
     try:
@@ -77,7 +78,7 @@ def _first_day(since: str | None) -> str:
 
 
 def _cost(figures: Figures) -> list[str]:
-    """Empty without rates."""
+    """Return the cost as one table cell, or no cell if there are no rates."""
     if "partial" not in figures:
         return []
     return [dollars(figures.get("cost_usd", None if figures["partial"] else 0), figures["partial"])]

@@ -7,6 +7,7 @@ import click
 
 from roba.claude.binary import MINIMUM_VERSION, ask_claude, find_claude, require_version, version_of
 from roba.claude.left_out import left_out
+from roba.claude.settings_files import settings_files
 from roba.cli.app import App
 from roba.cli.args.flags import VerbCommand
 from roba.cli.config_tools.lint import problems_in
@@ -89,9 +90,10 @@ def _git(app: App) -> HealthCheck:
 
 
 def _trust(app: App) -> HealthCheck:
-    trust = app.config().trust
+    config = app.config()
+    trust = config.trust
     message = f"{trust.state} ({trust.reason})"
-    if withheld := left_out(app.config()):
+    if withheld := left_out(config, settings_files(config)):
         return HealthCheck("warn", message, withheld)
     if trust.changes or trust.git_commands:
         return HealthCheck("warn", message, f"{trust.refusal()}; `roba trust` lists its powers.")

@@ -7,7 +7,7 @@ import click
 from roba.cli.app import App
 from roba.cli.args.flags import VerbCommand
 from roba.cli.commands.alias import description_of
-from roba.cli.verbs import CONTEXT_SETTINGS, VERBS, YIELDING_VERBS, load_verb
+from roba.cli.verbs import CONTEXT_SETTINGS, VERBS, load_verb
 from roba.config.option import Option, Use
 from roba.config.options import TOPICS, options_for
 from roba.errors import UsageError
@@ -40,7 +40,7 @@ def _complete(_context: click.Context, _param: click.Parameter, start: str) -> l
 def command(app: App, names: tuple[str, ...]) -> None:
     if not names:
         app.console.print(long_help())
-    elif names[0] in VERBS and not (names[0] in YIELDING_VERBS and app.pool.alias(names[0])):
+    elif names[0] in VERBS:
         app.console.print(verb_context(*names).get_help())
     elif alias := app.pool.alias(names[0]):
         app.console.print(description_of(alias))
@@ -49,6 +49,7 @@ def command(app: App, names: tuple[str, ...]) -> None:
 
 
 def verb_context(verb: str, *subcommands: str) -> click.Context:
+    """Return the click context of a verb or of its subcommand, from which its help is made."""
     found = load_verb(verb)
     for name in subcommands:
         known = found.commands if isinstance(found, click.Group) else {}
@@ -81,11 +82,13 @@ def long_help() -> str:
 
 
 def synopsis(option: Option[Any]) -> str:
+    """Return an option's flags and metavar, as in `-o, --out PATH`."""
     value = f"[{option.metavar}]" if option.bare else option.metavar
     return f"{', '.join(filter(None, (option.short, option.flag)))} {value}".rstrip()
 
 
 def explanation(option: Option[Any]) -> str:
+    """Return an option's help, with its choices and its default."""
     notes = (
         option.help,
         option.kind.choices and f"One of {', '.join(option.kind.choices)}.",
@@ -96,6 +99,7 @@ def explanation(option: Option[Any]) -> str:
 
 
 def _opening() -> click.HelpFormatter:
+    """Start a help page with the summary, the usage and the verbs."""
     page = click.HelpFormatter(max_width=100)
     page.write_text(SUMMARY)
     with page.section("Usage"):

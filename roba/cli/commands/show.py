@@ -86,6 +86,7 @@ def command(app: App, session: str, metrics: bool, wait: bool, timeout: float | 
 
 
 def _wait_for(app: App, session: str, timeout: float) -> LatestTurn:
+    """Wait until the session's latest turn ends, and raise if it failed."""
     live = LiveLine(app.console)
     live.activity = f"waiting for {session}"
     turn = await_turn(app.environ, session, app.cwd, live.tick, timeout)

@@ -1,4 +1,4 @@
-"""Having claude draft config. A draft is offered only if it passes the real parser and the lint."""
+"""Have claude draft config. A draft is offered only if it passes the real parser and the lint."""
 
 import os
 from collections.abc import Callable
@@ -21,16 +21,20 @@ from roba.system.files import require_writable
 
 
 def draft_options(help: str) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    """Return the decorator that adds `--write [PATH]` to a command."""
     return click.option("--write", is_flag=False, flag_value=BARE, metavar="[PATH]", help=help)
 
 
 def path_to_write(app: App, write: str | None, usual: Path) -> Path:
+    """Return the path that `--write` names, or `usual` if it names none."""
     return usual if write is None or write == BARE else app.cwd / os.path.expanduser(write)
 
 
 class ConfigDrafter:
+    """Asks claude for a profile, an alias or a whole config file, and writes it if told to."""
+
     def __init__(self, app: App, kind: str, write: str | None) -> None:
-        """`kind` is `profile`, `alias`, or `config` for a whole file."""
+        """Check where to write. `kind` is `profile`, `alias`, or `config` for a whole file."""
         self._app, self._kind = app, kind
         usual = app.cwd / FILE_NAME if kind == "config" else app.pool.user_file
         self._path = path_to_write(app, write, usual)
@@ -44,6 +48,7 @@ class ConfigDrafter:
                 raise self._exists()
 
     def make(self, wish: str) -> None:
+        """Draft the config that `wish` describes, then check, print and perhaps write it."""
         from roba.cli.config_tools.lint import risks_in
         from roba.config.editing import rewrite
 
@@ -102,6 +107,7 @@ class ConfigDrafter:
         return self._app.pool._replace(files=[*self._app.pool.files, file])
 
     def _added(self, old: str, text: str, data: dict[str, Any]) -> str:
+        """Return the file's text with the draft appended, or raise if its name is taken."""
         from roba.config.editing import appended
 
         if self._kind == "config" and old:

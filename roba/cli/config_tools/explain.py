@@ -1,4 +1,4 @@
-"""The config in words."""
+"""Describe the config in words, for `roba config explain`."""
 
 import json
 from collections.abc import Iterator, Mapping
@@ -16,6 +16,7 @@ Line = tuple[str, str]
 
 
 def explanation(config: Config, environ: Mapping[str, str]) -> Iterator[Line]:
+    """Yield the lines that describe the files, the settings in effect and the named tables."""
     pool, settings = config.pool, config.settings
     yield "Files, lowest first", "bold"
     for file in pool.files:

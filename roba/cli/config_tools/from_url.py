@@ -24,6 +24,7 @@ _REDIRECTS = 5
 def install_from(
     app: App, url: str, path: Path, force: bool = False, dry_run: bool = False
 ) -> None:
+    """Download published review settings, show them, and merge them into the file at `path`."""
     console, url = app.console, url.strip()
     if not _is_acceptable(url):
         raise UsageError("a config URL must start with https:// and hold no credentials")

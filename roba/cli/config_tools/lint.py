@@ -1,4 +1,4 @@
-"""What is wrong, or risky, in a config file that parses."""
+"""Find what is wrong, or risky, in a config file that parses."""
 
 import os
 from collections.abc import Callable, Iterator, Mapping
@@ -8,7 +8,7 @@ from roba.authoring.expectations import TESTED_TABLES, expectations
 from roba.claude.agents import BUILT_IN_AGENTS, find_agent
 from roba.cli.args.parser import alias_layer
 from roba.cli.config_tools.problem import Problem
-from roba.cli.verbs import RESERVED_VERBS
+from roba.cli.verbs import VERBS
 from roba.config.document import VET_KEYS
 from roba.config.inheritance import Inheritance, require_defined
 from roba.config.kinds import UUID
@@ -32,14 +32,14 @@ from roba.run.schema import AnswerSchema
 
 
 def problems_in(file: ConfigFile, pool: Pool, environ: Mapping[str, str]) -> Iterator[Problem]:
-    """The pool holds the file."""
+    """Yield the lint's findings for a file, which must be in `pool`."""
     yield from _top_level_problems(file)
     if file.has_vet_tables:
         from roba.cli.config_tools.vet_tables import vet_problems
 
         yield from vet_problems(file)
     for alias in _aliases(file):
-        if alias.name in RESERVED_VERBS:
+        if alias.name in VERBS:
             message = f"the built-in `{alias.name}` hides [alias.{alias.name}]"
             yield Problem(file.path, "builtin-shadow", message, hint="rename the alias")
         yield from _failure(file, "template", partial(Template, alias))
@@ -81,7 +81,7 @@ def _top_level_problems(file: ConfigFile) -> Iterator[Problem]:
 def _table_problems(
     table: Layer, file: ConfigFile, pool: Pool, environ: Mapping[str, str]
 ) -> Iterator[Problem]:
-    """Of a set or a profile."""
+    """Yield the findings for a permission set or a profile, its failed tests included."""
     kind, _, name = table.source.layer.partition(".")
     unsound = list(_failure(file, "extends", partial(Inheritance(pool, kind).layers, name)))
     if kind == SETS:
@@ -96,6 +96,7 @@ def _table_problems(
 
 
 def risks_in(file: ConfigFile, pool: Pool) -> Iterator[str]:
+    """Yield a description of each setting in the file that gives the model risky powers."""
     templates = (Layer(alias.source, {"template": alias.template}) for alias in _aliases(file))
     for layer in (*layers_of(file), *templates):
         place = f"in [{layer.source.layer}], " if "." in layer.source.layer else ""
@@ -125,6 +126,7 @@ def _settings_under(layer: Layer, pool: Pool) -> Settings:
 
 
 def layers_of(file: ConfigFile) -> Iterator[Layer]:
+    """Yield the file's settings layers: its top level, its profiles and its aliases."""
     yield file.top_level()
     yield from map(Layer.as_settings, file.all_tables("profile"))
     for alias in _aliases(file):
@@ -140,6 +142,7 @@ def _aliases(file: ConfigFile) -> list[Alias]:
 
 
 def _failure(file: ConfigFile, rule: str, attempt: Callable[[], object]) -> Iterator[Problem]:
+    """Call `attempt`, and yield its error as a finding if it raises one."""
     try:
         attempt()
     except RobaError as error:

@@ -16,6 +16,7 @@ from roba.suggest import unknown_name
 
 
 def show_sources(app: App, config: Config, only: str | None) -> None:
+    """Print each setting in effect, or the key `only`, with the place that set it."""
     settings = _with_claudes_model(config)
     if only is not None and only not in OPTIONS:
         raise UsageError(unknown_name("key", only, OPTIONS))

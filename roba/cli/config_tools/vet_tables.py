@@ -15,6 +15,7 @@ _READABLE_BY_OTHERS = 0o044
 
 
 def vet_problems(file: ConfigFile) -> Iterator[Problem]:
+    """Yield the lint's findings for `[vet]` and `[inference]`."""
     try:
         tables = tables_in(file.data, file.path)
     except ConfigError as error:
@@ -36,15 +37,17 @@ def vet_problems(file: ConfigFile) -> Iterator[Problem]:
 
 
 def shown_tables(file: ConfigFile) -> dict[str, Any]:
-    """Through their types, which mask a secret and refuse one under a misspelt key."""
+    """Return the tables for display. Their types mask a secret, and refuse a misspelt key."""
     return tables_in(file.data, file.path).model_dump(mode="json", exclude_unset=True)
 
 
 def route_rows(file: ConfigFile, environ: Mapping[str, str]) -> list[tuple[str, ...]]:
+    """Return a table row for each place that vet can send code to, with its key."""
     return [("", *route) for route in routes_in(tables_in(file.data, file.path), environ)]
 
 
 def with_vet_tables(schema: dict[str, Any]) -> dict[str, Any]:
+    """Add the schemas of `[vet]` and `[inference]` to the JSON Schema of roba.toml."""
     own = VetTables.model_json_schema(ref_template="#/definitions/{model}")
     properties = dict(schema["properties"])
     for key, table in own["properties"].items():

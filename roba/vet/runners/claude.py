@@ -55,7 +55,7 @@ class _HostAdapter(Observer):
     def account(self, dialogue: ToolConversation) -> None:
         """Copy claude's turns, usage and cost so far into the pass's meter."""
         meter, transcript = self._host.task.meter, dialogue.transcript
-        meter.turns, meter.usage = transcript.turns, dialogue.usage
+        meter.turns, meter.usage = transcript.turns, transcript.live_usage
         # Claude's cost leaves out an unfinished turn. With None, roba prices the usage itself.
         meter.cost_usd = transcript.cost_usd if meter.usage == transcript.usage else None
 

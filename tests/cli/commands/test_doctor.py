@@ -54,7 +54,7 @@ def test_an_old_claude_and_a_broken_config_fail_with_the_report_on_stdout(roba):
     report = roba("doctor")
     assert (report.code, report.err) == (1, "")
     assert "[fail] claude   claude 2.1.150" in report.out
-    assert "2.1.248" in report.out
+    assert "2.1.358" in report.out
     assert report.out.count("`ful_auto`") == 1
     assert "[warn] rates    not checked" in report.out
 

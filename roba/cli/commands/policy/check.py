@@ -59,7 +59,7 @@ def check(app: App, tool: str | None, given: str, batch: bool, alias_name: str |
 
 
 def _check_lines(app: App, policy: Policy) -> int:
-    """Each answer is printed before the next line is read."""
+    """Judge each line of stdin, and print its answer before reading the next."""
     is_any_denied, unread = False, []
     for number, line in _numbered_lines():
         answer = _answer(line, policy, app.cwd)

@@ -18,6 +18,7 @@ under_alias = click.option("--alias", "alias_name", metavar="NAME", help="As und
 
 
 def trusted_config(app: App, alias_name: str | None) -> Config:
+    """Resolve the config, under an alias if named, and raise if it needs trust that it lacks."""
     if alias_name and not app.pool.alias(alias_name):
         raise UsageError(unknown_name("alias", alias_name, app.pool.names("alias")))
     config = app.config(layer_of_call(app.pool, alias_name) if alias_name else None)

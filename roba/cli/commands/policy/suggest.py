@@ -76,6 +76,7 @@ def suggest(
 
 
 def _require_same_meaning(app: App, proposal: "ProposedSet", path: Path) -> None:
+    """Raise if the set's relative paths would name other places in the file at `path`."""
     is_projects = path.name == FILE_NAME and real(path) != real(app.pool.user_file)
     if is_projects and real(path.parent) != real(app.cwd) and proposal.has_relative_paths:
         raise UsageError(
