@@ -3,11 +3,11 @@
 import math
 import signal
 import time
+from functools import cache
 from typing import Any
 
 from roba.batch.inputs import Input
 from roba.batch.limits import Pause
-from roba.batch.meter import Meter
 from roba.batch.results import Result, ResultsFile
 from roba.batch.task import BatchTask, config_for, with_setting
 from roba.claude import wire
@@ -29,12 +29,13 @@ from roba.errors import (
 )
 from roba.output.trace import Tracer
 from roba.policy.decision import ToolCall
+from roba.pricing.rates import load_rates
+from roba.pricing.tokens import Usage
 from roba.prompt.message import Prompt
 from roba.run.plan import RunPlan, can_write
 from roba.run.run import Run
 from roba.sessions.store import Log, LogStore, Origin
 from roba.sessions.turn import LatestTurn, is_prompt
-from roba.system.json_data import dict_at
 from roba.system.process import POLL_SECONDS, Deadline
 
 _RATE_LIMITED = (429, 529)
@@ -49,6 +50,7 @@ _DONE_ALREADY: list[Option[Any]] = [
     *(Settings.continue_, Settings.session, Settings.fork),
     *(Settings.worktree, Settings.setup),
 ]
+_rates = cache(load_rates)
 
 
 class Job(Tracer):
@@ -65,7 +67,7 @@ class Job(Tracer):
         """Set the job up. `share` is the most that it may spend, in dollars."""
         super().__init__()
         self._task, self.given, self._pause, self.share = task, given, pause, share
-        self._file, self._meter = file, Meter()
+        self._file, self._usages = file, [Usage()]
         self._if_killed = CancelledError(signal.SIGKILL)
         self._run: Run | None = None
         self._stop: Signalled | None = None
@@ -105,7 +107,7 @@ class Job(Tracer):
             answer = run.execute(prompt, self, since)
         except (RobaError, Signalled) as failure:
             error = error_of(failure)
-            error.cost_usd = error.cost_usd or self._meter.cost_usd  # if claude never told it
+            error.cost_usd = error.cost_usd or self._estimated_cost()  # if claude never told it
             own_cap = self._task.config.settings.max_budget_usd
             if isinstance(error, BudgetError) and self.share != own_cap:
                 share = f"its share of the batch's spend cap, ${self.share:g}"
@@ -140,8 +142,6 @@ class Job(Tracer):
     def event(self, line: bytes) -> None:
         super().event(line)
         event = wire.decode(line) or {}
-        if event.get("type") == "assistant" and not event.get("error"):
-            self._paid_for(dict_at(event, "message"))
         if event.get("subtype") == "api_retry" and event.get("error_status") in _RATE_LIMITED:
             self._pause.extend((wire.number(event.get("retry_delay_ms")) or 0) / 1000)
         elif event.get("type") == "result":
@@ -151,18 +151,23 @@ class Job(Tracer):
             if not event.get("error"):
                 self._pause.note_success()
 
-    def _paid_for(self, message: wire.Event) -> None:
-        """Count a response's cost, and update the line that is stored if roba is killed."""
-        self._meter.add(message)
+    def used(self, usage: Usage) -> None:
+        """Note the latest launch's usage, and update the line that is stored if roba is killed."""
+        self._usages[-1] = usage
         if self._file:
-            self._if_killed.cost_usd = self._meter.cost_usd
+            self._if_killed.cost_usd = self._estimated_cost()
             self._file.append_if_killed(Result(self.given.key, error=self._if_killed))
+
+    def _estimated_cost(self) -> float | None:
+        """Price the tokens used so far, since claude tells the cost only at its end."""
+        return _rates(None).cost(Usage.sum(self._usages)).usd
 
     def based_on(self, commit: str | None) -> None:
         self._if_killed.details["base"] = commit
 
     def started(self, session_id: str) -> None:
         self._has_answered, self._if_killed.session_id = False, session_id
+        self._usages.append(Usage())
 
     def tool(self, call: ToolCall) -> None:
         """Hold a tool call while the batch is paused, which delays claude's next request."""

@@ -9,6 +9,7 @@ from roba.config.settings import Settings
 from roba.errors import RobaError, UnavailableError
 from roba.policy.decision import Decision, ToolCall
 from roba.policy.policy import Policy
+from roba.pricing.tokens import Usage
 
 
 class Denial(NamedTuple):
@@ -46,6 +47,9 @@ class Observer:
         """Receive the commit that the run's changes count from, before any request."""
 
     def started(self, session_id: str) -> None: ...
+
+    def used(self, usage: Usage) -> None:
+        """Receive the tokens that this launch has used so far, after each response."""
 
     def text(self, piece: str) -> None: ...
 

@@ -116,6 +116,7 @@ class Transcript:
         if usage := dict_at(message, "usage"):
             tokens = Tokens(*counts(usage, _MESSAGE_TOKEN_FIELDS))
             self._unreported[message.get("id")] = Usage({str(message.get("model")): tokens})
+            self._observer.used(self.live_usage)
         if is_main:
             self.answer.begin(message.get("id"))
             self.turns += message.get("id") != self._message_id
