@@ -69,6 +69,7 @@ def ask_many(
     inputs: Iterable[Text | Mapping[str, Any]],
     *,
     out: Text | None = None,
+    keep_done: bool = False,
     jobs: int = DEFAULT_JOBS,
     max_total_usd: float | None = None,
     shard: str = "1/1",
@@ -99,7 +100,7 @@ def ask_many(
     file = config.settings.cwd / Path(out).expanduser() if out else None
 
     def results() -> Generator[Result, None, None]:
-        with Batch(task, map(of_value, inputs), file, limits) as batch:
+        with Batch(task, map(of_value, inputs), file, limits, keep_done) as batch:
             try:
                 yield from batch.results()
             except RobaError:

@@ -9,16 +9,15 @@ from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
+from roba.batch.digests import Digest
 from roba.batch.input_queue import InputQueue
 from roba.batch.inputs import Input
 from roba.batch.job import Job
 from roba.batch.limits import Budget, Limits, Pause
 from roba.batch.results import Result, ResultsFile
-from roba.batch.task import BatchTask, named_for, require_many_can_run, with_setting
+from roba.batch.task import BatchTask
 from roba.claude.observer import require_no_warning
-from roba.config.settings import Settings
-from roba.errors import BudgetError, RobaError, Signalled, UnavailableError
-from roba.run.run import Run
+from roba.errors import BudgetError, RobaError, Signalled, UnavailableError, UsageError
 from roba.system.process import POLL_SECONDS, Tick
 from roba.text import counted, dollars
 
@@ -76,12 +75,18 @@ class Batch:
     """One task over many inputs. Creating it reads the inputs and results, and spends nothing."""
 
     def __init__(
-        self, task: BatchTask, inputs: Iterable[Input], out: Path | None, limits: Limits
+        self,
+        task: BatchTask,
+        inputs: Iterable[Input],
+        out: Path | None,
+        limits: Limits,
+        keeps_done: bool = False,
     ) -> None:
-        self._task, self.limits = task, limits
-        self.warnings: list[str] = []
-        """Warnings about the whole batch. Each result has its own too."""
-        self._check_the_config()
+        """With `keeps_done`, a success under another prompt or policy counts as done too."""
+        self._task, self.limits, self._keeps_done = task, limits, keeps_done
+        self.warnings, self.notes = task.warnings, task.notes
+        """What to say about the whole batch. Each result has its own warnings too."""
+        self._limit_jobs_in_one_folder()
         self.budget = Budget(limits.max_total_usd, task.config.settings.max_budget_usd)
         self.pause = Pause()
         self._running: dict[Future[Result], Job] = {}
@@ -97,21 +102,17 @@ class Batch:
             require_no_warning(task.config.settings, self.warnings)
             self._threads = opened.enter_context(ThreadPoolExecutor(limits.jobs))
             self._opened = opened.pop_all()
-        self.counts = Counts(self._queue.count, self._queue.done)
+        self.counts = Counts(self._queue.count, self._queue.count_of("done"))
 
-    def _check_the_config(self) -> None:
-        """Refuse settings that no run could start with, and fix those that all runs share."""
-        config = self._task.config
-        require_many_can_run(config.settings)
-        launch = Run(named_for(config, "any"), lambda _: None).plan.launch
-        needs_changes = config.settings.require_changes or config.settings.patch_out
-        if needs_changes and self.limits.jobs > 1 and not config.settings.worktree:
+    def _limit_jobs_in_one_folder(self) -> None:
+        """Run one input at a time if each is judged by the state of a folder that all write to."""
+        settings = self._task.config.settings
+        is_judged = settings.check or settings.require_changes or settings.patch_out
+        if self._task.writes_in_place and is_judged and self.limits.jobs > 1:
             self.limits = self.limits._replace(jobs=1)
-            self.warnings.append(
+            self.notes.append(
                 "runs go one at a time, to tell their changes apart; pass -w to run several"
             )
-        if launch.session.resume and config.settings.continue_:  # or a fork would be `-c`'s next
-            self._task.config = with_setting(config, Settings.continue_, launch.session.resume)
 
     def _load(self, inputs: Iterable[Input]) -> None:
         for given in inputs:
@@ -119,7 +120,7 @@ class Batch:
             if self.limits.shard.holds(given.key):
                 self._queue.add(given)
         self._task.require_valid_variables()
-        self.warnings += self._task.warnings()
+        digest = self._task.digest  # taken now, before any run changes a file
         if self._queue.repeats:
             self.warnings.append(f"left out {counted(self._queue.repeats, 'repeated input')}")
         if not self._file:
@@ -128,7 +129,11 @@ class Batch:
             self._file.claim()
         for record in self._file.records():
             self.budget.count(record.cost_usd, record.ok)
-            self._queue.apply_result(record)
+            if record.ok and record.digest and not self._keeps_done:
+                _require_same_task(record.digest, digest, self._file.path)
+            self._queue.apply_result(record, self._task.digest_of)
+        if changed := self._queue.count_of("changed"):
+            self.notes.append(f"redoing {counted(changed, 'input')} that changed after a success")
         if self._file.damaged_lines:
             self.warnings.append(
                 f"passed over {counted(self._file.damaged_lines, 'damaged line')} of results"
@@ -221,3 +226,13 @@ class Batch:
     def __exit__(self, *exception: object) -> None:
         with self._opened:
             self.halt()
+
+
+def _require_same_task(stored: Digest, current: Digest, path: Path) -> None:
+    """Refuse a results file with a success for another prompt or policy, which would be skipped."""
+    if (stored.prompt, stored.policy) != (current.prompt, current.policy):
+        part = "prompt" if stored.policy == current.policy else "policy"
+        raise UsageError(
+            f"{path} holds results of another {part}. Name another file with -o to run every "
+            "input, or pass --keep-done to keep those results and run only the rest."
+        )

@@ -2,9 +2,11 @@
 
 import json
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from itertools import starmap
+from typing import Literal
 
-from roba.batch.inputs import Input, Interruption, digest
+from roba.batch.inputs import FailedRun, Input, digest
 from roba.batch.results import StoredResult
 from roba.text import one_line
 
@@ -19,9 +21,9 @@ class InputQueue:
         self._database = sqlite3.connect("", check_same_thread=False)
         self._database.executescript(
             "PRAGMA cache_size = -512; PRAGMA journal_mode = OFF;"
-            "CREATE TABLE inputs (key BLOB UNIQUE, input TEXT, is_done DEFAULT 0, session, base)"
+            "CREATE TABLE inputs (key BLOB UNIQUE, input TEXT, state DEFAULT 'new', failed_run)"
         )
-        self.count = self.done = self.repeats = 0
+        self.count = self.repeats = 0
 
     def add(self, given: Input) -> None:
         """Queue an input. An exact repeat is dropped, and another use of its key will fail."""
@@ -37,28 +39,51 @@ class InputQueue:
             clash = f"an earlier input has the key `{one_line(given.key)}`; give each its own"
             self.add(Input(given.item, given.item, problem=clash))
 
-    def apply_result(self, record: StoredResult) -> None:
-        """Mark an input as done or as interrupted. Call it with the stored results in order."""
-        key = digest(record.key)
+    def apply_result(self, record: StoredResult, digest_of: Callable[[Input], str]) -> None:
+        """Update an input from one stored result. Call it with the results in their order.
+
+        An input is done if its last success was for the input as it is now, by `digest_of`.
+        """
+        key, select = (
+            digest(record.key),
+            "SELECT input, state, failed_run FROM inputs WHERE key = ?",
+        )
+        if not (row := self._database.execute(select, [key]).fetchone()):
+            return
+        given, state, failed_run = _loaded(row[0], row[2]), row[1], FailedRun()
+        is_current = not record.digest or digest_of(given) in record.digest.input
         if record.ok:
-            update = "UPDATE inputs SET is_done = 1 WHERE key = ? AND NOT is_done"
-            self.done += self._database.execute(update, [key]).rowcount
-        elif record.is_judged or record.interruption:
-            update = "UPDATE inputs SET session = ?, base = ? WHERE key = ?"
-            self._database.execute(update, [*(record.interruption or (None, None)), key])
+            state = "done" if is_current else "changed"
+        elif is_current:
+            failed_run = _after(given.failed_run, record)
+        update = "UPDATE inputs SET state = ?, failed_run = ? WHERE key = ?"
+        self._database.execute(update, [state, json.dumps(failed_run), key])
+
+    def count_of(self, state: Literal["done", "changed"]) -> int:
+        """Return how many inputs have succeeded as they are now, or before they changed."""
+        select = "SELECT count(*) FROM inputs WHERE state = ?"
+        return int(self._database.execute(select, [state]).fetchone()[0])
 
     def pending(self) -> Iterator[Input]:
-        """Yield the inputs that have not succeeded yet."""
-        select = "SELECT input, session, base FROM inputs WHERE NOT is_done ORDER BY rowid"
-        for text, session, base in self._database.execute(select):
-            yield _loaded(text)._replace(interruption=session and Interruption(session, base))
+        """Yield the inputs that are not done."""
+        select = "SELECT input, failed_run FROM inputs WHERE state != 'done' ORDER BY rowid"
+        return starmap(_loaded, self._database.execute(select))
 
     def close(self) -> None:
         self._database.close()
 
 
-def _loaded(text: str) -> Input:
-    return Input(*json.loads(text))
+def _loaded(text: str, failed_run: str | None = None) -> Input:
+    return Input(*json.loads(text))._replace(failed_run=FailedRun(*json.loads(failed_run or "[]")))
+
+
+def _after(earlier: FailedRun, record: StoredResult) -> FailedRun:
+    """Combine two failures of an input. One that never got to start leaves the earlier as it is."""
+    later = record.failed_run
+    if later.worktree and later.worktree != earlier.worktree:
+        return later
+    session_id = later.session_id or (None if record.is_judged else earlier.session_id)
+    return FailedRun(session_id, later.base or earlier.base, earlier.worktree)
 
 
 def _same_work(one: Input, other: Input) -> bool:

@@ -1,28 +1,39 @@
-"""What a batch runs over: lines, JSON objects and files."""
+"""What a batch runs over: lines, JSON objects, the rows of a table, and files."""
 
+import codecs
+import csv
 import hashlib
+import io
 import json
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from roba.batch import tables
 from roba.errors import UsageError
-from roba.system.files import MIB, matching_files, real
+from roba.system.files import MIB
+from roba.text import listing, one_line
 
 LINE_LIMIT = 10 * MIB
 _JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
+_TABLE_SUFFIXES = (".csv", ".tsv", ".tab")
+_UTF16_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 _OBJECT_START = re.compile(r'\{\s*"')
-_JSON_DOCUMENT = re.compile(r'[\[{]$|\[\s*\{\s*("|$)')
+_JSON_DOCUMENT = re.compile(r'[\[{]$|\[\s*\{\s*("|$)|\[\s*".*",$')
 _UNDECODED = re.compile("[\udc80-\udcff]")
+_NOT_UTF8 = "it is not UTF-8; save the file as UTF-8 text"
 
 
-class Interruption(NamedTuple):
-    """An input's run that an earlier batch did not finish."""
+class FailedRun(NamedTuple):
+    """What an input's last failure left behind, for its next run to go on with."""
 
-    session_id: str
-    base: str | None
+    session_id: str | None = None
+    """Set if the run was interrupted, and so can be resumed."""
+    base: str | None = None
+    worktree: str | None = None
 
 
 class Input(NamedTuple):
@@ -34,7 +45,7 @@ class Input(NamedTuple):
     is_file: bool = False
     problem: str = ""
     """Why it cannot be run. It fails by itself, and the batch goes on."""
-    interruption: Interruption | None = None
+    failed_run: FailedRun = FailedRun()
 
     @property
     def variables(self) -> dict[str, str]:
@@ -72,59 +83,102 @@ def of_value(value: str | os.PathLike[str] | Mapping[str, Any]) -> Input:
     return of_fields(json.loads(line), line)
 
 
-def read_lines(path: Path | None) -> Iterator[Input]:
-    """Yield an input for each line of a file that is not blank. A path of None reads stdin."""
-    name, is_json = path or "stdin", bool(path and path.suffix.lower() in _JSON_SUFFIXES)
+def read_file(
+    path: Path | None, names: Collection[str] = (), warn: Callable[[str], None] = lambda _: None
+) -> Iterator[Input]:
+    """Yield the inputs of a file, or of stdin if `path` is None: one for each line or row.
+
+    `names` are the variables that the prompt needs. A file is a table if it is named like one, if
+    it is a spreadsheet's "Unicode text", or if it begins with a header that has one of the names.
+    """
+    name, suffix = str(path or "stdin"), path.suffix.lower() if path else ""
+    csv.field_size_limit(max(csv.field_size_limit(), LINE_LIMIT))
     try:
-        with open(
-            path or 0, encoding="utf-8-sig", errors="surrogateescape", closefd=bool(path)
-        ) as file:
-            for number, raw in enumerate(iter(lambda: file.readline(LINE_LIMIT + 1), ""), 1):
-                place = f"line {number} of {name}"
-                _require_a_list(raw, number, place)
-                if line := raw.lstrip("\ufeff").strip():  # `cat` leaves a BOM between files
-                    found = _of_line(line, is_json)
-                    yield found._replace(problem=found.problem and f"{place}: {found.problem}")
+        with open(path or 0, "rb", closefd=bool(path)) as file:
+            is_utf16 = file.peek(2).startswith(_UTF16_MARKS)
+            text = io.TextIOWrapper(file, "utf-16" if is_utf16 else "utf-8", "surrogateescape")
+            lines = _checked_lines(text, name)
+            head = list(islice(lines, tables.HEAD_LINES))
+            if suffix in _TABLE_SUFFIXES or (is_utf16 and head and "\t" in head[0]):
+                header = tables.find_header(head, names, name)
+            else:
+                _require_no_json_document(head, name)
+                header = None if suffix in _JSON_SUFFIXES else tables.named_header(head, names)
+                if not header:
+                    yield from _of_lines(chain(head, lines), name, suffix in _JSON_SUFFIXES)
+            if header and header.skipped:
+                above = listing([f"`{one_line(row, 40)}`" for row in header.skipped])
+                warn(f"the header of {name} is line {header.line}; left out {above} above it")
+            if header:
+                yield from _of_rows(chain(head, lines), header, names, name)
     except OSError as cause:
         raise UsageError(f"cannot read {name}: {cause.strerror}") from None
+    except UnicodeError:
+        raise UsageError(f"{name} is not valid UTF-16; save it as UTF-8 text") from None
 
 
-def _require_a_list(raw: str, number: int, place: str) -> None:
-    """Refuse a line that shows the file to be binary, oversized or a JSON document."""
-    if "\0" in raw:
-        raise UsageError(f"{place} is binary or not UTF-8; save it as UTF-8 text")
-    if len(raw) > LINE_LIMIT:
+def _checked_lines(text: io.TextIOWrapper, name: str) -> Iterator[str]:
+    """Yield the lines without a BOM, and refuse one that is binary or too long."""
+    for number, line in enumerate(iter(lambda: text.readline(LINE_LIMIT + 1), ""), 1):
+        if "\0" in line:
+            raise UsageError(
+                f"line {number} of {name} is binary or not UTF-8; save it as UTF-8 text, "
+                "or a workbook as CSV"
+            )
+        if len(line) > LINE_LIMIT:
+            raise UsageError(
+                f"line {number} of {name} is longer than the limit of {LINE_LIMIT // MIB} MiB; "
+                "put that text in a file, and list the file"
+            )
+        yield line.lstrip("\ufeff") or "\n"  # `cat` leaves a BOM between files too
+
+
+def _require_no_json_document(head: Sequence[str], name: str) -> None:
+    """Refuse a file that is one JSON list, or a JSON object of several lines."""
+    filled = [line.strip() for line in head if line.strip()]
+    is_list = len(filled) == 1 and isinstance(_parsed(filled[0]), list)
+    if is_list or (filled and _JSON_DOCUMENT.match(filled[0])):
         raise UsageError(
-            f"{place} is longer than the limit of {LINE_LIMIT // MIB} MiB; "
-            "put that text in a file, and list the file"
+            f"{name} is a JSON document, but each input must be one line; "
+            "pipe it through `jq -cr '.[]'` if it is a list, or else `jq -c .`"
         )
-    if number == 1 and _JSON_DOCUMENT.match(raw.strip()):
-        raise UsageError(
-            f"{place} begins a JSON document, but each input must be one line; "
-            "pipe it through `jq -c '.[]'` if it is a list, or else `jq -c .`"
-        )
+
+
+def _of_lines(lines: Iterable[str], name: str, is_json: bool) -> Iterator[Input]:
+    for number, line in enumerate(lines, 1):
+        if line := line.strip():
+            yield _located(_of_line(line, is_json), number, name)
+
+
+def _of_rows(
+    lines: Iterable[str], header: tables.Header, names: Collection[str], name: str
+) -> Iterator[Input]:
+    for number, fields, problem in tables.read_rows(lines, header, names, name):
+        line = json.dumps(fields, ensure_ascii=False)
+        problem = _NOT_UTF8 if _UNDECODED.search(line) else problem
+        given = Input(line, line, problem=problem) if problem else of_fields(fields, line)
+        yield _located(given, number, name)
+
+
+def _located(given: Input, number: int, name: str) -> Input:
+    """Return the input with its line number added to its problem, if it has one."""
+    return given._replace(problem=given.problem and f"line {number} of {name}: {given.problem}")
 
 
 def _of_line(line: str, is_json: bool) -> Input:
     if _UNDECODED.search(line):
-        return Input(line, line, problem="it is not UTF-8; save the file as UTF-8 text")
+        return Input(line, line, problem=_NOT_UTF8)
     if not (is_json or _OBJECT_START.match(line)):
         return of_text(line)
+    if isinstance(value := _parsed(line), dict):
+        return of_fields(value, line)
+    reason = str(value) if isinstance(value, Exception) else 'write it as {"item": ...}'
+    return Input(line, line, problem=f"it is no JSON object ({reason.replace('line 1 ', '')})")
+
+
+def _parsed(line: str) -> object:
+    """Return the line's JSON value, or the error that parsing it gave."""
     try:
-        if isinstance(fields := json.loads(line), dict):
-            return of_fields(fields, line)
-        reason = 'write it as {"item": ...}'
+        return json.loads(line)
     except (ValueError, RecursionError) as cause:
-        reason = str(cause).replace("line 1 ", "")
-    return Input(line, line, problem=f"it is no JSON object ({reason})")
-
-
-def matching(pattern: str, cwd: Path, results: Path | None) -> Iterator[Input]:
-    """Yield an input for each file that an `--each` pattern matches, except the results file."""
-    paths = matching_files(pattern, cwd)
-    if results:
-        paths = [p for p in paths if p.name != results.name or real(p) != real(results)]
-    if not paths:
-        raise UsageError(f"--each: no file matches {pattern}")
-    for path in paths:
-        yield of_text(str(path.relative_to(cwd) if path.is_relative_to(cwd) else path), True)
+        return cause

@@ -9,7 +9,8 @@ from typing import Any
 from roba.batch.inputs import Input
 from roba.batch.limits import Pause
 from roba.batch.results import Result, ResultsFile
-from roba.batch.task import BatchTask, config_for, with_setting
+from roba.batch.run_config import config_for, with_setting, worktree_folder
+from roba.batch.task import BatchTask
 from roba.claude import wire
 from roba.claude.wire import text_of
 from roba.config.option import Option
@@ -32,6 +33,7 @@ from roba.policy.decision import ToolCall
 from roba.pricing.rates import load_rates
 from roba.pricing.tokens import Usage
 from roba.prompt.message import Prompt
+from roba.run.answer import Answer
 from roba.run.plan import RunPlan, can_write
 from roba.run.run import Run
 from roba.sessions.store import Log, LogStore, Origin
@@ -74,11 +76,18 @@ class Job(Tracer):
         self._finishing: Deadline | None = None
         self._has_answered = self._has_started = self._is_account_at_fault = False
         self._outages = 0
+        self._versions: list[str] = []
+        self._worktree: str | None = None
+        self._base: str | None = None
+        """The commit that the changes count from, if an earlier run made some."""
 
     def prepare(self) -> tuple[Run, Prompt]:
         """Build this input's run and its prompt, without starting claude."""
         asked, attached = self._task.words_for(self.given)
-        config = config_for(self._task.config, self.given, attached)
+        seen = self._task.as_seen_by_the_run(self.given)
+        config = self._in_earlier_worktree(
+            config_for(self._task.config, self.given, seen, attached)
+        )
         if self.share < math.inf:
             config = with_setting(config, Settings.max_budget_usd, self.share)
         self._run = run = Run(config, self.warning)
@@ -86,25 +95,37 @@ class Job(Tracer):
             raise UsageError("the prompt is empty")
         return run, prompt
 
-    def resume_or_begin(self) -> tuple[Run, Prompt, str | None]:
-        """Return the run and prompt that resume an interrupted session, or else start a new one.
-
-        The third value is the commit that a resumed run's changes count from.
-        """
-        run, prompt = self.prepare()
+    def _in_earlier_worktree(self, config: Config) -> Config:
+        """Return the config with the worktree of the input's last failure, if it can be used."""
+        _, base, earlier = self.given.failed_run
+        if not (earlier and config.settings.worktree):
+            return config
         is_named = bool(self._task.config.settings.text(Settings.worktree))
-        earlier = self.given.interruption
-        if not (earlier and (log := resumable(run.plan, prompt, earlier.session_id, is_named))):
-            return run, prompt, None
+        is_wanted = earlier == config.settings.worktree if is_named else not config.settings.fresh
+        if not (is_wanted and worktree_folder(config, earlier)):
+            return config
+        self._base = base
+        return with_setting(config, Settings.worktree, earlier)
+
+    def resume_or_begin(self) -> tuple[Run, Prompt]:
+        """Return the run and prompt that resume an interrupted session, or else start a new one."""
+        run, prompt = self.prepare()
+        self._worktree = run.plan.config.settings.text(Settings.worktree) or None
+        session_id = self.given.failed_run.session_id
+        if not (session_id and (log := resumable(run.plan, prompt, session_id))):
+            return run, prompt
         self._run = Run(for_resuming(run.plan.config), lambda _repeated: None, log)
-        return self._run, GO_ON, earlier.base
+        return self._run, GO_ON
 
     def execute(self) -> Result:
         """Run the input. A failure is returned in the result, and not raised."""
         try:
-            run, prompt, since = self.resume_or_begin()
+            self._versions = [self._task.digest_of(self.given)]
+            run, prompt = self.resume_or_begin()
             self._has_started = True
-            answer = run.execute(prompt, self, since)
+            if self._worktree:
+                self._store_if_killed()
+            answer = run.execute(prompt, self, self._base)
         except (RobaError, Signalled) as failure:
             error = error_of(failure)
             error.cost_usd = error.cost_usd or self._estimated_cost()  # if claude never told it
@@ -112,8 +133,17 @@ class Job(Tracer):
             if isinstance(error, BudgetError) and self.share != own_cap:
                 share = f"its share of the batch's spend cap, ${self.share:g}"
                 error.args = (f"the run reached {share}; raise --max-total-usd",)
-            return Result(self.given.key, error=error, warnings=self.warnings)
-        return Result(self.given.key, answer, warnings=self.warnings)
+            return self._result(error=error)
+        # The run's own edit of its input is no reason to run it again, here or after a merge.
+        if self._task.writes_in_place:
+            self._versions = [self._task.digest_of(self.given)]
+        elif answer.changes:
+            self._versions.append(self._task.digest_of(self.given, answer.changes.folder))
+        return self._result(answer)
+
+    def _result(self, answer: Answer | None = None, error: RobaError | None = None) -> Result:
+        digest = self._task.digest._replace(input=list(dict.fromkeys(self._versions)))
+        return Result(self.given.key, answer, error, self.warnings, digest, self._worktree)
 
     def would_fail_all(self, error: RobaError) -> bool:
         """Return whether the error comes from the account or the config, and not the input."""
@@ -154,9 +184,12 @@ class Job(Tracer):
     def used(self, usage: Usage) -> None:
         """Note the latest launch's usage, and update the line that is stored if roba is killed."""
         self._usages[-1] = usage
+        self._store_if_killed()
+
+    def _store_if_killed(self) -> None:
         if self._file:
             self._if_killed.cost_usd = self._estimated_cost()
-            self._file.append_if_killed(Result(self.given.key, error=self._if_killed))
+            self._file.append_if_killed(self._result(error=self._if_killed))
 
     def _estimated_cost(self) -> float | None:
         """Price the tokens used so far, since claude tells the cost only at its end."""
@@ -189,19 +222,12 @@ class Job(Tracer):
             time.sleep(POLL_SECONDS)
 
 
-def resumable(plan: RunPlan, prompt: Prompt, session_id: str, is_named: bool) -> Log | None:
-    """Return the session's log if it has worked on this prompt and can be resumed, or None.
-
-    `is_named` says whether `-w` was given a name.
-    """
+def resumable(plan: RunPlan, prompt: Prompt, session_id: str) -> Log | None:
+    """Return the session's log if it has worked on this prompt and can be resumed, or None."""
     settings, store = plan.config.settings, LogStore(plan.config.environ)
     for log in [] if settings.fresh else store.matching(session_id, settings.cwd):
         origin = log.origin()
-        if not (
-            origin
-            and store.belongs(log, settings.cwd)
-            and _is_in_usable_folder(plan, origin, is_named)
-        ):
+        if not (origin and store.belongs(log, settings.cwd) and _is_in_usable_folder(plan, origin)):
             continue
         turn = LatestTurn(log)
         turn.catch_up()
@@ -210,7 +236,7 @@ def resumable(plan: RunPlan, prompt: Prompt, session_id: str, is_named: bool) ->
     return None
 
 
-def _is_in_usable_folder(plan: RunPlan, origin: Origin, is_named: bool) -> bool:
+def _is_in_usable_folder(plan: RunPlan, origin: Origin) -> bool:
     """Return whether the session's folder still holds its work, and nobody else's.
 
     A run that wrote in the shared checkout fails this: its edits may be gone, or mixed with others.
@@ -218,8 +244,7 @@ def _is_in_usable_folder(plan: RunPlan, origin: Origin, is_named: bool) -> bool:
     wanted, policy = plan.launch.worktree, plan.launch.policy
     if origin.cwd == policy.cwd:
         return not (wanted or can_write(policy))
-    is_wanted = origin.worktree == wanted if is_named else bool(wanted and origin.worktree)
-    return is_wanted and origin.cwd.is_dir()
+    return origin.worktree == wanted and origin.cwd.is_dir()
 
 
 def for_resuming(config: Config) -> Config:

@@ -13,13 +13,15 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import IO, Any, BinaryIO, NamedTuple, cast
 
-from roba.batch.inputs import Interruption, digest
+from roba.batch.digests import Digest
+from roba.batch.inputs import FailedRun, digest
 from roba.claude.wire import number
 from roba.errors import RobaError, UnavailableError, UsageError
 from roba.output import envelope
 from roba.run.answer import Answer
+from roba.sessions.store import split_worktree
 from roba.system.files import atomic_path, real
-from roba.system.json_data import at
+from roba.system.json_data import at, dict_at
 
 _LINE_START = b'{"key": '
 _NO_VERDICT = ("cancelled", "unavailable", "auth", "budget")
@@ -49,6 +51,9 @@ class Result(NamedTuple):
     answer: Answer | None = None
     error: RobaError | None = None
     warnings: Sequence[str] = ()
+    digest: Digest | None = None
+    worktree: str | None = None
+    """The name of the run's worktree, if it has one."""
 
     @property
     def ok(self) -> bool:
@@ -65,10 +70,12 @@ class Result(NamedTuple):
         return outcome.session_id if outcome else None
 
     def as_json(self) -> dict[str, Any]:
+        own = {"key": self.key, "digest": self.digest and self.digest._asdict()}
+        own |= {"worktree": self.worktree} if self.worktree else {}
         if self.error:
-            return {"key": self.key, **envelope.of_error(self.error, self.warnings)}
+            return {**own, **envelope.of_error(self.error, self.warnings)}
         assert self.answer
-        return {"key": self.key, **envelope.of_answer(self.answer)}
+        return {**own, **envelope.of_answer(self.answer)}
 
     def line(self) -> str:
         """Return the result as one line of JSON, without a line break."""
@@ -84,14 +91,17 @@ class StoredResult(NamedTuple):
     ok: bool
     cost_usd: float | None
     is_judged: bool = True
-    interruption: Interruption | None = None
+    """False for a failure that says nothing against the run's work."""
+    failed_run: FailedRun = FailedRun()
+    digest: Digest | None = None
+    """None in a line that version 0.2.0 stored."""
 
 
 class ResultsFile:
     """The `--out` file: one result a line, only ever appended to, by one batch at a time."""
 
     def __init__(self, path: Path) -> None:
-        self._path = real(path)
+        self.path = real(path)
         self._file: BinaryIO | None = None
         self._crash_writer: CrashWriter | None = None
         self._lock = threading.Lock()
@@ -100,17 +110,17 @@ class ResultsFile:
     def claim(self) -> None:
         """Open and lock the file, until `close` is called or the process ends."""
         with self._reporting(UsageError):
-            self._path.parent.mkdir(parents=True, exist_ok=True)
-            if self._path.exists() and not self._path.is_file():
-                raise UsageError(f"{self._path} is no regular file; leave -o out to use stdout")
+            self.path.parent.mkdir(parents=True, exist_ok=True)
+            if self.path.exists() and not self.path.is_file():
+                raise UsageError(f"{self.path} is no regular file; leave -o out to use stdout")
             self._open()
 
     def records(self) -> Iterator[StoredResult]:
         """Yield the stored results. Then, if the file is claimed, cut off a half-written line."""
-        if not self._path.is_file():
+        if not self.path.is_file():
             return
         has_records, has_other_text, torn_bytes = False, False, 0
-        with self._reporting(UsageError), self._path.open("rb") as file:
+        with self._reporting(UsageError), self.path.open("rb") as file:
             for raw in file:
                 line = raw.strip(_PADDING)
                 # `cat` joins one shard's torn line to the next one's first.
@@ -124,7 +134,7 @@ class ResultsFile:
                 else:
                     torn_bytes = len(raw)
         if has_other_text and not has_records:
-            raise UsageError(f"{self._path} holds no results of a batch; name another file")
+            raise UsageError(f"{self.path} holds no results of a batch; name another file")
         if torn_bytes and self._file:
             self._file.truncate(self._file.seek(-torn_bytes, os.SEEK_END))
 
@@ -132,7 +142,7 @@ class ResultsFile:
         """Arrange for this result to be appended if roba dies before it stores one for the key."""
         assert self._file
         with self._lock, self._reporting(RobaError):
-            self._crash_writer = self._crash_writer or CrashWriter(self._path, self._file)
+            self._crash_writer = self._crash_writer or CrashWriter(self.path, self._file)
             self._crash_writer.hold(digest(result.key).hex(), result.line())
 
     def append(self, result: Result) -> None:
@@ -159,21 +169,21 @@ class ResultsFile:
             self._file.close()
 
     def _open(self) -> None:
-        self._file = self._path.open("a+b", buffering=0)
+        self._file = self.path.open("a+b", buffering=0)
         try:
             fcntl.flock(self._file, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
             raise UnavailableError(
-                f"another batch is writing to {self._path}; wait for it, or name another file"
+                f"another batch is writing to {self.path}; wait for it, or name another file"
             ) from None
 
     def _file_at_its_path(self) -> BinaryIO:
         """Return the open file, after restoring it if a run's `git clean` has deleted it."""
         assert self._file
         if not os.fstat(self._file.fileno()).st_nlink:
-            self._path.parent.mkdir(parents=True, exist_ok=True)
+            self.path.parent.mkdir(parents=True, exist_ok=True)
             self._file.seek(0)
-            with atomic_path(self._path) as draft, draft.open("wb") as copy:
+            with atomic_path(self.path) as draft, draft.open("wb") as copy:
                 shutil.copyfileobj(self._file, copy)
             self._file.close()
             self._open()
@@ -184,7 +194,7 @@ class ResultsFile:
         try:
             yield
         except OSError as cause:
-            raise error(f"cannot keep results in {self._path}: {cause.strerror}") from None
+            raise error(f"cannot keep results in {self.path}: {cause.strerror}") from None
 
 
 def _record(line: bytes) -> StoredResult | None:
@@ -195,16 +205,26 @@ def _record(line: bytes) -> StoredResult | None:
     if not isinstance(key := at(data, "key"), str) or not data.keys() & {"result", "error"}:
         return None
     cost = at(data, "error", "cost_usd") or at(data, "result", "roba", "cost_usd")
-    if at(data, "error", "kind") not in _NO_VERDICT:
-        return StoredResult(key, "error" not in data, number(cost))
-    return StoredResult(key, False, number(cost), False, _interruption(data["error"]))
+    if "error" not in data:
+        return StoredResult(key, True, number(cost), digest=_digest_in(data))
+    is_judged = at(data, "error", "kind") not in _NO_VERDICT
+    error = dict_at(data, "error")
+    folder = str(at(error, "changes", "folder"))
+    failed_run = FailedRun(
+        None if is_judged else _matching("[0-9a-f-]{36}", error.get("session_id")),
+        _matching("[0-9a-f]{40,64}", at(error, "changes", "base") or error.get("base")),
+        _matching(r"\w[\w./-]*", data.get("worktree") or split_worktree(Path(folder))[1]),
+    )
+    return StoredResult(key, False, number(cost), is_judged, failed_run, _digest_in(data))
 
 
-def _interruption(error: dict[str, Any]) -> Interruption | None:
-    base = str(at(error, "changes", "base") or error.get("base"))
-    if not re.fullmatch("[0-9a-f-]{36}", session_id := str(error.get("session_id"))):
-        return None
-    return Interruption(session_id, base if re.fullmatch("[0-9a-f]{40,64}", base) else None)
+def _digest_in(data: dict[str, Any]) -> Digest | None:
+    prompt, policy, inputs = (at(data, "digest", field) for field in Digest._fields)
+    return Digest(str(prompt), str(policy), inputs) if isinstance(inputs, list) else None
+
+
+def _matching(pattern: str, value: object) -> str | None:
+    return value if isinstance(value, str) and re.fullmatch(pattern, value, re.ASCII) else None
 
 
 def _is_torn(line: bytes) -> bool:

@@ -1,35 +1,30 @@
-"""Turn a batch's one prompt or alias, and its config, into the words and config of each input."""
+"""The one prompt or alias of a batch, and what it becomes for each input."""
 
-import os
 import re
 from collections.abc import Iterator, Sequence
+from functools import cached_property, partial
 from pathlib import Path
-from typing import Any
 
-from roba.batch.inputs import Input, digest
-from roba.config.option import Option
+from roba.batch import digests
+from roba.batch.inputs import Input, of_text
+from roba.batch.run_config import named_for, require_many_can_run, with_setting
 from roba.config.pool import Alias
 from roba.config.resolve import Config
 from roba.config.settings import Settings
-from roba.config.source import COMMAND_LINE, Entry
 from roba.errors import UsageError
+from roba.prompt import wildcards
 from roba.prompt.compose import FILE_LIMIT, Words, names_stdin
 from roba.prompt.template import Substitution, Template, parse_template
 from roba.prompt.variables import Variables, names_in
+from roba.run.plan import can_write
+from roba.run.policy import is_withheld
+from roba.run.run import Run
 from roba.suggest import did_you_mean
-from roba.system.files import matching_files, read_text
+from roba.system.files import read_text, real
+from roba.system.git_index import GitIndex
+from roba.text import counted, listing
 
-FOR_ONE_RUN: list[Option[Any]] = [
-    Settings.session_id,
-    Settings.pick,
-    Settings.detach,
-    Settings.editor,
-]
-_RESUMING: list[Option[Any]] = [Settings.continue_, Settings.session]
-_WRITTEN = (Settings.trace, Settings.patch_out)
-_OWN_NAME = re.compile(r"\{\{(key|item)\}\}")
-_NAME_LENGTH = 32
-_VARIABLE_BYTES = 100_000
+_NAME = re.compile(r"\w[\w-]*")
 
 
 class BatchTask:
@@ -43,9 +38,19 @@ class BatchTask:
         settings = config.settings
         if names_stdin(settings, Words(words, alias)):
             raise UsageError("a batch cannot read its prompt from stdin; pass it with -f FILE")
+        require_many_can_run(settings)
+        launch = Run(named_for(config, "any"), lambda _: None).plan.launch
+        if launch.session.resume and settings.continue_:  # or a fork would be `-c`'s next
+            self.config = with_setting(config, Settings.continue_, launch.session.resume)
+        self.writes_in_place = can_write(launch.policy) and not settings.worktree
+        """Whether the runs can change the one folder that they share."""
+        self.warnings: list[str] = []
+        self.notes: list[str] = []
+        self._policy = launch.policy
         self._template = Template(alias) if alias and alias.template else None
         parts = parse_template(alias.template or "") if alias else []
-        texts = [*words, settings.prompt, *settings.attach, *self._files()]
+        files = list(self._files())
+        texts = [*words, settings.prompt, *settings.attach, *files]
         texts += [part for part in parts if isinstance(part, str)]
         commands = [*settings.setup, *settings.check]
         commands += [part.written for part in parts if isinstance(part, Substitution)]
@@ -53,6 +58,78 @@ class BatchTask:
         self._in_commands = {name for text in commands for name in names_in(text)}
         self._provided: set[str] = set()
         self._example: Input | None = None
+        self._written = [words, alias and [alias.template, alias.args], files]
+
+    @property
+    def needed_names(self) -> set[str]:
+        """The variables and alias arguments that only an input's fields can fill."""
+        names = self._mentioned.union(self._alias.args if self._alias else ())
+        return names - self.config.settings.vars.keys() - {"item", "key"}
+
+    def matching(self, pattern: str, results: Path | None) -> Iterator[Input]:
+        """Return an input for each file of an `--each` pattern, and note what it leaves out."""
+        cwd, root = self.config.settings.cwd, self.config.pool.root
+        matches = self._expand(pattern, cwd)
+
+        def names(paths: Sequence[Path]) -> list[str]:
+            return [str(p.relative_to(cwd) if p.is_relative_to(cwd) else p) for p in paths]
+
+        own = results and real(results)
+        paths = [p for p in matches.kept if not (own and p.name == own.name and real(p) == own)]
+        if not paths:
+            raise UsageError(f"--each: {matches.problem or f'no file matches {pattern}'}")
+        self.warnings += [f"--each: {matches.warning}"] if matches.warning else []
+        if ignored := names(matches.ignored):
+            files = counted(len(ignored), "file")
+            self.notes.append(f"--each: left out {files} that git ignores: {listing(ignored, 3)}")
+        if withheld := names(matches.withheld):
+            self.warnings.append(
+                f"--each: left out {listing(withheld)}, which the policy withholds; "
+                "to send a file, name it outright"
+            )
+        if root and self.config.settings.worktree:
+            index = GitIndex(root, self.config.environ)
+            if untracked := names([path for path in paths if not index.tracks(path)]):
+                self.warnings.append(
+                    f"--each: git does not track {listing(untracked)}, so a worktree has no copy"
+                )
+        return (of_text(name, is_file=True) for name in names(paths))
+
+    def _expand(self, pattern: str, base: Path) -> wildcards.Matches:
+        withholds = partial(is_withheld, self._policy)
+        return wildcards.expand(pattern, base, self.config.environ, withholds)
+
+    @cached_property
+    def digest(self) -> digests.Digest:
+        """The digests of the prompt and the policy. Use it once every input has been noticed."""
+        settings = self.config.settings
+        names = self._mentioned & settings.vars.keys()
+        texts = [*self._written, {name: settings.vars[name] for name in names}]
+        files = [path for path, _ in settings.paths(Settings.json_schema)]
+        for pattern, source in [] if can_write(self._policy) else settings.entries(Settings.attach):
+            if not names_in(pattern):  # runs that write may be meant to change these files
+                files += self._expand(pattern, source.base or settings.cwd).kept
+        policy = digests.policy_digest(settings, self._policy)
+        return digests.Digest(digests.prompt_digest(settings, texts, files), policy, [])
+
+    def digest_of(self, given: Input, worktree: Path | None = None) -> str:
+        """Return the digest of an input and its files, as they are here or in a worktree."""
+        settings, root = self.config.settings, self.config.pool.root
+        files = [settings.cwd / given.item] if given.is_file else []
+        for pattern, source in settings.entries(Settings.attach):
+            filled = Variables(given.variables, lambda text: text).fill(pattern)
+            if filled != pattern and "\0" not in filled and not self.config.trust.distrusts(source):
+                files += self._expand(filled, settings.cwd).kept
+        if worktree and root:
+            files = [worktree / _from_top(path, root) for path in files]
+        return digests.input_digest(given, files)
+
+    def as_seen_by_the_run(self, given: Input) -> Input:
+        """Return the input with a file's path as its run needs it: from the top, in a worktree."""
+        settings, root = self.config.settings, self.config.pool.root
+        if not (given.is_file and settings.worktree and root):
+            return given
+        return given._replace(item=str(_from_top(settings.cwd / given.item, root)))
 
     def _files(self) -> Iterator[str]:
         """Yield the text of the `--file`, `--prepend` and `--append` files."""
@@ -67,44 +144,45 @@ class BatchTask:
         self._example = self._example or (None if given.problem else given)
 
     def require_valid_variables(self) -> None:
-        """Refuse a `{{NAME}}` that is misspelt or in a command, before every input pays for it."""
+        """Refuse a `{{NAME}}` that no input has, or in a command, before anything is spent."""
         if names := sorted(self._provided & self._in_commands):
             raise UsageError(
                 f"{{{{{names[0]}}}}} is not filled in a command, where an input's text would run. "
                 'Write "$ROBA_ITEM" or "$ROBA_KEY" in a check or a setup, and ${NAME} in an alias.'
             )
-        unknown = self._mentioned - self._provided - self.config.settings.vars.keys()
-        for name in sorted(filter(str.isidentifier, unknown)) if self._example else []:
-            hint = did_you_mean(name, self._example.variables if self._example else [])
-            if hint or not (self._provided or self._template):
+        if not self._example:
+            return
+        known = self._example.variables
+        for name in sorted(self._mentioned - self._provided - self.config.settings.vars.keys()):
+            written, plain = f"{{{{{name}}}}}", name.strip()
+            if plain in known:
+                problem = f"{written} stays text; to fill it, write {{{{{plain}}}}}"
+                if not self._provided:
+                    raise UsageError(problem)
+                self.warnings.append(problem)  # it may quote another program's template
+            elif (hint := did_you_mean(name, known)) or _NAME.fullmatch(name):
+                fields = [f"{{{{{each}}}}}" for each in known]
                 raise UsageError(
-                    f"no input has a value for {{{{{name}}}}}.{hint} "
-                    f"To keep it as text, pass --var '{name}={{{{{name}}}}}'."
+                    f"no input has a value for {written}.{hint} The first has "
+                    f"{listing(fields, 20)}. To keep it as text, pass --var '{name}={written}'."
                 )
-
-    def warnings(self) -> Iterator[str]:
-        """Yield a warning for each `{{ NAME }}` that stays text because of its spaces.
-
-        It is no error, since a prompt may quote another program's template.
-        """
-        known = self._example.variables if self._example else {}
-        for name in sorted(self._mentioned):
-            if name not in known and name.strip() in known:
-                yield f"{{{{{name}}}}} stays text; to fill it, write {{{{{name.strip()}}}}}"
 
     def words_for(self, given: Input) -> tuple[Words, Path | None]:
         """Return the words of this input's prompt, and the file to attach, if any."""
-        values = {**self.config.settings.vars, **given.variables}
+        seen, variables = self.as_seen_by_the_run(given), self.config.settings.vars
+        values = {**variables, **given.variables}
         if given.problem:
             raise UsageError(given.problem)
         if missing := sorted(self._provided - values.keys()):
             raise UsageError(f"the input has no field `{missing[0]}`; add it, or set it with --var")
         is_mentioned = not self._mentioned.isdisjoint(given.variables)
-        words = self._words
+        asked = Words(self._words, self._alias)
         if self._template and self._alias:
-            words = self._arguments(self._template, self._alias.args, given, values)
+            arguments = partial(self._arguments, self._template, self._alias.args)
+            # The template's commands run where the user is, and not in the worktree.
+            words = arguments(seen, values | seen.variables)
+            asked = asked._replace(words=words, command_words=arguments(given, values))
             is_mentioned |= len(words) > len(self._words)
-        asked = Words(words, self._alias)
         if is_mentioned:
             return asked, None
         if given.is_file:
@@ -136,92 +214,7 @@ class BatchTask:
         return words
 
 
-def require_many_can_run(settings: Settings) -> None:
-    """Refuse the settings that only make sense for a single run."""
-    for option in FOR_ONE_RUN:
-        if settings.value(option):
-            raise settings.error(option, " is for a single run, and not for a batch")
-    for option in _RESUMING:
-        if settings.value(option) and not settings.fork:
-            raise settings.error(option, ": runs cannot share a session; add --fork, or --fresh")
-    for option in _WRITTEN:
-        if (path := settings.value(option)) and not _OWN_NAME.search(path):
-            raise settings.error(option, " names one file for every run; put {{key}} in the name")
-
-
-def config_for(config: Config, given: Input, attached: Path | None) -> Config:
-    """Return the config of one input's run, with its variables, attachments and file names."""
-    settings = config.settings
-    variables = [Entry(pair, COMMAND_LINE) for pair in given.variables.items()]
-    attachments = [_attachment(config, entry, given) for entry in settings.entries(Settings.attach)]
-    if attached:
-        if not os.path.isfile(attached):
-            raise UsageError(f"there is no file {attached}")
-        attachments.append(Entry(str(attached), COMMAND_LINE))
-    told = {"ROBA_KEY": given.key, "ROBA_ITEM": given.variables["item"]}
-    let_in = [Entry(name, COMMAND_LINE) for name in told if settings.sandbox]
-    settings = settings.replacing(
-        {
-            Settings.vars: settings.entries(Settings.vars) + variables,
-            Settings.attach: attachments,
-            Settings.sandbox_env: settings.entries(Settings.sandbox_env) + let_in,
-        }
-    )
-    environ = {**config.environ, **{k: v for k, v in told.items() if _fits_a_variable(v)}}
-    return named_for(config._replace(settings=settings, environ=environ), given.key)
-
-
-def named_for(config: Config, key: str) -> Config:
-    """Return the config with a worktree, trace and patch file that are named after the key."""
-    settings, name = config.settings, _file_name(key)
-    for option in _WRITTEN:
-        if path := settings.value(option):
-            config = with_setting(config, option, _OWN_NAME.sub(name, path))
-    if settings.worktree:
-        worktree = _worktree(settings.text(Settings.worktree), key)
-        config = with_setting(config, Settings.worktree, worktree)
-    return config
-
-
-def with_setting(config: Config, option: Option[Any], value: object) -> Config:
-    """Return the config with one setting's value replaced, and its source kept."""
-    entry = Entry(value, config.settings.source(option))
-    return config._replace(settings=config.settings.replacing({option: [entry]}))
-
-
-def _attachment(config: Config, entry: Entry, given: Input) -> Entry:
-    """Fill the input's variables into an `--attach` pattern."""
-    # An untrusted pattern was checked as written. Filled in, it could leave the project.
-    if entry.source.file in config.trust.untrusted_files:
-        return entry
-    if names_in(entry.value).isdisjoint(given.variables):
-        return entry
-    pattern = Variables(given.variables, lambda text: text).fill(entry.value)
-    if "\0" in pattern or not matching_files(pattern, config.settings.cwd):
-        raise UsageError(f"{entry.source.locate('attach')}: no file matches {pattern}")
-    return Entry(pattern, COMMAND_LINE)
-
-
-def _worktree(asked: str, key: str) -> str:
-    """Return the name of an input's worktree: stable if `-w` has a name, and else random."""
-    if not asked:
-        return f"{_stem(key)}-{os.urandom(4).hex()}"
-    name = _file_name(key)
-    return _OWN_NAME.sub(name, asked) if _OWN_NAME.search(asked) else f"{asked}-{name}"
-
-
-def _file_name(key: str) -> str:
-    """Return a name for a file or branch. A key that must be altered gets a hash appended."""
-    return key if _stem(key) == key else f"{_stem(key)}-{digest(key).hex()[:8]}"
-
-
-def _stem(key: str) -> str:
-    return "-".join(re.findall(r"\w+", key[:1000], re.ASCII))[:_NAME_LENGTH].rstrip("-") or "key"
-
-
-def _fits_a_variable(text: str) -> bool:
-    """Return whether the text can be the value of an environment variable."""
-    try:
-        return "\0" not in text and len(os.fsencode(text)) <= _VARIABLE_BYTES
-    except UnicodeEncodeError:
-        return False
+def _from_top(path: Path, root: Path) -> Path:
+    """Return a path relative to the repository's top, or absolute if it lies outside."""
+    path = real(path.parent) / path.name
+    return path.relative_to(root) if path.is_relative_to(root) else path

@@ -10,9 +10,8 @@ from roba.errors import RobaError
 from roba.prompt.framing import fenced
 from roba.prompt.message import FILE_LIMIT, Image, SizeCounter
 from roba.prompt.omissions import Omissions
-from roba.prompt.wildcards import named_part, without_ignored
-from roba.system.files import matching_files, read_bytes, real, text_in
-from roba.system.git import GitError
+from roba.prompt.wildcards import expand, named_part
+from roba.system.files import read_bytes, real, text_in
 from roba.system.process import Tick
 from roba.text import listing
 
@@ -43,33 +42,27 @@ class Attachments:
             if os.path.exists(named) and not named.is_dir():  # a file, or a pipe
                 if not self._add(named, source):
                     raise _error(source, f"{named} is binary or not UTF-8; attach {_KINDS}")
-            elif problem := self._add_matches(pattern, named, source):
+            elif problem := self._add_matches(pattern, source):
                 self._omissions.missing(Settings.attach, source, problem)
 
-    def _add_matches(self, pattern: str, top: Path, source: Source) -> str | None:
+    def _add_matches(self, pattern: str, source: Source) -> str | None:
         """Attach the files that a wildcard matches. If it gives none, return the reason."""
         place = source.locate("attach")
-        if not (paths := matching_files(pattern, source.base or self._cwd)):
-            is_folder = os.path.isdir(source.path(pattern, self._cwd))
-            hint = f"; for a folder's files, write '{Path(pattern, '**')}'" if is_folder else ""
-            return f"no file matches {pattern}{hint}"
-        try:
-            paths = without_ignored(paths, top, self._config.environ, self._tick)
-        except GitError as error:
-            self._omissions.warn(
-                f"{place}: {pattern} may take files that git ignores, since {error}"
-            )
-        if not paths:
-            return f"git ignores every file that matches {pattern}; name one outright"
-        unnamed = {path: self._name(path) for path in paths if real(path) not in self._named_files}
-        withheld = unnamed.keys() - self._omissions.readable(unnamed, place)
-        if not (paths := [path for path in paths if path not in withheld]):
-            return f"the policy withholds every file that matches {pattern}; name one outright"
+        base, environ = source.base or self._cwd, self._config.environ
+        matches = expand(pattern, base, environ, self._is_withheld, self._tick)
+        if matches.warning:
+            self._omissions.warn(f"{place}: {matches.warning}")
+        self._omissions.report(list(map(self._name, matches.withheld)), place)
+        if not (paths := matches.kept):
+            return matches.problem
         others = [self._name(path) for path in paths if not self._add(path, source)]
         problem = f"left out {listing(others)}; roba attaches {_KINDS}"
         if 0 < len(others) < len(paths):
             self._omissions.warn(f"{place}: {problem}")
         return problem if len(others) == len(paths) else None
+
+    def _is_withheld(self, path: Path) -> bool:
+        return self._omissions.is_withheld(path) and real(path) not in self._named_files
 
     def _add(self, path: Path, source: Source) -> bool:
         """Attach one file. Return False if it is neither text nor an image."""
@@ -96,8 +89,10 @@ class Attachments:
         return True
 
     def _name(self, path: Path) -> str:
-        is_near = path.is_relative_to(self._config.pool.root or self._cwd)
-        return os.path.relpath(path, self._cwd) if is_near else str(path)
+        """Return the path by which the model finds the file. A worktree's run starts at its top."""
+        root = self._config.pool.root or self._cwd
+        start = root if self._config.settings.worktree else self._cwd
+        return os.path.relpath(path, start) if path.is_relative_to(root) else str(path)
 
 
 def _error(source: Source, problem: str) -> RobaError:

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -46,6 +47,8 @@ class Words(NamedTuple):
     read_stdin: Callable[[Tick], str] | None = None
     """None if nothing is piped in."""
     edit: Callable[[], str] | None = None
+    command_words: Sequence[str] | None = None
+    """The arguments as the template's commands get them, if they differ from `words`."""
 
     @property
     def are_arguments(self) -> bool:
@@ -119,7 +122,8 @@ class Composer:
         if template.has_commands and source.file in self._config.trust.untrusted_files:
             self._config.require_trust(Widening("template", source))
         self._has_input = bool(typed) or template.taken_of(len(asked.words)) < len(asked.words)
-        return joined([template.expand(asked.words, fill, self._run), typed])
+        run = partial(self._run, asked.command_words or asked.words)
+        return joined([template.expand(asked.words, fill, run), typed])
 
     def _prompt_file(self) -> str:
         path, error = self._settings.path(Settings.file), self._settings.source(Settings.file).error
@@ -201,7 +205,7 @@ class Composer:
             remedy = "; pipe in the diff that you mean, or pass --no-git-diff"
             self._omissions.missing(Settings.git_diff, source, problem + remedy)
 
-    def _run(self, script: str, arguments: Sequence[str], label: str) -> str:
+    def _run(self, arguments: Sequence[str], script: str, label: str) -> str:
         """Run a template's `$(...)`, and return its output without the diffs of withheld files."""
         label = re.sub(r"(?s)^(.{60}).{4,}", r"\1...", " ".join(label.split()))
         with shell(script, arguments, self._settings.cwd, self._config.environ) as child:

@@ -18,21 +18,15 @@ class Omissions:
     def __init__(
         self, config: Config, is_withheld: Callable[[Path], bool], warn: Callable[[str], None]
     ) -> None:
-        self._config, self._is_withheld, self.warn = config, is_withheld, warn
+        self._config, self.is_withheld, self.warn = config, is_withheld, warn
         self.withheld: list[str] = []
         """The names of the files that were left out."""
-
-    def readable(self, files: dict[Path, str], place: str) -> list[Path]:
-        """Return the files that the model may read. `files` gives the name to report for each."""
-        names = {path: name for path, name in files.items() if self._is_withheld(path)}
-        self._report(list(names.values()), place)
-        return [path for path in files if path not in names]
 
     def readable_diff(self, text: str, place: str) -> str:
         """Return the text without the diffs of the files that the model may not read."""
         root = self._config.pool.root or self._config.pool.cwd
-        text, names = without_files(text, lambda name: self._is_withheld(root / name))
-        self._report(names, place)
+        text, names = without_files(text, lambda name: self.is_withheld(root / name))
+        self.report(names, place)
         return text
 
     def missing(self, option: Option[Any], source: Source, problem: str) -> None:
@@ -49,7 +43,8 @@ class Omissions:
             origin = profile.source
         return origin.layer == "CLI" or origin.is_alias
 
-    def _report(self, names: Sequence[str], place: str) -> None:
+    def report(self, names: Sequence[str], place: str) -> None:
+        """Record the names of withheld files that were left out, and warn of them."""
         if names:
             self.withheld += names
             self.warn(

@@ -11,8 +11,11 @@ from roba.suggest import did_you_mean
 
 LENGTH_LIMIT = 100_000
 NESTING_LIMIT = 32
-Shell = Callable[[str, Sequence[str], str], str]
-"""Runs a script with its parameters, and returns its output. The last argument labels errors."""
+Shell = Callable[[str, str], str]
+"""Runs a script with the arguments as its parameters, and returns its output.
+
+The second parameter names the script in errors.
+"""
 
 
 class Quoting(Enum):
@@ -235,7 +238,7 @@ class Template:
 
         def render(part: Part) -> str:
             if isinstance(part, Substitution):
-                output = shell(scripts[part], words, part.written)
+                output = shell(scripts[part], part.written)
                 return re.sub(r"\r?\n\Z", "", output)
             if isinstance(part, Argument):
                 return _chosen(words, self._position(part))

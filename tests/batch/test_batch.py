@@ -52,6 +52,56 @@ def test_a_failure_spoils_no_other_and_only_it_is_redone(roba, model):
     assert (last["key"], last["version"], last["result"]["result"]) == ("b", 1, "fixed b")
 
 
+def test_only_what_was_done_is_skipped(roba):
+    stand_in(roba, 'result("fine")')
+    rules, file = roba.write("rules.md", "Be brief"), roba.write("a.py", "one")
+
+    def redone(prompt="Fix {{goal}}", goal="x", **settings):
+        given = [{"key": "k", "goal": goal, "file": "a.py"}]
+        shared = {"out": "r.jsonl", "prepend": [rules], "attach": ["{{file}}"]}
+        return bool(list(ask_many(roba, prompt, given, **shared | settings)))
+
+    assert [redone(), redone(model="opus", max_turns=9, readonly=True)] == [True, False]
+    assert [redone(goal="y"), redone(goal="y"), redone()] == [True, False, True]
+    file.write_text("two")
+    assert [redone(), redone()] == [True, False]
+    for part, other in [
+        ("prompt", {"prompt": "Test {{goal}}"}),
+        ("prompt", {"prepend": [roba.write("other.md", "Be long")]}),
+        ("prompt", {"append_system_prompt": "Be long"}),
+        ("policy", {"writable": True}),
+        ("policy", {"deny_tool": ["Grep"]}),
+    ]:
+        with pytest.raises(api.UsageError, match=f"results of another {part}"):
+            redone(**other)
+        assert not redone(keep_done=True, **other)
+
+
+@pytest.mark.parametrize("worktree", [False, True])
+def test_a_runs_own_edit_does_not_make_its_file_a_new_input(roba, model, worktree):
+    file = roba.write("a.py", "one\n")
+    roba.commit()
+    model.script(call("Bash", command="echo two > a.py"), say("done"))
+    settings = {"out": "r.jsonl", "full_auto": True, "worktree": worktree}
+    assert len(list(ask_many(roba, FIX, [file], **settings))) == 1
+    assert not list(ask_many(roba, FIX, [file], **settings))
+    file.write_text("two\n")  # as a merge would
+    assert not list(ask_many(roba, FIX, [file], **settings))
+    file.write_text("three\n")
+    assert len(list(ask_many(roba, FIX, [file], **settings))) == 1
+
+
+def test_a_failed_input_is_redone_in_its_worktree(roba, model):
+    roba.commit()
+    work = [call("Bash", command=f"touch {name}") for name in "ab"]
+    model.script(work[0], say("done"), work[1], say("done"))
+    settings = {"out": "r.jsonl", "full_auto": True, "worktree": True, "check": ["test -e b"]}
+    [failed], [passed] = (list(ask_many(roba, FIX, ["k"], **settings)) for _ in range(2))
+    assert failed.error.kind == "check"
+    assert [file.path for file in passed.answer.changes.files] == ["a", "b"]
+    assert len(list((roba.project / ".claude/worktrees").iterdir())) == 1
+
+
 def test_jobs_bound_the_runs_and_each_has_its_worktree(roba, model):
     roba.write("kept.txt")
     roba.commit()

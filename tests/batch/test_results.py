@@ -81,8 +81,8 @@ def test_an_interruption_stands_until_the_work_is_judged(path, later, goes_on):
     with claimed(path) as (_, records), contextlib.closing(InputQueue()) as queue:
         queue.add(of_text("a"))
         for record in records:
-            queue.apply_result(record)
-        assert next(queue.pending()).interruption == ((session, None) if goes_on else None)
+            queue.apply_result(record, str)
+        assert next(queue.pending()).failed_run == (session if goes_on else None, None, None)
 
 
 def test_the_shares_in_flight_never_pass_the_cap():

@@ -18,8 +18,8 @@ def template_of(text, args=("x",)):
 
 
 def expand(text, *words, args=("x",), shell="sh"):
-    def run(script, arguments, _label):
-        argv = [shell, "-c", script, "sh", *arguments]
+    def run(script, _label):
+        argv = [shell, "-c", script, "sh", *words]
         return subprocess.run(argv, env={"V": "set"}, capture_output=True, text=True).stdout
 
     return template_of(text, args).expand(words, lambda written: written, run)

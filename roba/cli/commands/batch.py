@@ -11,7 +11,8 @@ import click
 from roba.batch import inputs
 from roba.batch.batch import Batch
 from roba.batch.limits import DEFAULT_JOBS, MOST_JOBS, Limits, Shard
-from roba.batch.task import FOR_ONE_RUN, BatchTask
+from roba.batch.run_config import FOR_ONE_RUN
+from roba.batch.task import BatchTask
 from roba.cli.app import App
 from roba.cli.args import parser
 from roba.cli.args.flags import VerbCommand, completing
@@ -65,7 +66,7 @@ def _dollars(text: str) -> float:
     type=click.Path(readable=False),
     metavar="FILE",
     multiple=True,
-    help="One input a line, as text or a JSON object. `-` is stdin, the default. Repeatable.",
+    help="Lines of text or JSON, or CSV or TSV rows. `-` is stdin, the default. Repeatable.",
 )
 @click.option(
     "globs", "--each", metavar="GLOB", multiple=True, help="One input a file. Repeatable."
@@ -77,6 +78,11 @@ def _dollars(text: str) -> float:
     type=click.Path(readable=False),
     metavar="FILE",
     help="Append results here, and skip the inputs that succeeded there. Default: stdout.",
+)
+@click.option(
+    "--keep-done",
+    is_flag=True,
+    help="Skip what succeeded in the results file, even under another prompt or policy.",
 )
 @click.option(
     "-j",
@@ -101,15 +107,16 @@ def command(
     files: tuple[str, ...],
     globs: tuple[str, ...],
     results: str | None,
+    keep_done: bool,
     jobs: int,
     max_total_usd: float | None,
     shard: str,
 ) -> None:
     """Run one prompt, profile or alias over many inputs, and give a line of JSON for each.
 
-    {{item}} is the line or the path, and a JSON line's fields are variables and an alias's named
-    arguments. The flags of a run apply to each input, such as -w, --check and --max-budget-usd.
-    --dry-run shows the count and the first prompt.
+    {{item}} is the line or the path, and a row's columns or a JSON line's fields are variables and
+    an alias's named arguments. The flags of a run apply to each input, such as -w, --check and
+    --max-budget-usd. --dry-run shows the count and the first prompt.
 
     \b
       roba batch --input todo.txt -o results.jsonl --writable -w "Fix {{item}}"
@@ -128,9 +135,11 @@ def command(
         else app.cwd / Path(results or "").expanduser()
     )
     limits = Limits(jobs, max_total_usd, Shard.parse(shard))
-    with Batch(task, _inputs(app, files, globs, out), out, limits) as batch:
+    with Batch(task, _inputs(app, task, files, globs, out), out, limits, keep_done) as batch:
         for warning in batch.warnings:
             app.console.warn(warning)
+        for note in [] if app.console.quiet else batch.notes:
+            app.console.note(app.console.wrapped(note), "dim")
         report = BatchReport(app.console, batch, out)
         if task.config.settings.dry_run:
             report.dry_run()
@@ -149,16 +158,20 @@ def _task(app: App, words: list[str], taken: list[tuple[Option[Any], str]]) -> B
 
 
 def _inputs(
-    app: App, files: tuple[str, ...], globs: tuple[str, ...], out: Path | None
+    app: App, task: BatchTask, files: tuple[str, ...], globs: tuple[str, ...], out: Path | None
 ) -> Iterator[inputs.Input]:
     if not (files or globs) and app.console.has_keyboard:
         raise UsageError("there are no inputs; pass --input FILE or --each GLOB, or pipe them in")
     paths = [None if name == "-" else Path(name).expanduser() for name in files]
     if any(app.cwd / path == out for path in paths if path):
         raise UsageError("--input and --out name one file; give each its own")
-    sources = [*map(inputs.read_lines, paths), *(inputs.matching(g, app.cwd, out) for g in globs)]
+    sources = [
+        inputs.read_file(path, task.needed_names, task.warnings.append)
+        for path in (paths if paths or globs else [None])
+    ]
+    sources += [task.matching(pattern, out) for pattern in globs]
     is_empty = True
-    for source in sources or [inputs.read_lines(None)]:
+    for source in sources:
         for given in source:
             is_empty = False
             yield given
