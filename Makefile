@@ -11,13 +11,19 @@ SMALL_MODEL := $(TOOLS)/smollm/model.gguf
 CONDA := micromamba create --quiet --yes --override-channels -c conda-forge --prefix
 MINIO := $(TOOLS)/minio/bin/minio
 
-.PHONY: test test-fast test-goose test-s3 test-forge test-local test-install lint demo man bench
+.PHONY: test test-fast test-portable test-goose test-s3 test-forge test-local test-install lint demo man bench
 
 test: .venv/ready
 	$(BIN)/pytest -n auto
 
 test-fast: .venv/ready
 	$(BIN)/pytest -n auto --fast
+
+# What needs no /proc, GNU tool or bubblewrap. The macOS job runs this.
+test-portable: .venv/ready
+	$(BIN)/pytest -n auto --fast
+	$(BIN)/pytest -n auto tests/system tests/cli/test_imports.py tests/cli/test_dispatch.py \
+		tests/enforcement/test_ordinary_work.py tests/enforcement/test_disobedient_model.py
 
 test-goose: .venv/ready $(GOOSE)
 	TEST_GOOSE=$(GOOSE) $(BIN)/pytest -n auto -m goose
@@ -47,7 +53,7 @@ man: .venv/ready
 	$(BIN)/python man/generate.py
 
 bench: .venv/ready $(CCUSAGE)
-	TEST_CCUSAGE=$(CCUSAGE) $(BIN)/python -m tests.bench $(ONLY)
+	TEST_CCUSAGE=$(CCUSAGE) TEST_REPO="$(REPO)" $(BIN)/python -m tests.bench $(ONLY)
 
 .venv/ready: pyproject.toml
 	$(PYTHON) -m venv .venv

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -221,7 +222,13 @@ def _denials(policy: Policy) -> Iterator[str]:
         yield f"{tools.MCP_PREFIX}*"
     for each in (policy, policy.in_worktree(_ANY_WORKTREE)) if policy.checkout else (policy,):
         for rule in each.deny:
-            yield from _denied_paths(rule, each) if rule.is_path else (str(rule),)
+            yield from _in_each_form(_denied_paths(rule, each)) if rule.is_path else (str(rule),)
+
+
+def _in_each_form(rules: Iterator[str]) -> Iterator[str]:
+    """Yield each rule as it is and in both Unicode forms, since claude's searches compare bytes."""
+    for text in rules:
+        yield from (text, unicodedata.normalize("NFC", text), unicodedata.normalize("NFD", text))
 
 
 def _denied_paths(rule: Rule, policy: Policy) -> Iterator[str]:

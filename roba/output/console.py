@@ -124,7 +124,7 @@ class Console:
     def require_reader(self) -> None:
         """Raise if stdout is a pipe that nobody reads any more."""
         poller = select.poll()
-        poller.register(OUT, 0)
+        poller.register(OUT, select.POLLOUT)  # macOS reports nothing unless an event is asked for
         if any(state & (select.POLLERR | select.POLLHUP) for _, state in poller.poll(0)):
             raise Signalled(signal.SIGPIPE)
 

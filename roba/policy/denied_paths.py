@@ -25,8 +25,8 @@ _grouped: dict[object, _Grouped] = {}
 class DeniedPaths:
     """The paths that a policy denies to one tool.
 
-    A link is denied under its own name and its target's. Letter case is ignored, as some file
-    systems ignore it.
+    A link is denied under its own name and its target's. Letter case and Unicode form are
+    ignored, as some file systems ignore them.
     """
 
     def __init__(self, policy: Policy, tool: str, resolve: Resolver) -> None:
@@ -34,7 +34,7 @@ class DeniedPaths:
         self._groups = [
             (name, paths.matcher(*(denial.glob for denial in denials)), denials)
             for folder, denials in _by_folder(policy, tool in tools.WRITING).items()
-            for name in {os.path.normpath(folder).casefold(), str(resolve(folder)).casefold()}
+            for name in {paths.folded(os.path.normpath(folder)), paths.folded(resolve(folder))}
         ]
 
     def rule_for(self, path: Path) -> Rule | None:
@@ -46,7 +46,7 @@ class DeniedPaths:
 
     def rule_for_name(self, name: str) -> Rule | None:
         """Return the rule that denies an absolute path, without following links, or None."""
-        folded = name.casefold()
+        folded = paths.folded(name)
         for folder, matches_any, denials in self._groups:
             rest = paths.below(folder, folded)
             rest = _ANY_NAME if rest == "." else rest  # a folder is denied if all in it is
@@ -58,7 +58,7 @@ class DeniedPaths:
 
     def may_lie_in(self, folder: Path) -> bool:
         """Tell whether any denied path could be inside this folder."""
-        name = str(self._resolve(folder)).casefold()
+        name = paths.folded(self._resolve(folder))
         return any(paths.below(name, own) or paths.below(own, name) for own, _, _ in self._groups)
 
 
@@ -96,6 +96,6 @@ def _by_folder(policy: Policy, writes: bool) -> _Grouped:
         exceptions = exceptions_to(rule, policy.deny)
         excepted = [area for each in exceptions for area in paths.denied_areas(each, policy)]
         for area in paths.denied_areas(rule, policy):
-            denial = _Denial(rule, area.glob.casefold(), excepted)
+            denial = _Denial(rule, paths.folded(area.glob), excepted)
             grouped.setdefault(area.folder, []).append(denial)
     return _grouped.setdefault(key, grouped)

@@ -2,6 +2,7 @@
 
 import os
 import re
+import unicodedata
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
@@ -117,11 +118,19 @@ def _literal(path: Path) -> str:
 def is_protected(policy: Policy, path: Path, resolve: Resolver) -> bool:
     """Tell whether writing to a path could change what later runs may do."""
     for form in (as_written(path), resolve(path)):
-        if PROTECTED_NAMES.intersection(_WORKTREE.sub("", str(form)).casefold().split("/")):
+        if PROTECTED_NAMES.intersection(_WORKTREE.sub("", folded(form)).split("/")):
             return True
     places = (*policy.protected, *map(policy.worktree_copy, policy.protected))
-    guarded = (place for place in places if not policy.cwd.is_relative_to(place))
-    return any(resolve(path).is_relative_to(place) for place in guarded)
+    cwd, actual = folded(policy.cwd), folded(resolve(path))
+    return any(below(place, actual) and not below(place, cwd) for place in map(folded, places))
+
+
+def folded(path: Path | str) -> str:
+    """Return a form of the path that is the same for all its spellings.
+
+    macOS opens one file under any letter case, and under either Unicode form of a letter like `é`.
+    """
+    return unicodedata.normalize("NFC", unicodedata.normalize("NFD", str(path)).casefold())
 
 
 def as_written(path: Path) -> Path:

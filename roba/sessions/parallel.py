@@ -1,4 +1,4 @@
-"""LoggedCosts logs on every core.
+"""Read logs on every core.
 
 A pool from the standard library needs semaphores and threads, takes long to import, and outlives a
 parent that is killed. These workers end when nobody reads their pipe.
@@ -25,7 +25,8 @@ def parallel_map(
 ) -> Generator[Result, None, None]:
     """Yield `work(item)` for each item in order, computed in forked processes.
 
-    It forks, so do not call it in a program that has threads.
+    It forks, so do not call it in a program that has threads. On macOS, `work` must also keep out
+    of Apple's frameworks: it may read files and compute, but not use the network.
     """
     count = min(_cores(), _MOST_WORKERS, len(items) // _LEAST_ITEMS_EACH)
     if count < 2:

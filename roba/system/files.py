@@ -4,6 +4,7 @@ import contextlib
 import os
 import select
 import stat
+import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import BinaryIO
@@ -46,12 +47,16 @@ def _chunks_of(descriptor: int) -> Iterator[bytes]:
     poller = select.poll()
     poller.register(descriptor, select.POLLIN)
     while True:
-        if not poller.poll(_POLL_MILLISECONDS):
+        try:
+            if not poller.poll(_POLL_MILLISECONDS):
+                yield b""
+            elif chunk := os.read(descriptor, _CHUNK_BYTES):
+                yield chunk
+            else:
+                return
+        except BlockingIOError:  # macOS cannot poll a terminal, and returns at once
+            time.sleep(_POLL_MILLISECONDS / 1000)
             yield b""
-        elif chunk := os.read(descriptor, _CHUNK_BYTES):
-            yield chunk
-        else:
-            return
 
 
 def read_text(

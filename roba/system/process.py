@@ -184,7 +184,9 @@ class Child:
         try:
             for stage in (signal.SIGTERM, signal.SIGKILL):
                 if self.status is None:
-                    os.killpg(self._process.pid, stage)
+                    # macOS refuses to signal a group whose processes have all just exited.
+                    with contextlib.suppress(PermissionError, ProcessLookupError):
+                        os.killpg(self._process.pid, stage)
                     self._ends_within(_GRACE_SECONDS)
         finally:
             self._selector.close()

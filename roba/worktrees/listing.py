@@ -1,7 +1,6 @@
 """List a repository's worktrees: their status, whether a run uses them, and how to merge them."""
 
 import contextlib
-import os
 import re
 import shlex
 from collections.abc import Iterator, Mapping, Sequence
@@ -18,9 +17,8 @@ _TIMEOUT_SECONDS = 30
 _STATUS = ("--porcelain", "--untracked-files=all", "--no-renames", "--ignore-submodules=dirty")
 _WITHOUT_WORKTREES = ":(exclude).claude/worktrees"
 _CLAUDES_LOCK = re.compile(r"claude .*\(pid ([1-9][0-9]{0,8})(?: start (\S+))?.*\)")
-_PROCESSES = Path("/proc")
-_STATE, _START = 0, 19
-"""Indexes of fields in `/proc/PID/stat`, counted from after the process's name."""
+_START = 19
+"""The start time's index in `/proc/PID/stat`, counted from after the process's name."""
 
 
 class Worktree(NamedTuple):
@@ -114,24 +112,29 @@ def live_paths(worktrees: Sequence[Worktree]) -> set[str]:
 
 def _is_lock_holder_alive(lock_reason: str) -> bool:
     """Return whether the claude process that a worktree's lock names is still running."""
+    import psutil
+
     if not (lock := _CLAUDES_LOCK.fullmatch(lock_reason)):
         return False
     try:
-        if not _PROCESSES.is_dir():
-            os.kill(int(lock[1]), 0)
+        if psutil.Process(int(lock[1])).status() == psutil.STATUS_ZOMBIE:
+            return False
+        if not (lock[2] and psutil.LINUX):
             return True
-        fields = (_PROCESSES / lock[1] / "stat").read_bytes().rpartition(b")")[2].decode().split()
-    except OSError:
+        stat = Path("/proc", lock[1], "stat").read_bytes()  # the lock has the kernel's own ticks
+    except (psutil.Error, OSError):
         return False
-    return fields[_STATE] != "Z" and lock[2] in (None, fields[_START])
+    return lock[2] == stat.rpartition(b")")[2].decode().split()[_START]
 
 
 def _folders_of_runs() -> Iterator[Path]:
-    """Yield the working folder of each process that roba started. This works only on Linux."""
-    for process in _PROCESSES.glob("[0-9]*"):
-        with contextlib.suppress(OSError):
-            if f"{MARK_VARIABLE}=".encode() in (process / "environ").read_bytes():
-                yield (process / "cwd").readlink()
+    """Yield the working folder of each process that roba started."""
+    import psutil
+
+    for process in psutil.process_iter():
+        with contextlib.suppress(psutil.Error, OSError):
+            if MARK_VARIABLE in process.environ():
+                yield Path(process.cwd())
 
 
 class SuggestedCommands:

@@ -73,6 +73,16 @@ def test_what_steers_later_runs_can_be_read_but_written_only_under_full_auto(pat
     assert allows(policy(full_auto=True), "Write", path)
 
 
+@pytest.mark.parametrize("named", ["Caf\u00e9", "Cafe\u0301"])
+@pytest.mark.parametrize("used", ["caf\u00e9", "CAFE\u0301"])
+def test_another_spelling_of_a_path_is_protected_and_denied_too(named, used):
+    guarded = WRITABLE._replace(protected=(PROJECT / named,))
+    assert not allows(guarded, "Write", f"{used}/server.json")
+    assert allows(guarded, "Write", f"{used}s/server.json")
+    for pattern in (f"./{named}/**", f"**/{named}/*.txt", "caf?/**"):
+        assert not allows(policy(deny=[f"Read({pattern})"]), "Read", f"{used}/a.txt")
+
+
 @pytest.mark.parametrize(
     "path", [".gitignore", ".github/ci.yml", "my-roba.toml", ".claude/worktrees/w/a"]
 )

@@ -1,4 +1,9 @@
-"""`--detach`: the run goes on in a child, and the command returns once the session exists."""
+"""`--detach`: the run goes on in a child, and the command returns once the session exists.
+
+The child is forked and not started anew, since stdin and an alias's commands can be read only once.
+macOS allows that while the process has one thread and keeps out of Apple's frameworks, which
+`urllib.request` and `ssl` may enter. tests/system/test_portability.py holds both conditions.
+"""
 
 import os
 import signal
