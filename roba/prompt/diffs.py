@@ -17,6 +17,9 @@ _FILE = re.compile(
 _PREFIXED_NAME = re.compile(r"^(?:---|\+\+\+) (?!/dev/null$)(.*?)\t?$", re.MULTILINE)
 _MOVED_NAME = re.compile(r"^(?:rename|copy) (?:from|to) (.*)$", re.MULTILINE)
 _UNMOVED_NAME = re.compile(r'diff --git "?\w/(.*)"? "?\w/\1"?$', re.MULTILINE)
+_COLOR = re.compile(r"\x1b\[[\d;]*m")
+_HUNK_HEADER = re.compile(r"^@@ -\d+(?:,(\d+))? \+\d+(?:,(\d+))? @@.*\n", re.MULTILINE)
+_NEXT_SECTION = re.compile(r"^(?:diff --(?:git|cc|combined) |commit [0-9a-f]{7})|\Z", re.MULTILINE)
 _PREFIX = re.compile(r"^[abciow12]/")
 
 
@@ -25,15 +28,32 @@ def without_files(text: str, is_withheld: Callable[[str], bool]) -> tuple[str, l
 
     `is_withheld` takes a path from the top of the repository. Text that is no diff stays.
     """
-    left_out: list[str] = []
-
-    def kept(diff: re.Match[str]) -> str:
+    plain = _COLOR.sub("", text if text.endswith("\n") else f"{text}\n")
+    kept, left_out, position = [], [], 0
+    for diff in _FILE.finditer(plain):
         if name := next(filter(is_withheld, _names_in(diff)), None):
             left_out.append(name)
-        return "" if name else diff[0]
+            kept.append(plain[position : diff.start()])
+            position = _end_of(diff)
+    if not left_out:
+        return text, []
+    return "".join([*kept, plain[position:]]), list(dict.fromkeys(left_out))
 
-    remaining = _FILE.sub(kept, text if text.endswith("\n") else f"{text}\n")
-    return remaining if left_out else text, list(dict.fromkeys(left_out))
+
+def _end_of(diff: re.Match[str]) -> int:
+    """Return the offset at which one file's diff ends.
+
+    A word diff has no mark before its lines, so its last hunk seems too short. It is then taken
+    to last until the next file or commit.
+    """
+    if headers := list(_HUNK_HEADER.finditer(diff[0])):
+        marks = [line[:1] for line in diff[0][headers[-1].end() :].split("\n")[:-1]]
+        old, new = (int(count) for count in headers[-1].groups("1"))
+        context = marks.count(" ") + marks.count("")
+        is_short = context + marks.count("-") < old or context + marks.count("+") < new
+        if is_short and (following := _NEXT_SECTION.search(diff.string, diff.end())):
+            return following.start()
+    return diff.end()
 
 
 def _names_in(diff: re.Match[str]) -> Iterator[str]:

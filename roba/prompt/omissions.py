@@ -1,5 +1,6 @@
 """Leave withheld files out of a prompt, and tell the user what is missing from it."""
 
+import os
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
@@ -24,8 +25,15 @@ class Omissions:
 
     def readable_diff(self, text: str, place: str) -> str:
         """Return the text without the diffs of the files that the model may not read."""
-        root = self._config.pool.root or self._config.pool.cwd
-        text, names = without_files(text, lambda name: self.is_withheld(root / name))
+        cwd = self._config.pool.cwd
+        root = self._config.pool.root or cwd
+
+        def is_withheld(name: str) -> bool:
+            # With `--relative`, git's paths start at the working folder.
+            is_here = cwd != root and os.path.lexists(cwd / name)
+            return self.is_withheld(root / name) or (is_here and self.is_withheld(cwd / name))
+
+        text, names = without_files(text, is_withheld)
         self.report(names, place)
         return text
 

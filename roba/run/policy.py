@@ -19,7 +19,7 @@ from roba.policy.file_gate import path_denial
 from roba.policy.paths import absolute_pattern
 from roba.policy.policy import Policy, build_policy
 from roba.policy.rules import Rule
-from roba.policy.secrets import withheld_files
+from roba.policy.secrets import secret_denial, withheld_files
 from roba.run.committed import Repositories
 from roba.system.files import matching_files, real
 from roba.system.json_data import at
@@ -67,8 +67,15 @@ def _with_secrets_listed(policy: Policy) -> Policy:
 
 
 def is_withheld(policy: Policy, path: Path) -> bool:
-    """Return whether a deny rule, or the rule for secrets, keeps this file from the model."""
-    return bool(path_denial(policy, "Read", path, real))
+    """Return whether a deny rule, or the rule for secrets, keeps this file from the model.
+
+    A secret that is not there counts too, since a diff can hold the text of a deleted file.
+    """
+    is_missing = not os.path.lexists(path)
+    return bool(
+        path_denial(policy, "Read", path, real)
+        or (is_missing and secret_denial(policy, path, real, is_changed=True))
+    )
 
 
 def _refusals(file: SettingsFile, policy: Policy) -> Iterator[Rule]:

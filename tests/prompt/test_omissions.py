@@ -39,6 +39,19 @@ def test_a_secret_that_is_only_staged_or_is_renamed_is_left_out(changed):
     assert "vault/plan" in prompt_of(changed, "cm").partition("withholds")[2]
 
 
+@pytest.mark.parametrize("flag", ["--relative", "--color=always", "--word-diff", "--color-words"])
+def test_a_templates_diff_loses_its_secrets_in_any_format(roba, flag):
+    for name in ("api/.env", "api/gone.pem", "api/z.py"):
+        roba.write(name, "old\n" if name.endswith(".py") else f"KEY={SECRET}\n")
+    roba.commit()
+    roba.write("api/.env", f"KEY={SECRET}\nMORE={SECRET}\n")
+    roba.write("api/z.py", "edited\n")
+    roba.git("rm", "api/gone.pem")
+    roba.user_config(f'alias.d.template = "$(git diff HEAD {flag})"')
+    prompt = prompt_of(roba, "d", cwd="api")
+    assert (SECRET in prompt, "edited" in prompt) == (False, True)
+
+
 def test_a_wildcard_leaves_out_secrets_and_a_name_sends_one(changed):
     prompt = prompt_of(changed, "--attach", "**", warnings=(warnings := []))
     assert (SECRET in prompt, "File: same.key" in prompt) == (False, True)
