@@ -9,7 +9,7 @@ from pathlib import Path
 from roba.errors import UsageError
 from roba.prompt.message import STATED_LIMIT, output_of
 from roba.system.files import real
-from roba.system.git import GitError, git_argv
+from roba.system.git import GitError, git_argv, require_no_bare_repository
 from roba.system.process import Child, Tick, find_program
 
 PLAIN_DIFF = (
@@ -25,7 +25,7 @@ PLAIN_DIFF = (
 _MAIN_BRANCHES = [
     f"refs/{place}/{name}"
     for place in ("heads", "remotes/origin", "remotes/upstream")
-    for name in ("HEAD", "main", "master", "trunk")
+    for name in ("HEAD", "main", "master", "trunk", "develop")
 ]
 _REASON_LENGTH = 500
 
@@ -110,6 +110,7 @@ class Git:
         """Run git and return its stdout. With `allow_status_1`, status 1 is no failure."""
         if not find_program("git", self._environ):
             raise GitError("git is not on PATH; install it")
+        require_no_bare_repository(self._folder, self._environ)
         name = f"`git {arguments[2] if arguments[0] == '-c' else arguments[0]}`"
         with Child(git_argv(*arguments), self._folder, self._environ) as child:
             child.close_input()

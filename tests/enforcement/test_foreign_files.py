@@ -149,6 +149,7 @@ def test_roba_refuses_a_folder_that_poses_as_a_bare_repository(roba):
         with pytest.raises(GitError, match="change to a checkout"):
             git(roba.project / folder, "status", environ=roba.env)
         roba("--git-status", "go", cwd=folder).fails(77, "core.fsmonitor")
+        assert "bare repository" in roba("--dry-run", "--attach", f"{folder}/*", "go").ok.err
     assert not os.path.exists(roba.project / "lib/ran")
     assert git(roba.project / ".git", "rev-parse", "--git-dir", environ=roba.env) == ".\n"
 
