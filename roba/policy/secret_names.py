@@ -10,21 +10,27 @@ from fnmatch import translate
 # fmt: off
 NAMES = (
     ".env", ".env.*", ".env-*", ".env_*", "*.env", ".envrc", ".envrc.*", ".dev.vars",
+    ".env *", "local.settings.json", "key.properties", "keystore.properties", "wp-config.php",
     "*.pem", "*.key", "*.p8", "*.p12", "*.pfx", "*.jks", "*.keystore", "*.ppk", "*.kdbx",
     "id_rsa*", "id_dsa*", "id_ecdsa*", "id_ed25519*", "ssh_host_*_key",
-    "*.tfstate", "*.tfvars", "*.tfvars.json", ".terraformrc", "credentials.tfrc.json",
+    "*.tfstate", "*.tfstate.*", "*.tfvars", "*.tfvars.json", ".terraformrc",
+    "credentials.tfrc.json", ".boto", ".vault_pass*", ".vault-pass*", ".*_history",
     ".netrc", "_netrc", ".npmrc", ".pypirc", ".pgpass", ".my.cnf", ".htpasswd", ".s3cfg",
     ".git-credentials", ".dockercfg", ".vault-token", "kubeconfig", "*.kubeconfig",
     "service-account*.json", "service_account*.json", "serviceaccountkey*.json",
-    "client_secret*.json", "application_default_credentials.json",
+    "client_secret*.json", "*firebase-adminsdk*.json",
+    "*[._-]credentials", "*[._-]credentials.json", "*[._-]credentials.csv", "*_accesskeys.csv",
+    "*.secret", "*.secrets", "*[._-]secrets.json", "*.secrets.yaml", "*.secrets.yml",
+    "*.secrets.toml", "secrets.sh", ".secrets.sh",
     *(f"{dot}{stem}{ending}"
       for stem in ("credentials", "secret", "secrets")
       for dot in ("", ".")
-      for ending in ("", ".json", ".yaml", ".yml", ".toml", ".ini", ".txt")),
+      for ending in ("", ".json", ".yaml", ".yml", ".toml", ".ini", ".txt", ".csv", ".xml",
+                     ".properties")),
 )
 PATHS = (
     ".ssh/*", ".gnupg/*", ".aws/*", ".azure/*", ".kube/*", ".config/gcloud/*", ".config/gh/*",
-    ".docker/config.json", ".git/config", ".git/*/config", ".git/*config.worktree",
+    ".secrets/*", ".docker/config.json", ".git/config", ".git/*/config", ".git/*config.worktree",
 )
 """These match at any depth, and their `*` crosses folders."""
 PACKAGE_STORES = (
@@ -34,7 +40,9 @@ PACKAGE_STORES = (
 """What lies in these was published, such as pip's `cacert.pem` or a library's test key."""
 # fmt: on
 
-_BACKUP = re.compile(r"(\.(bak|backup|old|orig|local|save)|~)\Z")
+_BACKUP = re.compile(r"(\.(bak|backup|old|orig|local|save)|~|#)\Z|(?<=/)#(?=[^/]*#\Z)")
+"""What an editor or a person adds to the name of a copy, as in `.env.bak` or `#.env#`."""
+_IN_SECRETS_FOLDER = re.compile(r"(^|/)secrets/[^/]*(pass|token|key|secret|credential)[^/]*\Z")
 _NAME = re.compile("|".join(map(translate, NAMES)))
 _PATH = re.compile(f"(?:^|/)(?:{'|'.join(map(translate, PATHS))})")
 _IN_PACKAGE_STORE = re.compile(f"(?:^|/)(?:{'|'.join(map(re.escape, PACKAGE_STORES))})/")
@@ -54,7 +62,7 @@ def is_secret_name(path: str) -> bool:
     """Return whether the file at this path is named like a secret, whatever it holds."""
     path = _BACKUP.sub("", path.casefold())
     name = path.rpartition("/")[2]
-    if not (_NAME.match(name) or _PATH.search(path)):
+    if not (_NAME.match(name) or _PATH.search(path) or _IN_SECRETS_FOLDER.search(path)):
         return False
     return not (_PUBLIC_NAME.search(name) or _WORKFLOW.search(path))
 

@@ -11,13 +11,16 @@ SECRET = """
 example.com.key sample.pem certs/tls.key.old id_dsa id_ed25519_work store.jks credentials.json
 config/secrets.yml prod.tfvars terraform.tfstate.backup .npmrc .pypirc _netrc .aws/config
 .ssh/deploy .kube/config .docker/config.json .git/config .git/modules/lib/config
-.claude/.credentials.json client_secret_123.json .env.example.real
+.claude/.credentials.json client_secret_123.json .env.example.real gcp-credentials.json
+aws_credentials db.secret prod.secrets.yaml secrets/db_password.txt .secrets/prod #.env#
+terraform.tfstate.17.backup .bash_history local.settings.json app-firebase-adminsdk-x1.json
 """.split()  # noqa: SIM905
 PUBLIC = """
 .env.example .env.local.sample example.env secrets.example.yml prod.tfvars.template .env.dist
 id_rsa.pub public.pem jwt.public_key.pem cacert.pem secrets.py .env.d.ts id_rsa_test.go
 environment.yml .github/workflows/secrets.yml .env/bin/python credentials/__init__.py
-src/secrets/mod.rs keyboard.keys config docs/secrets.md .git/HEAD
+src/secrets/mod.rs keyboard.keys config docs/secrets.md .git/HEAD secrets/keys.go
+secrets/Makefile check-secrets.sh k8s/external-secrets.yaml locales/auth.json test_credentials.py
 """.split()  # noqa: SIM905
 IN_PACKAGES = [".venv/lib/python3/site-packages/lib/test.key", "node_modules/mine/.env"]
 
