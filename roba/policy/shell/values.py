@@ -4,6 +4,7 @@ A deny rule assumes the worst of a word that only the shell knows. With its valu
 judge the commands that may really run.
 """
 
+import os
 import re
 from collections.abc import Iterator
 from itertools import chain, islice, permutations, product
@@ -21,7 +22,7 @@ _SETS_VARIABLES = re.compile(
     r"\.|alias|builtin|declare|emulate|eval|getopts|let|local|mapfile|read|readarray|readonly"
     r"|setopt|shopt|source|trap|typeset|unset|vared|wait|print|-v|-A|-f|(IFS|GLOBIGNORE)\+?=.*"
 )
-_SET_BY_SHELL = re.compile(r"_|\d+|(OLD)?PWD|REPLY|OPTARG|(BASH|ZSH)\w*|PIPESTATUS|path|argv")
+_SET_BY_SHELL = re.compile(r"_|\d+|OLDPWD|REPLY|OPTARG|(BASH|ZSH)\w*|PIPESTATUS|path|argv")
 _MAKE_NO_FILE = {"", "cd", *table.PROGRAMS, *git_table.READING} - {
     "awk", "base64", "fd", "find", "rg", "sed", "sort", "tree", "uniq", "xxd",
 }  # fmt: skip
@@ -88,10 +89,13 @@ def _substituted(word: Word, values: dict[str, str]) -> list[list[Word]]:
 
 
 def _values(line: Line, command: SimpleCommand, name: str) -> list[str]:
-    """Return all that the line gives a variable, if it is sure to have given it one by then."""
+    """Return every value that a variable may have, if it is sure to have a known one by then."""
+    if name == "?":
+        return list(map(str, range(256)))
     if not name.isidentifier() or _SET_BY_SHELL.fullmatch(name):
         raise UnknownError
-    values, is_set = [], False
+    values = _initial_values(line, command, name)
+    is_set = bool(values)
     for each in line.script.commands:
         exported = each.words[1:] if each.program == "export" else []
         for word in (*each.assignments, *exported):
@@ -106,11 +110,26 @@ def _values(line: Line, command: SimpleCommand, name: str) -> list[str]:
         if not loop.words:
             raise UnknownError
         for word in loop.words:
-            values += _matches(line, command, word) if word.dynamic else [word.text]
+            values += _loop_values(line, command, word) if word.dynamic else [word.text]
         is_set |= loop.start <= command.start < loop.end
     if not is_set or any("~" in value or _SETS_VARIABLES.fullmatch(value) for value in values):
         raise UnknownError
     return values
+
+
+def _initial_values(line: Line, command: SimpleCommand, name: str) -> list[str]:
+    """Return the values that a variable has without an assignment, where the gate knows them."""
+    if name == "PWD":
+        return [str(folder) for folder in line.folders_at(command.start)]
+    return [str(line.policy.home)] if name == "HOME" else []
+
+
+def _loop_values(line: Line, command: SimpleCommand, word: Word) -> list[str]:
+    """Return what a loop's glob gives. A plain glob that matches a file does not stay as it is."""
+    names = _matches(line, command, word)
+    is_plain = re.fullmatch(r"[\w./-]*\*[\w.-]*", word.text)
+    is_replaced = is_plain and len(names) > 1 and not os.path.lexists(line.cwd / word.text)
+    return names[1:] if is_replaced else names
 
 
 def _matches(line: Line, command: SimpleCommand, word: Word) -> list[str]:
@@ -119,14 +138,21 @@ def _matches(line: Line, command: SimpleCommand, word: Word) -> list[str]:
         raise UnknownError
     end = max([command.start, *(loop.end for loop in line.script.loops)])
     for each in line.script.commands:
-        starts = (" ".join(word.text for word in each.words[:count]) for count in (1, 2))
-        if each is not command and each.start < end and not _MAKE_NO_FILE.intersection(starts):
+        if each is not command and each.start < end and _may_make_unseen_files(each):
             raise UnknownError
     folders = line.folders_at(command.start)
     if line.script.loops and folders != {line.cwd}:
         raise UnknownError
     unbounded = _UnboundedLine(line.policy, line.cwd, line.script, line.resolve)
     return [each.text for f in folders for each in expand(unbounded, word, f, command.start)]
+
+
+def _may_make_unseen_files(command: SimpleCommand) -> bool:
+    """Tell whether a command may make files other than those in `Line.made_names`."""
+    if command.program in ("mkdir", "touch"):
+        return any(word.dynamic for word in command.words)
+    starts = (" ".join(word.text for word in command.words[:count]) for count in (1, 2))
+    return not _MAKE_NO_FILE.intersection(starts)
 
 
 def _orders(names: list[str], pattern: str) -> Iterator[list[Word]]:

@@ -17,6 +17,9 @@ FORCE = ["Bash(git push --force:*)"]
         "cd src && PY='python3 -B' && $PY -m pytest",
         'export PY=python3; "$PY" -m pytest',
         "G=git; $G status",
+        "for f in src/*.py; do wc -l $f; done",
+        'ls $HOME "$PWD"; echo "status: $?"',
+        "mkdir -p out && cp src/*.py out",
     ],
 )
 def test_values_that_match_no_denial_pass(project, line):
@@ -49,6 +52,9 @@ def test_values_that_match_no_denial_pass(project, line):
         "git {push,--force}",
         "touch push; git pus? --force",
         "$UNSET push --force",
+        "HOME=git; $HOME push --force",
+        "PWD=push; git $PWD --force",
+        "X=push; mkdir $X; git pus? --force",
     ],
 )
 def test_whatever_may_match_stays_denied(project, line):
@@ -60,3 +66,4 @@ def test_a_glob_is_denied_once_a_file_makes_it_match(own_project):
     assert not own_project.ask("python3 make.py; ls *.txt", rules).allowed
     own_project.write("gcloud.txt", "")
     assert not own_project.ask("ls *.txt", rules).allowed
+    assert not own_project.ask("for f in *.txt; do ls $f; done", rules).allowed
