@@ -74,11 +74,12 @@ _INSTALLED["scripts"] = f"{_INSTALLED['python']}|{_INSTALLED['node']}"
 """The folders in which a project installs its tools."""
 
 _RELEASE_TASK = (r"(?!test|lint|check|(build.|--)release)([\w:-]*[:_-])?"
-          r"((un)?install|publish|deploy|release|push|upload)[\w:-]*")
+                 r"((un)?install|publish|deploy|release|push|upload)[\w:-]*")
 _PROGRAMS = r"git|gh|npm|npx|pnpm|yarn|pip3?|curl|rm|mv|cp|cat|env|sudo|(ba|z)?sh"
 _REFUSED_WORDS = {
     **dict.fromkeys(("mise run", "task", "rake", "npx turbo", "npx nx", "deno task", "cmake",
-                     "ninja", "gradle", "mvn", "composer run", "zig build"), _RELEASE_TASK),
+                     "ninja", "gradle", "mvn", "composer run", "zig build", "npm run", "pnpm run",
+                     "yarn run"), _RELEASE_TASK),
     "make": rf"{_RELEASE_TASK}|--ev.*|-[a-zA-Z]*E.*|(SHELL|MAKEFLAGS)\W.*",
     "just": rf"{_RELEASE_TASK}|-c.*|--command.*|--shell.*",
     "bun run": f"{_RELEASE_TASK}|{_PROGRAMS}",  # it falls back to any program

@@ -59,6 +59,9 @@ npx -y cowsay
 npx pytest
 npx playwright install
 bun run deploy
+npm run deploy
+pnpm --filter web run release
+yarn run docs:publish
 bun run git push
 yarn workspace web npm publish
 uv run --with requests pytest
