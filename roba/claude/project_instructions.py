@@ -5,6 +5,7 @@ import os
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -94,7 +95,11 @@ class ProjectInstructions:
         may_read: Callable[[Path], bool],
         warn: Callable[[str], None],
     ) -> None:
-        self._config, self._may_read, self._warn = config, may_read, warn
+        self._config, self._may_read, self._warn = (
+            config,
+            may_read,
+            cache(warn),
+        )  # each warning once
         self._cwd, self._project = config.settings.cwd, config.trust.project
         self._settings = [file for file in files if file.route != Route.ELSEWHERE]
         self._users = real(config_folder(config.environ))
