@@ -10,7 +10,7 @@ from roba.text import dollars, duration, short_count
 def body(answer: Answer, settings: Settings) -> str:
     """Return what goes to stdout: the answer's text, its code blocks or its structured JSON."""
     if settings.code:
-        return require_code(answer.text, settings.text(Settings.code))
+        return require_code(answer.text, settings.text(Settings.code), settings.out)
     return envelope.dumps(answer.structured) if settings.json_schema else answer.text
 
 

@@ -1,5 +1,6 @@
 """The fenced blocks of an answer. Only fence lines are looked at, so any length is quick."""
 
+import os
 import re
 from collections.abc import Iterable
 from itertools import pairwise
@@ -53,9 +54,14 @@ def code_blocks(text: str, language: str) -> str:
     return _joined(_blocks_in(text, language))
 
 
-def require_code(text: str, language: str) -> str:
-    """Return what `code_blocks` does, but raise if there is no code or it may be incomplete."""
+def require_code(text: str, language: str, file: str = "") -> str:
+    """Return what `code_blocks` does, but raise if there is no code or it may be incomplete.
+
+    With no `language`, the name of the `file` that the code is for picks among the blocks.
+    """
     blocks = _blocks_in(text, language)
+    if not language:
+        blocks = _blocks_for(file, blocks)
     if any(block.may_be_cut for block in blocks):
         raise UnusableError(
             "the answer's fences do not pair up clearly, so its code may be cut; "
@@ -67,6 +73,21 @@ def require_code(text: str, language: str) -> str:
             f"the answer has no {wanted}, or only an empty one; try again, or reword the prompt"
         )
     return code
+
+
+def _blocks_for(file: str, blocks: list[_Block]) -> list[_Block]:
+    """Drop the blocks that do not belong in a source file, such as the command that runs it."""
+    wanted = _language_in(os.path.splitext(file)[1])
+    if wanted in ("", "text", "markdown"):
+        return blocks
+    if matching := [block for block in blocks if block.language == wanted]:
+        return matching
+    if blocks and all(block.language == "diff" for block in blocks):
+        raise UnusableError(
+            f"the answer is a diff, which would replace {file}; ask for the whole file, "
+            "or pass --code diff"
+        )
+    return blocks
 
 
 def _joined(blocks: list[_Block]) -> str:

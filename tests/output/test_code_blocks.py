@@ -66,3 +66,14 @@ def test_sound_markdown_is_read_as_a_markdown_parser_reads_it(blocks):
     expected = "\n\n".join(fence.content.removesuffix("\n") for fence in fences)
     assert code_blocks(text, "") == expected
     assert not expected.strip() or require_code(text, "") == expected
+
+
+def test_a_source_file_gets_only_the_blocks_in_its_language():
+    assert require_code(README, "", "app.py") == "run()"
+    assert require_code(README, "sh", "app.py") == "make"
+    for file in ("", "notes.md", "out.txt", "app.rb"):
+        assert require_code(README, "", file) == "make\n\nrun()"
+    diff = "```diff\n-a\n+b\n```"
+    assert require_code(diff, "", "fix.patch") == "-a\n+b"
+    with pytest.raises(UnusableError, match="whole file"):
+        require_code(diff, "", "app.py")
