@@ -107,7 +107,9 @@ class Batch:
     def _limit_jobs_in_one_folder(self) -> None:
         """Run one input at a time if each is judged by the state of a folder that all write to."""
         settings = self._task.config.settings
-        is_judged = settings.check or settings.require_changes or settings.patch_out
+        is_judged = any(
+            (settings.check, settings.require_changes, settings.patch_out, settings.commit)
+        )
         if self._task.writes_in_place and is_judged and self.limits.jobs > 1:
             self.limits = self.limits._replace(jobs=1)
             self.notes.append(

@@ -154,6 +154,8 @@ class Conversation:
         self._has_arrived, policy = True, self._launch.policy.moved_to(cwd)
         for supervisor in self._supervisors:
             supervisor.arrived(policy)
+        for supervisor in self._supervisors:
+            supervisor.ready()
         require_no_warning(self._launch.settings, self._observer.warnings)
 
     def _started(self, init: Event, is_first: bool) -> None:

@@ -53,6 +53,8 @@ class Session(NamedTuple):
     new_id: str | None = None
     fork: bool = False
     in_worktree: bool = False
+    lost_worktree: Path | None = None
+    """The worktree in which the resumed session began, if that is gone."""
 
 
 class Launch(NamedTuple):

@@ -43,6 +43,9 @@ class Observer:
     def event(self, line: bytes) -> None:
         """Receive one of claude's events, as it was sent."""
 
+    def in_worktree(self, folder: Path, branch: str | None) -> None:
+        """Receive the worktree in which the run works, before any request."""
+
     def based_on(self, commit: str | None) -> None:
         """Receive the commit that the run's changes count from, before any request."""
 
@@ -88,6 +91,9 @@ class Supervisor:
 
     def arrived(self, policy: Policy) -> None:
         """Prepare `policy.cwd`, the real working folder. Called before a launch's first request."""
+
+    def ready(self) -> None:
+        """Act once every supervisor has prepared the folder, so that commands can run."""
 
     def in_session(self, session_id: str) -> None:
         """Receive the session's id. Called several times a second, once claude has named it."""

@@ -1,6 +1,7 @@
 """Show a run's progress on the terminal."""
 
 import time
+from pathlib import Path
 
 from roba.claude.observer import Denial
 from roba.config.settings import Settings
@@ -49,6 +50,11 @@ class Progress(Tracer):
 
     def tick(self) -> None:
         self.live.tick()
+
+    def in_worktree(self, folder: Path, branch: str | None) -> None:
+        if not (self._console.quiet or self._console.json):
+            on_branch = f", on the branch {branch}" if branch else ""
+            self._console.note(f"[roba] worktree: {folder}{on_branch}", "dim")
 
     def started(self, session_id: str) -> None:
         self.live.activity = "thinking"

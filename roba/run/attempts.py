@@ -11,6 +11,8 @@ from roba.claude.conversation import Conversation
 from roba.claude.launch import Launch, Session
 from roba.claude.observer import Denial, Observer, Supervisor, require_no_warning
 from roba.claude.transcript import AnswerText, Transcript
+from roba.config.settings import Settings
+from roba.config.source import DEFAULT
 from roba.errors import (
     CheckError,
     PolicyError,
@@ -22,12 +24,13 @@ from roba.errors import (
 )
 from roba.pricing.tokens import Usage
 from roba.prompt.message import Prompt
+from roba.run import commit
 from roba.run.answer import Answer
 from roba.run.checks import CheckRun, run_check
-from roba.run.denied_work import require_work_done
+from roba.run.denied_work import require_no_edits_missed, require_work_done
 from roba.run.plan import RunPlan
 from roba.run.workspace import Workspace
-from roba.system.process import Deadline, Tick
+from roba.system.process import Deadline
 
 _FINAL_DIFF_SECONDS = 4
 _TITLE_LENGTH = 40
@@ -45,14 +48,14 @@ class Attempts:
         workspace: Workspace,
         supervisors: Sequence[Supervisor],
     ) -> None:
-        self._workspace, self._supervisors = workspace, [workspace, *supervisors]
+        self._workspace, self._work = workspace, workspace.work
+        self._round_checks = [*supervisors, workspace]  # the confinement's prefix comes first
         self._plan, self._settings = plan, plan.config.settings
         self._observer, self._deadline = observer, deadline
         self._tick = deadline.after(observer.tick)
-        self._launches = Launches(plan, observer, deadline, self._supervisors)
+        self._launches = Launches(plan, observer, deadline, [workspace, *supervisors])
         self._checks: list[CheckRun] = []
         self._attempt_count = 0
-        self._is_measured = False
         self.answer: Answer | None = None
         """Set once the model's work is done, even if a check or a denial then fails the run."""
 
@@ -65,34 +68,80 @@ class Attempts:
             raise
 
     def _execute(self, prompt: Prompt) -> Answer:
+        self._work.subject = commit.subject_of(prompt.asked or prompt.text)
         while True:
             answer = self._attempt(prompt)
-            self._measure(self._tick)  # what a check leaves behind is not the model's work
-            failed = self._first_failed_check()
-            if not failed or self._attempt_count > self._settings.check_retries:
-                break
-            prompt = Prompt(failed.feedback())
-        self.answer = answer = answer._replace(checks=self._checks, changes=self._workspace.changes)
-        if failed:
-            raise CheckError(f"the check `{failed.command}` failed with status {failed.exit_code}")
+            try:
+                self._work.measure(self._tick)  # what a check leaves behind is not the model's work
+            except RobaError:
+                self._keep(answer)
+                raise
+            failed = self._first_failed_check() or self._conclude(answer)
+            if not failed:
+                return self._keep(answer)
+            if self._attempt_count > self._settings.check_retries:
+                self._keep(answer)
+                kind = "" if failed.command == commit.COMMAND else "the check "
+                raise CheckError(f"{kind}`{failed.command}` failed with status {failed.exit_code}")
+            self.answer, prompt = None, Prompt(failed.feedback())
+            self._work.disregard_by_products(self._tick)
+
+    def _keep(self, answer: Answer) -> Answer:
+        """Set the run's answer, with the checks and the changes so far."""
+        self.answer = answer._replace(checks=self._checks, changes=self._work.changes)
+        return self.answer
+
+    def _conclude(self, answer: Answer) -> CheckRun | None:
+        """Raise unless work that has passed its checks is a success, and then commit it.
+
+        A commit that fails is returned, since a hook's refusal is like that of a check.
+        """
+        self._require_success(self._keep(answer))
+        wants_files = self._settings.commit or self._workspace.worktree
+        files = self._work.files_to_commit() if wants_files else []
+        require_no_warning(self._settings, answer.warnings)
+        if self._settings.commit and files:
+            if failed := self._commit(files):
+                return failed
+            files = []
+        self._work.succeeded(files)
+        require_no_warning(self._settings, answer.warnings)
+        return None
+
+    def _require_success(self, answer: Answer) -> None:
+        policy = self._plan.launch.policy
         if answer.denials and self._settings.fail_on_denial:
             names = ", ".join(dict.fromkeys(denial.call.tool for denial in answer.denials))
             raise PolicyError(f"the model was denied {names}, and fail_on_denial is on")
         if self._settings.require_changes and not answer.changes:
             raise CheckError("the run changed no file, and require_changes is on")
         if answer.denials:
-            require_work_done(self._plan.launch.policy, answer.denials, self._workspace, self._tick)
-        require_no_warning(self._settings, answer.warnings)
-        return answer
+            require_work_done(policy, answer.denials, self._workspace, self._tick)
+        if self._workspace.worktree and self._settings.source(Settings.require_changes) == DEFAULT:
+            require_no_edits_missed(policy, self._workspace, self._tick)
 
-    def _measure(self, tick: Tick) -> None:
-        """Work out which files the model has changed."""
-        self._workspace.measure(tick)
-        self._is_measured = True
+    def _commit(self, files: Sequence[bytes]) -> CheckRun | None:
+        """Commit the files, and return the outcome if that fails."""
+        assert self._work.changes is not None
+        self._observer.status("committing")
+        done = commit.run_commit(
+            self._work.changes.folder,
+            files,
+            self._settings.commit_message or self._work.subject,
+            self._attempt_count,
+            self._plan.config.environ,
+            self._tick,
+            self._round_checks,
+        )
+        if done.exit_code:
+            return self._noted(done)
+        self._work.disregard_by_products(self._observer.tick)
+        self._work.measure(self._observer.tick)
+        return None
 
     def _attempt(self, prompt: Prompt) -> Answer:
         """Send the prompt and build the answer, without running the checks."""
-        self._attempt_count, self._is_measured = self._attempt_count + 1, False
+        self._attempt_count += 1
         schema, transcript = self._plan.schema, self._launches.ask(prompt)
         result = dict(transcript.result or {})
         if schema:
@@ -128,17 +177,19 @@ class Attempts:
 
     def _first_failed_check(self) -> CheckRun | None:
         """Run the checks in order, and return the first that fails."""
-        cwd, attempt = self._launches.transcripts[-1].cwd, self._attempt_count
-        for command in self._settings.check:
+        environ, attempt = self._plan.config.environ, self._attempt_count
+        for command, source in self._settings.entries(Settings.check):
             self._observer.status(f"check: {command}")
-            check = run_check(
-                command, attempt, cwd, self._plan.config.environ, self._tick, self._supervisors
-            )
-            self._checks.append(check)
-            self._observer.checked(check._asdict())
-            if check.exit_code:
+            cwd = self._workspace.folder_for(source)
+            check = run_check(command, attempt, cwd, environ, self._tick, self._round_checks)
+            if self._noted(check).exit_code:
                 return check
         return None
+
+    def _noted(self, check: CheckRun) -> CheckRun:
+        self._checks.append(check)
+        self._observer.checked(check._asdict())
+        return check
 
     def _add_results_to(self, error: RobaError) -> None:
         """Add the session, the cost, the partial answer and the changes to an error."""
@@ -147,12 +198,12 @@ class Attempts:
             error.partial = transcript.answer.whole or error.partial
         error.partial = self.answer.text if self.answer else error.partial
         error.cost_usd = self._launches.cost
-        if not self._is_measured:
+        if not self._work.is_measured:
             with contextlib.suppress(RobaError):  # the first failure is the one to report
-                self._measure(Deadline(_FINAL_DIFF_SECONDS).enforce)
-        changes = self._workspace.changes
+                self._work.measure(Deadline(_FINAL_DIFF_SECONDS).enforce)
+        changes = self._work.changes
         made: dict[str, Any] = {
-            "changes": changes is not None and changes.as_json(),
+            "changes": changes is not None and changes.of_failure().as_json(),
             "denials": [denial.as_json() for denial in self._launches.denials],
             "checks": [check._asdict() for check in self._checks],
         }

@@ -41,12 +41,18 @@ def run_check(
     environ: Mapping[str, str],
     tick: Tick,
     supervisors: Sequence[Supervisor] = (),
+    script: Sequence[str] = (),
+    stdin: bytes = b"",
 ) -> CheckRun:
-    """Run a shell command in `cwd`, through the supervisors' prefix, and return its outcome."""
+    """Run a shell command in `cwd`, through the supervisors' prefix, and return its outcome.
+
+    With `script`, a shell script and its arguments from $0, `command` only names what runs.
+    """
+    text, *arguments = script or [command]
     prefix = [word for supervisor in supervisors for word in supervisor.check_prefix()]
     start, tail = time.monotonic(), b""
-    with Child([*prefix, "/bin/sh", "-c", f"exec 2>&1\n{command}"], cwd, environ) as child:
-        child.close_input()
+    with Child([*prefix, "/bin/sh", "-c", f"exec 2>&1\n{text}", *arguments], cwd, environ) as child:
+        child.send_last(stdin)
         for chunk in child.output():
             tail = (tail + chunk)[-TAIL_BYTES:]
             tick()

@@ -1,4 +1,4 @@
-"""Tell a run whose work was all denied from one that had nothing to change."""
+"""Tell a run that was kept from its work from one that had nothing to change."""
 
 import re
 from collections.abc import Sequence
@@ -6,7 +6,7 @@ from pathlib import Path
 
 from roba.claude.observer import Denial
 from roba.config.source import DEFAULT
-from roba.errors import PolicyError
+from roba.errors import CheckError, PolicyError
 from roba.policy import tools
 from roba.policy.decision import ToolCall
 from roba.policy.gate import decide
@@ -14,7 +14,7 @@ from roba.policy.policy import Folder, Policy
 from roba.policy.rules import Rule
 from roba.run.workspace import Workspace
 from roba.system.process import Tick
-from roba.text import one_line
+from roba.text import listing, one_line
 
 _CHANGES_NO_FILE = re.compile(
     r"\bgit (push\b|tag (-[adfms]\b|\w)|branch (-[dDmM]\b|\w))"
@@ -41,6 +41,23 @@ def require_work_done(
     remedy = f"; to permit it, pass {one_line(decision.remedy, 600)}" if decision.remedy else ""
     what = one_line(str(call), 100)
     raise PolicyError(f"the run changed nothing, and {what} was denied{remedy}")
+
+
+def require_no_edits_missed(policy: Policy, workspace: Workspace, tick: Tick) -> None:
+    """Raise if a run that may write changed nothing in a worktree that lacks the user's edits.
+
+    The task was probably about those edits.
+    """
+    if not _may_write(policy) or any(map(_works_outside_files, workspace.commands)):
+        return
+    if workspace.has_changed(tick, if_unknown=True):
+        return
+    if workspace.worktree and (edits := workspace.worktree.edits_left_in_checkout()):
+        raise CheckError(
+            "the run changed nothing, and its worktree lacks your uncommitted edits to "
+            f"{listing(edits)}. Commit them first, or drop -w. If no change was needed, pass "
+            "--no-require-changes."
+        )
 
 
 def _may_write(policy: Policy) -> bool:

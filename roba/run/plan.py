@@ -68,7 +68,13 @@ def make_plan(config: Config, session: Session, warn: Warn, tick: Tick = lambda:
         from roba.run.worktree import require_no_lost_commits
 
         require_no_lost_commits(policy.checkout, name, config.environ, tick)
+    if settings.commit:
+        from roba.run.commit import require_can_commit
+
+        require_can_commit(config.pool.root, config.environ)
     schema = _load_schema(settings.path(Settings.json_schema), tick)
+    if session.lost_worktree:
+        warn(f"the session's worktree {session.lost_worktree} is gone, so it goes on without it")
     for warning in policy_warnings(config, files, policy):
         warn(warning)
     sandbox = _sandbox(config, policy, warn)
@@ -264,10 +270,16 @@ def _require_no_input_lost(settings: Settings, output: Option[str], file: Path) 
 
 
 def _require_valid_worker(settings: Settings, policy: Policy, session: Session) -> None:
-    options: list[Option[Any]] = [Settings.require_changes, Settings.patch_out]
+    options: list[Option[Any]] = [Settings.require_changes, Settings.patch_out, Settings.commit]
     for option in options:
         if settings.value(option) and not can_write(policy):
             raise settings.error(option, " needs a run that can write; pass --writable")
+    is_chosen = settings.worktree or settings.source(Settings.worktree).is_flags_or_variables
+    if session.lost_worktree and not is_chosen and can_write(policy):
+        raise UsageError(
+            f"the session's worktree {session.lost_worktree} is gone, so this run would edit your "
+            "checkout. Pass -w for a new worktree, or --no-worktree if you want that."
+        )
     if settings.bare and settings.setup and (settings.worktree or session.in_worktree):
         problem = "claude's bare mode would not wait for the setup of a worktree"
         raise settings.error(Settings.bare, f": {problem}; use --safe-mode in its place")

@@ -57,8 +57,8 @@ class Run:
     ) -> Answer:
         """Run the prompt, opening and closing all that the run needs.
 
-        Changes count from the commit `since`. With `keeps_lock`, the session stays locked
-        afterwards, until the process ends.
+        In a worktree of which roba has no record, changes count from the commit `since`. With
+        `keeps_lock`, the session stays locked afterwards, until the process ends.
         """
         is_logged = not self._config.settings.no_session_persistence
         supervisors: list[Supervisor] = [self.lock] if is_logged else []
@@ -70,7 +70,6 @@ class Run:
                 self._wait_for_session(observer, tick)
             plan = self.plan
             opened.enter_context(observer.tracing(self._config.settings.path(Settings.trace)))
-            workspace = Workspace(self._config, observer, tick, opened, since)
             if plan.sandbox:
                 from roba.run.sandboxing import sandboxed
 
@@ -79,6 +78,7 @@ class Run:
                 supervisors.append(sandbox)
             if plan.launch.passed:
                 plan = plan._replace(launch=opened.enter_context(with_settings_file(plan.launch)))
+            workspace = Workspace(plan, observer, tick, opened, supervisors, since)
             attempts = Attempts(plan, observer, self.deadline, workspace, supervisors)
             try:
                 return attempts.execute(prompt)

@@ -43,8 +43,7 @@ def choose_session(
         warn(f"the session began in {origin.checkout}; it goes on here, under this folder's config")
     in_worktree = bool(origin and origin.worktree)
     if origin and in_worktree and not os.path.isdir(origin.cwd):
-        warn(f"the session's worktree {origin.cwd} is gone, so it goes on without it")
-        in_worktree = False
+        return Session(resume=log.id, fork=settings.fork, lost_worktree=origin.cwd)
     return Session(resume=log.id, fork=settings.fork, in_worktree=in_worktree)
 
 

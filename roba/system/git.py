@@ -12,6 +12,8 @@ from roba.errors import RobaError
 from roba.system.files import MIB, real
 from roba.system.process import POLL_SECONDS, Tick
 
+MINIMUM_GIT = (2, 34)
+"""That of Ubuntu 22.04. An older one lacks `git add --sparse`."""
 _SAFE_SETTINGS = (
     "core.quotePath=false",
     "color.ui=false",

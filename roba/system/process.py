@@ -102,7 +102,7 @@ class Child:
         self._selector = selectors.DefaultSelector()
         self._selector.register(self._stdout, selectors.EVENT_READ)
         self._selector.register(self._stderr, selectors.EVENT_READ)
-        self._unsent = bytearray()
+        self._unsent, self._is_last = bytearray(), False
         self._stderr_tail = b""
         self._wait_after_exit: Deadline | None = None
 
@@ -122,6 +122,11 @@ class Child:
             self._selector.register(self._stdin, selectors.EVENT_WRITE)
         self._unsent += data
         self._write()
+
+    def send_last(self, data: bytes) -> None:
+        """Queue data like `send`, and close the child's stdin once all is written."""
+        self._is_last = True
+        self.send(data)
 
     def close_input(self) -> None:
         if self._unsent:
@@ -174,6 +179,8 @@ class Child:
             return
         if not self._unsent:
             self._selector.unregister(self._stdin)
+            if self._is_last:
+                self._stdin.close()
 
     def __enter__(self) -> Self:
         return self

@@ -8,8 +8,10 @@ import os
 import re
 import shutil
 import tempfile
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
+from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
 from roba.system.git import GitError, git_with_limits
 from roba.system.process import Tick, find_program
@@ -18,17 +20,65 @@ from roba.system.scratch_git import ScratchGitDir, config_variables
 # These settings say how files are read and which are ignored. None can name a program.
 _HARMLESS_SETTING = re.compile(
     r"core\.(attributesfile|autocrlf|checkstat|eol|excludesfile|filemode|ignorecase"
-    r"|precomposeunicode|symlinks|trustctime)|extensions\.objectformat"
+    r"|precomposeunicode|sharedrepository|symlinks|trustctime)|extensions\.objectformat"
 )
 # Otherwise a partial clone would fetch missing objects, with a command that its config names.
 _OFFLINE = {"GIT_ALLOW_PROTOCOL": "", "GIT_NO_LAZY_FETCH": "1"}
-_OWN_SETTINGS = {"core.compression": "0", "core.safecrlf": "false", "core.splitIndex": "false"}
+_FILTER_SETTING = re.compile(r"filter\.(.+)\.(?:clean|process)", re.DOTALL)
+_OWN_SETTINGS = {
+    "core.compression": "0",
+    "core.safecrlf": "false",
+    "core.splitIndex": "false",
+    "user.name": "roba",
+    "user.email": "roba@localhost",
+}
 _NO_OTHER_CONFIG = {
     "GIT_CONFIG_GLOBAL": os.devnull,
     "GIT_CONFIG_NOSYSTEM": "1",
     "GIT_CONFIG_PARAMETERS": "",
 }
-_COPIED_FILES = ("info/exclude", "info/attributes")
+_COPIED_FILES = ("info/exclude", "info/attributes", "shallow")
+_OPERATIONS = {
+    "rebase-merge": "rebase",
+    "rebase-apply": "rebase",
+    "MERGE_HEAD": "merge",
+    "CHERRY_PICK_HEAD": "cherry-pick",
+    "REVERT_HEAD": "revert",
+    "BISECT_LOG": "bisect",
+}
+_ABSENT = b"000000"
+# `ls-files --stage -v` starts an entry with S for skip-worktree, and in lower case for
+# assume-unchanged.
+_SKIPPED = re.compile(rb"\x00[Ss] [^\t]+\t([^\0]+)")
+_ASSUMED = re.compile(rb"\x00[a-z] [^\t]+\t([^\0]+)")
+_SUBMODULE = re.compile(rb"\x00. 160000 (\w+) 0\t([^\0]+)")
+_CONFLICT = re.compile(rb" [123]\t([^\0]+)")
+
+
+class Index:
+    """The entries of an index that need special care."""
+
+    ARGUMENTS = ("ls-files", "--stage", "-v", "-z")
+
+    def __init__(self, listing: bytes) -> None:
+        """Parse the output of git with `ARGUMENTS`."""
+        listing = b"\0" + listing
+        self.skipped: list[bytes] = _SKIPPED.findall(listing)
+        self.assumed: list[bytes] = _ASSUMED.findall(listing)
+        self.conflicts: list[bytes] = list(dict.fromkeys(_CONFLICT.findall(listing)))
+        self.submodules = {path: commit.decode() for commit, path in _SUBMODULE.findall(listing)}
+
+
+class TreeChange(NamedTuple):
+    """How a path differs between two trees. The mode and the id are those in the second."""
+
+    is_new: bool
+    mode: bytes
+    id: bytes
+
+    @property
+    def is_deleted(self) -> bool:
+        return self.mode == _ABSENT
 
 
 class Checkout:
@@ -43,9 +93,11 @@ class Checkout:
     ) -> None:
         if not (program := find_program("git", environ)):
             raise GitError("git is not on PATH; install it")
-        self.root, self.tick = root, tick
+        self.root, self.tick, self.program = root, tick, program
         self.environ = _OFFLINE | {"PATH": str(program.parent)}
         self.environ |= {name: environ[name] for name in environ if _locates_config(name)}
+        self.user_environ = dict(self.environ)
+        """What git needs of the user's environment, for another checkout."""
         self.git_folder = self.common_folder = None
         if not as_plain_folder and os.path.lexists(root / ".git"):
             self.git_folder = self._rev_parse_path("--git-dir")
@@ -58,45 +110,97 @@ class Checkout:
 
     def head(self) -> str | None:
         """Return the commit at HEAD, or None before the first commit."""
-        return next(iter(self._commits("--max-count=1", "HEAD")), None)
+        return self.commit("HEAD")
+
+    def commit(self, name: str) -> str | None:
+        """Return the commit that a ref or an id names, or None if there is none."""
+        return next(iter(self.commits("--max-count=1", name)), None)
+
+    def merge_base(self, one: str, other: str) -> str | None:
+        """Return the latest commit that both commits contain, if there is one."""
+        try:
+            return self.git("merge-base", one, other).decode().strip()
+        except GitError:
+            return None
+
+    def is_ancestor(self, ancestor: str, descendant: str) -> bool:
+        return self.merge_base(ancestor, descendant) == ancestor
+
+    def operation(self) -> str | None:
+        """Return the name of the git operation that is unfinished here, such as `rebase`."""
+        return operation_in(self.git_folder) if self.git_folder else None
+
+    def index(self) -> Index:
+        return Index(self.git(*Index.ARGUMENTS) if self.git_folder else b"")
 
     def branch(self) -> str | None:
         """Return the current branch, or None if HEAD is detached or there is no repository."""
         if not self.git_folder:
             return None
-        return self._git_output("branch", "--show-current").decode(errors="replace").strip() or None
+        return self.git("branch", "--show-current").decode(errors="replace").strip() or None
 
     def commits_since(self, base: str | None, head: str = "HEAD") -> list[str]:
         """Return the commits in `base..head`, oldest first."""
-        return self._commits("--reverse", head, *([f"^{base}"] if base else []))
+        return self.commits("--reverse", head, *([f"^{base}"] if base else []))
 
     def commits_only_on(self, branch: str) -> list[str]:
         """Return the commits that deleting `branch` would make unreachable."""
         others = f"--exclude={branch}", "--branches", "--remotes", "--tags", "HEAD"
-        return self._commits(f"refs/heads/{branch}", "--not", *others)
+        return self.commits(f"refs/heads/{branch}", "--not", *others)
 
     def harmless_settings(self) -> dict[str, str]:
         """Return the git settings that affect how files are read and cannot name a program."""
+        return {k: v for k, v in self.settings.items() if _HARMLESS_SETTING.fullmatch(k)}
+
+    @cached_property
+    def settings(self) -> dict[str, str]:
+        """Git's config, as it was when it was first asked for."""
         if not self.git_folder:
             return {}
-        entries = os.fsdecode(self._git_output("config", "--list", "-z")).split("\0")
+        entries = os.fsdecode(self.git("config", "--list", "-z")).split("\0")
         return {
             key: value if has_value else "true"
             for key, has_value, value in (entry.partition("\n") for entry in entries)
-            if _HARMLESS_SETTING.fullmatch(key)
         }
 
-    def _commits(self, *arguments: str) -> list[str]:
+    def filter_names(self) -> set[str]:
+        """Return the filters that convert a file on its way into git, such as `lfs`."""
+        keys = (key for key, value in self.settings.items() if value)
+        return {match[1] for match in map(_FILTER_SETTING.fullmatch, keys) if match}
+
+    def commits(self, *arguments: str) -> list[str]:
+        """Return what `git rev-list` lists. A name that does not exist is passed over."""
         if not self.git_folder:
             return []
-        return self._git_output("rev-list", "--ignore-missing", *arguments, "--").decode().split()
+        return self.git("rev-list", "--ignore-missing", *arguments, "--").decode().split()
 
     def _rev_parse_path(self, flag: str) -> Path:
-        answer = self._git_output("rev-parse", flag).removesuffix(b"\n")
+        answer = self.git("rev-parse", flag).removesuffix(b"\n")
         return (self.root / os.fsdecode(answer)).resolve()
 
-    def _git_output(self, *arguments: str) -> bytes:
-        return git_with_limits(self.root, *arguments, tick=self.tick, environ=self.environ)
+    def git(self, *arguments: str, stdin: bytes = b"") -> bytes:
+        """Run a git command that reads no working file and starts no program."""
+        arguments = ("-c", "core.fsmonitor=", *arguments)
+        return git_with_limits(
+            self.root, *arguments, tick=self.tick, environ=self.environ, stdin=stdin
+        )
+
+
+def operation_in(git_folder: Path) -> str | None:
+    """Return the name of the unfinished operation whose state is in this git folder."""
+    return next((name for file, name in _OPERATIONS.items() if (git_folder / file).exists()), None)
+
+
+def existing(root: Path, paths: Iterable[bytes]) -> list[bytes]:
+    """Return the paths that exist. A missing folder is looked for once, not for each file."""
+    start, found = os.fsencode(root) + b"/", []
+    folders: dict[bytes, bool] = {}
+    for path in paths:
+        if (folder := path.rpartition(b"/")[0]) not in folders:
+            folders[folder] = os.path.isdir(start + folder)
+        if folders[folder] and os.path.lexists(start + path):
+            found.append(path)
+    return found
 
 
 def _locates_config(variable: str) -> bool:
@@ -135,7 +239,7 @@ class IsolatedGit:
 
     def keep_index(self) -> None:
         """Make the current index the one that `recreate_git_dir` starts from."""
-        self._kept_index = Path(self._environ["GIT_DIR"], "index")
+        self._kept_index = self.index_file
 
     def recreate_git_dir(self, head: str | None = None) -> None:
         """Switch to a fresh git folder that holds the kept index.
@@ -155,14 +259,77 @@ class IsolatedGit:
         )
         self._environ |= {"GIT_DIR": str(folder), "GIT_WORK_TREE": str(self.checkout.root)}
 
-    def run(self, *arguments: str, paths: Iterable[bytes] = (), limit: int | None = None) -> bytes:
-        """Run git and return its output. `paths` go to its stdin, each ended by a NUL."""
-        root, tick = self.checkout.root, self.checkout.tick
-        stdin = b"".join(path + b"\0" for path in paths)
+    @property
+    def index_file(self) -> Path:
+        return Path(self._environ["GIT_DIR"], "index")
+
+    def run(
+        self, *arguments: str, stdin: bytes = b"", limit: int | None = None, **variables: str
+    ) -> bytes:
+        """Run git and return its output. `variables` are added to its environment."""
+        root, tick, environ = self.checkout.root, self.checkout.tick, self._environ | variables
         return git_with_limits(
-            root, *arguments, tick=tick, limit=limit, environ=self._environ, stdin=stdin
+            root, *arguments, tick=tick, limit=limit, environ=environ, stdin=stdin
         )
 
     def fields(self, command: str, *arguments: str, limit: int | None = None) -> list[bytes]:
         """Run a git command with `-z`, and return its NUL-separated fields."""
         return self.run(command, "-z", *arguments, limit=limit).split(b"\0")[:-1]
+
+    def object_id(self, *arguments: str, **variables: str) -> str:
+        """Run a git command that prints one object's id, and return that."""
+        return self.run(*arguments, stdin=b"", limit=None, **variables).decode().strip()
+
+    def update_index(self, *flags: str, paths: Collection[bytes]) -> None:
+        if paths:
+            self.run("update-index", *flags, "-z", "--stdin", stdin=nul_ended(sorted(paths)))
+
+    def reveal_hidden_edits(self) -> Index:
+        """Clear the index flags under which git overlooks a file that is there.
+
+        The returned index lists as skipped only the files that are absent, as in a sparse checkout.
+        """
+        index = Index(self.run(*Index.ARGUMENTS))
+        present = existing(self.checkout.root, index.skipped)
+        self.update_index("--no-assume-unchanged", paths=index.assumed)
+        self.update_index("--no-skip-worktree", paths=present)
+        index.skipped = list(set(index.skipped).difference(present))
+        return index
+
+    def filtered(self, paths: Collection[bytes]) -> list[bytes]:
+        """Return the paths whose attributes name a filter that is configured."""
+        names = set(map(os.fsencode, self.checkout.filter_names()))
+        if not (names and paths):
+            return []
+        listed = self.run("check-attr", "-z", "--stdin", "filter", stdin=nul_ended(paths))
+        fields = listed.split(b"\0")[:-1]
+        return [path for path, name in zip(fields[::3], fields[2::3], strict=True) if name in names]
+
+    def tree_of(self, commit: str | None) -> str:
+        """Return the tree of a commit, or the empty tree for None."""
+        return self.object_id(*(("rev-parse", f"{commit}^{{tree}}") if commit else ("mktree",)))
+
+    def diff(self, old: str, new: str) -> dict[bytes, TreeChange]:
+        """Return the paths that differ between two trees or commits."""
+        fields = [] if old == new else self.fields("diff-tree", "-r", "--no-renames", old, new)
+        entries = (entry.removeprefix(b":").split() for entry in fields[::2])
+        return {
+            path: TreeChange(old_mode == _ABSENT, mode, object_id)
+            for path, (old_mode, mode, _, object_id, _) in zip(fields[1::2], entries, strict=True)
+        }
+
+    def overlay(self, tree: str, source: str, paths: Collection[bytes]) -> str:
+        """Return a tree like `tree`, except that `paths` are as in `source`."""
+        wanted = set(paths)
+        changes = self.diff(tree, source).items() if wanted else ()
+        lines = [b"%s %s\t%s" % (c.mode, c.id, path) for path, c in changes if path in wanted]
+        if not lines:
+            return tree
+        index = str(self.index_file.with_name("overlay"))
+        self.run("read-tree", tree, GIT_INDEX_FILE=index)
+        self.run("update-index", "-z", "--index-info", stdin=nul_ended(lines), GIT_INDEX_FILE=index)
+        return self.object_id("write-tree", "--missing-ok", GIT_INDEX_FILE=index)
+
+
+def nul_ended(items: Iterable[bytes]) -> bytes:
+    return b"".join(item + b"\0" for item in items)

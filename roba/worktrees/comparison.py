@@ -1,5 +1,6 @@
 """Compare the files of one checkout before and after a run, as two git trees."""
 
+import contextlib
 import os
 import re
 import stat
@@ -7,7 +8,9 @@ from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
 from roba.system.files import MIB
-from roba.worktrees.checkout import IsolatedGit
+from roba.system.git import GitError
+from roba.worktrees.checkout import IsolatedGit, existing, nul_ended
+from roba.worktrees.filters import Confinement, store_filtered
 
 FILE_LIMIT = 16 * MIB
 """A larger file is compared by size and mtime, and is read only to make a patch."""
@@ -19,8 +22,6 @@ _UNTRACKED = ("ls-files", "--others", "--exclude-standard")
 _NEVER_COUNTED = ("--exclude=**/.claude/worktrees/", f"--exclude=roba-{'[0-9a-f]' * 12}/")
 # Submodules are skipped, because git would inspect each under the submodule's own config.
 _DIFF = ("--no-renames", "--ignore-submodules=all")
-_SUBMODULE = re.compile(rb"\x00160000 \w+ \d\t([^\0]+)")
-_CONFLICT = re.compile(rb" [123]\t([^\0]+)")
 
 
 class FileChange(NamedTuple):
@@ -32,11 +33,15 @@ class FileChange(NamedTuple):
 
 
 class Difference(NamedTuple):
-    """What changed in one checkout. `unread` lists the changed files that the patch omits."""
+    """What changed in one checkout. Paths start at that checkout, except in `files`."""
 
     files: list[FileChange]
     patch: bytes
-    unread: list[str]
+    tree: str
+    """The files as they are now, but for the unread ones."""
+    paths: set[bytes]
+    unread: list[bytes]
+    """The changed files that the tree and the patch omit."""
     new_repositories: list[bytes]
 
 
@@ -50,41 +55,75 @@ class _FileStat(NamedTuple):
 class Comparison:
     """Compares one checkout between `start` and `finish`. Without `start`, every file is new."""
 
-    def __init__(self, git: IsolatedGit, prefix: bytes) -> None:
-        """Set up a comparison. `prefix` is this checkout's path within the outermost one."""
-        self.git, self.prefix = git, prefix
-        self._root = os.fsencode(git.checkout.root) + b"/"
-        self._unread: dict[bytes, _FileStat] = {}
-        self._ignored_at_start: set[bytes] = set()
-        self._before = ""
+    def __init__(self, git: IsolatedGit, prefix: bytes, confinement: Confinement | None) -> None:
+        """Set up a comparison. `prefix` is this checkout's path within the outermost one.
 
-    def start(self, listing_limit: int | None, since: str | None) -> list[bytes]:
+        Without `confinement` no filter runs, and filtered files are compared by size and mtime.
+        """
+        self.git, self.prefix, self._confinement = git, prefix, confinement
+        self._root = os.fsencode(git.checkout.root) + b"/"
+        self.snapshot = ""
+        """The tree of the files that `start` found."""
+        self.staged: str | None = None
+        """The tree of the index that `start` found. None if it had conflicts."""
+        self.before = ""
+        """The tree from which changes count. It is the snapshot, unless earlier work continues."""
+        self.unread: dict[bytes, _FileStat | None] = {}
+        """The files that those trees lack. One without a stat has changed already."""
+        self._ignored_at_start: set[bytes] = set()
+        self._sparse: list[bytes] = []
+
+    def start(self, listing_limit: int | None) -> list[bytes]:
         """Record the state before the run, and return the paths of the nested repositories.
 
-        Each of those needs its own comparison. With `since`, that commit is the state before.
+        Each of those needs its own comparison.
         """
-        index = b"\0" + self.git.run("ls-files", "--stage", "-z")
+        index = self.git.reveal_hidden_edits()
+        self._sparse = index.skipped
         untracked, nested = self._untracked(listing_limit)
-        submodules = [path + b"/" for path in _SUBMODULE.findall(index)]
+        submodules = [path + b"/" for path in index.submodules]
         nested += [path for path in submodules if os.path.lexists(self._root + path + b".git")]
         # What is ignored now does not become new if the model edits a `.gitignore`.
         self._ignored_at_start = {*nested, *self._ignored()}
-        if since:
-            self.git.run("read-tree", "--reset", "-i", since)
-            self._before = since
-        else:
-            self._snapshot(untracked, _CONFLICT.findall(index))
+        self.staged = None if index.conflicts else self._write_tree()
+        deleted, tracked = self._deleted_and_modified()
+        stats = self._stats([*tracked, *index.conflicts, *untracked])
+        self.git.update_index("--force-remove", paths=[*deleted, *index.conflicts])
+        too_many = set(_over_copy_limit(stats, untracked))
+        unread = self._add({p: s for p, s in stats.items() if p not in too_many}, FILE_LIMIT)
+        self.git.update_index("--force-remove", paths=unread)
+        self.unread = {path: stats[path] for path in (*unread, *too_many)}
+        is_as_staged = self.staged and not (stats or deleted)
+        self.snapshot = self.before = str(self.staged) if is_as_staged else self._write_tree()
         self.git.keep_index()
         return list(dict.fromkeys(nested))
 
-    def _snapshot(self, untracked: list[bytes], conflicts: list[bytes]) -> None:
-        """Write the present files as a tree. Of those over the limits, keep only the stat."""
-        deleted, tracked = self._deleted_and_modified()
-        stats = self._stats([*tracked, *conflicts, *untracked])
-        readable = {path: s for path, s in stats.items() if self._can_read(path, s, FILE_LIMIT)}
-        taken = readable.keys() - _over_copy_limit(readable, untracked)
-        self._unread = {path: stats[path] for path in stats.keys() - taken}
-        self._before = self._write_tree([*deleted, *conflicts, *self._unread], taken)
+    def continue_from(
+        self, earlier: str, paths: Collection[bytes] | None, omitted: Collection[bytes]
+    ) -> None:
+        """Count `paths` from the tree `earlier`, which lacks `omitted`. None means every path."""
+        if paths is None:
+            paths = {*self.git.diff(earlier, self.snapshot), *self.unread}.difference(omitted)
+        known = set(paths).difference(omitted)
+        self.before = self.git.overlay(self.before, earlier, known)
+        self.unread = {path: s for path, s in self.unread.items() if path not in known}
+        self.unread |= dict.fromkeys(set(paths) - known)
+
+    def continue_from_patch(self, patch: bytes) -> None:
+        """Count from before `patch`, if that is a patch that has been applied here."""
+        index = str(self.git.index_file.with_name("earlier"))
+        with contextlib.suppress(GitError):
+            self.git.run("read-tree", self.before, GIT_INDEX_FILE=index)
+            undo = "apply", "--cached", "--reverse", "--whitespace=nowarn"
+            self.git.run(*undo, stdin=patch, GIT_INDEX_FILE=index)
+            self.before = self.git.object_id("write-tree", GIT_INDEX_FILE=index)
+
+    def disregard(self, now: Difference, work: Difference) -> None:
+        """Stop counting what `now` has beyond `work`, as if it had been there at the start."""
+        others = now.paths - work.paths
+        self.before = self.git.overlay(self.before, now.tree, others)
+        self.unread |= self._stats(others.intersection(now.unread))
+        self._ignored_at_start |= set(now.new_repositories).difference(work.new_repositories)
 
     def finish(
         self, committed: Collection[bytes], excluded: Collection[tuple[int, int]], with_patch: bool
@@ -95,37 +134,49 @@ class Comparison:
         `excluded` never count.
         """
         if self.git.checkout.is_deleted:
-            folder = self._display_path(b"").removesuffix("/")
-            return Difference([FileChange(folder, None, None)], b"", [folder], [])
-        before = self._before or self.git.run("mktree").decode().strip()
+            folder = FileChange(self.display_path(b"").removesuffix("/"), None, None)
+            return Difference([folder], b"", "", set(), [b""], [])
+        before = self.before or self.git.tree_of(None)
+        skipped = self._follow_sparse_checkout()
         untracked, nested = self._untracked()
         deleted, tracked = self._deleted_and_modified()
         new = [path for path in untracked if not self._was_ignored(path)]
-        stats = self._stats({*tracked, *new, *committed, *self._unread}.difference(deleted))
-        unread = [path for path, file_stat in self._unread.items() if stats.get(path) != file_stat]
-        taken: list[bytes] = []
-        for path, file_stat in stats.items():
-            if path not in self._unread and file_stat.identity not in excluded:
-                is_read = self._can_read(path, file_stat, None if with_patch else FILE_LIMIT)
-                (taken if is_read else unread).append(path)
+        stats = self._stats({*tracked, *new, *committed, *self.unread}.difference(deleted))
+        dropped = {*deleted, *set(tracked).difference(stats)} - skipped
+        self.git.update_index("--force-remove", paths=dropped)
+        own = {path for path, file_stat in stats.items() if file_stat.identity in excluded}
         unread = [
-            path for path in unread if path not in stats or stats[path].identity not in excluded
+            p for p, s in self.unread.items() if p not in own and (not s or stats.get(p) != s)
         ]
-        trees = before, self._write_tree([*deleted, *set(tracked).difference(stats)], taken)
-        counts = self.git.fields("diff-tree", "-r", "--numstat", *_DIFF, *trees)
-        names = list(map(self._display_path, unread))
+        taken = {p: s for p, s in stats.items() if p not in self.unread and p not in own}
+        unread += self._add(taken, None if with_patch else FILE_LIMIT)
+        tree = self._write_tree() if dropped or taken or not self.snapshot else self.snapshot
+        lines = self.git.fields("diff-tree", "-r", "--numstat", *_DIFF, before, tree)
+        counts = {path: numbers for *numbers, path in (line.split(b"\t", 2) for line in lines)}
+        files = [self._file_change(path, numbers) for path, numbers in counts.items()]
+        files += [self._file_change(path, [b"-", b"-"]) for path in unread if path not in counts]
         return Difference(
-            [*map(self._parse_numstat, counts), *(FileChange(name, None, None) for name in names)],
-            self._patch(*trees) if with_patch and counts else b"",
-            names,
-            [path for path in nested if not self._was_ignored(path)],
+            files=files,
+            patch=self._patch(before, tree) if with_patch and counts else b"",
+            tree=tree,
+            paths={*counts, *unread},
+            unread=unread,
+            new_repositories=[path for path in nested if not self._was_ignored(path)],
         )
 
-    def paths_between(self, base: str | None, head: str) -> list[bytes]:
-        """Return the paths that differ between two commits, or all in `head` if `base` is None."""
-        if not base:
-            return self.git.fields("ls-tree", "-r", "--name-only", head)
-        return self.git.fields("diff-tree", "-r", "--name-only", "--no-renames", base, head)
+    def display_path(self, path: bytes) -> str:
+        return (self.prefix + path).decode(errors="backslashreplace")
+
+    def _follow_sparse_checkout(self) -> set[bytes]:
+        """Compare the files that have entered a sparse checkout, and return those outside it."""
+        checkout = self.git.checkout
+        is_sparse = checkout.git_folder and (checkout.git_folder / "info/sparse-checkout").exists()
+        if not (is_sparse or self._sparse):
+            return set()
+        skipped = set(checkout.index().skipped)
+        entered = {*existing(checkout.root, self._sparse), *set(self._sparse) - skipped}
+        self.git.update_index("--no-skip-worktree", paths=entered)
+        return skipped
 
     def _untracked(self, limit: int | None = None) -> tuple[list[bytes], list[bytes]]:
         """Return the untracked files, and the untracked nested repositories."""
@@ -136,7 +187,7 @@ class Comparison:
         """Return the ignored files and folders. A folder's path ends in a slash."""
         listed = self.git.fields(*_UNTRACKED, *_NEVER_COUNTED, "--ignored", "--directory")
         # Git also lists a folder that is not ignored but holds only ignored files. Drop those.
-        return list(set(listed).difference(*map(_parent_folders, listed)))
+        return list(set(listed).difference(*map(parent_folders, listed)))
 
     def _deleted_and_modified(self) -> tuple[list[bytes], list[bytes]]:
         """Return the indexed files that are deleted, and those that may be modified."""
@@ -145,7 +196,7 @@ class Comparison:
         return [p for p in states if states[p] == b"D"], [p for p in states if states[p] != b"D"]
 
     def _was_ignored(self, path: bytes) -> bool:
-        return not self._ignored_at_start.isdisjoint([path, *_parent_folders(path)])
+        return not self._ignored_at_start.isdisjoint([path, *parent_folders(path)])
 
     def _stats(self, paths: Iterable[bytes]) -> dict[bytes, _FileStat]:
         """Stat the paths, leaving out any that is neither a regular file nor a symlink."""
@@ -161,34 +212,42 @@ class Comparison:
                 stats[path] = _FileStat(found.st_size, found.st_mode, found.st_mtime_ns, identity)
         return stats
 
+    def _add(self, stats: dict[bytes, _FileStat], limit: int | None) -> list[bytes]:
+        """Add the files to the index as git would store them, and return those that are unread."""
+        filtered = self.git.filtered([p for p, s in stats.items() if stat.S_ISREG(s.mode)])
+        plain = [p for p in stats.keys() - filtered if self._can_read(p, stats[p], limit)]
+        self.git.update_index("--add", "--remove", "--replace", paths=plain)
+        ids = {}
+        if self._confinement and (
+            ids := store_filtered(self.git.checkout, filtered, self._confinement)
+        ):
+            lines = (b"%s %s\t%s" % (self._mode(stats[path]), ids[path], path) for path in ids)
+            self.git.run("update-index", "-z", "--index-info", stdin=nul_ended(lines))
+        return list(stats.keys() - plain - ids.keys())
+
     def _can_read(self, path: bytes, file_stat: _FileStat, limit: int | None) -> bool:
         is_small = limit is None or file_stat.size <= limit
         return is_small and (stat.S_ISLNK(file_stat.mode) or os.access(self._root + path, os.R_OK))
 
-    def _write_tree(self, dropped: Collection[bytes], taken: Collection[bytes]) -> str:
-        """Remove `dropped` from the index, add `taken`, and return the id of the tree."""
-        for flags, paths in (("--force-remove",), dropped), (("--add", "--remove"), taken):
-            if paths:
-                update = ("update-index", *flags, "--replace", "-z", "--stdin")
-                self.git.run(*update, paths=sorted(paths))
-        return self.git.run("write-tree", "--missing-ok").decode().strip()
+    def _mode(self, file_stat: _FileStat) -> bytes:
+        has_modes = self.git.checkout.settings.get("core.filemode") != "false"
+        return b"100755" if has_modes and file_stat.mode & stat.S_IXUSR else b"100644"
+
+    def _write_tree(self) -> str:
+        return self.git.object_id("write-tree", "--missing-ok")
 
     def _patch(self, before: str, after: str) -> bytes:
         prefix = os.fsdecode(self.prefix)
         sides = f"--src-prefix=a/{prefix}", f"--dst-prefix=b/{prefix}"
         return self.git.run("diff-tree", "--binary", *sides, *_DIFF, before, after)
 
-    def _parse_numstat(self, line: bytes) -> FileChange:
-        *counts, path = line.split(b"\t", 2)
-        return FileChange(
-            self._display_path(path), *(None if n == b"-" else int(n) for n in counts)
-        )
-
-    def _display_path(self, path: bytes) -> str:
-        return (self.prefix + path).decode(errors="backslashreplace")
+    def _file_change(self, path: bytes, numbers: list[bytes]) -> FileChange:
+        added, removed = (None if number == b"-" else int(number) for number in numbers)
+        return FileChange(self.display_path(path), added, removed)
 
 
-def _parent_folders(path: bytes) -> list[bytes]:
+def parent_folders(path: bytes) -> list[bytes]:
+    """Return the folders on the way to a path, each with a slash at its end."""
     return [path[: slash.end()] for slash in re.finditer(b"/(?=.)", path, re.DOTALL)]
 
 

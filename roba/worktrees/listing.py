@@ -1,21 +1,18 @@
-"""List a repository's worktrees: their status, whether a run uses them, and how to merge them."""
+"""List a repository's worktrees, and tell in which of them a run is at work."""
 
 import contextlib
+import os
 import re
-import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from roba.errors import RobaError
-from roba.system.git import git
-from roba.system.process import MARK_VARIABLE, Deadline
-from roba.system.scratch import scratch_folder
-from roba.worktrees.checkout import Checkout, IsolatedGit
+from roba.system.git import git_bytes
+from roba.system.process import MARK_VARIABLE
 
-_TIMEOUT_SECONDS = 30
-_STATUS = ("--porcelain", "--untracked-files=all", "--no-renames", "--ignore-submodules=dirty")
-_WITHOUT_WORKTREES = ":(exclude).claude/worktrees"
+CLAUDES_FOLDER, CLAUDES_BRANCH_PREFIX = ".claude/worktrees", "worktree-"
+# A path may hold line breaks, and `-z` needs git 2.36. The line after a path has a fixed form.
+_ENTRY = re.compile(r"worktree (.+?)\n((?:bare|HEAD [0-9a-f]{40,})(?:\n[^\n]+)*)\n\n", re.DOTALL)
 _CLAUDES_LOCK = re.compile(r"claude .*\(pid ([1-9][0-9]{0,8})(?: start (\S+))?.*\)")
 _START = 19
 """The start time's index in `/proc/PID/stat`, counted from after the process's name."""
@@ -35,64 +32,46 @@ class Worktree(NamedTuple):
     is_prunable: bool
     prune_reason: str | None
 
+    @property
+    def claudes_branch(self) -> str | None:
+        """The branch that claude makes for this worktree. None if it is not one of claude's."""
+        return None if self.is_main else claudes_branch(Path(self.path))
 
-def list_worktrees(cwd: Path) -> list[Worktree]:
+
+def claudes_branch(folder: Path) -> str | None:
+    """Return the branch that claude makes for a worktree in `folder`, if it makes any there."""
+    return CLAUDES_BRANCH_PREFIX + folder.name if folder.parent.match(CLAUDES_FOLDER) else None
+
+
+def list_worktrees(cwd: Path, environ: Mapping[str, str]) -> list[Worktree]:
     """Return the worktrees of the repository at `cwd`, the main one first."""
-    entries = filter(None, git(cwd, "worktree", "list", "--porcelain", "-z").split("\0\0"))
-    return [_parse(entry, is_main=not number) for number, entry in enumerate(entries)]
+    listing = os.fsdecode(git_bytes(cwd, "worktree", "list", "--porcelain", environ=environ))
+    entries = enumerate(_ENTRY.findall(listing))
+    return [_parse(path, attributes, is_main=not number) for number, (path, attributes) in entries]
 
 
-def _parse(entry: str, is_main: bool) -> Worktree:
-    fields = dict(line.partition(" ")[::2] for line in entry.split("\0"))
+def _parse(path: str, attributes: str, is_main: bool) -> Worktree:
+    fields = dict(line.partition(" ")[::2] for line in attributes.split("\n"))
     return Worktree(
-        path=fields["worktree"],
+        path=path,
         head=fields.get("HEAD"),
         branch=fields.get("branch", "").removeprefix("refs/heads/") or None,
         is_main=is_main,
         is_detached="detached" in fields,
         is_bare="bare" in fields,
         is_locked="locked" in fields,
-        lock_reason=fields.get("locked") or None,
+        lock_reason=_unquoted(fields.get("locked", "")) or None,
         is_prunable="prunable" in fields,
         prune_reason=fields.get("prunable") or None,
     )
 
 
-class Status(NamedTuple):
-    """How much work a worktree holds. A count is None if git could not give it."""
-
-    commits_ahead: int | None
-    uncommitted_files: int | None
-
-
-def status_of(worktree: Worktree, main: Worktree, environ: Mapping[str, str]) -> Status:
-    """Count a worktree's commits ahead of the main worktree, and its uncommitted files."""
-    try:
-        ahead = _commits_ahead(worktree, main, environ)
-    except RobaError:
-        ahead = None
-    try:
-        uncommitted = _uncommitted_files(worktree, environ)
-    except (RobaError, OSError):
-        uncommitted = None
-    return Status(ahead, uncommitted)
-
-
-def _commits_ahead(worktree: Worktree, main: Worktree, environ: Mapping[str, str]) -> int | None:
-    if not worktree.head:
-        return None
-    checkout = Checkout(Path(main.path), environ, Deadline(_TIMEOUT_SECONDS).enforce)
-    return len(checkout.commits_since(main.head, worktree.head)) if checkout.git_folder else None
-
-
-def _uncommitted_files(worktree: Worktree, environ: Mapping[str, str]) -> int | None:
-    checkout = Checkout(Path(worktree.path), environ, Deadline(_TIMEOUT_SECONDS).enforce)
-    if not checkout.git_folder:
-        return None
-    with scratch_folder(environ) as scratch:
-        git = IsolatedGit(checkout, scratch)
-        git.recreate_git_dir(checkout.head())
-        return len(git.fields("status", *_STATUS, "--", ".", _WITHOUT_WORKTREES))
+def _unquoted(text: str) -> str:
+    """Undo the C-style quoting that git gives to text with unusual characters."""
+    if not text.startswith('"'):
+        return text
+    escaped = os.fsencode(text[1:-1])
+    return escaped.decode("unicode_escape").encode("latin-1").decode(errors="replace")
 
 
 def live_paths(worktrees: Sequence[Worktree]) -> set[str]:
@@ -135,56 +114,3 @@ def _folders_of_runs() -> Iterator[Path]:
         with contextlib.suppress(psutil.Error, OSError):
             if MARK_VARIABLE in process.environ():
                 yield Path(process.cwd())
-
-
-class SuggestedCommands:
-    """Builds the git command lines that a user can paste to merge or remove a worktree."""
-
-    def __init__(self, main: Worktree, here: Path | None = None) -> None:
-        """Set up the builder. Paths below `here`, the user's folder, are written as relative."""
-        self._main, self._here = main, here
-
-    def merge(self, worktree: Worktree, status: Status) -> str | None:
-        """Return the line that commits and merges a worktree's work, or None if it has none."""
-        if worktree.is_main or not (status.commits_ahead or status.uncommitted_files):
-            return None
-        steps = []
-        if status.uncommitted_files:
-            commit = "commit", "-m", Path(worktree.path).name
-            steps += [self._git(worktree, "add", "-A"), self._git(worktree, *commit)]
-        if branch := _safe_branch_name(worktree):
-            steps.append(self._git(self._main, "merge", branch))
-        else:
-            head = self._git(worktree, "rev-parse", "HEAD")
-            steps.append(f'{self._git(self._main, "merge")} "$({head})"')
-        return " && ".join(steps)
-
-    def remove(self, worktree: Worktree) -> str | None:
-        """Return the line that removes a worktree and its branch, or None for the main one.
-
-        Nothing is forced, so git refuses to drop uncommitted files or an unmerged branch.
-        """
-        if worktree.is_main:
-            return None
-        path = self._path(worktree) if self._path(self._main) == "." else worktree.path
-        steps = [("worktree", "unlock", path)] if worktree.is_locked else []
-        steps.append(("worktree", "remove", path))
-        if branch := _safe_branch_name(worktree):
-            steps.append(("branch", "-d", branch))
-        return " && ".join(self._git(self._main, *step) for step in steps)
-
-    def _git(self, worktree: Worktree, *arguments: str) -> str:
-        folder = self._path(worktree)
-        return shlex.join(["git", *([] if folder == "." else ["-C", folder]), *arguments])
-
-    def _path(self, worktree: Worktree) -> str:
-        path = Path(worktree.path)
-        if not (self._here and path.is_relative_to(self._here)):
-            return worktree.path
-        relative = str(path.relative_to(self._here))
-        return worktree.path if relative.startswith("-") else relative
-
-
-def _safe_branch_name(worktree: Worktree) -> str | None:
-    """Return the worktree's branch, or None if it has none or git would read it as a flag."""
-    return None if (worktree.branch or "-").startswith("-") else worktree.branch

@@ -25,6 +25,7 @@ def test_the_envelope_and_the_patch_hold_the_runs_changes_and_no_others(roba, mo
     model.script(writing("made.py"), say("done"))
     flags = ["--setup=touch installed", "--check=touch report", "--patch-out=../fix.patch"]
     changes = roba(*WORKER, *flags, "--require-changes", "go").ok.result["roba"]["changes"]
+    assert roba.git("show", f"{changes.pop('before')}:app.py") == "the user's edit"
     assert changes == {
         "folder": str(roba.project),
         "branch": "main",
@@ -69,6 +70,7 @@ def test_a_worktree_is_set_up_once_and_is_not_staged(roba, model):
     setup = f"sleep 0.3; cp {roba.project}/.env .; echo >> {roba.folder}/setups"
     check = "test -e ../tried || { touch ../tried; false; }"
     flags = ["--worktree=task", f"--setup={setup}", f"--check={check}", "--check-retries=1"]
+    flags.append("--also-allow=Read(.env)")
     changes = roba(*WORKER, *flags, "go").ok.result["roba"]["changes"]
     assert "KEY=1" in model.requests[1].tool_results[0]
     assert (roba.folder / "setups").read_text() == "\n"

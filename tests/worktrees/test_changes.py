@@ -8,9 +8,10 @@ import pytest
 from roba.errors import TimeLimitError
 from roba.system.git import GitError
 from roba.system.process import Deadline
-from roba.worktrees import changes as module
+from roba.worktrees import baseline as module
 from roba.worktrees import comparison
-from roba.worktrees.changes import take_baseline
+from roba.worktrees.baseline import take_baseline
+from roba.worktrees.records import Start
 
 
 def patient():
@@ -258,7 +259,8 @@ def test_work_that_has_begun_is_compared_with_its_commit(roba):
     roba.write("committed", "new\n")
     commit = roba.commit()
     assert roba.shell("rm removed; echo new | tee edited early ignored").ok
-    with take_baseline(roba.project, roba.env, patient, since=base) as baseline:
+    with take_baseline(roba.project, roba.env, patient) as baseline:
+        baseline.continue_from(Start(base, {"": base}, []), owns_branch=True)
         assert roba.shell("echo new > late; echo old > restored").ok
         changes = baseline.changes(patient)
     made = dict.fromkeys(["committed", "early", "late"], (1, 0))

@@ -27,7 +27,7 @@ def test_a_workers_result_is_shown_merged_and_removed(roba, model):
     assert [main[name] for name in facts] == ["main", 0, 0, None, False]
     shown = roba("worktree", "list").ok.out
     assert session[:8] in shown
-    assert roba.shell(task["remove_command"]).code, "it would drop uncommitted work"
+    assert (task["remove_command"], task["remove_obstacle"]) == (None, "it has 1 unmerged commit")
     for label in ("merge:", "remove:"):
         command = roba("worktree", "list").ok.out.partition(label)[2].splitlines()[0]
         assert str(roba.project) not in command
@@ -72,8 +72,9 @@ def test_odd_worktrees_are_listed_and_run_nothing(roba):
     odd, gone = entries["it's odd"], entries["gone"]
     assert (odd["uncommitted_files"], gone["uncommitted_files"]) == (2, None)
     assert roba.shell("git config --unset core.fsmonitor").ok
-    for command in (odd["merge_command"], odd["remove_command"], gone["remove_command"]):
-        assert roba.shell(command).ok
+    assert roba.shell(odd["merge_command"]).ok
+    for entry in (listed(roba)["it's odd"], gone):
+        assert roba.shell(entry["remove_command"]).ok
     assert (list(listed(roba)), (roba.project / "a.txt").read_text()) == (["project"], "two\n")
 
 

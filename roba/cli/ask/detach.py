@@ -24,7 +24,7 @@ from roba.system.process import POLL_SECONDS, Deadline
 
 _LOG_SECONDS = 2
 _VERDICTS: list[Option[Any]] = [
-    *(Settings.check, Settings.require_changes, Settings.json_schema),
+    *(Settings.check, Settings.require_changes, Settings.commit, Settings.json_schema),
     *(Settings.fail_on_denial, Settings.fail_on_warning),
 ]
 

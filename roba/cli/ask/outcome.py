@@ -1,6 +1,7 @@
 """Deliver the outcome of a run to stdout, the `-o` file and the footer."""
 
 import contextlib
+from typing import Any
 
 from roba.claude.observer import require_no_warning
 from roba.config.settings import Settings
@@ -35,8 +36,9 @@ class Delivery:
             error.session_id, error.cost_usd = answer.session_id, answer.cost_usd
             error.partial = answer.text
             if answer.changes is not None:
-                error.details["changes"] = answer.changes.as_json()
+                error.details["changes"] = answer.changes.of_failure().as_json()
             self._save_error(error)
+            self._show_commands(error.details.get("changes"))
             raise
         if self._console.is_watched:
             if answer.refusal:
@@ -45,6 +47,7 @@ class Delivery:
             line = footer(answer, self._settings, cost, progress.live.elapsed)
             self._console.note(f"\n{line}", "dim")
             self._show_changes(answer)
+        self._show_commands(None if answer.changes is None else answer.changes.as_json())
 
     def _deliver(self, answer: Answer, progress: Progress) -> None:
         text = self._text(answer)
@@ -63,6 +66,17 @@ class Delivery:
         if changes is not None and (changes or changes.base):  # "none" is news only in a repository
             self._console.note(changes.summary(), "dim")
 
+    def _show_commands(self, changes: dict[str, Any] | None) -> None:
+        """Show how to merge or undo the changes. A log gets only the way back."""
+        console = self._console
+        if not changes or console.quiet or (console.json and not console.is_watched):
+            return
+        has_work = changes["files"] or changes["commits"]
+        if (command := changes.get("merge_command")) and has_work and console.is_watched:
+            console.note(f"to merge the work:\n  {command}", "dim")
+        if command := changes.get("restore_command"):
+            console.note(f"to restore your uncommitted edits:\n  {command}", "dim")
+
     def failure(self, error: RobaError, answer: Answer | None, progress: Progress) -> None:
         """Save the error, and show the failed check.
 
@@ -74,6 +88,7 @@ class Delivery:
                 self._keep_answer(answer, progress)
         self._save_error(error)
         self._show_changes(answer)
+        self._show_commands(error.details.get("changes"))
         for check in error.details.get("checks", [])[-1:]:
             if check["exit_code"] and check["output"]:
                 self._console.note(f"$ {check['command']}\n{check['output']}")

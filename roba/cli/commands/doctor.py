@@ -1,6 +1,7 @@
 """`roba doctor`."""
 
 import json
+import re
 from datetime import date
 
 import click
@@ -20,7 +21,7 @@ from roba.pricing.rates import load_rates
 from roba.run.policy import policy_of
 from roba.sandbox.enclosure import require_working
 from roba.sandbox.grants import grants_of
-from roba.system.git import git
+from roba.system.git import MINIMUM_GIT, git
 from roba.system.json_data import dict_at
 from roba.text import counted
 
@@ -86,7 +87,11 @@ def _rates(app: App) -> HealthCheck:
 
 
 def _git(app: App) -> HealthCheck:
-    return HealthCheck("ok", git(app.cwd, "--version").strip())
+    said = git(app.cwd, "--version", environ=app.environ).strip()
+    needed = f"at least {'.'.join(map(str, MINIMUM_GIT))} is needed"
+    if tuple(map(int, re.findall(r"\d+", said)[:2])) < MINIMUM_GIT:
+        return HealthCheck("fail", f"{said}, but {needed}", "Update git.")
+    return HealthCheck("ok", f"{said} ({needed})")
 
 
 def _trust(app: App) -> HealthCheck:

@@ -1,6 +1,6 @@
 """Options that say when a run stops and what counts as success."""
 
-from roba.config.kinds import COMMANDS, COUNT, DOLLARS, DURATION, FLAG
+from roba.config.kinds import COMMANDS, COUNT, DOLLARS, DURATION, FLAG, NAME
 from roba.config.option import Clone, Option, Topic, Use
 
 
@@ -38,3 +38,15 @@ class LimitOptions(Topic):
     )
     check_retries = Option(COUNT, "Hand a failed check back to the model up to N times.", "N")
     require_changes = Option(FLAG, "Exit 3 if the run changed no file.", clone=Clone.TURN_ON)
+    commit = Option(
+        FLAG,
+        "Commit the run's files once its checks pass.",
+        use=Use.POWER,
+        risk="makes commits, which run the repository's hooks",
+    )
+    commit_message = Option(
+        NAME,
+        "The message of that commit, in place of the prompt's first line.",
+        "TEXT",
+        clone=Clone.ANYTHING,
+    )
