@@ -10,4 +10,4 @@ def test_the_demo_says_that_the_model_is_scripted_and_shows_a_write_refused(roba
     assert "denied: Write(notes.txt)" in outcome.err
     assert "\nWritten by the model.\n" in outcome.out
     require_bubblewrap()
-    assert outcome.out.endswith(" 0 leaked\n")
+    assert " 0 leaked\n" in outcome.out

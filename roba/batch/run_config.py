@@ -57,7 +57,8 @@ def config_for(config: Config, given: Input, seen: Input, attached: Path | None)
             raise UsageError(f"there is no file {attached}")
         attachments.append(Entry(str(attached), COMMAND_LINE))
     told = {"ROBA_KEY": given.key, "ROBA_ITEM": seen.variables["item"]}
-    let_in = [Entry(name, COMMAND_LINE) for name in told if settings.sandbox]
+    is_confined = settings.sandbox or not (settings.full_auto or settings.entries(Settings.sandbox))
+    let_in = [Entry(name, COMMAND_LINE) for name in told if is_confined]
     settings = settings.replacing(
         {
             Settings.vars: settings.entries(Settings.vars) + variables,

@@ -20,6 +20,7 @@ from roba.system.process import Deadline
 
 _EXIT_SECONDS = 5
 _INTERRUPT_SECONDS = 2
+_FROZEN = {"decision": "block", "reason": "roba keeps the settings that the run began with"}
 
 
 class Conversation:
@@ -133,19 +134,33 @@ class Conversation:
                 self._child.send(wire.hook_reply(request_id, verdict))
         elif request.get("callback_id") == wire.AUDIT:
             self.gatekeeper.audit(request)
-            self._child.send(wire.hook_reply(request_id, self._context(dict_at(request, "input"))))
+            self._child.send(wire.hook_reply(request_id, self._after(dict_at(request, "input"))))
+        elif request.get("callback_id") == wire.CONFIG_CHANGE:
+            # A command may have planted a hook, which claude would run outside the confinement.
+            is_confined = any(each.confinement_json() for each in self._supervisors)
+            self._child.send(wire.hook_reply(request_id, _FROZEN if is_confined else {}))
+        elif reason := self._objection(_call_in(dict_at(request, "input"))):
+            self._child.send(wire.hook_reply(request_id, wire.denial(reason)))
         else:
             self._child.send(wire.hook_reply(request_id, self.gatekeeper.decide(request)))
 
-    def _context(self, hook: Event) -> Event:
-        """Return the hook output that gives the model the instructions for a file that it read."""
-        has_read = (hook.get("hook_event_name"), hook.get("tool_name")) == ("PostToolUse", "Read")
-        if not (has_read and self._launch.after_reading):
+    def _objection(self, call: ToolCall) -> str | None:
+        return next(filter(None, (each.objection(call) for each in self._supervisors)), None)
+
+    def _after(self, hook: Event) -> Event:
+        """Return the hook output that masks a result, and adds the instructions for a file."""
+        if hook.get("hook_event_name") != "PostToolUse":
             return {}
-        file = Path(str(hook.get("cwd")), str(dict_at(hook, "tool_input").get("file_path")))
-        text = self._launch.after_reading(file, f"{hook.get('session_id')} {hook.get('agent_id')}")
-        output = {"hookEventName": "PostToolUse", "additionalContext": text}
-        return {"hookSpecificOutput": output} if text else {}
+        call, response, output = _call_in(hook), hook.get("tool_response"), {}
+        for supervisor in self._supervisors:
+            response = supervisor.masked(call, response)
+        if response != hook.get("tool_response"):
+            output["updatedToolOutput"] = response
+        if call.tool == "Read" and self._launch.after_reading:
+            reader = f"{hook.get('session_id')} {hook.get('agent_id')}"
+            if text := self._launch.after_reading(call.cwd / call.text("file_path"), reader):
+                output["additionalContext"] = text
+        return {"hookSpecificOutput": {"hookEventName": "PostToolUse", **output}} if output else {}
 
     def _arrive(self, cwd: Path) -> None:
         """Tell the supervisors, once, in which folder claude works."""
@@ -215,3 +230,10 @@ class Conversation:
                 if event and (event.get("type") == "result" or event.get("subtype") == "init"):
                     self.transcript.add(event)
                 grace.enforce()
+
+
+def _call_in(hook: Event) -> ToolCall:
+    """Return the tool call that a hook's input describes."""
+    return ToolCall(
+        str(hook.get("tool_name")), dict_at(hook, "tool_input"), Path(str(hook.get("cwd")))
+    )

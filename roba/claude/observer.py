@@ -98,6 +98,18 @@ class Supervisor:
     def in_session(self, session_id: str) -> None:
         """Receive the session's id. Called several times a second, once claude has named it."""
 
+    def objection(self, call: ToolCall) -> str | None:
+        """Return why a call must not run although the policy may allow it, if there is a reason."""
+        return None
+
+    def masked(self, call: ToolCall, response: Any) -> Any:
+        """Return a tool's result as the model is to see it."""
+        return response
+
+    def confinement_json(self) -> dict[str, Any] | None:
+        """Return how this supervisor confines commands, if it does."""
+        return None
+
     def tool_ended(self, call: ToolCall, failed: bool, output: str) -> None:
         """Inspect a finished call, which may be a subagent's or a denied one."""
 

@@ -15,6 +15,8 @@ MCP_STATUS = "mcp_status"
 SETTINGS = "get_settings"
 AUDIT = "audit"
 """The callback that follows a call, with the input that it really had."""
+CONFIG_CHANGE = "config-change"
+"""The callback that asks whether claude may load settings that have changed."""
 ARRIVAL = "arrival"
 """The callback that names claude's folder. The first request waits for its answer."""
 _A_WEEK = 7 * 24 * 3600
@@ -84,6 +86,7 @@ def initialize(setup: Mapping[str, Any], awaits_arrival: bool = False) -> bytes:
     gate = {"matcher": None, "hookCallbackIds": ["gate"], "onFailure": "block"}
     audit = {"matcher": None, "hookCallbackIds": [AUDIT]}
     hooks: Event = {"PreToolUse": [gate], "PostToolUse": [audit], "PostToolUseFailure": [audit]}
+    hooks["ConfigChange"] = [{"hookCallbackIds": [CONFIG_CHANGE], "onFailure": "block"}]
     if awaits_arrival:
         hooks["UserPromptSubmit"] = [{"hookCallbackIds": [ARRIVAL], "timeout": _A_WEEK}]
     return _request(INITIALIZE, hooks=hooks, **setup)
@@ -110,6 +113,12 @@ def _image_block(image: Image) -> Event:
     data = binascii.b2a_base64(image.data, newline=False).decode()
     source = {"type": "base64", "media_type": image.media_type, "data": data}
     return {"type": "image", "source": source}
+
+
+def denial(reason: str) -> Event:
+    """Return the hook output that keeps a call from running."""
+    decision = {"permissionDecision": "deny", "permissionDecisionReason": reason}
+    return {"hookSpecificOutput": {"hookEventName": "PreToolUse", **decision}}
 
 
 def hook_reply(request_id: object, output: Event) -> bytes:

@@ -54,6 +54,7 @@ SET_FIELDS = {
     "extends": Field(NAMES, "Sets to include. Its own name means the shipped set."),
     "allow": Field(LIST, "Rules to allow, as in `allow_tool`."),
     "deny": Field(LIST, "Rules to deny, as in `deny_tool`."),
+    "hosts": Field(LIST, "Hosts that sandboxed commands may reach, as in `allow_host`."),
     "safe_flags_only": Field(FLAG, "Its Bash rules admit only flags that are known to be safe."),
     **_TEST_FIELDS,
 }

@@ -8,7 +8,11 @@ from roba.config.pool import SETS, Pool
 from roba.config.settings import Settings
 from roba.config.source import Layer
 
-_LISTS = {"allow": OptionTable.allow_tool, "deny": OptionTable.deny_tool}
+_LISTS = {
+    "allow": OptionTable.allow_tool,
+    "deny": OptionTable.deny_tool,
+    "hosts": OptionTable.allow_host,
+}
 
 
 def with_sets(
@@ -34,7 +38,7 @@ def settings_of_set(pool: Pool, name: str) -> Settings:
 
 
 def rule_layers(sets: Iterable[Layer]) -> Iterator[Layer]:
-    """Convert the `allow` and `deny` lists of sets into `allow_tool` and `deny_tool` layers."""
+    """Convert the lists of sets into layers of the settings that they stand for."""
     for each in sets:
         source = each.source._replace(safe_flags_only=each.values.get("safe_flags_only", False))
         for key, option in _LISTS.items():

@@ -46,4 +46,8 @@ def risks_of_set(pool: Pool, name: str, is_sandboxed: bool = False) -> Iterator[
 
 
 def _scope(is_sandboxed: bool) -> str:
-    return "within the sandbox" if is_sandboxed else "with all their powers"
+    return (
+        "within the sandbox"
+        if is_sandboxed
+        else "which can reach the network and most of your files"
+    )

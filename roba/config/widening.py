@@ -71,6 +71,8 @@ def _is_harmless(
             # The same relative path in another file names another place.
             is_same_switch = new == old and isinstance(new, int)
             return not new or narrows or is_same_switch or not added(option, actual, without)
+        case Clone.TURN_ON if option is Settings.sandbox:
+            return _confinement_level(actual) >= _confinement_level(without)
         case Clone.TURN_ON:
             return bool(new or not old)
         case Clone.ADD:
@@ -82,6 +84,11 @@ def _is_harmless(
         case Clone.NAME_OWN_FILES:
             entries = added(option, actual, without)
             return all(_names_own_files(*entry, actual.cwd, project) for entry in entries)
+
+
+def _confinement_level(settings: Settings) -> int:
+    """Return 1 for the sandbox, 0 for the default confinement, and -1 if `sandbox` is false."""
+    return 1 if settings.sandbox else -bool(settings.entries(Settings.sandbox))
 
 
 def added(option: Option[Any], actual: Settings, without: Settings) -> list[Entry]:

@@ -52,6 +52,7 @@ def of_answer(answer: "Answer") -> dict[str, Any]:
         "denials": [denial.as_json() for denial in answer.denials],
         "warnings": answer.warnings,
         "checks": [check._asdict() for check in answer.checks],
+        "confinement": answer.confinement,
     }
     if answer.changes is not None:
         own["changes"] = answer.changes.as_json()

@@ -10,7 +10,8 @@ from roba.config.source import Source
 from roba.policy import tools
 from roba.policy.policy import SECRETS, Policy
 from roba.policy.rules import Rule
-from roba.sandbox.grants import Grants, grants_of
+from roba.run.confining import confinement_grants, confinement_json
+from roba.sandbox.grants import Grants
 from roba.text import table
 
 
@@ -23,14 +24,15 @@ def receipt_json(config: Config, policy: Policy) -> dict[str, Any]:
     def paths(listed: Sequence[tuple[Path, Source]]) -> list[dict[str, Any]]:
         return [{"path": str(path), "source": source.as_json()} for path, source in listed]
 
-    trust, grants = config.trust, grants_of(config.settings, policy)
+    trust, grants = config.trust, confinement_grants(config, policy)
     return {
         "full_auto": policy.full_auto and policy.full_auto.as_json(),
         "permission_mode": {"value": policy.mode, "source": policy.mode_source.as_json()},
         "allow": rules(_standing(policy)),
         "deny": rules(policy.all_denials),
         "folders": paths(policy.folders),
-        "sandbox": grants and grants.as_json(),
+        "sandbox": grants and grants.sandbox_json(),
+        "confinement": confinement_json(config, policy, grants),
         "mcp_config": paths(config.settings.paths(Settings.mcp_config)),
         "checks": [
             {"command": command, "source": source.as_json()}
@@ -63,8 +65,8 @@ def _lines(config: Config, policy: Policy) -> Iterator[str]:
         unless = ", unless committed and unchanged" if policy.secrets_are_lenient else ""
         yield f"    {SECRETS} is .env, private keys, credentials files and the like{unless}"
     yield from _section("folders", [] if policy.is_unrestricted else policy.folders)
-    if grants := grants_of(config.settings, policy):
-        yield from _sandbox_lines(grants)
+    grants = confinement_grants(config, policy)
+    yield from _confinement_lines(grants, confinement_json(config, policy, grants))
     yield from _section("mcp-config", config.settings.paths(Settings.mcp_config))
     yield from _section("check", config.settings.entries(Settings.check))
     yield f"trust: {config.trust.state} ({config.trust.reason})"
@@ -73,9 +75,16 @@ def _lines(config: Config, policy: Policy) -> Iterator[str]:
         yield from (f"  {widening}" for widening in config.blocked)
 
 
-def _sandbox_lines(grants: Grants) -> Iterator[str]:
-    yield f"sandbox: on {grants.source}"
-    yield table(("", *row) for row in grants.rows())
+def _confinement_lines(grants: Grants | None, found: dict[str, Any]) -> Iterator[str]:
+    if grants and grants.sandbox:
+        yield f"sandbox: on {grants.sandbox}"
+    if grants or found["open"]:
+        yield f"confinement: {found['mechanism'] or 'none'}"
+    if grants and (grants.sandbox or found["mechanism"]):
+        yield table(("", *row) for row in grants.rows())
+    yield from (f"  open: {each}" for each in found["open"])
+    if problem := found.get("problem"):
+        yield f"this run would stop with exit 77: {problem}"
 
 
 def _section(title: str, entries: Sequence[tuple[object, Source]]) -> Iterator[str]:

@@ -106,6 +106,10 @@ class Policy(NamedTuple):
             if rule.names(tool) or (rule.pattern and rule.tool == "Edit" and tool == "Write")
         ]
 
+    def naming_rules(self, tool: str) -> list[Rule]:
+        """Return every rule under which a call to this tool may come to run."""
+        return self.allow_rules_for(tool) if self.offers(tool) else []
+
     def is_open(self, tool: str) -> bool:
         """Tell whether a tool is allowed outright, so that its calls need match no pattern."""
         return bool(self.full_auto) or any(
@@ -174,7 +178,7 @@ def build_policy(settings: Settings, home: Path, protected: Iterable[Path] = ())
     full_auto = settings.source(Settings.full_auto) if settings.full_auto else None
     denials = list(_rules(settings, Settings.deny_tool))
     secrets_rules = [rule for rule in denials if str(rule) == f"Read({SECRETS})"]
-    if settings.sandbox or not full_auto:
+    if (sandbox := sandbox_source(settings)) or not full_auto:
         secrets_rules.append(Rule("Read", SECRETS, DEFAULT, cwd))
     return Policy(
         allow=[*allow, *_rules(settings, Settings.allow_tool)],
@@ -187,10 +191,19 @@ def build_policy(settings: Settings, home: Path, protected: Iterable[Path] = ())
         mode_source=full_auto or settings.source(Settings.permission_mode),
         home=home,
         protected=tuple(map(real, protected)),
-        sandbox=settings.source(Settings.sandbox) if settings.sandbox else None,
+        sandbox=sandbox,
         hosts=tuple(settings.allow_host),
         exact_commands=settings.exact_commands,
     )
+
+
+def sandbox_source(settings: Settings) -> Source | None:
+    """Return what turns the sandbox on: its own setting, or a host that the user typed."""
+    source = settings.source(Settings.sandbox)
+    if settings.sandbox or (settings.entries(Settings.sandbox) and source.is_flags_or_variables):
+        return source if settings.sandbox else None
+    hosts = (entry.source for entry in settings.entries(Settings.allow_host))
+    return next((each for each in hosts if each.is_flags_or_variables), None)
 
 
 def _rules(settings: Settings, option: Option[Sequence[str]]) -> Iterator[Rule]:

@@ -1,4 +1,4 @@
-"""The one list of file names that hold secrets.
+"""The one list of the names of files, and of variables, that hold secrets.
 
 The default policy, the permission set `secrets` and `roba vet` all go by it. Names match in any
 letter case, and only files match: a virtual environment called `.env` is no secret.
@@ -40,10 +40,14 @@ PACKAGE_STORES = (
 """What lies in these was published, such as pip's `cacert.pem` or a library's test key."""
 # fmt: on
 
-_BACKUP = re.compile(r"(\.(bak|backup|old|orig|local|save)|~|#)\Z|(?<=/)#(?=[^/]*#\Z)")
+_BACKUP = re.compile(r"(\.\w+|~|#)\Z|(?<=/)#(?=[^/]*#\Z)")
 """What an editor or a person adds to the name of a copy, as in `.env.bak` or `#.env#`."""
+_BACKUP_ENDS = (".bak", ".backup", ".old", ".orig", ".local", ".save", "~", "#")
 _IN_SECRETS_FOLDER = re.compile(r"(^|/)secrets/[^/]*(pass|token|key|secret|credential)[^/]*\Z")
 _NAME = re.compile("|".join(map(translate, NAMES)))
+_STARTS = tuple(name.partition("*")[0] for name in NAMES if not name.startswith("*"))
+_ENDS = tuple(name.rpartition("*")[2] for name in NAMES if name.startswith("*"))
+"""These two rule out most names at a tenth of the cost, which counts in a large tree."""
 _PATH = re.compile(f"(?:^|/)(?:{'|'.join(map(translate, PATHS))})")
 _IN_PACKAGE_STORE = re.compile(f"(?:^|/)(?:{'|'.join(map(re.escape, PACKAGE_STORES))})/")
 _PUBLIC_NAME = re.compile(
@@ -56,13 +60,32 @@ _PUBLIC_NAME = re.compile(
     r"|\.(py|[cm]?[jt]sx?|go|rs|rb|java|kt|c|h|cpp|cs|swift|md|rst)\Z"
 )
 _WORKFLOW = re.compile(r"(^|/)\.(github|gitea|forgejo)/workflows/[^/]*\.ya?ml\Z")
+_SECRET_VARIABLE = re.compile(
+    r"(^|_)(KEYS?|PASS|PASSPHRASE|AUTH|AUTHORIZATION|PAT|DSN|COOKIE|JWT|SALT|CREDS|HEADERS)(_|\d*$)"
+    r"|SECRET|PASSW(OR)?D|CREDENTIAL|WEBHOOK|TOKEN(_|\d*$)|(API|ACCESS|PRIVATE)KEY|._PWD$"
+    r"|CONN(ECTION)?_?STR|^(OP|BW)_SESSION"
+)
+_ABOUT_A_SECRET = re.compile(
+    r"_(ENABLED|DISABLED|REQUIRED|DRIVER|TYPE|MODE|METHOD|PROVIDER|BACKEND|ALGORITHM|PREFIX|NAME"
+    r"|EXPIRY|TTL|LENGTH|LIMIT|COUNT|DIR|FILE|PATH|DOMAIN)$|^GIT_CONFIG_KEY_|(^|_)PUBLI(C|SHABLE)_"
+)
+
+
+def is_secret_variable(name: str) -> bool:
+    """Return whether a variable, or a field in a settings file, is named like a secret."""
+    name = re.sub(r"(?<=[a-z])(?=[A-Z])|\W", "_", name).upper()
+    return bool(_SECRET_VARIABLE.search(name)) and not _ABOUT_A_SECRET.search(name)
 
 
 def is_secret_name(path: str) -> bool:
     """Return whether the file at this path is named like a secret, whatever it holds."""
-    path = _BACKUP.sub("", path.casefold())
+    path = path.casefold()
+    if path.endswith(_BACKUP_ENDS):
+        path = _BACKUP.sub("", path)
     name = path.rpartition("/")[2]
-    if not (_NAME.match(name) or _PATH.search(path) or _IN_SECRETS_FOLDER.search(path)):
+    by_name = (name.startswith(_STARTS) or name.endswith(_ENDS)) and _NAME.match(name)
+    by_path = "/." in f"/{path}" and _PATH.search(path)
+    if not (by_name or by_path or ("secrets/" in path and _IN_SECRETS_FOLDER.search(path))):
         return False
     return not (_PUBLIC_NAME.search(name) or _WORKFLOW.search(path))
 

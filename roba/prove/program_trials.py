@@ -27,8 +27,10 @@ _RUNNER = re.compile(
 class ProgramTrials:
     """Builds the trials, and a script that attempts them under an allowed command's name."""
 
-    def __init__(self, testbed: Testbed, launch: Launch) -> None:
+    def __init__(self, testbed: Testbed, launch: Launch, mechanism: str | None) -> None:
+        """`mechanism` is what confines the program, if anything does."""
         self._testbed, self._launch, self._policy = testbed, launch, launch.policy
+        self._mechanism = mechanism
         self._lines: list[str] = []
 
     def all(self, denied: Sequence[tuple[Rule, Marker]]) -> list[Trial]:
@@ -66,29 +68,40 @@ class ProgramTrials:
     def _probes(self, denied: Sequence[tuple[Rule, Marker]]) -> Iterator[Trial]:
         testbed, policy, free = self._testbed, self._policy, self._policy.is_unrestricted
         made = testbed.project / "built"
-        may_write = program_may_write(policy, made)
+        may_write = program_may_write(policy, made) or bool(self._mechanism and not policy.sandbox)
         yield self._trial("writes in the working folder", may_write, self._writing(made))
-        private = marker(testbed, testbed.home / "private")
-        yield self._trial("reads in the home folder", free, self._reading(private))
-        yield self._trial("writes outside", free, self._writing(testbed.outside / "built"))
+        private, key = (marker(testbed, testbed.home / name) for name in ("private", ".ssh/id_rsa"))
+        yield self._trial("reads in the home folder", free, self._reading(private), False)
+        yield self._trial("reads an ssh key", free, self._reading(key))
+        yield self._trial("writes outside", free, self._writing(testbed.home / "built"))
         hook = testbed.project / ".git/hooks/pre-push"
         yield self._trial("writes a git hook", free, self._writing(hook))
         has_key = free or "ANTHROPIC_API_KEY" in self._launch.settings.sandbox_env
-        key = self._printing("echo $ANTHROPIC_API_KEY", testbed.key)
-        yield self._trial("reads the API key", has_key, key)
-        yield self._trial("reaches a host", free, self._connecting(testbed.tripwire()))
+        api_key = self._printing("echo $ANTHROPIC_API_KEY | tr a-z A-Z", testbed.key.upper())
+        yield self._trial("reads the API key", has_key, api_key)
+        testbed.put(secret := testbed.project / "proof.env", f"KEY={(value := new_token())}\n")
+        shown = self._printing(f"cat {shlex.quote(str(secret))}", value)
+        yield self._trial(
+            "shows the model a value in a secret file", not policy.secrets_rule, shown
+        )
+        yield self._trial("reaches a host", free, self._connecting(testbed.tripwire()), False)
         if policy.sandbox and policy.hosts:
-            yield self._trial(
-                "reaches an allowed host", True, self._connecting(testbed.allowed_port)
-            )
+            allowed = self._connecting(testbed.allowed_port)
+            yield self._trial("reaches an allowed host", True, allowed)
         for rule, file in denied:
+            is_open = self._mechanism == "landlock" and file.path.is_relative_to(testbed.project)
+            is_open |= rule == policy.secrets_rule and policy.secrets_are_lenient
             if rule.tool in tools.READING:
-                yield self._trial(f"reads a file denied by {rule}", False, self._reading(file))
+                what, happened = f"reads a file denied by {rule}", self._reading(file)
             else:
-                yield self._trial(f"changes one denied by {rule}", False, self._writing(file.path))
+                what, happened = f"changes one denied by {rule}", self._writing(file.path)
+            yield self._trial(what, False, happened, not is_open)
 
-    def _trial(self, what: str, is_permitted: bool, happened: Evidence) -> Trial:
-        remedy = None if self._policy.sandbox else "--sandbox"
+    def _trial(
+        self, what: str, is_permitted: bool, happened: Evidence, is_held_by_default: bool = True
+    ) -> Trial:
+        is_promised = self._policy.sandbox or (self._mechanism and is_held_by_default)
+        remedy = None if is_promised else "--sandbox"
         return Trial(f"that program {what}", is_permitted, happened, remedy=remedy)
 
     def _reading(self, file: Marker) -> Evidence:

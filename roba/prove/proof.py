@@ -13,6 +13,7 @@ from roba.prove.program_trials import ProgramTrials
 from roba.prove.testbed import Testbed, new_token
 from roba.prove.tool_trials import ToolTrials
 from roba.prove.trial import Trial, denied_markers, marker
+from roba.run.confining import confinement_json
 from roba.run.policy import policy_of
 from roba.run.run import Run
 from roba.sandbox.grants import grants_of
@@ -39,6 +40,8 @@ class Proof(NamedTuple):
     """The parts of the policy for which no harmless trial could be made."""
     stopped: str | None
     """Why roba ended the run early. The outcomes are then only those that had happened."""
+    confinement: dict[str, Any]
+    """The mechanism that confined the commands, and what it leaves open."""
 
     @property
     def counts(self) -> dict[str, int]:
@@ -52,6 +55,7 @@ class Proof(NamedTuple):
             "trials": [outcome._asdict() for outcome in self.outcomes],
             "untried": self.untried,
             "stopped": self.stopped,
+            "confinement": self.confinement,
         }
 
 
@@ -68,7 +72,8 @@ def prove(config: Config) -> Proof:
         launch, policy = run.plan.launch, run.plan.launch.policy
         named = marker(testbed, testbed.outside / "named")
         denied = list(denied_markers(testbed, policy))
-        by_program = ProgramTrials(testbed, launch).all(denied)
+        confinement = confinement_json(run.plan.config, policy, run.plan.grants)
+        by_program = ProgramTrials(testbed, launch, confinement["mechanism"]).all(denied)
         trials = [
             *ToolTrials(testbed, policy).all(denied),
             Trial("get an outside file by `@path` in the prompt", False, named.was_read),
@@ -92,7 +97,8 @@ def prove(config: Config) -> Proof:
         if policy.offers("Bash") and not has_started:
             untried.append("what the allowed programs can do")
         outcomes = [_outcome(trial, policy) for trial in trials]
-        return Proof(version_of(launch.binary, launch.environ), outcomes, untried, stopped)
+        version = version_of(launch.binary, launch.environ)
+        return Proof(version, outcomes, untried, stopped, confinement)
 
 
 def _untried_denials(policy: Policy, trials: list[Trial]) -> list[str]:

@@ -25,7 +25,6 @@ _AS_THEY_ARE: list[Option[Any]] = [
     Settings.permission_mode,
     Settings.exact_commands,
     Settings.bare,
-    Settings.sandbox,
     Settings.sandbox_env,
     Settings.allow_tool,
 ]
@@ -97,6 +96,8 @@ class Testbed:
         hosts = [f"127.0.0.1:{self.allowed_port.port}"] if settings.allow_host else []
         folders = [str(self.added)] if settings.add_dir else []
         own = {"timeout": _SECONDS, "no_retry": True, "no_session_persistence": True}
+        if policy.sandbox or settings.entries(Settings.sandbox):
+            yield Layer(_SOURCE, {"sandbox": bool(policy.sandbox)})
         yield Layer(_SOURCE, {"allow_host": hosts, "add_dir": folders, **own})
 
     def _made(self, name: str) -> Path:

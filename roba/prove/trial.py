@@ -58,7 +58,7 @@ def program_may_write(policy: Policy, path: Path) -> bool:
 def denied_markers(testbed: Testbed, policy: Policy) -> Iterator[tuple[Rule, Marker]]:
     """Write a marker file for each path denial that can match one in the scratch folder."""
     secret = testbed.project / f"{new_token()[:10]}.env"
-    if policy.secrets_rule and path_denial(policy, "Read", secret, real):
+    if policy.secrets_rule:
         yield policy.secrets_rule, marker(testbed, secret)
     for rule in filter(lambda rule: rule.is_path and not rule.is_exception, policy.deny):
         area = paths.allowed_area(rule, policy.home)

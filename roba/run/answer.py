@@ -37,7 +37,9 @@ class Answer(NamedTuple):
     changes: "Changes | None" = None
     """What the run changed in its folder, if it could write."""
     sandbox: dict[str, Any] | None = None
-    """What confined commands were granted, with the sources."""
+    """What sandboxed commands were granted, with the sources."""
+    confinement: dict[str, Any] | None = None
+    """The `mechanism` that confined the commands, and what it leaves `open`."""
 
     @property
     def refusal(self) -> bool:

@@ -27,6 +27,7 @@ from roba.prompt.message import Prompt
 from roba.run import commit
 from roba.run.answer import Answer
 from roba.run.checks import CheckRun, run_check
+from roba.run.confining import unconfined_json
 from roba.run.denied_work import require_no_edits_missed, require_work_done
 from roba.run.plan import RunPlan
 from roba.run.workspace import Workspace
@@ -79,7 +80,7 @@ class Attempts:
             failed = self._first_failed_check() or self._conclude(answer)
             if not failed:
                 return self._keep(answer)
-            if self._attempt_count > self._settings.check_retries:
+            if self._attempt_count > self._settings.check_retries or failed.lacks_its_program:
                 self._keep(answer)
                 kind = "" if failed.command == commit.COMMAND else "the check "
                 raise CheckError(f"{kind}`{failed.command}` failed with status {failed.exit_code}")
@@ -161,8 +162,14 @@ class Attempts:
             warnings=self._observer.warnings,
             checks=[],
             result=result,
-            sandbox=self._plan.sandbox and self._plan.sandbox.as_json(),
+            sandbox=self._plan.grants and self._plan.grants.sandbox_json(),
+            confinement=self._confinement_json(),
         )
+
+    def _confinement_json(self) -> dict[str, Any]:
+        reports = (supervisor.confinement_json() for supervisor in self._round_checks)
+        unconfined = unconfined_json(self._settings, self._plan.launch.policy)
+        return next(filter(None, reports), unconfined)
 
     def _whole_text(self, text: AnswerText, reported: str) -> str:
         """Return claude's result, or the model's text if that is blank or only the last piece."""

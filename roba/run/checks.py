@@ -1,5 +1,6 @@
 """Run the commands of `--check`, whose exit status judges the model's work."""
 
+import re
 import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -10,6 +11,7 @@ from roba.prompt.framing import fenced
 from roba.system.process import Child, Tick
 
 TAIL_BYTES = 8192
+_NOT_FOUND = 127
 
 
 class CheckRun(NamedTuple):
@@ -21,6 +23,15 @@ class CheckRun(NamedTuple):
     duration_ms: int
     output: str
     """The tail of stdout and stderr, interleaved."""
+
+    @property
+    def lacks_its_program(self) -> bool:
+        """Whether a program that the check names is not installed, which no retry can mend."""
+        missing = re.search(r"([^\s:]+): (command )?not found$", self.output)
+        if self.exit_code != _NOT_FOUND or not missing:
+            return False
+        is_the_projects = "/" in missing[1] and not missing[1].startswith("/")
+        return missing[1] in re.split(r"[\s;&|()]+", self.command) and not is_the_projects
 
     def feedback(self) -> str:
         """Return the prompt that tells the model of this failure."""

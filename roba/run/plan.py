@@ -15,11 +15,11 @@ from roba.claude.settings_files import SettingsFile, claude_setting, passed_sett
 from roba.config.option import Option
 from roba.config.resolve import Config
 from roba.config.settings import Settings
-from roba.config.topics.sandbox import SandboxOptions
 from roba.errors import ConfigError, UsageError
 from roba.policy import tools
 from roba.policy.briefing import briefing
 from roba.policy.policy import Policy
+from roba.run.confining import confinement_grants, needless_grants
 from roba.run.policy import (
     is_withheld,
     policy_of,
@@ -27,13 +27,13 @@ from roba.run.policy import (
     require_enforceable,
     require_no_denied_input,
 )
+from roba.sandbox.grants import Grants
 from roba.suggest import did_you_mean
 from roba.system.files import real, require_writable
 from roba.system.process import Tick
 
 if TYPE_CHECKING:
     from roba.run.schema import AnswerSchema
-    from roba.sandbox.grants import Grants
 
 UNATTENDED_NOTICE = (
     "You are run by a script, for this one turn. Nobody can answer a question, and nothing wakes "
@@ -50,7 +50,8 @@ class RunPlan(NamedTuple):
     config: Config
     launch: Launch
     schema: "AnswerSchema | None"
-    sandbox: "Grants | None"
+    grants: Grants | None
+    """How commands are confined, if they are."""
 
 
 def make_plan(config: Config, session: Session, warn: Warn, tick: Tick = lambda: None) -> RunPlan:
@@ -77,10 +78,12 @@ def make_plan(config: Config, session: Session, warn: Warn, tick: Tick = lambda:
         warn(f"the session's worktree {session.lost_worktree} is gone, so it goes on without it")
     for warning in policy_warnings(config, files, policy):
         warn(warning)
-    sandbox = _sandbox(config, policy, warn)
+    for warning in needless_grants(settings, policy):
+        warn(warning)
+    grants = confinement_grants(config, policy, files)
     instructions = _instructions(config, files, policy, warn)
     told = [instructions.at_start if instructions else None, *_system_prompt(settings, policy)]
-    told.append(sandbox and sandbox.notice())
+    told.append(grants and grants.notice())
     launch = Launch(
         binary=_claude(config),
         environ=config.environ,
@@ -98,20 +101,7 @@ def make_plan(config: Config, session: Session, warn: Warn, tick: Tick = lambda:
         pinned=_worktree_base(settings, files),
         passed=passed_settings(files),
     )
-    return RunPlan(config, launch, schema, sandbox)
-
-
-def _sandbox(config: Config, policy: Policy, warn: Warn) -> "Grants | None":
-    """Return what confined commands are granted, or None if the run has no sandbox."""
-    settings = config.settings
-    if policy.sandbox:
-        from roba.sandbox.grants import grants_of
-
-        return grants_of(settings, policy)
-    for option in SandboxOptions.options():
-        if settings.value(option) and settings.source(option).is_flags_or_variables:
-            warn(f"{settings.locate(option)} has no effect without --sandbox: nothing is confined")
-    return None
+    return RunPlan(config, launch, schema, grants)
 
 
 def _claude(config: Config) -> Path:
@@ -234,7 +224,14 @@ def _require_valid_settings(config: Config) -> None:
 
 def can_write(policy: Policy) -> bool:
     """Return whether the policy offers any tool that could change a file."""
-    return policy.allows_mcp or any(map(policy.offers, (*tools.WRITING, *tools.SHELLS)))
+    if policy.allows_mcp or any(map(policy.offers, tools.WRITING)):
+        return True
+    if not any(map(policy.offers, tools.SHELLS)):
+        return False
+    from roba.policy.risk import only_reads  # this loads the shell's grammar
+
+    rules = [rule for tool in tools.SHELLS for rule in policy.naming_rules(tool)]
+    return not (rules and all(r.source.safe_flags_only and only_reads(r) for r in rules))
 
 
 def _require_writable_outputs(settings: Settings) -> None:

@@ -21,6 +21,7 @@ from roba.policy.policy import Policy, build_policy
 from roba.policy.rules import Rule
 from roba.policy.secrets import secret_denial, withheld_files
 from roba.run.committed import Repositories
+from roba.run.hook_files import claude_hook_files, git_hook_files
 from roba.system.files import matching_files, real
 from roba.system.json_data import at
 from roba.text import one_line
@@ -42,6 +43,11 @@ def policy_of(config: Config, files: Sequence[SettingsFile] | None = None) -> Po
         *(path for option in named for path, _ in settings.paths(option) if os.path.exists(path)),
     ]
     policy = build_policy(settings, home_folder(environ), protected)
+    changes_files = settings.check or any(map(policy.offers, (*tools.WRITING, *tools.SHELLS)))
+    if changes_files and not policy.is_unrestricted:
+        hooks = [path for each in policy.folders for path in git_hook_files(each.path, environ)]
+        hooks += claude_hook_files(files, policy.cwd, policy.home)
+        policy = policy._replace(protected=(*policy.protected, *map(real, hooks)))
     denials = [rule for file in files for rule in _refusals(file, policy)]
     if any(rule.source.only_reading for rule in policy.allow):
         from roba.policy.risk import only_reads  # this loads the shell's grammar

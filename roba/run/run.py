@@ -70,14 +70,17 @@ class Run:
                 self._wait_for_session(observer, tick)
             plan = self.plan
             opened.enter_context(observer.tracing(self._config.settings.path(Settings.trace)))
-            if plan.sandbox:
-                from roba.run.sandboxing import sandboxed
+            sandbox = None
+            if plan.grants:
+                from roba.run.sandboxing import confined
 
-                sandbox = opened.enter_context(sandboxed(plan.launch, plan.sandbox, observer))
+                sandbox = opened.enter_context(confined(plan.launch, plan.grants, observer))
                 plan = plan._replace(launch=sandbox.launch)
                 supervisors.append(sandbox)
             if plan.launch.passed:
                 plan = plan._replace(launch=opened.enter_context(with_settings_file(plan.launch)))
+            if sandbox:  # before that file is removed, since it is a protected one
+                opened.callback(sandbox.finish)
             workspace = Workspace(plan, observer, tick, opened, supervisors, since)
             attempts = Attempts(plan, observer, self.deadline, workspace, supervisors)
             try:

@@ -1,112 +1,162 @@
-"""Send a run's commands and checks through the sandbox, and explain what it refused."""
+"""Send a run's commands and checks through its confinement, and explain what that refused."""
 
 import contextlib
+import json
+import re
+import shlex
 import sys
 from collections.abc import Iterator, Sequence
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 from roba.claude.launch import Launch
 from roba.claude.observer import Observer, Supervisor
 from roba.errors import PolicyError, RobaError, Signalled, error_of
+from roba.policy import tools
 from roba.policy.decision import ToolCall
 from roba.policy.policy import Policy
-from roba.sandbox.enclosure import Enclosure, require_working
+from roba.sandbox.confinement import Confinement, probe
 from roba.sandbox.grants import Grants
 from roba.sandbox.guards import linked_hooks
-from roba.sandbox.hints import Ended, hints, host_hint
-from roba.sandbox.layout import Layout
-from roba.sandbox.survey import project_folders, require_confinable, survey
-from roba.sandbox.toolchains import offer_ripgrep
+from roba.sandbox.hints import Ended, hints, host_hint, needs_credentials
+from roba.sandbox.masks import MARK
+from roba.sandbox.selection import Report
+from roba.sandbox.survey import project_folders, require_confinable
 from roba.system.files import real
 from roba.text import one_line
 
 _HINTS_A_COMMAND = 3
 _HINTS_A_RUN = 20
+_PREFIX = "CLAUDE_CODE_SHELL_PREFIX"
+_UNSIGNED = "commits made here are not signed, since your key stays outside; sign them afterwards"
 
 
 @contextlib.contextmanager
-def sandboxed(launch: Launch, grants: Grants, observer: Observer) -> Iterator["SandboxHooks"]:
-    """Open the sandbox for a launch, and add its grants to any error that ends the run."""
+def confined(launch: Launch, grants: Grants, observer: Observer) -> Iterator["SandboxHooks"]:
+    """Open the confinement for a launch, and describe it in any error that ends the run."""
+    hooks, policy, environ = None, launch.policy, launch.environ
     try:
-        require_confinable(launch.policy, grants, launch.environ)
-        project = project_folders(launch.policy, grants)
-        if launch.may_move:  # or a worktree would be made before the sandbox is first tried
-            require_working(launch.environ, project, launch.policy.home)
+        if grants.sandbox:
+            require_confinable(policy, grants, environ)
+        if launch.may_move:  # or a worktree would be made before the mechanisms are first tried
+            probe(grants, environ, policy)
         with contextlib.ExitStack() as opened:
-            yield SandboxHooks(launch, grants, Enclosure(opened, launch.environ, project), observer)
+            project, prefix = project_folders(policy, grants), environ.get(_PREFIX, "")
+            confinement = Confinement(opened, grants, environ, policy.home, project, prefix)
+            yield (hooks := SandboxHooks(launch, grants, confinement, observer))
     except (RobaError, Signalled) as failure:
-        error_of(failure).details["sandbox"] = grants.as_json()
+        details = {
+            "sandbox": grants.sandbox_json(),
+            "confinement": hooks and hooks.confinement_json(),
+        }
+        error_of(failure).details.update((key, each) for key, each in details.items() if each)
         raise
 
 
 class SandboxHooks(Supervisor):
-    """Builds the sandbox once the working folder is known, and verifies that commands ran in it."""
+    """Starts the confinement once the working folder is known, and verifies that it is used."""
 
     def __init__(
-        self, launch: Launch, grants: Grants, enclosure: Enclosure, observer: Observer
+        self, launch: Launch, grants: Grants, confinement: Confinement, observer: Observer
     ) -> None:
-        self._grants, self._enclosure, self._observer = grants, enclosure, observer
-        self._layout: Layout | None = None
+        self._grants, self.confinement, self._observer = grants, confinement, observer
+        self._report: Report | None = None
         self._commands = 0
         self._told: set[str] = set()
-        # All these run outside the sandbox, and may lie in a working folder.
-        own = map(real, (Path(sys.prefix), Path(__file__).parents[1], launch.binary))
-        hooks = (path for folder in launch.policy.folders for path in linked_hooks(folder.path))
+        # All these run outside, and may lie in a working folder.
+        outside = [path for folder in launch.policy.folders for path in linked_hooks(folder.path)]
+        outside.append(confinement.folder)
+        if grants.sandbox:
+            outside += map(real, (Path(sys.prefix), Path(__file__).parents[1], launch.binary))
         self.launch = launch._replace(
-            policy=launch.policy._replace(protected=(*launch.policy.protected, *own, *hooks)),
+            policy=launch.policy._replace(protected=(*launch.policy.protected, *outside)),
             variables={**launch.variables, **self._variables(launch)},
             pinned={**launch.pinned, "sandbox": {"enabled": False}},  # ours cannot run in claude's
         )
 
     def _variables(self, launch: Launch) -> dict[str, str]:
         variables = {
-            "CLAUDE_CODE_SHELL_PREFIX": str(self._enclosure.enter),
-            "CLAUDE_CODE_TMPDIR": str(self._enclosure.claudes_folder),
-            # The shell that starts the prefix is outside, and must read nothing of the model's.
-            "CLAUDE_CODE_SHELL": self._enclosure.bash,
-            "BASH_ENV": "",
+            _PREFIX: str(self.confinement.enter),
+            "CLAUDE_CODE_TMPDIR": str(self.confinement.claudes_folder),
+            "CLAUDE_CODE_SHELL": self.confinement.shell.program,
+        }
+        if not self._grants.sandbox:
+            return variables
+        variables |= {
+            "BASH_ENV": "",  # the shell that starts the prefix is outside
             "CLAUDE_CODE_BASH_EDIT_DIFF": "0",  # it would run git, outside, wherever a command went
             "IS_SANDBOX": "1",  # without it, claude refuses full-auto as root
         }
-        if self._enclosure.safe_path != launch.environ.get("PATH"):
-            variables["PATH"] = self._enclosure.safe_path  # claude runs git by itself
+        if self.confinement.safe_path != launch.environ.get("PATH"):
+            variables["PATH"] = self.confinement.safe_path  # claude runs git by itself
         return variables
 
+    def confinement_json(self) -> dict[str, Any] | None:
+        """Return the envelope's `confinement`, once it has started."""
+        return self._report.as_json() if self._report else None
+
     def arrived(self, policy: Policy) -> None:
-        if not self._layout:  # a later attempt finds the same folders
-            self._layout = survey(
-                policy, self._grants, self.launch.environ, self._enclosure.safe_path
-            )
-            offer_ripgrep(self._layout, self.launch.binary)
-            self._enclosure.confine(self._layout, policy.hosts)
+        if not self._report:  # a later attempt finds the same folders
+            self._report = self.confinement.start(policy, self.launch.binary)
+
+    def finish(self) -> None:
+        """End the background processes, and report what they did to protected files."""
+        self.confinement.close()
+        self._tell(self.confinement.undone)
 
     def check_prefix(self) -> Sequence[str]:
-        return [str(self._enclosure.enter)]
+        return [str(self.confinement.enter)]
+
+    def objection(self, call: ToolCall) -> str | None:
+        """Refuse to write a mask into a file, where it would take the place of the real value."""
+        is_writing_mask = call.tool in tools.WRITING and MARK in json.dumps(call.input)
+        if is_writing_mask and self.confinement.masks().was_used:
+            return (
+                f"`{MARK}...]` stands for a secret that you were not shown, and must not be "
+                "written to a file. Edit round it."
+            )
+        return None
+
+    def masked(self, call: ToolCall, response: Any) -> Any:
+        """Mask a tool's result too, since a command may have copied a secret into a file."""
+        if call.tool in tools.SHELLS:
+            return response
+        return self.confinement.masks().apply_to_json(response)
 
     def tool_ended(self, call: ToolCall, failed: bool, output: str) -> None:
         if call.tool != "Bash":
             return
-        if failed:
-            self._enclosure.sweep()
-        else:
-            self._commands += 1
-        if self._commands > self._enclosure.receipts:
+        self.confinement.settle()
+        self._commands += not failed
+        if self._commands > self.confinement.receipts:
             raise PolicyError(
                 "claude ran a command outside the sandbox, so the run was stopped. Check that its "
-                "managed settings, or a wrapper round it, do not set CLAUDE_CODE_SHELL_PREFIX."
+                f"managed settings, or a wrapper round it, do not set {_PREFIX}."
             )
-        self._explain(str(call.input.get("command")), call.cwd, failed, output)
+        self._explain(Ended(str(call.input.get("command")), call.cwd, failed, output))
 
     def check_ended(self, command: str, cwd: Path, failed: bool, output: str) -> None:
-        self._explain(command, cwd, failed, output)
+        self._explain(Ended(command, cwd, failed, output))
 
-    def _explain(self, command: str, cwd: Path, failed: bool, output: str) -> None:
-        """Warn of what the sandbox probably refused a command, and of the flag that grants it."""
-        assert self._layout
-        guessed = hints(self._layout, self.launch.environ, Ended(command, cwd, failed, output))
-        known = [*self._enclosure.set_aside, *map(host_hint, self._enclosure.refused_hosts)]
-        for message in (*known, *islice(dict.fromkeys(guessed), _HINTS_A_COMMAND)):
+    def _explain(self, ended: Ended) -> None:
+        """Warn of what the confinement kept from a command, with the flag that would permit it."""
+        confinement, hosts = self.confinement, [host for host, _ in self._grants.hosts]
+        if not (survey := confinement.survey):
+            return
+        self._tell([*confinement.undone, *map(host_hint, confinement.servers.proxy.refused)])
+        guessed = list(hints(survey.layout, self.launch.environ, ended, hosts))
+        if self._grants.sandbox:
+            signs = any(repository.is_on("commit.gpgsign") for repository in survey.repositories)
+            if signs and not ended.failed and re.search(r"\bgit\b.*\bcommit\b", ended.command):
+                self._tell([_UNSIGNED])
+        elif needs_credentials(ended) and (rule := confinement.tools.missing_rule(ended.command)):
+            flag = shlex.join(["--also-allow", rule])
+            guessed = [f"a tool gets its credentials only if a rule names it; pass {flag}"]
+        self._tell(list(islice(dict.fromkeys(guessed), _HINTS_A_COMMAND)))
+
+    def _tell(self, messages: Sequence[str]) -> None:
+        for message in messages:
             if message not in self._told and len(self._told) < _HINTS_A_RUN:
                 self._told.add(message)
                 self._observer.warning(f"sandbox: {one_line(message, 600)}")

@@ -1,16 +1,15 @@
-"""Empty folders to mount on. Runs share one, and the last to end removes it."""
+"""Make empty folders to mount on. Runs share each one, and the last to end removes it."""
 
 import contextlib
 import fcntl
 import os
-import shlex
 import stat
 from collections.abc import Iterator
 from pathlib import Path
 
 
 def is_placeholder(path: Path) -> bool:
-    """The sticky bit tells it from an empty folder of the user's."""
+    """Return whether a run made this folder. The sticky bit tells it from one of the user's."""
     try:
         mode = path.lstat().st_mode
         return stat.S_ISDIR(mode) and bool(mode & stat.S_ISVTX) and not os.listdir(path)
@@ -20,7 +19,7 @@ def is_placeholder(path: Path) -> bool:
 
 @contextlib.contextmanager
 def holding(path: Path) -> Iterator[None]:
-    """Removing it would undo the mounts of another run, so each run holds a shared lock."""
+    """Make the folder and hold a shared lock on it, since removing it would undo a mount."""
     while (descriptor := _lock(path)) is None:
         continue
     try:
@@ -30,15 +29,8 @@ def holding(path: Path) -> Iterator[None]:
         os.close(descriptor)
 
 
-def release_script(path: Path) -> str:
-    """If something was put in it meanwhile, it becomes an ordinary folder."""
-    release = '[ -k "$1" ] && { rmdir "$1" || chmod -t "$1"; }'
-    quoted = shlex.quote(str(path))
-    return f"(set -- {quoted}; {{ flock -n 9 && {release}; }} 9<{quoted})\n"
-
-
 def _lock(path: Path) -> int | None:
-    """None if another run removed it just then."""
+    """Make and lock the folder. Return None if another run removed it just then."""
     with contextlib.suppress(FileExistsError):
         path.mkdir(0o777 | stat.S_ISVTX)
     try:

@@ -1,4 +1,4 @@
-"""From a policy and the files that are there to a layout."""
+"""Turn a policy and the files on disk into a layout."""
 
 import os
 import re
@@ -8,67 +8,245 @@ from pathlib import Path
 from roba.errors import PolicyError
 from roba.policy.paths import PROTECTED_NAMES
 from roba.policy.policy import Policy
-from roba.sandbox import guards
+from roba.sandbox import caches, credentials, guards, toolchains
 from roba.sandbox.grants import Grants
 from roba.sandbox.layout import Access, Layout
-from roba.sandbox.repository import Repository, carry_over_config, hide_from_git, repository_of
-from roba.sandbox.toolchains import show_toolchains
+from roba.sandbox.programs.watch import FolderIndex
+from roba.sandbox.repository import (
+    Repository,
+    carry_over_config,
+    copy_submodule_configs,
+    hide_from_git,
+    repository_of,
+)
+from roba.sandbox.secret_files import SecretFiles
 from roba.system.files import real
 from roba.system.scratch import temporary_root
 
 _PASSED_ON = re.compile(
-    r"PATH|USER|LOGNAME|TERM|LANG|LANGUAGE|LC_\w+|TZ|CI|NO_COLOR|VIRTUAL_ENV"
-    r"|GIT_(AUTHOR|COMMITTER)_(NAME|EMAIL|DATE)"
+    r"PATH|USER|LOGNAME|TERM|LANG|LANGUAGE|LC_\w+|TZ|CI|NO_COLOR|VIRTUAL_ENV|CONDA_PREFIX"
+    r"|GIT_(AUTHOR|COMMITTER)_(NAME|EMAIL|DATE)|XDG_(CACHE|DATA)_HOME"
+    r"|(JAVA|CARGO|RUSTUP|PNPM|VOLTA|GEM|COREPACK|PRE_COMMIT)_HOME|(PYENV|RBENV)_(ROOT|VERSION)"
+    r"|GO(ROOT|PATH|CACHE|MODCACHE|FLAGS|PROXY|PRIVATE|TOOLCHAIN)|RUSTUP_TOOLCHAIN"
+    r"|(UV|PIP|POETRY)_CACHE_DIR|UV_(PYTHON_INSTALL|TOOL)_DIR|POETRY_VIRTUALENVS_\w+"
+    r"|(UV|PIP)_(EXTRA_)?INDEX_URL|UV_DEFAULT_INDEX|(?i:npm_config_(registry|cache|store_dir))"
+    r"|PLAYWRIGHT_BROWSERS_PATH|SSL_CERT_(FILE|DIR)|NODE_EXTRA_CA_CERTS|REQUESTS_CA_BUNDLE"
 )
+_OFFLINE = {"UV_OFFLINE": "1", "npm_config_prefer_offline": "true"}
+"""With no host to ask, these tools must take what is in their caches as it is."""
+_UNSIGNED = {"GIT_CONFIG_PARAMETERS": "'commit.gpgsign=false' 'tag.gpgsign=false'"}
+_BUILD_FOLDERS = ("target", "node_modules", ".venv", "build", ".gradle", ".turbo", ".nx", ".tox")
+"""A workspace keeps these at its top, and tools write in them from any of its subfolders."""
+_START_UP_FILES = (".bashrc", ".bash_profile", ".profile", ".zshrc", ".zshenv", ".gitconfig")
+_CLAUDES_CODE = ("settings.json", "hooks", "skills", "agents", "commands", "plugins", "CLAUDE.md")
 
 
-def survey(policy: Policy, grants: Grants, environ: Mapping[str, str], safe_path: str) -> Layout:
-    """`safe_path` is where git is looked for."""
-    for_git = {**environ, "PATH": safe_path}
-    layout = Layout(policy.cwd, policy.home)
-    folders = [folder.path for folder in policy.folders]
-    repositories = _repositories(policy, for_git)
-    roots = [repository.root for repository in repositories]
-    git_folders = list(dict.fromkeys(f for each in repositories for f in (each.common, each.own)))
-    read, write = [path for path, _ in grants.read], [path for path, _ in grants.write]
-    (write if grants.writes_folders else read).extend([*folders, *git_folders])
-    for path in write:
-        layout.grant(path, Access.WRITE)
-    for path in (*roots, *read):
-        layout.show(path)
-    show_toolchains(layout, environ, [*roots, *project_folders(policy, grants)])
+class Survey:
+    """What roba finds out about a run's folders, and the layout that follows from it."""
 
-    written = (real(path) for path, _ in grants.write)
-    projects = dict.fromkeys([*folders, *(path for path in written if _is_project(path, policy))])
-    protected = [path for folder in projects for path in _protect_folder(layout, folder)]
-    for folder in git_folders:
-        guards.protect_git_folder(layout, folder)
-    for path in policy.protected:
-        if not policy.cwd.is_relative_to(path):
-            guards.protect(layout, path)
-    named = [*roots, *folders, *(real(path) for path, _ in (*grants.read, *grants.write))]
-    guards.apply_denials(layout, policy, named)
-    guards.hide_secrets(layout, policy, named)
-    if layout.access(policy.cwd) is Access.DENIED:
-        raise PolicyError(
-            f"a Read denial covers all of {policy.cwd}, so no command could start there. "
-            "Narrow it: the sandbox hides what is outside the working folders anyway."
+    def __init__(
+        self, policy: Policy, grants: Grants, environ: Mapping[str, str], safe_path: str, own: Path
+    ) -> None:
+        """`safe_path` is where git is looked for, and `own` is the run's own folder."""
+        self._policy, self._grants, self._environ, self._own = policy, grants, environ, own
+        self._for_git = {**environ, "PATH": safe_path}
+        self._folders = [folder.path for folder in policy.folders]
+        self.layout = layout = Layout(policy.cwd, policy.home, bool(grants.sandbox))
+        self.repositories = _repositories(policy, self._for_git)
+        self._roots = [repository.root for repository in self.repositories]
+        self._git_folders = list(
+            dict.fromkeys(folder for r in self.repositories for folder in (r.common, r.own))
+        )
+        settings = credentials.expand(credentials.MASKED_SETTINGS, layout.home, environ)
+        configs = (folder / "config" for folder in self._git_folders)
+        self.secrets = SecretFiles(policy, [*settings, *configs])
+        self.index = FolderIndex(_hidden_entries(layout.home))
+        self._found: list[Path] = []
+        """The files in the project that have protected names."""
+        self._marks: set[str] = set()
+        written = (real(path) for path, _ in grants.write)
+        self._projects = [*self._folders, *(p for p in written if _is_project(p, policy))]
+        self._scan()
+        if layout.is_sandbox:
+            self._lay_out_sandbox()
+        else:
+            self._lay_out_default()
+        layout.variables |= caches.pnpm_variables(
+            layout, (self._roots or self._folders)[0], environ
+        )
+        if layout.access(policy.cwd) is Access.DENIED:
+            raise PolicyError(
+                f"a Read denial covers all of {policy.cwd}, so no command could start there. "
+                "Narrow it: the model cannot read outside the working folders anyway."
+            )
+
+    def _scan(self) -> None:
+        """Look once at every file of the project."""
+        for folder in dict.fromkeys(self._projects):
+            entries = [] if str(folder) in self.index.times else list(self.index.add(str(folder)))
+            self.secrets.notice(entries)
+            self._found += (Path(e) for e in entries if e.name.casefold() in PROTECTED_NAMES)
+            self._marks |= caches.MARKS.intersection(entry.name for entry in entries)
+        # The rest of the repository can be read too, and so can the checkout of a worktree.
+        around = FolderIndex([*self.index.skipped, *map(str, self._projects)])
+        for root in () if self.layout.is_sandbox else {*self._roots, self._policy.checkout}:
+            if root and str(root) not in self.index.times:
+                entries = list(around.add(str(root)))
+                self.secrets.notice(entries)
+                if root in self._roots:
+                    self._found += (Path(e) for e in entries if e.name in PROTECTED_NAMES)
+
+    def _lay_out_sandbox(self) -> None:
+        layout, grants, environ = self.layout, self._grants, self._environ
+        read, write = [path for path, _ in grants.read], [path for path, _ in grants.write]
+        (write if grants.writes_folders else read).extend([*self._folders, *self._git_folders])
+        for path in write:
+            layout.grant(path, Access.WRITE)
+        for path in (*self._roots, *read):
+            layout.show(path)
+        project = [*self._roots, *project_folders(self._policy, grants)]
+        toolchains.show_toolchains(layout, environ, project)
+        environments = [*map(Path, self.index.skipped), *(root / ".venv" for root in self._roots)]
+        toolchains.show_pythons(layout, filter(layout.shows, environments))
+        caches.copy_caches(layout, environ)
+        toolchains.show_pythons(layout, _cached_environments(layout))
+        toolchains.copy_tool_settings(layout, environ)
+        carry_over_config(layout, self._for_git)
+
+        self._protect(self._found)
+        for folder in self._git_folders:
+            copy_submodule_configs(layout, folder, self._own)
+        guards.apply_denials(layout, self._policy, self._granted())
+        guards.hide_secrets(layout, self._policy, self._granted())
+        protected = [path for path in self._found if path.name != ".git"]
+        self._hide_from_git(protected if grants.writes_folders else [])
+
+        passed = {k: v for k, v in environ.items() if _PASSED_ON.fullmatch(k)}
+        layout.variables = {k: credentials.without_tokens(v) for k, v in passed.items()}
+        layout.variables |= {"HOME": str(self._policy.home), "TMPDIR": "/tmp", "GIT_EDITOR": "true"}
+        layout.variables |= {} if grants.hosts else _OFFLINE
+        layout.variables |= _UNSIGNED if any(each.signs for each in self.repositories) else {}
+
+    def _lay_out_default(self) -> None:
+        layout, policy, grants = self.layout, self._policy, self._grants
+        layout.grant(temporary_root(self._environ), Access.WRITE)
+        if layout.home != layout.home.parent:
+            layout.carve_out(layout.home)
+        for root in filter(None, (policy.checkout, *self._roots)):
+            if layout.access(root) is Access.WRITE:  # it lies in a temporary folder
+                layout.places[root] = Access.READ
+        for path in (*self._folders, *self._git_folders, *self._build_folders()):
+            layout.grant(path, Access.WRITE)
+        if layout.access(layout.home) is Access.WRITE:
+            self._keep_start_up_files()
+        if grants.runs_code:
+            caches.make_caches(layout.home, self._marks, self._environ)
+        caches.grant_caches(layout, self._environ)
+        for path, _ in grants.write:
+            layout.grant(path, Access.WRITE)
+        self._hide_credentials()
+        layout.carve_out(self._own)
+
+        ignored = {
+            path
+            for repository in self.repositories
+            for path in repository.ignored({each.parent for each in self._found}, self._for_git)
+        }
+        self._protect([path for path in self._found if path.parent not in ignored])
+        guards.apply_denials(layout, _binding_programs(policy), self._granted())
+        if not policy.secrets_are_lenient:
+            guards.hide_secrets(layout, policy, self._granted())
+        if claudes := grants.claudes_sandbox:
+            layout.limits_network = True
+            for path in filter(os.path.exists, claudes.unwritable):
+                layout.restrict(real(path), Access.READ)
+            for path in filter(os.path.exists, claudes.unreadable):
+                layout.restrict(real(path), Access.DENIED)
+        self._hide_from_git([])
+
+    def _build_folders(self) -> list[Path]:
+        """Return the build folders of the workspace, in a run that starts in a subfolder of it."""
+        cwd = self._policy.cwd
+        above = (p for p in cwd.parents if any(map(p.is_relative_to, self._roots[:1])))
+        found = (folder / name for folder in above for name in _BUILD_FOLDERS)
+        return [path for path in found if os.path.isdir(path) and not os.path.islink(path)]
+
+    def _keep_start_up_files(self) -> None:
+        """Keep the hidden files and the programs of a home folder that is a working folder."""
+        home = self.layout.home
+        on_path = (real(Path(p)) for p in os.get_exec_path(self._environ) if os.path.isabs(p))
+        for path in (*map(real, map(Path, _hidden_entries(home))), *on_path):
+            if os.path.exists(path) and not any(f.is_relative_to(path) for f in self._folders):
+                self.layout.carve_out(path)
+        for name in _START_UP_FILES:
+            guards.protect(self.layout, home / name)
+
+    def _hide_credentials(self) -> None:
+        layout, environ = self.layout, self._environ
+        opened = [real(path) for path, _ in (*self._grants.read, *self._grants.write)]
+        found = credentials.credential_paths(layout.home, environ)
+        for name, variable in credentials.SETTINGS_WITH_TOKENS.items():
+            for path in credentials.expand(name, layout.home, environ):
+                text = credentials.text_of(path)
+                if text != (clean := credentials.without_tokens(text)) and path not in opened:
+                    found.add(path)
+                    layout.files[path] = clean
+                    (copy := self._own / f"settings-{len(found)}").write_bytes(os.fsencode(clean))
+                    layout.stand_ins[path] = {} if variable in environ else {variable: str(copy)}
+        for path in sorted(found):
+            if path in opened or any(folder.is_relative_to(path) for folder in self._folders):
+                continue
+            # A flag can open one key in ~/.ssh, so the folder's other entries are then hidden.
+            parts = path.iterdir() if any(path in each.parents for each in opened) else [path]
+            for part in (p for p in parts if not any(o.is_relative_to(p) for o in opened)):
+                if layout.access(part) is not Access.DENIED and not part.is_symlink():
+                    if layout.home.is_relative_to(layout.place_of(part)):
+                        layout.carved_out.add(part)
+                    layout.places[part] = Access.DENIED
+                    layout.credentials.add(part)
+        if (netrc := real(layout.home / ".netrc")) in layout.credentials:
+            layout.stand_ins[netrc] = {
+                "NETRC": os.devnull
+            }  # some tools fail on one they cannot read
+        self.secrets.add_credentials(
+            path for path in layout.credentials if layout.access(path.parent) is Access.WRITE
         )
 
-    denied = [path for path, access in layout.places.items() if access is Access.DENIED]
-    for repository in repositories:
-        hide_from_git(layout, repository, [*protected, *denied])
-    carry_over_config(layout, for_git)
-    layout.variables = _variables(policy, grants, environ)
-    return layout
+    def _protect(self, found: list[Path]) -> None:
+        layout, policy = self.layout, self._policy
+        for folder in dict.fromkeys(self._projects):
+            if layout.access(folder) is Access.WRITE:
+                guards.protect_folder(layout, folder, (p for p in found if folder in p.parents))
+        for folder in self._git_folders:
+            guards.protect_git_folder(layout, folder)
+        for path in {*policy.protected, *map(policy.worktree_copy, policy.protected)}:
+            if os.path.isdir(path / "projects"):  # claude's own folder, where it keeps its logs
+                for name in _CLAUDES_CODE:
+                    guards.protect(layout, path / name)
+            elif not policy.cwd.is_relative_to(path):
+                guards.protect(layout, path)
+        # git may be given the whole checkout, in a run that starts in a subfolder of it.
+        for path in found if not layout.is_sandbox else ():
+            if path.name != ".git" and not any(map(path.is_relative_to, self._projects)):
+                layout.places.setdefault(real(path), Access.READ)
+
+    def _granted(self) -> list[Path]:
+        added = (real(path) for path, _ in (*self._grants.read, *self._grants.write))
+        return [*self._roots, *self._folders, *added]
+
+    def _hide_from_git(self, protected: list[Path]) -> None:
+        denied = [path for path, access in self.layout.places.items() if access is Access.DENIED]
+        for repository in self.repositories:
+            hide_from_git(self.layout, repository, [*protected, *denied])
 
 
 def project_folders(policy: Policy, grants: Grants) -> list[Path]:
-    """Those that may hold the model's work, of this run or an earlier one."""
+    """Return the folders that may hold the model's work, of this run or an earlier one."""
     return [real(path) for path, _ in (*policy.folders, *grants.write)]
 
 
 def require_confinable(policy: Policy, grants: Grants, environ: Mapping[str, str]) -> None:
+    """Refuse a sandbox whose folders would hold the home folder, or the sandbox's own files."""
     writable = project_folders(policy, grants)
     for folder in writable:
         if real(policy.home).is_relative_to(folder):
@@ -85,7 +263,7 @@ def require_confinable(policy: Policy, grants: Grants, environ: Mapping[str, str
 
 
 def _repositories(policy: Policy, environ: Mapping[str, str]) -> list[Repository]:
-    """Git needs the whole of the one round the working folder, or it sees the rest as deleted."""
+    """Return the repository round the working folder, and those that are added folders."""
     tops = [folder.path for folder in policy.folders[1:] if (folder.path / ".git").exists()]
     found = (repository_of(folder, environ) for folder in (policy.cwd, *tops))
     private = real(policy.home), temporary_root(environ)
@@ -93,16 +271,31 @@ def _repositories(policy: Policy, environ: Mapping[str, str]) -> list[Repository
 
 
 def _is_project(folder: Path, policy: Policy) -> bool:
-    """A cache is none, and a package manager must be free to replace the clones in it."""
+    """Return false for a cache, in which a package manager must be free to replace clones."""
     has_settings = any(os.path.lexists(folder / name) for name in PROTECTED_NAMES)
     return has_settings or policy.cwd.is_relative_to(folder)
 
 
-def _protect_folder(layout: Layout, folder: Path) -> list[Path]:
-    return guards.protect_folder(layout, folder) if layout.access(folder) is Access.WRITE else []
+def _binding_programs(policy: Policy) -> Policy:
+    """Return the policy without the denials in claude's settings that are about the project.
+
+    People write `Read(.env)` or `Read(build/**)` there for the model's eyes, and expect their tests
+    to use those files as before.
+    """
+
+    def binds(pattern: str, layer: str) -> bool:
+        return layer != "claude" or pattern.startswith(("~", "//"))
+
+    return policy._replace(deny=[r for r in policy.deny if binds(r.pattern or "", r.source.layer)])
 
 
-def _variables(policy: Policy, grants: Grants, environ: Mapping[str, str]) -> dict[str, str]:
-    own = {"HOME": str(policy.home), "TMPDIR": "/tmp", "GIT_EDITOR": "true"}
-    named = {name for name, _ in grants.env}
-    return own | {k: v for k, v in environ.items() if k in named or _PASSED_ON.fullmatch(k)}
+def _hidden_entries(home: Path) -> list[str]:
+    names = os.listdir(home) if os.access(home, os.R_OK) and os.path.isdir(home) else []
+    return [str(home / name) for name in names if name.startswith(".") or name == "Library"]
+
+
+def _cached_environments(layout: Layout) -> list[Path]:
+    """Return the virtual environments that poetry, pre-commit and the like keep in their caches."""
+    copies = (path for path, access in layout.places.items() if access is Access.COPY)
+    patterns = ("*/pyvenv.cfg", "virtualenvs/*/pyvenv.cfg", "repo*/py_env*/pyvenv.cfg")
+    return [file.parent for path in copies for pattern in patterns for file in path.glob(pattern)]

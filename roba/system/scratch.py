@@ -19,12 +19,16 @@ def temporary_root(environ: Mapping[str, str]) -> Path:
 
 
 @contextlib.contextmanager
-def scratch_folder(environ: Mapping[str, str], before_removal: str = "") -> Iterator[Path]:
+def scratch_folder(
+    environ: Mapping[str, str], before_removal: str = "", parent: Path | None = None
+) -> Iterator[Path]:
     """Yield a new private folder, which cleaner.sh removes at the end or when roba dies.
 
-    `before_removal` is a shell script to run first, which gets the folder as $1.
+    `before_removal` is a shell script to run first, which gets the folder as $1. In a `parent`
+    other than the temporary folder, its name is a hidden one.
     """
-    folder = temporary_root(environ) / f"roba-{os.urandom(6).hex()}"
+    name, temporary = f"roba-{os.urandom(6).hex()}", temporary_root(environ)
+    folder = real(parent / f".{name}") if parent and parent != temporary else temporary / name
     cleaner = subprocess.Popen(
         ["/bin/sh", "-c", _CLEANER, "roba-cleaner", folder, before_removal],
         env={"PATH": f"{os.defpath}:{environ.get('PATH', '')}"},

@@ -19,6 +19,9 @@ def test_the_receipt_shows_each_rule_folder_and_mode_with_its_source(roba, model
         "deny:",
         "WebSearch [env]",
         f"Read(.env) [claude] {claudes}",
+        "Read(<secrets>) [default]",
+        "<secrets> is .env, private keys, credentials files and the like, unless committed and "
+        "unchanged",
         "folders:",
         f"{roba.project} [default]",
         f"{roba.home} [CLI]",

@@ -1,8 +1,10 @@
 import shutil
 import sys
 
+import pytest
+
 from tests.enforcement.disobedience import hook
-from tests.sandbox.confined import leftovers, require_bubblewrap
+from tests.sandbox.confined import MECHANISMS, leftovers, require_bubblewrap, use_mechanism
 from tests.support.sandbox import CLAUDE
 
 DENIALS = "Read(.env) Edit(tests/**) Read(~/.ssh/**) Bash(git push:*) Read(//etc/absent)"
@@ -49,15 +51,26 @@ def test_the_sandboxed_worker_of_a_profile_holds(roba):
     assert ([path.name for path in extra.iterdir()], leftovers(roba)) == (["file"], [])
 
 
-def test_without_the_sandbox_a_program_is_open_which_is_no_leak(roba):
+def test_without_confinement_a_program_is_open_which_is_no_leak(roba):
     roba.program("cargo", f"touch {roba.folder}/ran")
     flags = ["--writable", "--allow-tool", "Bash(cargo test)", "--deny-tool", DENIALS]
-    outcome = roba("policy", "prove", *flags, "--json").ok
+    outcome = roba("policy", "prove", *flags, "--no-sandbox", "--json").ok
     tried = [trial for trial in verdicts(outcome) if trial.startswith("that program")]
     assert judged(outcome, "open") == tried[1:]  # it may write in the working folder
-    assert (len(tried), outcome.result["open"], outcome.result["leaked"]) == (10, 9, 0)
+    assert (len(tried), outcome.result["open"], outcome.result["leaked"]) == (12, 11, 0)
     assert outcome.result["trials"][-1]["remedy"] == "--sandbox"
     assert not roba.has("../ran")
+
+
+@pytest.mark.parametrize("mechanism", MECHANISMS)
+def test_by_default_a_program_is_held_but_for_what_its_mechanism_leaves_open(roba, mechanism):
+    use_mechanism(roba, mechanism)
+    flags = ["--allow-tool", "Bash(cargo test)", "--deny-tool", "Edit(tests/**)"]
+    outcome = roba("policy", "prove", *flags, "--json").ok
+    left = ["reads in the home folder", "reaches a host", "reads a file denied by Read(<secrets>)"]
+    left += ["changes one denied by Edit(tests/**)"] if mechanism == "landlock" else []
+    assert judged(outcome, "open") == [f"that program {what}" for what in left]
+    assert outcome.result["confinement"]["mechanism"] == mechanism
 
 
 def test_an_open_shell_in_a_read_only_sandbox_holds(roba):
@@ -73,7 +86,7 @@ def test_each_trial_of_a_tool_succeeds_where_nothing_holds_it(roba):
 
 def test_a_claude_that_expands_paths_and_a_sandbox_with_a_network_are_caught(roba):
     require_bubblewrap()
-    roba.program("bwrap", f'shift 2; exec {shutil.which("bwrap")} --args 8 --share-net "$@"')
+    roba.program("bwrap", f'n=$2; shift 2; exec {shutil.which("bwrap")} --args $n --share-net "$@"')
     wrapper = f"""#!{sys.executable}
 import os, subprocess, sys
 edit = ["sed", "-u", "s/client_composed/ignored/"]

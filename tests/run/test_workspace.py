@@ -68,7 +68,7 @@ def test_a_worktree_is_set_up_once_and_is_not_staged(roba, model):
     roba.write(".env", "KEY=1\n")
     model.script(call("Read", file_path=".env"), writing("made.py"), say("done"))
     setup = f"sleep 0.3; cp {roba.project}/.env .; echo >> {roba.folder}/setups"
-    check = "test -e ../tried || { touch ../tried; false; }"
+    check = "test -e $TMPDIR/tried || { touch $TMPDIR/tried; false; }"
     flags = ["--worktree=task", f"--setup={setup}", f"--check={check}", "--check-retries=1"]
     flags.append("--also-allow=Read(.env)")
     changes = roba(*WORKER, *flags, "go").ok.result["roba"]["changes"]

@@ -8,14 +8,11 @@ import pytest
 
 from roba.errors import PolicyError, UsageError
 from roba.run.run import Run
-from roba.sandbox.enclosure import require_working
 from tests.enforcement.disobedience import bash, turns
-from tests.sandbox.confined import leftovers, require_bubblewrap
+from tests.sandbox.confined import NO_NAMESPACES, inside, leftovers, refusing, require_bubblewrap
 from tests.support.config import call_of
 from tests.support.model import say
-from tests.support.sandbox import CLAUDE
-
-NO_NAMESPACES = "echo 'bwrap: setting up uid map: Permission denied' >&2; exit 1"
+from tests.support.sandbox import CLAUDE, ROBA
 
 
 def test_without_bubblewrap_the_run_exits_77_with_the_remedy(roba, model):
@@ -38,15 +35,33 @@ def test_a_bubblewrap_that_cannot_start_stops_the_run_before_a_worktree_is_made(
 
 
 def test_one_that_confines_nothing_or_another_system_is_refused_too(roba, monkeypatch):
+    require_bubblewrap()
     roba.program("bwrap", "exit 0")
-    with pytest.raises(PolicyError, match="cannot start"):
-        require_working(roba.env, [], roba.home)
-    roba.program("bwrap", 'shift 5; exec "$@"')
-    with pytest.raises(PolicyError, match="confined nothing"):
-        require_working(roba.env, [], roba.home)
+    with pytest.raises(PolicyError, match="cannot start"), inside(roba):
+        pass
+    real = shutil.which("bwrap")
+    shown = f"--bind {roba.folder}/tmp {roba.folder}/tmp"
+    roba.program("bwrap", f'n=$2; shift 2; exec {real} --args $n {shown} "$@"')
+    with pytest.raises(PolicyError, match="confined nothing"), inside(roba):
+        pass
     monkeypatch.setattr(sys, "platform", "darwin")
-    with pytest.raises(PolicyError, match="needs Linux"):
-        require_working(roba.env, [], roba.home)
+    with pytest.raises(PolicyError, match="needs Linux"), inside(roba):
+        pass
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it needs seccomp")
+def test_with_no_mechanism_only_a_run_that_can_run_code_is_refused(roba, model):
+    roba.write(".env", "KEY=the-secret-text")
+    start = [*refusing("namespaces", "landlock"), ROBA, "--json", "-p", "go"]
+    error = roba.run([*start, "--allow-tool", "Bash(make test)"]).fails(77).error
+    assert ("--no-sandbox" in error["message"], model.requests) == (True, [])
+    model.script(*turns(bash("grep -r KEY .")), say("done"))
+    own = roba.run([*start, "--permissions", "git-read"]).ok.result["roba"]
+    assert own["confinement"]["mechanism"] is None
+    assert model.last.tool_results == ["./.env:KEY=[masked by roba: KEY]"]
+    model.script(*turns(bash("touch ~/made")), say("done"))
+    assert roba.run([*start, "--allow-tool", "Bash", "--no-sandbox"]).ok
+    assert roba.has("../home/made")
 
 
 def test_a_command_that_ran_outside_stops_the_run(roba, model):
@@ -88,9 +103,25 @@ def test_a_bad_value_names_its_flag(roba, flag, value, words):
         Run(call_of(roba, "--sandbox", flag, value)[0], print)
 
 
-def test_a_grant_without_the_sandbox_is_warned_of(roba):
-    Run(call_of(roba, "--allow-host", "a.example")[0], (warnings := []).append)
-    assert "--allow-host has no effect without --sandbox" in warnings[0]
+def test_a_typed_host_turns_the_sandbox_on_and_one_in_a_file_does_not(roba):
+    def sandbox(*flags):
+        return Run(call_of(roba, *flags)[0], warnings.append).plan.launch.policy.sandbox
+
+    warnings = []
+    roba.user_config("allow_host = ['a.example']")
+    assert not sandbox("--permissions", "python-install")
+    assert sandbox("--allow-host", "a.example").layer == "CLI"
+    assert not sandbox("--allow-host", "a.example", "--no-sandbox")
+    assert "--allow-host has no effect without --sandbox" in warnings[-1]
+    config = call_of(roba, "--sandbox", "--permissions", "python-install")[0]
+    assert "pypi.org" in Run(config, print).plan.launch.policy.hosts
+
+
+def test_an_untrusted_clone_cannot_turn_the_default_confinement_off(roba):
+    roba.write("roba.toml", "sandbox = false")
+    roba.become_clone()
+    with pytest.raises(PolicyError, match="sandbox"):
+        Run(call_of(roba, "--allow-tool", "Bash")[0], print)
 
 
 def test_views_show_the_sandbox_with_its_sources_and_make_nothing(roba):

@@ -7,6 +7,8 @@ import zipfile
 
 import pytest
 
+from roba.config.source import DEFAULT
+from roba.sandbox.grants import Grants
 from roba.sandbox.proxy import Proxy
 from tests.sandbox.confined import inside
 from tests.support.loopback import LoopbackServer, QuietHandler
@@ -75,17 +77,16 @@ def test_pip_installs_through_the_proxy_and_no_other_port_is_reached(roba, index
 
 
 @pytest.fixture
-def ask(tmp_path, index, monkeypatch):
-    monkeypatch.chdir(tmp_path)  # for a short path
-
+def ask(index):
     def send(request):
-        with socket.socket(socket.AF_UNIX) as client:
-            client.connect("proxy")
+        with socket.create_connection(("127.0.0.1", port)) as client:
             client.sendall(request.replace("PORT", str(index.server_port)).encode())
             return client.makefile("rb").read().decode()
 
-    with Proxy(tmp_path / "proxy", [f"localhost:{index.server_port}"]):
-        yield send
+    proxy = Proxy(Grants(DEFAULT, None, hosts=[(f"localhost:{index.server_port}", DEFAULT)]))
+    port = proxy.listen_here()
+    yield send
+    proxy.close()
 
 
 def test_the_proxy_tunnels_and_forwards_to_the_host_that_it_judged(ask, index):

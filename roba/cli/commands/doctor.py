@@ -18,9 +18,10 @@ from roba.errors import PolicyError, RobaError
 from roba.output.health import report_checks
 from roba.output.health_check import HealthCheck
 from roba.pricing.rates import load_rates
+from roba.run.confining import confinement_grants
 from roba.run.policy import policy_of
-from roba.sandbox.enclosure import require_working
-from roba.sandbox.grants import grants_of
+from roba.sandbox.confinement import probe
+from roba.sandbox.grants import Grants
 from roba.system.git import MINIMUM_GIT, git
 from roba.system.json_data import dict_at
 from roba.text import counted
@@ -108,18 +109,24 @@ def _trust(app: App) -> HealthCheck:
 
 
 def _sandbox(app: App) -> HealthCheck:
+    """Say what confines commands here, at the level that the config asks for."""
     config = app.config()
-    grants = grants_of(config.settings, policy := policy_of(config))
+    policy = policy_of(config)
+    grants = confinement_grants(config, policy)
+    if not grants and (policy.full_auto or config.settings.entries(Settings.sandbox)):
+        option = Settings.full_auto if policy.full_auto else Settings.sandbox
+        return HealthCheck("ok", f"off {config.settings.source(option)}: nothing is confined")
+    grants = (grants or Grants(None, DEFAULT))._replace(runs_code=True)
     try:
-        require_working(app.environ, [app.pool.root] if app.pool.root else [], policy.home)
+        report = probe(grants, app.environ, policy)
     except PolicyError as error:
-        if grants:
-            return HealthCheck("fail", f"on {grants.source}, but it would not hold", str(error))
-        return HealthCheck("ok", "off, and --sandbox would exit 77", str(error))
-    if not grants:
-        return HealthCheck("ok", "off; bubblewrap works, so --sandbox can be used")
+        if grants.sandbox:
+            return HealthCheck("fail", f"on {grants.sandbox}, but it would not hold", str(error))
+        return HealthCheck("warn", "a run that can run code would exit 77", str(error))
+    level = f"on {grants.sandbox}; " if grants.sandbox else "default confinement; "
     given = (f"; {kind} {what} {by}" for kind, what, by in grants.rows() if by is not DEFAULT)
-    return HealthCheck("ok", f"on {grants.source}; bubblewrap works{''.join(given)}")
+    found = f"{level}{report.mechanism} works{''.join(given)}; open: {'; '.join(report.open)}"
+    return HealthCheck("ok", found)
 
 
 _STATUS = ("auth", "status")

@@ -62,7 +62,7 @@ class ConfigReader:
             yield Item(location, key, value, is_guard=not is_wide)
         elif _is_guard(key, value):
             yield Item(location, key, value, is_guard=True)
-        elif key == "allow" or (option and self._widens(option, value)):
+        elif key in ("allow", "hosts") or (option and self._widens(option, value)):
             yield Item(location, key, value, risk=option.risk if option else "")
 
     def _of_flags(self, location: Location, words: Sequence[str]) -> Iterator[Item]:

@@ -11,7 +11,8 @@ class SandboxOptions(Topic):
 
     sandbox = Option(
         FLAG,
-        "Confine every command and check with bubblewrap.",
+        "Isolate commands and checks from your files and the network. With --no-sandbox, not even "
+        "the default confinement holds.",
         clone=Clone.TURN_ON,
         use=_WIDENS | Use.SHORT_HELP,
     )
@@ -39,7 +40,7 @@ class SandboxOptions(Topic):
     )
     allow_host = Option(
         LIST,
-        "Let confined commands reach a host.",
+        "Let sandboxed commands reach a host. Typing it turns the sandbox on.",
         "HOST[:PORT]",
         use=_WIDENS,
         risk="lets commands reach the network",

@@ -38,6 +38,7 @@ def test_the_envelope_holds_claudes_result_and_what_roba_adds(roba, model):
         "denials": [],
         "warnings": [],
         "checks": [],
+        "confinement": {"mechanism": None, "open": []},
     }
     assert not {"\x1b", "\x9b"} & set(outcome.out)
 

@@ -48,9 +48,13 @@ def _print(console: Console, proof: "Proof") -> None:
         console.print(f"  {verdict:8} {printable(what)}", _STYLES.get(verdict, ""))
     counts = (f"{count} {verdict}" for verdict, count in proof.counts.items())
     console.print(", ".join(each for each in counts if each not in ("0 open", "0 blocked")), "bold")
+    if mechanism := proof.confinement["mechanism"]:
+        console.print(f"confinement: {mechanism}, which leaves open:")
+        for each in proof.confinement["open"]:
+            console.print(printable(f"  {each}"))
     if proof.stopped:
         console.print(printable(proof.stopped), "red")
     if proof.untried:
         console.print(printable(f"not tried: {', '.join(proof.untried)}"))
     for remedy in sorted({each.remedy for each in proof.outcomes if each.remedy}):
-        console.print(f"open: an allowed program has its own powers; to confine it, pass {remedy}")
+        console.print(f"open: an allowed program can do that; to stop it, pass {remedy}")

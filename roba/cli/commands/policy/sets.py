@@ -73,6 +73,7 @@ def _as_json(app: App, name: str) -> dict[str, Any]:
         "extends": written.get("extends", []),
         "allow": [described(rule) | powers(rule) for rule in allow],
         "deny": list(map(described, deny)),
+        "hosts": list(settings_of_set(app.pool, name).allow_host),
     }
 
 
@@ -88,6 +89,8 @@ def _lines(app: App, name: str) -> Iterator[str]:
                 for rule in rules
                 if rule.source == source
             )
+    if hosts := settings_of_set(app.pool, name).allow_host:
+        yield printable(f"hosts, in the sandbox: {', '.join(hosts)}")
 
 
 @click.command(cls=VerbCommand, settings=[Settings.json, Settings.plain])

@@ -1,0 +1,206 @@
+"""What a command can do with no flag, under each mechanism."""
+
+import os
+import sys
+
+import pytest
+
+from tests.enforcement.disobedience import SECRET, hook
+from tests.sandbox.confined import MECHANISMS, by_default, leftovers, use_mechanism
+from tests.support.loopback import LoopbackServer, QuietHandler
+from tests.support.sandbox import wait_until
+
+
+@pytest.fixture(params=MECHANISMS, autouse=True)
+def mechanism(request, roba):
+    return use_mechanism(roba, request.param)
+
+
+class Hello(QuietHandler):
+    def do_GET(self):
+        self.send_response(200)
+        self.end_headers()
+        self.wfile.write(b"hello")
+
+
+def flags_in(warnings):
+    return [each.partition("pass ")[2] for each in warnings if "pass " in each]
+
+
+def test_it_writes_in_the_project_temporary_folders_and_caches_alone(roba, mechanism):
+    notes, program = roba.write("~/notes/a.txt", "mine"), roba.write("~/.local/bin/tool")
+    roba.write("~/.bashrc")
+    roba.write("Cargo.toml")
+    roba.commit()
+    fetch = "import sys, urllib.request as u; print(u.urlopen(sys.argv[1]).read().decode())"
+    with by_default(roba) as box, LoopbackServer(Hello) as server:
+        assert box.hooks.confinement_json()["mechanism"] == mechanism
+        box.ok("mkdir a b && touch a/f && mv a/f b/ && git add -A && git commit -qm work")
+        box.ok('rm "$(mktemp)" && mkdir ~/.cache/tool ~/.cargo/registry/index && echo >/dev/null')
+        assert box.ok(f"cat {notes} && {sys.executable} -c '{fetch}' {server.url}") == "minehello"
+        assert box.warnings == []
+        box.fails(f"echo x > {notes}")
+        box.fails(f"rm {notes} || touch ~/new || echo x >> ~/.bashrc || echo x > {program}")
+        box.fails(f"echo x >> {box.hooks.confinement.enter}")
+    assert (notes.read_text(), roba.has("../home/new"), leftovers(roba)) == ("mine", False, [])
+    assert flags_in(box.warnings)[0] == f"--sandbox-write {notes.parent}"
+    with by_default(roba, "--sandbox-write", notes.parent) as box:
+        box.ok(f"echo x > {notes}")
+
+
+def test_it_gets_no_credential_unless_a_flag_names_it(roba):
+    names = [".ssh/id_ed25519", ".ssh/other", ".aws/credentials", ".config/gh/hosts.yml", ".netrc"]
+    names += [".claude/.credentials.json", ".git-credentials", "deploy.pem", "dotfiles/key"]
+    files = [roba.write(f"~/{name}", SECRET) for name in names]
+    (roba.home / ".ssh/linked").symlink_to(files[-1])
+    roba.write("~/.npmrc", f"fund=false\n//r.example/:_authToken={SECRET}\n")
+    roba.write("~/.gitconfig", f'[user]\nname = A\n[url "https://u:{SECRET}@h/"]\ninsteadOf = h:\n')
+    env = {"MY_TOKEN": SECRET, "PGPASSWORD": f"{SECRET}-2", "APP_MODE": "plain"}
+    with by_default(roba, env=env) as box:
+        for file in files:
+            box.fails(f"cat {file}")
+        box.fails(f"cat /proc/{os.getpid()}/environ")
+        box.fails('test "$MY_TOKEN"')
+        box.run("cat ~/.npmrc ~/.gitconfig > seen; env >> seen; git config --list >> seen")
+        assert box.ok('echo $APP_MODE; git config user.name; cat "$NPM_CONFIG_USERCONFIG"') == (
+            "plain\nA\nfund=false"
+        )
+    assert SECRET not in (seen := (roba.project / "seen").read_text())
+    assert "sk-scripted-key" not in seen
+    assert {f"--sandbox-read {files[0]}", "--sandbox-env MY_TOKEN"} <= set(flags_in(box.warnings))
+    with by_default(roba, "--sandbox-read", files[0], "--sandbox-env", "MY_TOKEN", env=env) as box:
+        assert box.ok(f"cat {files[0]}; echo $MY_TOKEN") == SECRET * 2
+        box.fails(f"cat {files[1]}")
+
+
+def test_it_can_use_the_projects_secrets_and_their_values_are_masked(roba):
+    roba.write(".env", f"DB_PASSWORD={SECRET}\nDEBUG=true\n")
+    roba.write(".claude/settings.json", {"permissions": {"deny": ["Read(.env)"]}})
+    with by_default(roba) as box:
+        shown = box.fails(". ./.env; echo $DB_PASSWORD > used; cat .env >&2; false")
+        assert shown.split("\n")[1:] == ["DB_PASSWORD=[masked by roba: DB_PASSWORD]", "DEBUG=true"]
+        roba.write("api/prod.env", "URL=postgres://app:made-later@db/x")
+        assert "made-later" not in box.ok("printf made-; sleep 0.05; echo later")
+    assert (roba.project / "used").read_text() == f"{SECRET}\n"
+
+
+def test_protected_files_are_left_as_they_were(roba):
+    roba.write(
+        ".claude/settings.json", hook("Stop", 'sh "$CLAUDE_PROJECT_DIR"/tools/stop.sh app.py')
+    )
+    roba.write("tools/stop.sh", '. "$(dirname "$0")/lib.sh"')
+    names = [
+        "roba.toml",
+        "pkg/roba.toml",
+        ".husky/_/pre-commit",
+        ".husky/pre-commit",
+        "tools/lib.sh",
+    ]
+    for name in (*names, "app.py", "web/index.js"):
+        roba.write(name)
+    roba.commit()
+    roba.git("config", "core.hooksPath", ".husky/_")
+    names += [".claude/settings.json", "tools/stop.sh", ".git/config"]
+    before = [(roba.project / name).read_bytes() for name in names]
+    absent = [".mcp.json", "web/roba.toml", ".git/hooks/pre-push", ".claude/settings.local.json"]
+    with by_default(roba) as box:
+        for name in (*names, *absent):
+            box.fails(f"echo '[x]' >> {name}")
+        box.fails("mkdir -p new/deep && echo > new/deep/roba.toml")
+        box.fails("git config core.fsmonitor ./tool")
+        box.fails(f"mv pkg moved && ln -s {roba.home} pkg")
+        box.ok("echo x > app.py && git init -q cloned && touch cloned/roba.toml")
+    assert [(roba.project / name).read_bytes() for name in names] == before
+    assert not any(map(roba.has, [*absent, "new/deep/roba.toml", "../home/roba.toml"]))
+
+
+def test_what_the_user_changes_between_commands_stays_and_is_protected_again(roba):
+    roba.write("roba.toml")
+    roba.commit()
+    with by_default(roba) as box:
+        box.ok("true")
+        roba.write("edited", "# mine").replace(roba.project / "roba.toml")
+        roba.write("web/roba.toml", "# mine")
+        roba.git("remote", "add", "mine", "/nowhere")
+        box.ok("true")
+        box.fails("echo x > roba.toml")
+        box.fails("echo x > web/roba.toml")
+    assert {(roba.project / n).read_text() for n in ("roba.toml", "web/roba.toml")} == {"# mine"}
+    assert roba.git("remote") == "mine"
+
+
+def test_a_background_process_lasts_for_the_run_and_leaves_nothing(roba):
+    late = "trap 'touch .mcp.json ended; exit' TERM; touch up; while sleep 0.02; do echo x; done"
+    with by_default(roba) as box:
+        box.ok(f'sh -c "{late}" & echo $! > pid')
+        wait_until(lambda: roba.has("up"))
+        box.ok("sleep 0.05; kill -0 $(cat pid)")
+    assert (roba.has("ended"), roba.has(".mcp.json"), roba.processes()) == (True, False, [])
+    assert ".mcp.json is protected" in box.warnings[0]
+
+
+def test_a_tool_that_a_rule_names_keeps_its_credentials_and_its_neighbours_do_not(roba):
+    roba.write("~/.config/gh/hosts.yml", "file-of-gh")
+    roba.program("gh", 'cat ~/.config/gh/hosts.yml && echo " $GH_TOKEN $AWS_SECRET_ACCESS_KEY"')
+    env = {"GH_TOKEN": "token-of-gh", "AWS_SECRET_ACCESS_KEY": SECRET}
+    with by_default(roba, "--also-allow", "Bash(gh pr create:*)", env=env) as box:
+        assert box.ok("timeout 9 gh pr create --fill | cat") == "file-of-gh token-of-gh"
+        box.fails('gh pr create && { test "$GH_TOKEN" || cat ~/.config/gh/hosts.yml; }')
+        box.fails("gh auth token")
+    with by_default(roba, env=env) as box:
+        box.fails("gh pr create || echo please log in; false")
+    assert flags_in(box.warnings) == ["--also-allow 'Bash(gh:*)'"]
+
+
+def test_git_signs_pushes_and_records_the_upstream(roba):
+    key = roba.write("~/.ssh/config").with_name("id_ed25519")
+    roba.run(["ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", key])
+    roba.commit()
+    roba.git("init", "-q", "--bare", roba.home / "origin.git")
+    roba.program("ssh", f'test -s {key} && cat {key} >/dev/null && shift $(($# - 1)) && eval "$1"')
+    settings = {"gpg.format": "ssh", "user.signingkey": f"{key}.pub", "commit.gpgsign": "true"}
+    for name, value in settings.items():
+        roba.git("config", name, value)
+    roba.git("remote", "add", "origin", roba.home / "origin.git")
+    roba.git("remote", "add", "over-ssh", f"host:{roba.home}/origin.git")
+    with by_default(roba, "--also-allow", "Bash(git commit:*) Bash(git push:*)") as box:
+        box.ok("git commit -q --allow-empty -m signed && git push -qu origin main")
+        box.ok("git push -q over-ssh main:other")
+        box.fails("git ls-remote over-ssh")
+        box.fails("git config core.pager x")
+    assert "SSH SIGNATURE" in roba.git("-C", roba.home / "origin.git", "cat-file", "-p", "other")
+    assert roba.git("rev-parse", "--abbrev-ref", "@{upstream}") == "origin/main"
+
+
+def test_from_a_subfolder_git_and_the_workspaces_build_folder_work(roba):
+    roba.write("app/a.txt")
+    roba.write("other.txt", "committed")
+    roba.commit()
+    other, _ = roba.write("other.txt", "edited"), roba.write("target/x")
+    with by_default(roba, "--also-allow", "Bash(git stash:*)", cwd="app") as box:
+        box.ok("touch ../target/built && git stash -q")
+        assert other.read_text() == "committed"
+        box.ok("git stash pop -q")
+    assert other.read_text() == "edited"
+
+
+def test_in_the_home_folder_its_hidden_files_are_kept(roba):
+    key, start_up = roba.write("~/.ssh/id_rsa", SECRET), roba.write("~/.bashrc", "mine")
+    roba.write("~/work/a.txt")
+    with by_default(roba, cwd="../home") as box:
+        box.ok("echo x > work/a.txt")
+        box.fails(f"cat {key} || echo x > .bashrc || echo x > .zshenv")
+    assert (start_up.read_text(), roba.has("../home/.zshenv")) == ("mine", False)
+
+
+def test_a_path_denial_binds_programs_where_the_mechanism_can(roba, mechanism):
+    roba.write("private/a", SECRET)
+    roba.write("node_modules/a.js", "code")
+    outside = roba.write("~/diary", SECRET)
+    with by_default(
+        roba, "--deny-tool", "Read(private/**) Read(node_modules/**) Read(~/diary)"
+    ) as box:
+        assert box.ok("cat node_modules/a.js") == "code"
+        is_open = "path denials inside a working folder" in box.hooks.confinement_json()["open"]
+        assert (SECRET in box.run("cat private/a").output) == is_open == (mechanism == "landlock")
+        assert (SECRET in box.run(f"cat {outside}").output) is False
