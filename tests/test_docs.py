@@ -15,12 +15,16 @@ from tests.support.model import say
 from tests.support.reviews import claim, found, make_change, role_of, ruled, submit
 from tests.support.sandbox import ROOT
 
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
+
+
+def name_of(page):
+    return page.relative_to(ROOT).as_posix()
 
 
 def blocks(language):
     return [
-        pytest.param(token.content, id=f"{page.name}:{token.map[0] + 1}")
+        pytest.param(token.content, id=f"{name_of(page)}:{token.map[0] + 1}")
         for page in PAGES
         for token in MarkdownIt().parse(page.read_text())
         if token.type == "fence" and token.info == language
@@ -30,6 +34,14 @@ def blocks(language):
 def anchors(page):
     titles = re.findall(r"(?m)^#+ (.*)", page.read_text())
     return {re.sub(r"[^\w -]", "", title).lower().replace(" ", "-") for title in titles}
+
+
+def links(page):
+    """Yield the file and the fragment of each link that stays in the repository."""
+    for block in MarkdownIt().parse(page.read_text()):
+        for token in block.children or []:
+            if token.type == "link_open" and not (link := urlsplit(token.attrs["href"])).scheme:
+                yield (page.parent / link.path).resolve() if link.path else page, link.fragment
 
 
 def answer(request):
@@ -66,22 +78,20 @@ def test_a_config_loads(text):
     tables_in(data, "the example")
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES, ids=name_of)
 def test_links_lead_to_a_page_and_a_heading(page):
-    tokens = (
-        child for token in MarkdownIt().parse(page.read_text()) for child in token.children or []
-    )
-    for link in (urlsplit(token.attrs["href"]) for token in tokens if token.type == "link_open"):
-        target = page.parent / link.path if link.path else page
-        assert link.scheme or target.exists(), link
-        assert link.scheme or not link.fragment or link.fragment in anchors(target), link
+    for target, fragment in links(page):
+        assert target.exists(), target
+        assert not fragment or fragment in anchors(target), (target, fragment)
 
 
-def test_the_readme_lists_every_page():
-    readme = PAGES[0].read_text()
-    assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in readme] == []
+def test_every_page_can_be_reached_from_the_readme():
+    reached = PAGES[:1]
+    for page in reached:
+        reached += {target for target, _ in links(page) if target in PAGES} - {*reached}
+    assert [name_of(page) for page in PAGES if page not in reached] == []
 
 
 def test_every_limit_of_the_reviewer_is_documented():
-    manual = (ROOT / "docs/vet.md").read_text()
+    manual = "".join(page.read_text() for page in PAGES if page.name.startswith("vet"))
     assert [key for key in Tuning.model_fields if flag_of(key) not in manual] == []
