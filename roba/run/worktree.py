@@ -218,7 +218,7 @@ class RunWorktree:
         is_claudes = bool(claudes_branch(self.root) and self.records.claudes_base())
         return WorktreeRecord(
             checkout=os.path.realpath(source.path),
-            target=repository.branch_holding(base, source),
+            target=repository.branch_holding(base, source, self.checkout.branch()),
             is_prepared=existed or not is_claudes,
             setup=[] if existed and is_claudes else None,
         )

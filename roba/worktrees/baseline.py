@@ -56,7 +56,7 @@ class Baseline:
         self._start(b"")
         self._outermost = self._comparisons[0]
         self.checkout = self._outermost.git.checkout
-        self.base = self._head_at_start = self.checkout.head()
+        self.base = self._outermost.git.head
         self.target: str | None = None
         """The commit that the work will be merged into. What that already has does not count."""
         self._environ = self.checkout.user_environ
@@ -76,8 +76,8 @@ class Baseline:
         with _reporting_disk_errors():
             for each in self._comparisons:
                 if each.git.checkout.git_folder:
-                    head = self.base if each is self._outermost else each.git.checkout.head()
-                    self._backups[each] = self._back_up(each, head, each.snapshot, each.staged)
+                    backup = self._back_up(each, each.git.head, each.snapshot, each.staged)
+                    self._backups[each] = backup
 
     def continue_from(self, start: Start, owns_branch: bool) -> None:
         """Count the files that earlier runs changed from where their work began.
@@ -111,9 +111,8 @@ class Baseline:
         trees = {}
         with _reporting_disk_errors():
             for each, backup in self._backups.items():
-                parent = self.base if each is self._outermost else each.git.checkout.head()
-                is_same = each is not self._outermost or self.base == self._head_at_start
-                if each.before != each.snapshot or not is_same:
+                parent = self.base if each is self._outermost else each.git.head
+                if (parent, each.before) != (each.git.head, each.snapshot):
                     backup = self._back_up(each, parent, each.before, None)
                 self._starts[each] = backup
                 if commit := backup.commit or parent:

@@ -28,7 +28,9 @@ _FILTER_SETTING = re.compile(r"filter\.(.+)\.(?:clean|process)", re.DOTALL)
 _OWN_SETTINGS = {
     "core.compression": "0",
     "core.safecrlf": "false",
-    "core.splitIndex": "false",
+    # Only the first change to the index then writes all of it.
+    "core.splitIndex": "true",
+    "splitIndex.maxPercentChange": "100",
     "user.name": "roba",
     "user.email": "roba@localhost",
 }
@@ -38,6 +40,9 @@ _NO_OTHER_CONFIG = {
     "GIT_CONFIG_PARAMETERS": "",
 }
 _COPIED_FILES = ("info/exclude", "info/attributes", "shallow")
+# The second pattern matches roba's scratch folders, in case the run works in the temporary folder.
+_NEVER_COUNTED = b"\n**/.claude/worktrees/\nroba-" + b"[0-9a-f]" * 12 + b"/\n"
+_STATUS = ("--porcelain", "--no-renames", "--untracked-files=all", "--ignored=matching")
 _OPERATIONS = {
     "rebase-merge": "rebase",
     "rebase-apply": "rebase",
@@ -47,12 +52,12 @@ _OPERATIONS = {
     "BISECT_LOG": "bisect",
 }
 _ABSENT = b"000000"
-# `ls-files --stage -v` starts an entry with S for skip-worktree, and in lower case for
-# assume-unchanged.
+# `ls-files --stage -v` starts an entry with S for skip-worktree, M for unmerged, and in lower case
+# for assume-unchanged.
 _SKIPPED = re.compile(rb"\x00[Ss] [^\t]+\t([^\0]+)")
 _ASSUMED = re.compile(rb"\x00[a-z] [^\t]+\t([^\0]+)")
-_SUBMODULE = re.compile(rb"\x00. 160000 (\w+) 0\t([^\0]+)")
-_CONFLICT = re.compile(rb" [123]\t([^\0]+)")
+_SUBMODULE = re.compile(rb" 160000 (\w+) 0\t([^\0]+)")
+_CONFLICT = re.compile(rb"\x00M [^\t]+\t([^\0]+)")
 
 
 class Index:
@@ -108,6 +113,10 @@ class Checkout:
     def is_deleted(self) -> bool:
         return not (self.root.is_dir() and (self.common_folder or self.root).is_dir())
 
+    @property
+    def is_sparse(self) -> bool:
+        return bool(self.git_folder and (self.git_folder / "info/sparse-checkout").exists())
+
     def head(self) -> str | None:
         """Return the commit at HEAD, or None before the first commit."""
         return self.commit("HEAD")
@@ -129,6 +138,9 @@ class Checkout:
     def operation(self) -> str | None:
         """Return the name of the git operation that is unfinished here, such as `rebase`."""
         return operation_in(self.git_folder) if self.git_folder else None
+
+    def conflicts(self) -> list[bytes]:
+        return Index(self.git(*Index.ARGUMENTS, "--unmerged")).conflicts
 
     def index(self) -> Index:
         return Index(self.git(*Index.ARGUMENTS) if self.git_folder else b"")
@@ -224,15 +236,19 @@ class IsolatedGit:
         self._environ = checkout.environ | _NO_OTHER_CONFIG | config_variables(settings)
         self._environ |= self._store.variables
         self._kept_index = self._store.index
+        self._shared_indexes = list(git_folder.glob("sharedindex.*")) if git_folder else []
         self._copied_files: dict[str, bytes] = {}
         if git_folder and common:
             self._copy_index_and_info(git_folder, common)
+        excluded = self._copied_files.get("info/exclude", b"")
+        self._copied_files["info/exclude"] = excluded + _NEVER_COUNTED
+        self.head = checkout.head()
+        """The checkout's HEAD when this was made. It stays the HEAD of the scratch folder."""
         self.recreate_git_dir()
 
     def _copy_index_and_info(self, git_folder: Path, common: Path) -> None:
         self._store.copy_index(git_folder / "index")
         files = {name: common / name for name in _COPIED_FILES}
-        files |= {part.name: part for part in git_folder.glob("sharedindex.*")}
         self._copied_files = {
             name: file.read_bytes() for name, file in files.items() if file.is_file()
         }
@@ -240,8 +256,9 @@ class IsolatedGit:
     def keep_index(self) -> None:
         """Make the current index the one that `recreate_git_dir` starts from."""
         self._kept_index = self.index_file
+        self._shared_indexes = list(self.index_file.parent.glob("sharedindex.*"))
 
-    def recreate_git_dir(self, head: str | None = None) -> None:
+    def recreate_git_dir(self) -> None:
         """Switch to a fresh git folder that holds the kept index.
 
         The model may have written to the previous one while it ran.
@@ -251,9 +268,11 @@ class IsolatedGit:
             (folder / name).mkdir()
         if self._kept_index.is_file():
             shutil.copy2(self._kept_index, folder / "index")
+        for part in self._shared_indexes:
+            shutil.copy2(part, folder)
         for name, content in self._copied_files.items():
             (folder / name).write_bytes(content)
-        (folder / "HEAD").write_text(f"{head or 'ref: refs/heads/unborn'}\n")
+        (folder / "HEAD").write_text(f"{self.head or 'ref: refs/heads/unborn'}\n")
         (folder / "config").write_text(
             f"[core]\nrepositoryFormatVersion = 1\n[extensions]\nobjectFormat = {self._hash}\n"
         )
@@ -276,6 +295,19 @@ class IsolatedGit:
         """Run a git command with `-z`, and return its NUL-separated fields."""
         return self.run(command, "-z", *arguments, limit=limit).split(b"\0")[:-1]
 
+    def status(self, submodules: str, limit: int | None = None) -> dict[bytes, bytes]:
+        """Return the two letters of `git status` for each path, the ignored ones included.
+
+        `submodules` is `all` or `dirty`. Less would run git in each, under its own config.
+        """
+        entries = self.fields("status", *_STATUS, f"--ignore-submodules={submodules}", limit=limit)
+        return {entry[3:]: entry[:2] for entry in entries}
+
+    def without_index(self, *arguments: str, stdin: bytes = b"") -> bytes:
+        """Run a git command that needs no index, and would spend time on reading it."""
+        absent = str(self.index_file.with_name("absent"))
+        return self.run(*arguments, stdin=stdin, GIT_INDEX_FILE=absent)
+
     def object_id(self, *arguments: str, **variables: str) -> str:
         """Run a git command that prints one object's id, and return that."""
         return self.run(*arguments, stdin=b"", limit=None, **variables).decode().strip()
@@ -285,15 +317,11 @@ class IsolatedGit:
             self.run("update-index", *flags, "-z", "--stdin", stdin=nul_ended(sorted(paths)))
 
     def reveal_hidden_edits(self) -> Index:
-        """Clear the index flags under which git overlooks a file that is there.
-
-        The returned index lists as skipped only the files that are absent, as in a sparse checkout.
-        """
+        """Clear the flags under which git overlooks a file that is there. Return the old index."""
         index = Index(self.run(*Index.ARGUMENTS))
         present = existing(self.checkout.root, index.skipped)
         self.update_index("--no-assume-unchanged", paths=index.assumed)
         self.update_index("--no-skip-worktree", paths=present)
-        index.skipped = list(set(index.skipped).difference(present))
         return index
 
     def filtered(self, paths: Collection[bytes]) -> list[bytes]:
@@ -301,7 +329,7 @@ class IsolatedGit:
         names = set(map(os.fsencode, self.checkout.filter_names()))
         if not (names and paths):
             return []
-        listed = self.run("check-attr", "-z", "--stdin", "filter", stdin=nul_ended(paths))
+        listed = self.without_index("check-attr", "-z", "--stdin", "filter", stdin=nul_ended(paths))
         fields = listed.split(b"\0")[:-1]
         return [path for path, name in zip(fields[::3], fields[2::3], strict=True) if name in names]
 
@@ -311,7 +339,9 @@ class IsolatedGit:
 
     def diff(self, old: str, new: str) -> dict[bytes, TreeChange]:
         """Return the paths that differ between two trees or commits."""
-        fields = [] if old == new else self.fields("diff-tree", "-r", "--no-renames", old, new)
+        if old == new:
+            return {}
+        fields = self.without_index("diff-tree", "-r", "-z", old, new).split(b"\0")[:-1]
         entries = (entry.removeprefix(b":").split() for entry in fields[::2])
         return {
             path: TreeChange(old_mode == _ABSENT, mode, object_id)

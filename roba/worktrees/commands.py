@@ -21,6 +21,7 @@ from roba.worktrees.shell import git_line, pathspecs
 from roba.worktrees.status import Files, change_time, files_of, have_same_bytes
 
 _MOST_NAMED_PATHS = 50
+_BRANCHES, _BRANCH = "refs/heads", "%(refname:strip=2)"
 
 
 class Obstacle(RobaError):
@@ -72,7 +73,8 @@ class Repository:
         checkout = next(began_in, self._main)
         branch = record.target if record else None
         if not (branch and self._tip(branch)):
-            branch = self.branch_holding(records.first_head() if records else None, checkout)
+            base = records.first_head() if records else None
+            branch = self.branch_holding(base, checkout, worktree.branch)
         if branch is None and checkout.is_detached and checkout.head:
             return Target(checkout, None, checkout.head)
         if branch is None and not worktree.claudes_branch:
@@ -82,23 +84,27 @@ class Repository:
         holders = (each for each in self.worktrees if each.branch == branch and _exists(each))
         return Target(next(holders, checkout), branch, commit)
 
-    def branch_holding(self, base: str | None, checkout: Worktree) -> str | None:
-        """Return the branch from whose commit `base` a worktree was made in `checkout`."""
+    def branch_holding(self, base: str | None, checkout: Worktree, own: str | None) -> str | None:
+        """Return the branch from whose commit `base` the branch `own` was most likely made.
+
+        That is the checkout's if it is still there, the one whose upstream is there, the
+        checkout's if it has moved on from there, or else the only one that fits.
+        """
         current = self._default_branch(checkout)
         if base is None or checkout.head == base:
             return current
-        fields = "--format=%(refname:strip=2) %(upstream)"
-        rows = map(str.split, self._text("for-each-ref", fields, "refs/heads").splitlines())
-        remote = self._text("for-each-ref", "--format=%(refname)", f"--points-at={base}").split()
-        following = [row[0] for row in rows if row[1:] and row[1] in remote]
-        if len(following) == 1:
-            return following[0]
-        for relation in ("--points-at", "--contains"):
-            names = "--format=%(refname:strip=2)", f"{relation}={base}", "refs/heads"
-            found = self._text("for-each-ref", *names).split()
-            found = [name for name in found if not name.startswith(CLAUDES_BRANCH_PREFIX)]
-            if current in found or len(found) == 1:
-                return current if current in found else found[0]
+        refs = self._refs("%(refname)", f"--points-at={base}")
+        upstreams = (row.partition(" ") for row in self._refs(f"{_BRANCH} %(upstream)", _BRANCHES))
+        containing = self._refs(_BRANCH, f"--contains={base}", _BRANCHES)
+        for found in (
+            [name for name, _, upstream in upstreams if upstream in refs],
+            [name for name in containing if name == current],
+            [name for name in containing if f"{_BRANCHES}/{name}" in refs],
+            containing,
+        ):
+            others = [n for n in found if n != own and not n.startswith(CLAUDES_BRANCH_PREFIX)]
+            if len(others) == 1:
+                return others[0]
         return None
 
     def commits_ahead(self, worktree: Worktree) -> int:
@@ -110,11 +116,15 @@ class Repository:
         return len(self._git.commits_since(other, worktree.head or ""))
 
     def work_in(self, worktree: Worktree, files: Files) -> list[bytes]:
-        """Return the uncommitted files to merge: no secret, and nothing that a setup left."""
+        """Return the uncommitted files to merge.
+
+        That is no secret, nothing that a setup or a check left, and no edit that git was told to
+        overlook.
+        """
         root, by_products = Path(worktree.path), self._by_products(worktree, files.uncommitted)
         return [
             path
-            for path in files.uncommitted.keys() - by_products
+            for path in files.uncommitted.keys() - by_products - files.hidden
             if not (path.endswith(b"/") or path.startswith(tuple(files.submodules)))
             and (files.is_tracked(path) or not self._is_secret(root / os.fsdecode(path)))
         ]
@@ -221,7 +231,9 @@ class Repository:
         # In a worktree of claude's, an ignored folder is taken for build output.
         ignored = {p for p in files.ignored if not (worktree.claudes_branch and p.endswith(b"/"))}
         ignored -= self._by_products(worktree, ignored)
-        if own := [path for path in ignored if not _is_copy(root, Path(self._main.path), path)]:
+        if own := [
+            path for path in ignored if not _is_dispensable(root, Path(self._main.path), path)
+        ]:
             raise Obstacle(f"it has ignored files: {_named(own)}")
         git_folder = checkout.git_folder or root
         if any(path.is_file() for path in git_folder.glob("refs/**/*")):
@@ -261,8 +273,9 @@ class Repository:
     def _tip(self, branch: str) -> str | None:
         return self._git.commit(f"refs/heads/{branch}")
 
-    def _text(self, *arguments: str) -> str:
-        return os.fsdecode(self._git.git(*arguments))
+    def _refs(self, fields: str, *conditions: str) -> list[str]:
+        listed = self._git.git("for-each-ref", f"--format={fields}", *conditions)
+        return os.fsdecode(listed).split("\n")[:-1]
 
     def _path(self, worktree: Worktree) -> str:
         path = Path(worktree.path)
@@ -290,7 +303,7 @@ def _records(checkout: Checkout) -> Records:
 def _require_settled(checkout: Checkout) -> None:
     if operation := checkout.operation():
         raise Obstacle(f"a {operation} is unfinished there")
-    if conflicts := checkout.index().conflicts:
+    if conflicts := checkout.conflicts():
         raise Obstacle(f"it has conflicts in {_named(conflicts)}")
 
 
@@ -322,9 +335,11 @@ def _excluding(paths: Collection[bytes]) -> list[str]:
     return [f":(exclude,literal){os.fsdecode(path)}" for path in sorted(paths)]
 
 
-def _is_copy(root: Path, original: Path, path: bytes) -> bool:
-    """Return whether a file is a link, or has the content of its namesake in `original`."""
+def _is_dispensable(root: Path, original: Path, path: bytes) -> bool:
+    """Return whether a path is a link, an empty folder, or a copy of its namesake in `original`."""
     file, other = root / os.fsdecode(path), original / os.fsdecode(path)
+    if file.is_dir() and not file.is_symlink():
+        return not any(names for _, _, names in os.walk(file))
     return file.is_symlink() or have_same_bytes(file, other)
 
 

@@ -17,10 +17,7 @@ FILE_LIMIT = 16 * MIB
 _UNTRACKED_BYTES, _UNTRACKED_FILES = 32 * MIB, 2000
 """Limits on the untracked files that are copied before a run, smallest first."""
 
-_UNTRACKED = ("ls-files", "--others", "--exclude-standard")
-# The second pattern matches roba's scratch folders, in case the run works in the temporary folder.
-_NEVER_COUNTED = ("--exclude=**/.claude/worktrees/", f"--exclude=roba-{'[0-9a-f]' * 12}/")
-# Submodules are skipped, because git would inspect each under the submodule's own config.
+# A submodule's files count, in a comparison of their own, and its pointer does not.
 _DIFF = ("--no-renames", "--ignore-submodules=all")
 
 
@@ -52,6 +49,17 @@ class _FileStat(NamedTuple):
     identity: tuple[int, int]
 
 
+class _Scan(NamedTuple):
+    """How the files differ from the index. A folder's path ends in a slash."""
+
+    deleted: list[bytes]
+    modified: list[bytes]
+    untracked: list[bytes]
+    repositories: list[bytes]
+    """The untracked nested repositories."""
+    ignored: list[bytes]
+
+
 class Comparison:
     """Compares one checkout between `start` and `finish`. Without `start`, every file is new."""
 
@@ -71,7 +79,7 @@ class Comparison:
         self.unread: dict[bytes, _FileStat | None] = {}
         """The files that those trees lack. One without a stat has changed already."""
         self._ignored_at_start: set[bytes] = set()
-        self._sparse: list[bytes] = []
+        self._sparse: set[bytes] = set()
 
     def start(self, listing_limit: int | None) -> list[bytes]:
         """Record the state before the run, and return the paths of the nested repositories.
@@ -79,14 +87,15 @@ class Comparison:
         Each of those needs its own comparison.
         """
         index = self.git.reveal_hidden_edits()
-        self._sparse = index.skipped
-        untracked, nested = self._untracked(listing_limit)
+        self._sparse = set(index.skipped).difference(
+            existing(self.git.checkout.root, index.skipped)
+        )
+        deleted, tracked, untracked, nested, ignored = self._scan(listing_limit)
         submodules = [path + b"/" for path in index.submodules]
         nested += [path for path in submodules if os.path.lexists(self._root + path + b".git")]
         # What is ignored now does not become new if the model edits a `.gitignore`.
-        self._ignored_at_start = {*nested, *self._ignored()}
+        self._ignored_at_start = {*nested, *ignored}
         self.staged = None if index.conflicts else self._write_tree()
-        deleted, tracked = self._deleted_and_modified()
         stats = self._stats([*tracked, *index.conflicts, *untracked])
         self.git.update_index("--force-remove", paths=[*deleted, *index.conflicts])
         too_many = set(_over_copy_limit(stats, untracked))
@@ -138,8 +147,7 @@ class Comparison:
             return Difference([folder], b"", "", set(), [b""], [])
         before = self.before or self.git.tree_of(None)
         skipped = self._follow_sparse_checkout()
-        untracked, nested = self._untracked()
-        deleted, tracked = self._deleted_and_modified()
+        deleted, tracked, untracked, nested, _ = self._scan()
         new = [path for path in untracked if not self._was_ignored(path)]
         stats = self._stats({*tracked, *new, *committed, *self.unread}.difference(deleted))
         dropped = {*deleted, *set(tracked).difference(stats)} - skipped
@@ -151,7 +159,8 @@ class Comparison:
         taken = {p: s for p, s in stats.items() if p not in self.unread and p not in own}
         unread += self._add(taken, None if with_patch else FILE_LIMIT)
         tree = self._write_tree() if dropped or taken or not self.snapshot else self.snapshot
-        lines = self.git.fields("diff-tree", "-r", "--numstat", *_DIFF, before, tree)
+        listed = self.git.without_index("diff-tree", "-r", "-z", "--numstat", *_DIFF, before, tree)
+        lines = listed.split(b"\0")[:-1]
         counts = {path: numbers for *numbers, path in (line.split(b"\t", 2) for line in lines)}
         files = [self._file_change(path, numbers) for path, numbers in counts.items()]
         files += [self._file_change(path, [b"-", b"-"]) for path in unread if path not in counts]
@@ -170,30 +179,24 @@ class Comparison:
     def _follow_sparse_checkout(self) -> set[bytes]:
         """Compare the files that have entered a sparse checkout, and return those outside it."""
         checkout = self.git.checkout
-        is_sparse = checkout.git_folder and (checkout.git_folder / "info/sparse-checkout").exists()
-        if not (is_sparse or self._sparse):
+        if not (checkout.is_sparse or self._sparse):
             return set()
         skipped = set(checkout.index().skipped)
-        entered = {*existing(checkout.root, self._sparse), *set(self._sparse) - skipped}
+        entered = {*existing(checkout.root, self._sparse), *self._sparse - skipped}
         self.git.update_index("--no-skip-worktree", paths=entered)
         return skipped
 
-    def _untracked(self, limit: int | None = None) -> tuple[list[bytes], list[bytes]]:
-        """Return the untracked files, and the untracked nested repositories."""
-        paths = self.git.fields(*_UNTRACKED, *_NEVER_COUNTED, limit=limit)
-        return [p for p in paths if p[-1:] != b"/"], [p for p in paths if p[-1:] == b"/"]
-
-    def _ignored(self) -> list[bytes]:
-        """Return the ignored files and folders. A folder's path ends in a slash."""
-        listed = self.git.fields(*_UNTRACKED, *_NEVER_COUNTED, "--ignored", "--directory")
-        # Git also lists a folder that is not ignored but holds only ignored files. Drop those.
-        return list(set(listed).difference(*map(parent_folders, listed)))
-
-    def _deleted_and_modified(self) -> tuple[list[bytes], list[bytes]]:
-        """Return the indexed files that are deleted, and those that may be modified."""
-        fields = self.git.fields("diff-files", "--name-status", *_DIFF)
-        states = dict(zip(fields[1::2], fields[::2], strict=True))
-        return [p for p in states if states[p] == b"D"], [p for p in states if states[p] != b"D"]
+    def _scan(self, limit: int | None = None) -> _Scan:
+        """Look at every file. This is most of the cost of a comparison, so it is done in one go."""
+        found = _Scan([], [], [], [], [])
+        for path, state in self.git.status("all", limit).items():
+            if state == b"!!":
+                found.ignored.append(path)
+            elif state == b"??":
+                (found.repositories if path.endswith(b"/") else found.untracked).append(path)
+            elif not state.endswith(b" "):
+                (found.deleted if state.endswith(b"D") else found.modified).append(path)
+        return found
 
     def _was_ignored(self, path: bytes) -> bool:
         return not self._ignored_at_start.isdisjoint([path, *parent_folders(path)])
@@ -239,7 +242,7 @@ class Comparison:
     def _patch(self, before: str, after: str) -> bytes:
         prefix = os.fsdecode(self.prefix)
         sides = f"--src-prefix=a/{prefix}", f"--dst-prefix=b/{prefix}"
-        return self.git.run("diff-tree", "--binary", *sides, *_DIFF, before, after)
+        return self.git.without_index("diff-tree", "--binary", *sides, *_DIFF, before, after)
 
     def _file_change(self, path: bytes, numbers: list[bytes]) -> FileChange:
         added, removed = (None if number == b"-" else int(number) for number in numbers)

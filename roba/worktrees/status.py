@@ -11,10 +11,6 @@ from roba.system.scratch import scratch_folder
 from roba.worktrees.checkout import Checkout, IsolatedGit
 from roba.worktrees.listing import CLAUDES_FOLDER
 
-_STATUS = (
-    *("--no-optional-locks", "status", "-z", "--porcelain", "--no-renames"),
-    *("--untracked-files=all", "--ignored=matching", "--ignore-submodules=dirty"),
-)
 _IGNORED, _MODIFIED = b"!!", b" M"
 
 
@@ -26,6 +22,8 @@ class Files(NamedTuple):
     ignored: list[bytes]
     submodules: list[bytes]
     """Those that are filled, at any depth."""
+    hidden: set[bytes]
+    """The files whose edits the user has told git to overlook."""
 
     def is_tracked(self, path: bytes) -> bool:
         """Return whether HEAD has this uncommitted file."""
@@ -39,8 +37,7 @@ def files_of(checkout: Checkout, environ: Mapping[str, str]) -> Files:
 
 def _files_of(checkout: Checkout, scratch: Path) -> Files:
     git = IsolatedGit(checkout, scratch)
-    git.recreate_git_dir(checkout.head())
-    submodules = git.reveal_hidden_edits().submodules
+    index = git.reveal_hidden_edits()
     states = _status(git)
     for path in _only_filtered(git, [path for path in states if states[path] == _MODIFIED]):
         del states[path]
@@ -48,8 +45,9 @@ def _files_of(checkout: Checkout, scratch: Path) -> Files:
         uncommitted={path: state for path, state in states.items() if state != _IGNORED},
         ignored=[path for path, state in states.items() if state == _IGNORED],
         submodules=[],
+        hidden={*index.assumed, *(() if checkout.is_sparse else index.skipped)},
     )
-    for path in submodules:
+    for path in index.submodules:
         root, prefix = checkout.root / os.fsdecode(path), path + b"/"
         if os.path.lexists(root / ".git") and not root.is_symlink():
             inner = _files_of(Checkout(root, checkout.user_environ, checkout.tick), scratch)
@@ -60,9 +58,8 @@ def _files_of(checkout: Checkout, scratch: Path) -> Files:
 
 
 def _status(git: IsolatedGit) -> dict[bytes, bytes]:
-    worktrees = os.fsencode(f"/{CLAUDES_FOLDER}/")
-    entries = git.run(*_STATUS).split(b"\0")[:-1]
-    return {entry[3:]: entry[:2] for entry in entries if worktrees not in b"/" + entry[3:]}
+    worktrees, states = os.fsencode(f"/{CLAUDES_FOLDER}/"), git.status(submodules="dirty")
+    return {path: state for path, state in states.items() if worktrees not in b"/" + path}
 
 
 def _only_filtered(git: IsolatedGit, modified: Collection[bytes]) -> list[bytes]:
@@ -74,7 +71,7 @@ def _only_filtered(git: IsolatedGit, modified: Collection[bytes]) -> list[bytes]
     if not (git.checkout.git_folder and (filtered := git.filtered(modified))):
         return []
     written = (git.checkout.git_folder / "index").stat().st_mtime_ns
-    git.recreate_git_dir(git.checkout.head())
+    git.recreate_git_dir()
     os.utime(git.index_file, (time.time() + 60,) * 2)
     by_stat = _status(git)
     return [

@@ -1,5 +1,6 @@
 """What a run changed. A shell script stands where the model would work."""
 
+import contextlib
 import os
 import shutil
 
@@ -11,6 +12,7 @@ from roba.system.process import Deadline
 from roba.worktrees import baseline as module
 from roba.worktrees import comparison
 from roba.worktrees.baseline import take_baseline
+from roba.worktrees.filters import Confinement
 from roba.worktrees.records import Start
 
 
@@ -266,3 +268,115 @@ def test_work_that_has_begun_is_compared_with_its_commit(roba):
     made = dict.fromkeys(["committed", "early", "late"], (1, 0))
     assert counts(changes) == made | {"edited": (1, 1), "removed": (0, 1)}
     assert (changes.base, changes.commits) == (base, [commit])
+
+
+@pytest.mark.parametrize(
+    ("setup", "script", "changed"),
+    [
+        ("git sparse-checkout set src", "mkdir lib; echo new > lib/d.txt", {"lib/d.txt": (1, 2)}),
+        (
+            "git sparse-checkout set src",
+            "git sparse-checkout set lib; echo 3 >> lib/d.txt",
+            {"lib/d.txt": (1, 0)},
+        ),
+        (
+            "git sparse-checkout init --cone --sparse-index; git sparse-checkout set src",
+            "git sparse-checkout disable; rm lib/d.txt",
+            {"lib/d.txt": (0, 2)},
+        ),
+        ("true", "git sparse-checkout init --cone", {}),
+        (
+            "git update-index --assume-unchanged a.txt; git update-index --skip-worktree b.txt",
+            "echo 3 | tee -a a.txt b.txt",
+            {"a.txt": (1, 0), "b.txt": (1, 0)},
+        ),
+    ],
+)
+def test_no_flag_of_the_index_hides_or_invents_a_change(roba, base, setup, script, changed):
+    assert roba.shell(setup).ok
+    assert counts(work(roba, script)) == changed
+
+
+@contextlib.contextmanager
+def backed_up(roba, start=None):
+    """A baseline as a run takes it. The filters run, and a file with `secret` in its name is one."""
+    with take_baseline(roba.project, roba.env, patient, Confinement((), roba.env)) as baseline:
+        baseline.back_up(lambda file: "secret" in file.name)
+        if start:
+            baseline.continue_from(start, owns_branch=False)
+        yield baseline
+
+
+@pytest.mark.parametrize(
+    ("setup", "count"),
+    [
+        ("git init -q", 1),
+        ("git init -q; git add .; git commit -qm a", 30),
+        ("git init -q; git add .; git commit -qm a; git commit -qm b --allow-empty; {shallow}", 1),
+        (
+            "git init -q; git config filter.b.clean base64; git config filter.b.smudge 'base64 -d'",
+            1,
+        ),
+        ("git init -q; git init -q dir; git -C dir commit -qm a --allow-empty", 1),
+    ],
+)
+def test_the_restore_command_brings_back_what_was_uncommitted(roba, setup, count):
+    roba.write(".gitattributes", "*.txt filter=b")
+    assert roba.shell(
+        setup.format(shallow="git rev-parse HEAD > .git/shallow; git gc -q --prune=now")
+    ).ok
+    for number in range(count):
+        roba.write(f"dir/[{number}] \n.txt", f"mine {number}\n")
+    before = contents(roba.project)
+    with backed_up(roba) as baseline:
+        assert baseline.changes(patient).restore_command is None
+        assert roba.shell("rm dir/*").ok
+        changes = baseline.changes(patient)
+    assert roba.shell("git gc -q; git fsck").ok
+    assert roba.run(["sh", "-c", changes.restore_command], cwd="..").ok
+    assert contents(roba.project) == before
+
+
+def test_a_backup_has_the_committed_form_of_a_secret(roba):
+    roba.write("secret", "committed")
+    roba.commit()
+    assert roba.shell("echo new | tee secret staged-secret notes; git add staged-secret notes").ok
+    with backed_up(roba) as baseline:
+        before = baseline.changes(patient).before
+    for commit in (before, f"{before}^2"):
+        assert roba.git("diff", "--name-only", "HEAD", commit) == "notes"
+
+
+@pytest.mark.parametrize(
+    ("between", "changed"),
+    [
+        ("true", ["a.txt", "made/f", "secret", "second"]),
+        ("git commit -qm mine b.txt", ["a.txt", "made/f", "secret", "second"]),
+        ("git commit -qam collected", ["made/f", "secret", "second"]),
+        ("git prune --expire=now", ["a.txt", "made/f", "secret", "second"]),
+    ],
+)
+def test_what_a_person_does_between_two_runs_is_not_the_work(roba, base, between, changed):
+    assert roba.shell("echo mine >> b.txt; echo key > secret").ok
+    with backed_up(roba) as baseline:
+        start = baseline.start()
+        assert roba.shell("git init -q made; echo 3 | tee -a a.txt secret made/f").ok
+        baseline.changes(patient)
+        start = start._replace(paths=list(map(os.fsdecode, baseline.changed_paths())))
+    assert roba.shell(f"echo mine > notes; {between}").ok
+    with backed_up(roba, start) as baseline:
+        roba.write("second")
+        changes = baseline.changes(patient, with_patch=True)
+    assert (list(counts(changes)), b"key" in changes.patch) == (changed, False)
+
+
+def test_the_commits_that_a_rebase_brings_are_not_the_work(roba, base):
+    assert roba.shell(
+        "git switch -qc newer; echo 3 >> b.txt; git commit -qam b; git switch -q -"
+    ).ok
+    with backed_up(roba) as baseline:
+        baseline.target = roba.git("rev-parse", "newer")
+        assert roba.shell("echo 3 >> a.txt; git commit -qam a; git rebase -q newer").ok
+        changes = baseline.changes(patient)
+    assert (changes.base, len(changes.commits)) == (baseline.target, 1)
+    assert list(counts(changes)) == ["a.txt"]

@@ -1,0 +1,61 @@
+"""What keeping track of a run's changes costs in a large repository."""
+
+import resource
+import statistics
+import tempfile
+import time
+from pathlib import Path
+
+from tests.bench.measure import report
+from tests.support.model import ScriptedModel, call, say
+from tests.support.sandbox import Sandbox
+
+FILES, ROUNDS, MOST_SECONDS = 50_000, 5, 0.5
+
+
+def make_repository(roba):
+    for number in range(FILES):
+        roba.write(f"{number % 50}/{number % 1000}/file-{number}.txt", f"{number}\n")
+    roba.write("edited.txt", "committed\n")
+    roba.git("init", "--quiet")
+    roba.git("config", "gc.auto", "0")
+    roba.commit()
+    roba.git("gc", "--quiet")
+    assert roba("-w=task", "go").ok
+    time.sleep(1)  # git reads each file that is as new as the index
+    for folder in (".", ".claude/worktrees/task"):
+        roba.git("update-index", "--refresh", "--force-write-index", cwd=folder)
+    roba.write("edited.txt", "uncommitted\n")
+    roba.write("notes.txt", "untracked\n")
+
+
+def cpu_seconds(roba, *flags):
+    """The CPU time of one run and of all that it starts. The model tries to write a file."""
+    writing = call("Write", file_path="made.txt", content="made\n")
+    roba.model.script(writing, say("done"))
+    before = resource.getrusage(resource.RUSAGE_CHILDREN)
+    own = roba("--json", *flags, "-p", "go").ok.result["roba"]
+    after = resource.getrusage(resource.RUSAGE_CHILDREN)
+    assert ("--writable" in flags) == ("changes" in own)
+    if changes := own.get("changes"):
+        Path(changes["folder"], "made.txt").unlink()
+    return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
+
+
+def main():
+    with tempfile.TemporaryDirectory(prefix="bench-") as folder, ScriptedModel() as model:
+        roba = Sandbox(Path(folder), model)
+        make_repository(roba)
+        for place, flags in (("checkout", []), ("worktree", ["-w=task"])):
+            pairs = [
+                (cpu_seconds(roba, *flags, "--writable"), cpu_seconds(roba, *flags))
+                for _ in range(ROUNDS + 1)
+            ]
+            writable, reading = map(statistics.median, zip(*pairs[1:], strict=True))
+            details = f"{writable:.2f} s against {reading:.2f} s read-only"
+            work = f"CPU that writing adds, {FILES:,} files, {place}, in s"
+            report(work, writable - reading, MOST_SECONDS, details)
+
+
+if __name__ == "__main__":
+    main()
