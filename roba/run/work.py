@@ -26,7 +26,7 @@ if TYPE_CHECKING:  # a read-only run loads none of these
     from roba.run.worktree import RunWorktree
     from roba.worktrees.baseline import Baseline
     from roba.worktrees.changes import Changes
-    from roba.worktrees.filters import Confinement
+    from roba.worktrees.filters import CommandPrefix
 
 _PATCH_LIMIT = 1024 * MIB
 
@@ -63,19 +63,19 @@ class Work:
         self.changes: Changes | None = None
         """As last measured. None for a run that cannot write."""
 
-    def observe(self, policy: Policy, confinement: Confinement | None = None) -> None:
+    def observe(self, policy: Policy, confined: CommandPrefix | None = None) -> None:
         """Take the baseline of the working folder, and keep nothing yet."""
         self._policy = policy
         with self._if_comparable():
-            self._baseline = self._take_baseline(policy.cwd, confinement)
+            self._baseline = self._take_baseline(policy.cwd, confined)
 
-    def begin(self, policy: Policy, worktree: RunWorktree | None, confinement: Confinement) -> None:
+    def begin(self, policy: Policy, worktree: RunWorktree | None, confined: CommandPrefix) -> None:
         """Before the first request, take the baselines and back up the uncommitted work."""
         self.is_measured = False
         if self._has_begun:
             return
         self._has_begun, self._worktree = True, worktree
-        self.observe(policy, confinement)
+        self.observe(policy, confined)
         if baseline := self._baseline:
             self._back_up(baseline)
             with self._if_comparable():
@@ -89,7 +89,7 @@ class Work:
         folders = (
             each.path for each in policy.folders[1:] if find_root(each.path) != own or not own
         )
-        self._added_folders = [self._added_baseline(each, confinement) for each in folders]
+        self._added_folders = [self._added_baseline(each, confined) for each in folders]
 
     def in_session(self, session_id: str) -> None:
         """Save the record of work in a checkout, which is found again by its session."""
@@ -189,15 +189,15 @@ class Work:
         if git_folder and (self._worktree or self._session):
             Records(git_folder).save_start(self._session, start)
 
-    def _take_baseline(self, folder: Path, confinement: Confinement | None) -> Baseline:
+    def _take_baseline(self, folder: Path, confined: CommandPrefix | None) -> Baseline:
         from roba.worktrees.baseline import take_baseline
 
-        taking = take_baseline(folder, self._environ, self._tick, confinement)
+        taking = take_baseline(folder, self._environ, self._tick, confined)
         return self._opened.enter_context(taking)
 
-    def _added_baseline(self, folder: Path, confinement: Confinement) -> Baseline | None:
+    def _added_baseline(self, folder: Path, confined: CommandPrefix) -> Baseline | None:
         with contextlib.suppress(GitError):
-            self._back_up(baseline := self._take_baseline(folder, confinement))
+            self._back_up(baseline := self._take_baseline(folder, confined))
             return baseline
         return None
 

@@ -73,10 +73,10 @@ class Workspace(Supervisor):
 
     def ready(self) -> None:
         if can_write(self._policy):
-            from roba.worktrees.filters import Confinement
+            from roba.worktrees.filters import CommandPrefix
 
             prefix = [word for each in self._supervisors for word in each.check_prefix()]
-            self.work.begin(self._policy, self.worktree, Confinement(prefix, self._environ))
+            self.work.begin(self._policy, self.worktree, CommandPrefix(prefix, self._environ))
 
     def in_session(self, session_id: str) -> None:
         self.work.in_session(session_id)

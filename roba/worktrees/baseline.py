@@ -21,7 +21,7 @@ from roba.worktrees.backup import Backup, back_up
 from roba.worktrees.changes import Changes
 from roba.worktrees.checkout import Checkout, IsolatedGit
 from roba.worktrees.comparison import Comparison, Difference
-from roba.worktrees.filters import Confinement
+from roba.worktrees.filters import CommandPrefix
 from roba.worktrees.records import Start
 
 # Limits for a folder outside any repository, which could be as large as a home folder.
@@ -48,10 +48,10 @@ class Baseline:
         environ: Mapping[str, str],
         tick: Tick,
         scratch: Path,
-        confinement: Confinement | None,
+        confined: CommandPrefix | None,
     ) -> None:
         self._root, self._environ, self._tick, self._scratch = root, environ, tick, scratch
-        self._confinement = confinement
+        self._confined = confined
         self._comparisons: list[Comparison] = []
         self._start(b"")
         self._outermost = self._comparisons[0]
@@ -87,14 +87,17 @@ class Baseline:
         """
         git, head, base = self._outermost.git, self.base, start.base
         paths = None if start.paths is None else set(map(os.fsencode, start.paths))
+        ended = start.head or base
         has_base = not base or self.checkout.commit(base)
         is_killed = paths is None and base and head and self.checkout.is_ancestor(base, head)
-        if has_base and (owns_branch or is_killed or head == (start.head or base)):
+        if has_base and (owns_branch or is_killed or head == ended):
             self.base = base
             if paths is not None and head:
                 paths |= git.diff(git.tree_of(base), head).keys()
         else:
-            committed = git.diff(git.tree_of(start.head if has_base else None), git.tree_of(head))
+            committed = git.diff(
+                git.tree_of(ended and self.checkout.commit(ended)), git.tree_of(head)
+            )
             paths = (paths or set()) - committed.keys()
         omitted = set(map(os.fsencode, start.omitted))
         for each in self._comparisons:
@@ -255,18 +258,18 @@ class Baseline:
     def _new_comparison(self, prefix: bytes, as_plain_folder: bool = False) -> Comparison:
         root = self._root / os.fsdecode(prefix)
         checkout = Checkout(root, self._environ, lambda: self._tick(), as_plain_folder)
-        return Comparison(IsolatedGit(checkout, self._scratch), prefix, self._confinement)
+        return Comparison(IsolatedGit(checkout, self._scratch), prefix, self._confined)
 
 
 @contextlib.contextmanager
 def take_baseline(
-    folder: Path, environ: Mapping[str, str], tick: Tick, confinement: Confinement | None = None
+    folder: Path, environ: Mapping[str, str], tick: Tick, confined: CommandPrefix | None = None
 ) -> Iterator[Baseline]:
     """Snapshot the checkout that holds `folder`, or the folder alone outside a repository."""
     root = find_root(real(folder)) or real(folder)
     with scratch_folder(environ) as scratch:
         with _reporting_disk_errors():
-            baseline = Baseline(root, environ, tick, scratch, confinement)
+            baseline = Baseline(root, environ, tick, scratch, confined)
         yield baseline
 
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from roba.system.files import MIB
 from roba.system.git import GitError
 from roba.worktrees.checkout import IsolatedGit, existing, nul_ended
-from roba.worktrees.filters import Confinement, store_filtered
+from roba.worktrees.filters import CommandPrefix, store_filtered
 
 FILE_LIMIT = 16 * MIB
 """A larger file is compared by size and mtime, and is read only to make a patch."""
@@ -63,12 +63,12 @@ class _Scan(NamedTuple):
 class Comparison:
     """Compares one checkout between `start` and `finish`. Without `start`, every file is new."""
 
-    def __init__(self, git: IsolatedGit, prefix: bytes, confinement: Confinement | None) -> None:
+    def __init__(self, git: IsolatedGit, prefix: bytes, confined: CommandPrefix | None) -> None:
         """Set up a comparison. `prefix` is this checkout's path within the outermost one.
 
-        Without `confinement` no filter runs, and filtered files are compared by size and mtime.
+        Without `confined` no filter runs, and filtered files are compared by size and mtime.
         """
-        self.git, self.prefix, self._confinement = git, prefix, confinement
+        self.git, self.prefix, self._confined = git, prefix, confined
         self._root = os.fsencode(git.checkout.root) + b"/"
         self.snapshot = ""
         """The tree of the files that `start` found."""
@@ -221,9 +221,7 @@ class Comparison:
         plain = [p for p in stats.keys() - filtered if self._can_read(p, stats[p], limit)]
         self.git.update_index("--add", "--remove", "--replace", paths=plain)
         ids = {}
-        if self._confinement and (
-            ids := store_filtered(self.git.checkout, filtered, self._confinement)
-        ):
+        if self._confined and (ids := store_filtered(self.git.checkout, filtered, self._confined)):
             lines = (b"%s %s\t%s" % (self._mode(stats[path]), ids[path], path) for path in ids)
             self.git.run("update-index", "-z", "--index-info", stdin=nul_ended(lines))
         return list(stats.keys() - plain - ids.keys())

@@ -16,15 +16,15 @@ from roba.worktrees.checkout import Checkout
 _PATHS_A_COMMAND = 200
 
 
-class Confinement(NamedTuple):
+class CommandPrefix(NamedTuple):
     """How the run starts a command: the words that go before it, and its environment."""
 
-    prefix: Sequence[str]
+    words: Sequence[str]
     environ: Mapping[str, str]
 
 
 def store_filtered(
-    checkout: Checkout, paths: Sequence[bytes], confinement: Confinement
+    checkout: Checkout, paths: Sequence[bytes], prefix: CommandPrefix
 ) -> dict[bytes, bytes]:
     """Store the files in the repository through their filters, and return the id of each.
 
@@ -33,20 +33,18 @@ def store_filtered(
     ids: dict[bytes, bytes] = {}
     done = 0
     while batch := paths[done : done + _PATHS_A_COMMAND]:
-        stored = _hash_objects(checkout, batch, confinement)
+        stored = _hash_objects(checkout, batch, prefix)
         ids |= zip(batch, stored, strict=False)
         done += min(len(stored) + 1, len(batch))  # git stops at the file that fails
     return ids
 
 
-def _hash_objects(
-    checkout: Checkout, paths: Sequence[bytes], confinement: Confinement
-) -> list[bytes]:
+def _hash_objects(checkout: Checkout, paths: Sequence[bytes], prefix: CommandPrefix) -> list[bytes]:
     pinned = [word for setting in _pinned_settings(checkout) for word in ("-c", setting)]
     place = f"--git-dir={checkout.git_folder}", f"--work-tree={checkout.root}"
     _, *words = git_argv(*pinned, *place, "hash-object", "-w", "--", *map(os.fsdecode, paths))
-    argv, output = [*confinement.prefix, str(checkout.program), *words], b""
-    with Child(argv, checkout.root, without_git_variables(confinement.environ)) as child:
+    argv, output = [*prefix.words, str(checkout.program), *words], b""
+    with Child(argv, checkout.root, without_git_variables(prefix.environ)) as child:
         child.close_input()
         for chunk in child.output():
             output += chunk

@@ -12,7 +12,7 @@ from roba.system.process import Deadline
 from roba.worktrees import baseline as module
 from roba.worktrees import comparison
 from roba.worktrees.baseline import take_baseline
-from roba.worktrees.filters import Confinement
+from roba.worktrees.filters import CommandPrefix
 from roba.worktrees.records import Start
 
 
@@ -299,8 +299,8 @@ def test_no_flag_of_the_index_hides_or_invents_a_change(roba, base, setup, scrip
 
 @contextlib.contextmanager
 def backed_up(roba, start=None):
-    """A baseline as a run takes it. The filters run, and a file with `secret` in its name is one."""
-    with take_baseline(roba.project, roba.env, patient, Confinement((), roba.env)) as baseline:
+    """A baseline as a run takes it, with filters. Any file named `*secret*` is a secret."""
+    with take_baseline(roba.project, roba.env, patient, CommandPrefix((), roba.env)) as baseline:
         baseline.back_up(lambda file: "secret" in file.name)
         if start:
             baseline.continue_from(start, owns_branch=False)
@@ -350,10 +350,10 @@ def test_a_backup_has_the_committed_form_of_a_secret(roba):
 @pytest.mark.parametrize(
     ("between", "changed"),
     [
-        ("true", ["a.txt", "made/f", "secret", "second"]),
-        ("git commit -qm mine b.txt", ["a.txt", "made/f", "secret", "second"]),
-        ("git commit -qam collected", ["made/f", "secret", "second"]),
-        ("git prune --expire=now", ["a.txt", "made/f", "secret", "second"]),
+        ("true", ["a.txt", "made/f", "second", "secret"]),
+        ("git commit -qm mine b.txt", ["a.txt", "made/f", "second", "secret"]),
+        ("git commit -qam collected", ["made/f", "second", "secret"]),
+        ("git prune --expire=now", ["a.txt", "made/f", "second", "secret"]),
     ],
 )
 def test_what_a_person_does_between_two_runs_is_not_the_work(roba, base, between, changed):
