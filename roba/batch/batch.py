@@ -17,6 +17,8 @@ from roba.batch.limits import Budget, Limits, Pause
 from roba.batch.results import Result, ResultsFile
 from roba.batch.task import BatchTask
 from roba.claude.observer import require_no_warning
+from roba.batch.prompt_cache import PromptCache
+from roba.pricing.tokens import Tokens
 from roba.errors import BudgetError, RobaError, Signalled, UnavailableError, UsageError
 from roba.system.process import POLL_SECONDS, Tick
 from roba.text import counted, dollars
@@ -39,10 +41,12 @@ class Counts:
         """Start counting. `skipped` is how many of the inputs succeeded in an earlier batch."""
         self.inputs, self.skipped = inputs, skipped
         self.succeeded, self.cost_usd = 0, 0.0
+        self.tokens = Tokens()
         self.failures = Counter[str]()
         self.examples: dict[str, Example] = {}
 
-    def add(self, result: Result) -> None:
+    def add(self, result: Result, tokens: Tokens) -> None:
+        self.tokens = self.tokens.plus(tokens)
         self.cost_usd = round(self.cost_usd + (result.cost_usd or 0), 9)
         if result.error:
             self.failures[result.error.kind] += 1
@@ -68,7 +72,7 @@ class Counts:
 
     def as_json(self) -> dict[str, Any]:
         names = "inputs", "skipped", "succeeded", "failed", "left", "failures", "cost_usd"
-        return {name: getattr(self, name) for name in names}
+        return {name: getattr(self, name) for name in names} | {"usage": self.tokens.by_kind()}
 
 
 class Batch:
@@ -103,6 +107,7 @@ class Batch:
             self._threads = opened.enter_context(ThreadPoolExecutor(limits.jobs))
             self._opened = opened.pop_all()
         self.counts = Counts(self._queue.count, self._queue.count_of("done"))
+        self._cache = PromptCache(task.plan, self.counts.left)
 
     def _limit_jobs_in_one_folder(self) -> None:
         """Run one input at a time if each is judged by the state of a folder that all write to."""
@@ -188,7 +193,7 @@ class Batch:
             return False
         if (share := self.budget.reserve(min(idle, self.counts.left - len(self._running)))) is None:
             return False
-        self._newest = job = Job(self._task, given, self.pause, share, self._file)
+        self._newest = job = Job(self._task, given, self.pause, share, self._file, self._cache)
         self._running[self._threads.submit(self._execute, job)] = job
         return True
 
@@ -206,7 +211,7 @@ class Batch:
         job, result = self._running.pop(future), future.result()
         self.budget.release(job.share)
         self.budget.count(result.cost_usd, result.ok)
-        self.counts.add(result)
+        self.counts.add(result, result.answer.usage.tokens if result.answer else job.tokens)
         return job, result
 
     def _abort_if_fatal(self, job: Job, result: Result) -> None:

@@ -3,6 +3,7 @@
 import math
 import signal
 import time
+from collections.abc import Iterator
 from functools import cache
 from typing import Any
 
@@ -11,7 +12,8 @@ from roba.batch.limits import Pause
 from roba.batch.results import Result, ResultsFile
 from roba.batch.run_config import config_for, with_setting, worktree_folder
 from roba.batch.task import BatchTask
-from roba.claude import wire
+from roba.batch.prompt_cache import LEAD, PromptCache, shared_first
+from roba.claude import failures, wire
 from roba.claude.wire import text_of
 from roba.config.option import Option
 from roba.config.resolve import Config
@@ -31,8 +33,8 @@ from roba.errors import (
 from roba.output.trace import Tracer
 from roba.policy.decision import ToolCall
 from roba.pricing.rates import load_rates
-from roba.pricing.tokens import Usage
-from roba.prompt.message import Prompt
+from roba.pricing.tokens import Tokens, Usage
+from roba.prompt.message import Prefix, Prompt
 from roba.run.answer import Answer
 from roba.run.plan import RunPlan, can_write
 from roba.run.run import Run
@@ -65,6 +67,7 @@ class Job(Tracer):
         pause: Pause,
         share: float = math.inf,
         file: ResultsFile | None = None,
+        cache: PromptCache | None = None,
     ) -> None:
         """Set the job up. `share` is the most that it may spend, in dollars."""
         super().__init__()
@@ -76,6 +79,9 @@ class Job(Tracer):
         self._finishing: Deadline | None = None
         self._has_answered = self._has_started = self._is_account_at_fault = False
         self._outages = 0
+        self._cache, self._priming_usd = cache, 0.0
+        self._unread: Prefix | None = None
+        """The prefix that the run's first request will read from the cache."""
         self._versions: list[str] = []
         self._worktree: str | None = None
         self._base: str | None = None
@@ -93,7 +99,7 @@ class Job(Tracer):
         self._run = run = Run(config, self.warning)
         if not (prompt := run.compose(asked, self.tick)).text:
             raise UsageError("the prompt is empty")
-        return run, prompt
+        return run, shared_first(prompt, self._task.common_parts)
 
     def _in_earlier_worktree(self, config: Config) -> Config:
         """Return the config with the worktree of the input's last failure, if it can be used."""
@@ -122,13 +128,16 @@ class Job(Tracer):
         try:
             self._versions = [self._task.digest_of(self.given)]
             run, prompt = self.resume_or_begin()
+            if self._cache and prompt is not GO_ON:
+                prompt = self._with_cache_filled(self._cache, run, prompt)
             self._has_started = True
             if self._worktree:
                 self._store_if_killed()
             answer = run.execute(prompt, self, self._base)
         except (RobaError, Signalled) as failure:
             error = error_of(failure)
-            error.cost_usd = error.cost_usd or self._estimated_cost()  # if claude never told it
+            reported = error.cost_usd and round(error.cost_usd + self._priming_usd, 9)
+            error.cost_usd = reported or self._estimated_cost()
             own_cap = self._task.config.settings.max_budget_usd
             if isinstance(error, BudgetError) and self.share != own_cap:
                 share = f"its share of the batch's spend cap, ${self.share:g}"
@@ -139,7 +148,31 @@ class Job(Tracer):
             self._versions = [self._task.digest_of(self.given)]
         elif answer.changes:
             self._versions.append(self._task.digest_of(self.given, answer.changes.folder))
+        if priming := self._usages[0]:
+            cost = answer.cost_usd and round(answer.cost_usd + self._priming_usd, 9)
+            answer = answer._replace(cost_usd=cost, usage=Usage.sum([priming, answer.usage]))
         return self._result(answer)
+
+    def _with_cache_filled(self, cache: PromptCache, run: Run, prompt: Prompt) -> Prompt:
+        """Return the prompt laid out for the cache, once that holds its prefix.
+
+        If this job has to fill the cache, the cost counts as its run's, and against its cap.
+        """
+        if not (prompt := cache.laid_out(prompt)).prefix.text:
+            return prompt
+        with run.deadline.suspended():
+            reported = cache.fill(run.plan, prompt.prefix, self)
+        self._priming_usd, self._unread = reported or self._estimated_cost() or 0, prompt.prefix
+        if cap := (launch := run.plan.launch).max_budget_usd:
+            if (left := round(cap - self._priming_usd, 9)) <= 0:
+                raise failures.budget_limit(launch)
+            run.plan = run.plan._replace(launch=launch._replace(max_budget_usd=left))
+        return prompt
+
+    @property
+    def tokens(self) -> Tokens:
+        """The tokens that the job has used, as its events have told them."""
+        return Usage.sum(self._usages).tokens
 
     def _result(self, answer: Answer | None = None, error: RobaError | None = None) -> Result:
         digest = self._task.digest._replace(input=list(dict.fromkeys(self._versions)))
@@ -184,6 +217,9 @@ class Job(Tracer):
     def used(self, usage: Usage) -> None:
         """Note the latest launch's usage, and update the line that is stored if roba is killed."""
         self._usages[-1] = usage
+        if self._cache and self._unread:
+            self._cache.note_read(self._unread)
+            self._unread = None
         self._store_if_killed()
 
     def _store_if_killed(self) -> None:
@@ -231,9 +267,17 @@ def resumable(plan: RunPlan, prompt: Prompt, session_id: str) -> Log | None:
             continue
         turn = LatestTurn(log)
         turn.catch_up()
-        if turn.turns and prompt.text in map(text_of, filter(is_prompt, log.records())):
+        if turn.turns and prompt.text in _prompts_in(log):
             return log
     return None
+
+
+def _prompts_in(log: Log) -> Iterator[str]:
+    """Yield each prompt of a session as it was composed, however it was laid out for the cache."""
+    previous = ""
+    for text in map(text_of, filter(is_prompt, log.records())):
+        yield from (text.removeprefix(LEAD), previous + text)
+        previous = text
 
 
 def _is_in_usable_folder(plan: RunPlan, origin: Origin) -> bool:

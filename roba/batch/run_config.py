@@ -23,6 +23,7 @@ FOR_ONE_RUN: list[Option[Any]] = [
     Settings.editor,
 ]
 _RESUMING: list[Option[Any]] = [Settings.continue_, Settings.session]
+_READ: list[Option[Any]] = [Settings.file, Settings.prepend, Settings.append, Settings.attach]
 _WRITTEN = (Settings.trace, Settings.patch_out)
 _OWN_NAME = re.compile(r"\{\{(key|item)\}\}")
 _NAME_LENGTH = 32
@@ -39,6 +40,9 @@ def require_many_can_run(settings: Settings) -> None:
     for option in _RESUMING:
         if settings.value(option) and not settings.fork:
             raise settings.error(option, ": runs cannot share a session; add --fork, or --fresh")
+    for option in _READ:
+        if pipe := next((path for path, _ in settings.paths(option) if path.is_fifo()), None):
+            raise settings.error(option, f": only one run could read the pipe {pipe}; use a file")
     for option in _WRITTEN:
         if (path := settings.value(option)) and not _OWN_NAME.search(path):
             raise settings.error(option, " names one file for every run; put {{key}} in the name")

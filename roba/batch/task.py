@@ -11,9 +11,10 @@ from roba.batch.run_config import named_for, require_many_can_run, with_setting
 from roba.config.pool import Alias
 from roba.config.resolve import Config
 from roba.config.settings import Settings
-from roba.errors import UsageError
+from roba.errors import RobaError, UsageError
+from roba.system.process import Deadline
 from roba.prompt import wildcards
-from roba.prompt.compose import FILE_LIMIT, Words, names_stdin
+from roba.prompt.compose import FILE_LIMIT, Composer, Words, names_stdin
 from roba.prompt.template import Substitution, Template, parse_template
 from roba.prompt.variables import Variables, names_in
 from roba.run.plan import can_write
@@ -39,14 +40,16 @@ class BatchTask:
         if names_stdin(settings, Words(words, alias)):
             raise UsageError("a batch cannot read its prompt from stdin; pass it with -f FILE")
         require_many_can_run(settings)
-        launch = Run(named_for(config, "any"), lambda _: None).plan.launch
+        self.plan = Run(named_for(config, "any"), lambda _: None).plan
+        """The plan of a run with no input."""
+        launch = self.plan.launch
         if launch.session.resume and settings.continue_:  # or a fork would be `-c`'s next
             self.config = with_setting(config, Settings.continue_, launch.session.resume)
         self.writes_in_place = can_write(launch.policy) and not settings.worktree
         """Whether the runs can change the one folder that they share."""
         self.warnings: list[str] = []
         self.notes: list[str] = []
-        self._policy = launch.policy
+        self._policy, self._is_withheld = launch.policy, partial(is_withheld, launch.policy)
         self._template = Template(alias) if alias and alias.template else None
         parts = parse_template(alias.template or "") if alias else []
         files = list(self._files())
@@ -96,8 +99,7 @@ class BatchTask:
         return (of_text(name, is_file=True) for name in names(paths))
 
     def _expand(self, pattern: str, base: Path) -> wildcards.Matches:
-        withholds = partial(is_withheld, self._policy)
-        return wildcards.expand(pattern, base, self.config.environ, withholds)
+        return wildcards.expand(pattern, base, self.config.environ, self._is_withheld)
 
     @cached_property
     def digest(self) -> digests.Digest:
@@ -111,6 +113,23 @@ class BatchTask:
                 files += self._expand(pattern, source.base or settings.cwd).kept
         policy = digests.policy_digest(settings, self._policy)
         return digests.Digest(digests.prompt_digest(settings, texts, files), policy, [])
+
+    @cached_property
+    def common_parts(self) -> list[str]:
+        """The parts of the prompt with no input filled in, which runs may therefore share."""
+        settings = self.config.settings
+        fixed = [each for each in settings.entries(Settings.attach) if not names_in(each.value)]
+        settings = settings.replacing(
+            {Settings.attach: fixed, Settings.append: [], Settings.require_input: []}
+        )
+        config, tick = self.config._replace(settings=settings), Deadline(settings.timeout).enforce
+        composer = Composer(config, self._is_withheld, tick, lambda _: None)
+        try:
+            parts = composer.compose(Words(() if self._template else self._words)).parts
+        except RobaError:  # each run reports it
+            return []
+        opening = self._template.opening if self._template else ""
+        return [*parts, Variables(settings.vars, lambda text: text).fill(opening).rstrip()]
 
     def digest_of(self, given: Input, worktree: Path | None = None) -> str:
         """Return the digest of an input and its files, as they are here or in a worktree."""

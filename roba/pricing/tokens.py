@@ -23,6 +23,11 @@ class Tokens(NamedTuple):
         """Return the counts as a dict, without `cache_write_1h`, which only claude's logs have."""
         return {kind: count for kind, count in self._asdict().items() if kind != "cache_write_1h"}
 
+    def cache_summary(self) -> str:
+        """Return words such as "82% of input read from the cache", or "" if none was."""
+        sent = self.total - self.output
+        return f"{self.cache_read / sent:.0%} of input read from the cache" if self.cache_read else ""
+
     def plus(self, other: "Tokens") -> "Tokens":
         return Tokens(*map(add, self, other))
 

@@ -100,7 +100,9 @@ class Composer:
         if not main.strip():
             main, piped = piped, ""
         ending = joined([main, *after])
-        prompt = joined([*before, piped, *context, ending])
+        sources = [*before, piped, *context, main, *after]
+        parts = [_decoded(text.rstrip()) for text in sources if text.strip()]
+        prompt = joined(parts)
         command = ending if self._settings.slash_commands and SLASH_COMMAND.match(main) else ""
         require_size_within_limit(size_of(prompt) + sum(image.size for image in images))
         if names := sorted(self._variables.unfilled)[:10]:
@@ -108,7 +110,7 @@ class Composer:
             self._warn(f"no value for {unfilled}; set one with --var {names[0]}=VALUE")
         if asked.alias and asked.are_arguments:
             main = " ".join([asked.alias.name, *asked.words])
-        return Prompt(_decoded(prompt), images, _decoded(main), _decoded(command))
+        return Prompt(prompt, images, _decoded(main), _decoded(command), parts)
 
     def _main(self, asked: Words) -> str:
         """Return the request itself: the typed words, the prompt file or the expanded alias."""

@@ -27,6 +27,16 @@ class Image(NamedTuple):
         return len(self.data) * 4 // 3
 
 
+class Prefix(NamedTuple):
+    """The start of a prompt that other requests share, which is sent as a block of its own."""
+
+    text: str = ""
+    has_own_turn: bool = False
+    """Whether it is an earlier turn, and so comes before the context that claude adds."""
+    is_marked: bool = False
+    """Whether it asks the API to cache it. Claude would log the mark, so use it with no session."""
+
+
 class Prompt(NamedTuple):
     """What the model is sent."""
 
@@ -36,12 +46,15 @@ class Prompt(NamedTuple):
     """The user's own words, which name the session."""
     command: str = ""
     """The end of `text` from a slash command on, if claude is to expand that command."""
+    parts: Sequence[str] = ()
+    """The text of each source, in the order in which they were joined."""
+    prefix: Prefix = Prefix()
 
     @property
     def blocks(self) -> list[str]:
-        """The text as content blocks. A slash command starts the last, where claude looks."""
+        """The text after the prefix, as blocks. Claude looks for a slash command in the last."""
         context = self.text.removesuffix(self.command).rstrip() if self.command else self.text
-        return [block for block in (context, self.command) if block]
+        return [block for block in (context.removeprefix(self.prefix.text), self.command) if block]
 
 
 class SizeCounter:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterator, Sequence
 from enum import Enum, auto
+from itertools import takewhile
 from typing import NamedTuple
 
 from roba.config.pool import Alias
@@ -210,6 +211,11 @@ class Template:
     @property
     def usage(self) -> str:
         return " ".join(["roba", self._alias.name, *(f"<{name}>" for name in self._alias.args)])
+
+    @property
+    def opening(self) -> str:
+        """The text before the first argument or command."""
+        return "".join(map(str, takewhile(lambda part: isinstance(part, str), self._parts)))
 
     def taken_of(self, count: int) -> int:
         """Return how many of `count` words are arguments. The rest follow as a paragraph."""

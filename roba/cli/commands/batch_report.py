@@ -103,6 +103,7 @@ class BatchReport:
         counts = self._counts
         figures = {"already done": counts.skipped, "failed": counts.failed, "not run": counts.left}
         parts = [f"{counts.succeeded} done", *(f"{n} {what}" for what, n in figures.items() if n)]
+        parts += filter(None, [counts.tokens.cache_summary()])
         return " · ".join(
             [*parts, dollars(counts.cost_usd), duration(time.monotonic() - self._start)]
         )
