@@ -14,12 +14,12 @@ from roba.batch.input_queue import InputQueue
 from roba.batch.inputs import Input
 from roba.batch.job import Job
 from roba.batch.limits import Budget, Limits, Pause
+from roba.batch.prompt_cache import PromptCache
 from roba.batch.results import Result, ResultsFile
 from roba.batch.task import BatchTask
 from roba.claude.observer import require_no_warning
-from roba.batch.prompt_cache import PromptCache
-from roba.pricing.tokens import Tokens
 from roba.errors import BudgetError, RobaError, Signalled, UnavailableError, UsageError
+from roba.pricing.tokens import Tokens
 from roba.system.process import POLL_SECONDS, Tick
 from roba.text import counted, dollars
 

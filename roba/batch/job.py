@@ -9,10 +9,10 @@ from typing import Any
 
 from roba.batch.inputs import Input
 from roba.batch.limits import Pause
+from roba.batch.prompt_cache import LEAD, PromptCache, shared_first
 from roba.batch.results import Result, ResultsFile
 from roba.batch.run_config import config_for, with_setting, worktree_folder
 from roba.batch.task import BatchTask
-from roba.batch.prompt_cache import LEAD, PromptCache, shared_first
 from roba.claude import failures, wire
 from roba.claude.wire import text_of
 from roba.config.option import Option

@@ -20,14 +20,15 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from roba.batch.run_config import with_setting
-from roba.policy.decision import ToolCall
 from roba.claude.observer import Observer
 from roba.claude.settings_files import claude_setting, config_folder, settings_files
 from roba.config.option import Option
 from roba.config.resolve import Config
 from roba.config.settings import Settings
 from roba.errors import RobaError
+from roba.policy.decision import ToolCall
 from roba.pricing.tokens import Usage
+from roba.prompt.framing import common_start
 from roba.prompt.message import Prefix, Prompt, size_of
 from roba.run.plan import RunPlan, can_write
 from roba.run.run import Run
@@ -62,7 +63,7 @@ def shared_first(prompt: Prompt, common: Sequence[str]) -> Prompt:
         elif own:
             own.append(part)
         else:
-            start = max((os.path.commonprefix([part, each]) for each in common), key=len, default="")
+            start = max((common_start([part, each]) for each in common), key=len, default="")
             lines = start[: start.rfind("\n") + 1]
             shared += lines
             own.append(part[len(lines) :])
@@ -149,10 +150,13 @@ class _Priming(Observer):
             config = with_setting(config, option, True)
         try:
             run = Run(with_setting(config, Settings.timeout, _PRIMING_SECONDS), self.warning)
+            # Without claude's marks, roba's is the only one, so it can clash with none.
+            variables = {**run.plan.launch.variables, "DISABLE_PROMPT_CACHING": "1"}
+            if prefix.has_own_turn:  # they would come after the mark, at full price
+                variables["CLAUDE_CODE_DISABLE_CLAUDE_MDS"] = "1"
             launch = run.plan.launch._replace(
                 appended_system_prompt=plan.launch.appended_system_prompt,
-                # Without claude's marks, roba's is the only one, so it can clash with none.
-                variables={**run.plan.launch.variables, "DISABLE_PROMPT_CACHING": "1"},
+                variables=variables,
             )
             run.plan = run.plan._replace(launch=launch)
             prompt = Prompt(prefix.text + _PRIMING, prefix=prefix._replace(is_marked=True))

@@ -12,7 +12,6 @@ from roba.config.pool import Alias
 from roba.config.resolve import Config
 from roba.config.settings import Settings
 from roba.errors import RobaError, UsageError
-from roba.system.process import Deadline
 from roba.prompt import wildcards
 from roba.prompt.compose import FILE_LIMIT, Composer, Words, names_stdin
 from roba.prompt.template import Substitution, Template, parse_template
@@ -23,6 +22,7 @@ from roba.run.run import Run
 from roba.suggest import did_you_mean
 from roba.system.files import read_text, real
 from roba.system.git_index import GitIndex
+from roba.system.process import Deadline
 from roba.text import counted, listing
 
 _NAME = re.compile(r"\w[\w-]*")

@@ -97,6 +97,8 @@ class Conversation:
 
     def _decode(self, line: bytes) -> Event | None:
         event = wire.decode(line)
+        if event and self._handshake and self._handshake.absorbs(event):
+            return None
         if event and not str(event.get("type")).startswith("control_"):
             self._observer.event(line)
         return event

@@ -37,7 +37,7 @@ class Handshake:
         self._launch, self._prompt, self._observer, self._send = launch, prompt, observer, send
         self._patience = Deadline(_HANDSHAKE_SECONDS)
         self._server_wait: ServerWait | None = None
-        self.is_over = False
+        self.is_over = self._awaits_prefix = False
         send(wire.initialize(launch.setup(), launch.may_move))
 
     def responded(self, response: Event) -> None:
@@ -54,6 +54,21 @@ class Handshake:
             self._verified()
         elif request == wire.MCP_STATUS and self._server_wait:
             self._server_wait.note(response)
+
+    def absorbs(self, event: Event) -> bool:
+        """Return whether an event only starts or ends the prefix's own turn, and so is no news.
+
+        Once that turn has ended, this sends the rest of the prompt.
+        """
+        if not self._awaits_prefix:
+            return False
+        if event.get("type") != "result":
+            return event.get("subtype") == "init"
+        self._awaits_prefix = False
+        if event.get("is_error"):
+            return False
+        self._send(wire.acknowledgement() + wire.prompt(self._prompt, self._launch.is_verbatim))
+        return True
 
     def tick(self) -> None:
         """Enforce the time limit, and poll the MCP servers while they start."""
@@ -85,8 +100,12 @@ class Handshake:
             self._send_prompt()
 
     def _send_prompt(self) -> None:
-        if not self.is_over:
-            self.is_over = True
+        if self.is_over:
+            return
+        self.is_over, self._awaits_prefix = True, self._prompt.prefix.has_own_turn
+        if self._awaits_prefix:
+            self._send(wire.prefix_turn(self._prompt.prefix))
+        else:
             self._send(wire.prompt(self._prompt, self._launch.is_verbatim))
 
 

@@ -62,13 +62,13 @@ class ToolConversation(Conversation):
                 self._shut_down()
                 self._provider.account(self)
 
-    def say(self, message: str) -> None:
+    def say(self, message: Prompt) -> None:
         """Send a message, and return when the model's turn ends or the provider interrupts it."""
         self.transcript.result, self._is_interrupted = None, False
         if self._handshake:
-            self._child.send(wire.prompt(Prompt(message), verbatim=True))
+            self._child.send(wire.prompt(message, verbatim=True))
         else:
-            self._begin_handshake(Prompt(message))
+            self._begin_handshake(message)
         for event in self._stream:
             if event:
                 self._handle(event)

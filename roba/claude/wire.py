@@ -5,7 +5,7 @@ import json
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-from roba.prompt.message import Image, Prompt
+from roba.prompt.message import Image, Prefix, Prompt
 from roba.system.json_data import dict_at
 
 Event = dict[str, Any]
@@ -103,10 +103,37 @@ def interrupt() -> bytes:
 
 def prompt(sent: Prompt, verbatim: bool) -> bytes:
     """Encode a user message. With `verbatim`, claude expands no `/command` or `@path` in it."""
+    prefix = (
+        [_prefix_block(sent.prefix)] if sent.prefix.text and not sent.prefix.has_own_turn else []
+    )
     texts = ({"type": "text", "text": text} for text in sent.blocks)
-    blocks = [*map(_image_block, sent.images), *texts]
-    message = {"role": "user", "content": blocks if len(blocks) > 1 else sent.text}
+    blocks = [*prefix, *map(_image_block, sent.images), *texts]
+    message = {"role": "user", "content": blocks if len(blocks) > 1 else "".join(sent.blocks)}
     return _encode({"type": "user", "message": message, "client_composed": verbatim})
+
+
+def prefix_turn(prefix: Prefix) -> bytes:
+    """Encode a user message that claude adds to the conversation without asking the model."""
+    message = {"role": "user", "content": [_prefix_block(prefix)]}
+    fields = {"client_composed": True, "shouldQuery": False}
+    return _encode({"type": "user", "message": message, **fields})
+
+
+def acknowledgement() -> bytes:
+    """Encode the reply that ends `prefix_turn`. Its author is no model, so no view counts it."""
+    message = {
+        "id": "acknowledgement",
+        "role": "assistant",
+        "model": SYNTHETIC_MODEL,
+        "content": [{"type": "text", "text": "OK."}],
+        "usage": {"input_tokens": 0, "output_tokens": 0},
+    }
+    return _encode({"type": "assistant", "message": message})
+
+
+def _prefix_block(prefix: Prefix) -> Event:
+    mark = {"cache_control": {"type": "ephemeral"}} if prefix.is_marked else {}
+    return {"type": "text", "text": prefix.text, **mark}
 
 
 def _image_block(image: Image) -> Event:

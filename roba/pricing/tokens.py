@@ -26,7 +26,9 @@ class Tokens(NamedTuple):
     def cache_summary(self) -> str:
         """Return words such as "82% of input read from the cache", or "" if none was."""
         sent = self.total - self.output
-        return f"{self.cache_read / sent:.0%} of input read from the cache" if self.cache_read else ""
+        return (
+            f"{self.cache_read / sent:.0%} of input read from the cache" if self.cache_read else ""
+        )
 
     def plus(self, other: "Tokens") -> "Tokens":
         return Tokens(*map(add, self, other))

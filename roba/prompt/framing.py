@@ -1,7 +1,8 @@
 """Label and fence the parts of a prompt, and strip them out again."""
 
+import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 UNTRACKED = "Untracked files, which the diff leaves out:"
 WITHHELD = "Files that the policy withholds, which are left out:"
@@ -19,6 +20,11 @@ def fenced(label: str, text: str, language: str = "") -> str:
 def joined(parts: Iterable[str]) -> str:
     """Join the parts that are not blank, with an empty line between them."""
     return "\n\n".join(part.rstrip() for part in parts if part.strip())
+
+
+def common_start(texts: Sequence[str]) -> str:
+    """Return the longest text with which all of `texts` begin."""
+    return os.path.commonprefix(texts)  # noqa: RUF071  (these are no paths)
 
 
 def without_context(prompt: str) -> str:

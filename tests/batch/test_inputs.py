@@ -292,6 +292,12 @@ def test_what_would_spoil_every_run_is_refused_first(roba, prompt, typed, proble
         batch_of(roba, b"a\nb", prompt, **typed)
 
 
+def test_a_pipe_that_only_one_run_could_read_is_refused(roba):
+    os.mkfifo(roba.project / "pipe")
+    with pytest.raises(UsageError, match="only one run could read"):
+        batch_of(roba, b"a\nb", "Fix", prepend=["pipe"])
+
+
 def test_a_variable_with_spaces_is_warned_of(roba):
     with batch_of(roba, b"a", "Fix {{ item }} in {{ other }}, at {{key}}")[0] as batch:
         assert batch.warnings == ["{{ item }} stays text; to fill it, write {{item}}"]

@@ -22,6 +22,7 @@ _MANIFEST_LENGTH = 500
 _DEFAULTS = {
     "can_explore": True,
     "can_save": False,
+    "has_closing": False,
     "is_recheck": False,
     "is_survey": False,
     "lens": "",
@@ -51,6 +52,7 @@ class Prompter:
         }
         self._evidence = Page(_FOLDER / "evidence.md.j2")
         self._rules = Page(_FOLDER / "rules.md.j2")
+        self._closing = Page(_FOLDER / "_closing.md.j2")
         self._contexts: dict[DiffBatch, CodeContext] = {}
         for name in self.overrides:
             self.instructions(name)  # report a broken template before anything is spent
@@ -59,6 +61,13 @@ class Prompter:
         """Render the named system prompt, then the team's rules, which no override can omit."""
         own = self._pages[name].render(**_DEFAULTS | facts)
         return joined([own, self._rules.render(rules=rules, named=_escaped_name)])
+
+    def closing(self, name: str, lens: str) -> str:
+        """Render the lens as the message's last section, or "" if the instructions must hold it.
+
+        The panelists then have the same instructions and diff, which the prompt cache holds once.
+        """
+        return self._closing.render(lens=lens) if lens and name not in self.overrides else ""
 
     def evidence(
         self,

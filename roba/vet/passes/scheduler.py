@@ -1,9 +1,10 @@
 """Runs passes in parallel, within the review's limits on tokens, cost and time."""
 
+import contextlib
 import math
 import threading
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -11,11 +12,15 @@ from typing import Any, Generic, NamedTuple
 
 from roba.errors import AuthError, BudgetError, RobaError, UnusableError
 from roba.system.process import POLL_SECONDS
+from roba.system.scratch import scratch_folder
 from roba.vet.config.budget import Expense, ReviewBudget, total
 from roba.vet.config.options import Options
 from roba.vet.config.roles import Seat
+from roba.vet.passes.sharing import shares_of
 from roba.vet.result.coverage import SkipReason
+from roba.vet.runners.built_in import BuiltInRunner
 from roba.vet.runners.task import (
+    Caching,
     PassLimits,
     PassMeter,
     Runner,
@@ -26,6 +31,9 @@ from roba.vet.runners.task import (
     TooLongError,
     parse_output,
 )
+
+_LONGEST_CACHE_WAIT = 30
+"""Seconds. After that, a pass pays for its own prompt sooner than go on waiting."""
 
 
 @dataclass(frozen=True)
@@ -59,6 +67,9 @@ class Pass(Generic[S]):
     """It failed on a batch that was then halved, so smaller passes took its place."""
     is_dispensable: bool = False
     """If it failed, the review is degraded but still complete."""
+    caching: Caching = field(default_factory=Caching)
+    waits_for: "Pass[S] | None" = None
+    """The pass that puts the start of this one's request in the prompt cache."""
 
     @property
     def skip_reason(self) -> SkipReason | None:
@@ -125,7 +136,10 @@ class PassScheduler:
         """
         passes = [Pass(job) for job in jobs]
         self.all += passes
-        with ThreadPoolExecutor(max(at_once, self._options.jobs)) as threads:
+        with (
+            self._sharing_the_cache(passes),
+            ThreadPoolExecutor(max(at_once, self._options.jobs)) as threads,
+        ):
             try:
                 pending = {threads.submit(self._attempt, each, stage_limits) for each in passes}
                 while pending:
@@ -138,8 +152,31 @@ class PassScheduler:
                 raise
         return passes
 
+    @contextlib.contextmanager
+    def _sharing_the_cache(self, passes: Sequence[Pass[S]]) -> Iterator[None]:
+        """Tell each pass what it shares with the others, and which one it waits for."""
+        is_built_in = isinstance(self._runner, BuiltInRunner)  # another would signal no response
+        shares = shares_of([each.job for each in passes]) if is_built_in else []
+        awaited, folder = {share.after for share in shares}, None
+        with contextlib.ExitStack() as opened:
+            for index, (this, share) in enumerate(zip(passes, shares, strict=False)):
+                if share.prefix and this.job.seat.protocol == "claude":
+                    folder = folder or opened.enter_context(scratch_folder(self.environ))
+                this.caching = Caching(share.prefix, index in awaited, folder)
+                this.waits_for = None if share.after is None else passes[share.after]
+            yield
+
+    def _wait_for_the_cache(self, this: Pass[S], stage_limits: StageLimits) -> None:
+        """Wait briefly for the response of the pass that writes what this one can read."""
+        now, first = time.monotonic(), this.waits_for
+        until = now + min(_LONGEST_CACHE_WAIT, (stage_limits.stage_ends_at - now) / 10)
+        while first and not (first.meter.has_response or first.seconds):
+            if time.monotonic() >= until or self._cancelled.wait(POLL_SECONDS / 4):
+                return
+
     def _attempt(self, this: Pass[S], stage_limits: StageLimits) -> Pass[S]:
         """Run one pass, and store its output or its error."""
+        self._wait_for_the_cache(this, stage_limits)
         job, start = this.job, time.monotonic()
         limits = self._limits(job, stage_limits, start)
         task = Task(
@@ -152,6 +189,7 @@ class PassScheduler:
             limits,
             this.meter,
             self.environ,
+            this.caching,
         )
         try:
             limits.enforce()

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from roba.pricing.tokens import Tokens
 from roba.prompt.jinja import Page
 from roba.text import dollars, printable, short_count
 from roba.vet.reports import wording
@@ -39,6 +40,7 @@ def _rendered(review: Review, name: str) -> str:
         code=wording.code_span,
         diff_lines=_diff_lines,
         tokens=short_count(review.usage["total"]),
+        cached=Tokens(**{k: n for k, n in review.usage.items() if k != "total"}).cache_summary(),
         cost=dollars(review.cost_usd, review.cost_is_partial),
         may_cut=_BREAK,
     )

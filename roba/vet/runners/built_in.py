@@ -1,7 +1,7 @@
 """The built-in runner, which opens a chat in the seat's protocol and drives it to a result."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 from roba.claude.binary import find_claude
 from roba.system.extras import require_extra
@@ -24,9 +24,17 @@ def require_ready(seat: Seat, environ: Mapping[str, str]) -> None:
         require_extra("providers", f"the {seat.protocol} protocol")
 
 
+class BuiltInRunner(NamedTuple):
+    """The runner that speaks all the built-in protocols."""
+
+    shared_goose_home: bool
+
+    def __call__(self, task: Task) -> Mapping[str, Any]:
+        return _run(task, self.shared_goose_home)
+
+
 def built_in(options: Options) -> Runner:
-    """Return the runner that speaks all the built-in protocols."""
-    return lambda task: _run(task, options.shared_goose_home)
+    return BuiltInRunner(options.shared_goose_home)
 
 
 def _run(task: Task, shared_goose_home: bool) -> Mapping[str, Any]:

@@ -9,11 +9,14 @@ from pathlib import Path
 from roba.claude.launch import Launch, Session
 from roba.claude.observer import Observer
 from roba.claude.tool_server import SERVER, ServedTool, ToolConversation
+from roba.claude.wire import decode
 from roba.config.pool import Pool
 from roba.config.resolve import resolve
 from roba.errors import RobaError, UnavailableError, UnusableError
 from roba.policy.tools import MCP_PREFIX, READERS
+from roba.prompt.message import Prefix, Prompt
 from roba.run.plan import make_plan
+from roba.system.json_data import at
 from roba.system.process import Deadline
 from roba.system.scratch import scratch_folder
 from roba.vet.runners import provider_errors
@@ -38,6 +41,10 @@ class _HostAdapter(Observer):
         host.task.meter.responses.append(self._events)
 
     def event(self, line: bytes) -> None:
+        event = decode(line) or {}
+        if event.get("type") == "stream_event":  # asked for only to see the response begin
+            self._host.task.meter.has_response |= at(event, "event", "type") != "message_start"
+            return
         self._host.keep(self._events, line + b"\n")
         self._silence = Deadline(self._patience)
 
@@ -73,7 +80,8 @@ def claude_chat(host: ToolHost) -> Iterator[Chat]:
 def _say(dialogue: ToolConversation, message: str, task: Task) -> None:
     """Send a message, and turn a vague failure into a specific error where its cause is known."""
     try:
-        dialogue.say(message)
+        shared = task.caching.prefix if message == task.prompt else ""
+        dialogue.say(Prompt(message, prefix=Prefix(shared, is_marked=True)))
     except RobaError as error:
         said, is_vague = str(error), type(error) in (RobaError, UnusableError)
         if is_vague and (
@@ -97,6 +105,7 @@ def _launch(host: ToolHost, folder: Path) -> Launch:
         "strict_mcp_config": True,
         "no_session_persistence": True,
         "no_agent_notice": True,
+        "stream": task.caching.is_awaited,
         "safe_mode": True,  # the user's hooks, agent, plugins and CLAUDE.md stay out
     }
     headers = [f"{name}: {value}" for name, value in host.headers.items()]
@@ -112,7 +121,8 @@ def _launch(host: ToolHost, folder: Path) -> Launch:
         ),
     }
     given = {key: value for key, value in settings.items() if value}
-    config = resolve(Pool(folder, None, folder / "roba.toml", []), environ, given)
+    cwd = task.caching.folder or folder
+    config = resolve(Pool(cwd, None, folder / "roba.toml", []), environ, given)
     launch = make_plan(config, Session(), lambda _: None).launch
     return launch._replace(loads_project=False, variables=_limits(task))
 
@@ -127,6 +137,8 @@ def _limits(task: Task) -> dict[str, str]:
         "CLAUDE_CODE_MAX_OUTPUT_TOKENS": task.seat.max_output_tokens,
         "CLAUDE_CODE_MAX_RETRIES": task.limits.attempts - 1,
         "DISABLE_COMPACT": 1,  # a summary of the diff is not the diff
+        # The API refuses claude's marks of an hour if one follows roba's, which is of 5 minutes.
+        "FORCE_PROMPT_CACHING_5M": 1 if task.caching.prefix else None,
         "MAX_MCP_OUTPUT_TOKENS": 100_000,
     }
     return {name: str(value) for name, value in limits.items() if value is not None}

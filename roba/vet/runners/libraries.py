@@ -36,7 +36,11 @@ def model_for(seat: Seat, protocol: str, client: httpx.AsyncClient) -> tuple[Mod
             provider=AnthropicProvider(anthropic_client=anthropic),
             profile=ModelProfile(supports_json_schema_output=True),
         )
-        settings |= {"anthropic_effort": seat.effort, "anthropic_cache_messages": True}
+        settings |= {
+            "anthropic_effort": seat.effort,
+            "anthropic_cache_messages": True,
+            "anthropic_cache_instructions": True,
+        }
     else:
         from openai import AsyncOpenAI
         from pydantic_ai.models.openai import OpenAIChatModel, OpenAIResponsesModel

@@ -73,7 +73,7 @@ class _ProviderChat:
     async def say(self, message: str) -> None:
         """Send a message, and answer tool calls until the model ends its turn."""
 
-        self._add([ai.UserPromptPart(message)])
+        self._add([ai.UserPromptPart(self._content(message))])
         while not self._host.is_done and (reply := await self._next_reply()):
             self._history.append(reply)
             calls, events = reply.tool_calls, self._recorder.events(b"reasoning_details")
@@ -81,6 +81,13 @@ class _ProviderChat:
             if not calls:
                 return
             self._add([self._result_of(call) for call in calls])
+
+    def _content(self, message: str) -> str | list[ai.UserContent]:
+        """Mark the shared start of the first message. OpenAI's protocols find it by themselves."""
+        prefix = self._task.caching.prefix
+        if self._history or not prefix or self._seat.protocol != "anthropic":
+            return message
+        return [prefix, ai.CachePoint(), message.removeprefix(prefix)]
 
     async def ask_for_json(self, message: str) -> None:
         """Ask for the result as a JSON reply in a server-enforced format, and submit it."""
@@ -156,7 +163,7 @@ class _ProviderChat:
                 ) as stream,
             ):
                 async for _ in stream:
-                    pass
+                    self._task.meter.has_response = True
                 response = stream.get()
         except Exception as cause:  # three libraries and a server, each with its own ways to fail
             raise self._recorder.failure(cause) from None

@@ -5,6 +5,7 @@ import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, Protocol, Self, TypeVar
 
 from pydantic import ValidationError
@@ -79,6 +80,8 @@ class PassMeter:
     turns: int = 0
     responses: list[bytearray] = field(default_factory=list)
     """The raw response bodies, including those of failed attempts."""
+    has_response: bool = False
+    """Whether a response has begun, after which other passes can read its request's cache entry."""
     stop_reason: str | None = None
     """Why the model was told to stop exploring, if it was."""
     note: str | None = None
@@ -109,6 +112,18 @@ class PassLimits:
 
 
 @dataclass(frozen=True)
+class Caching:
+    """What a pass must do for the passes of its stage to share the prompt cache."""
+
+    prefix: str = ""
+    """The start of the prompt that others have too, and that is to be marked."""
+    is_awaited: bool = False
+    """Whether others wait for `PassMeter.has_response`."""
+    folder: Path | None = None
+    """The empty folder in which claude runs. It names that folder ahead of the prompt."""
+
+
+@dataclass(frozen=True)
 class Task:
     """Everything that a runner needs for one conversation with a model."""
 
@@ -123,6 +138,7 @@ class Task:
     limits: PassLimits
     meter: PassMeter
     environ: Mapping[str, str] = field(repr=False)
+    caching: Caching = Caching()
 
     @property
     def schema(self) -> dict[str, Any]:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from roba.prompt.framing import joined
 from roba.vet.change.diff import FileDiff
 from roba.vet.change.selection import Change
 from roba.vet.config.options import Options
@@ -105,6 +106,8 @@ class ReviewState:
             *self.snapshot_tools.tools(),
             Tool("report_finding", about, schema_of(Claim), save),
         ]
+        if closing := self.prompter.closing(name, facts.get("lens", "")):
+            prompt, facts = joined([prompt, closing]), facts | {"has_closing": True}
         instructions = self.instructions(name, can_explore=explores, can_save=explores, **facts)
         job = PassRequest(
             seat, instructions, prompt, Proposal, tools if explores else (), objection
