@@ -47,7 +47,7 @@ def test_the_lenses_read_at_once_and_security_is_not_told_the_intent(roles):
     review = roles.review({"panel": meet}, panel=True, task="a harmless tidy-up", jobs=1)
     told = {t.seat.role: "harmless tidy-up" in t.instructions + t.prompt for t in roles.tasks}
     assert told == {BEHAVIOUR: True, RELIABILITY: True, SECURITY: False}
-    assert len({task.instructions for task in roles.tasks}) == 3
+    assert len({task.prompt for task in roles.tasks}) == 3
     assert review.assessment == "NO_FINDINGS"
 
 
