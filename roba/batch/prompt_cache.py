@@ -47,6 +47,7 @@ _INSTRUCTION_FILES = ("CLAUDE.md", ".claude/CLAUDE.md", "CLAUDE.local.md")
 _NOT_FOR_PRIMING: list[Option[Any]] = [
     *(Settings.worktree, Settings.setup, Settings.check, Settings.check_retries),
     *(Settings.require_changes, Settings.patch_out, Settings.trace, Settings.fail_on_warning),
+    *(Settings.commit, Settings.commit_message),
 ]
 
 
