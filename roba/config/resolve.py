@@ -5,6 +5,7 @@ flags, and typed flags. The last three are called the upper layers.
 """
 
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from roba.config.environment import environment_layer
@@ -32,6 +33,8 @@ class Config(NamedTuple):
     """What this run would take from untrusted files."""
     unasked: list[Widening]
     """What the user's own project files add although the command names no profile or alias."""
+    input_lists: Sequence[Path] = ()
+    """The files from which this run's batch read its inputs."""
 
     def only(self, options: Sequence[Option[Any]]) -> "Config":
         """Return this config with only the given options, for a run that roba starts itself."""

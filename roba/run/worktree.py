@@ -180,7 +180,7 @@ class RunWorktree:
         """
         settings, outputs = self._config.settings, files_being_written()
         named = (path for option in _OWN_FILES for path, _ in settings.paths(option))
-        own = set(map(real, named))
+        own = set(map(real, (*named, *self._config.input_lists)))
 
         def is_lacking(path: str) -> bool:
             file, copy = self.source / path, self.root / path

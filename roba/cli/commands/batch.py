@@ -124,7 +124,7 @@ def command(
       seq 40 45 | roba batch review
     """
     app: App = context.obj
-    task = _task(app, list(words), context.meta[_TAKEN])
+    task = _task(app, list(words), context.meta[_TAKEN], files)
     if task.config.settings.show_permissions:
         raise UsageError("leave `batch` out to see the permissions; each run has the same")
     if results is not None and not results.strip():
@@ -147,14 +147,17 @@ def command(
             _run(batch, report)
 
 
-def _task(app: App, words: list[str], taken: list[tuple[Option[Any], str]]) -> BatchTask:
+def _task(
+    app: App, words: list[str], taken: list[tuple[Option[Any], str]], files: tuple[str, ...]
+) -> BatchTask:
     alias = app.pool.alias(words[0]) if words else None
     if not alias:
         warn_of_taken_aliases(app, taken)
         require_one_prompt(app, words, words[0] if words else None, "roba batch")
     config = app.config(alias and parser.layer_of_call(app.pool, alias.name))
     app.console.json = config.settings.json
-    return BatchTask(config, words[1:] if alias else words, alias)
+    lists = [Path("/dev/stdin" if name == "-" else name).expanduser() for name in files or ["-"]]
+    return BatchTask(config._replace(input_lists=lists), words[1:] if alias else words, alias)
 
 
 def _inputs(
