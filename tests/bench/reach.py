@@ -2,10 +2,11 @@
 
 Each fix commit is blamed back to the change that wrote the faulty lines, and that change is
 reviewed with no model. Functions and callers are found here without tree-sitter, so that roba does
-not mark its own work: by Python's `ast`, by gofmt's layout, and by searching for `name(`.
+not mark its own work: by Python's `ast`, and for Go by gofmt's layout and a search for `name(`.
 """
 
 import ast
+import functools
 import os
 import re
 import statistics
@@ -103,9 +104,29 @@ class History:
                 if not name[0].isupper():
                     continue
                 pattern = pattern if is_method else rf"\.{name}\("
-            if re.search(pattern, text) and not re.match(r"\s*(#|//|>>>|def |class |func )", text):
+            if re.search(pattern, text) and self._is_code(commit, where, int(line), name, text):
                 calls.append((where, int(line)))
         return calls
+
+    def _is_code(self, commit, path, line, name, text):
+        """Whether the line calls the name, and is no definition, comment or docstring's example."""
+        if path.endswith(".go"):
+            return not re.match(r"\s*(//|func )", text)
+        return (name, line) in _python_calls(self.git("show", f"{commit}:{path}"))
+
+
+@functools.cache
+def _python_calls(text):
+    calls = (node.func for node in ast.walk(_parsed(text)) if isinstance(node, ast.Call))
+    return {(getattr(f, "attr", None) or getattr(f, "id", None), f.end_lineno) for f in calls}
+
+
+def _parsed(text):
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return ast.parse(text)
+    except SyntaxError:
+        return ast.parse("")
 
 
 def _python_functions(path, text):
@@ -120,11 +141,7 @@ def _python_functions(path, text):
             else:
                 yield from walk(child, child.name if isinstance(child, ast.ClassDef) else owner)
 
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            return list(walk(ast.parse(text), None))
-    except SyntaxError:
-        return []
+    return list(walk(_parsed(text), None))
 
 
 def _go_functions(path, text):
