@@ -1,6 +1,9 @@
 """All of the broker that needs no real store."""
 
+import json
+import re
 import signal
+import tomllib
 
 import pytest
 from starlette.exceptions import HTTPException
@@ -9,7 +12,7 @@ from roba.errors import ConfigError
 from roba.vet.broker.grants import Grant, GrantSigner
 from roba.vet.broker.settings import read_settings
 from roba.vet.upload.protocol import RUNS_PATH, Declaration
-from tests.support.sandbox import PATIENCE
+from tests.support.sandbox import PATIENCE, ROOT
 from tests.support.storage import PRINCIPAL_HEADER, SIGNING_KEY, Broker, broker_variables
 
 DECLARED = Declaration.of("run-1", b"a bundle")
@@ -25,6 +28,19 @@ def test_health_and_the_config_need_no_principal_and_a_signal_ends_it(roba, site
         broker.process.terminate()
         assert broker.process.wait(PATIENCE) == 128 + signal.SIGTERM
     assert broker.log.read_text().splitlines()[1:] == ["error: cancelled by SIGTERM"]
+
+
+def test_the_images_broker_target_installs_its_extra_and_listens_on_its_port(roba):
+    stage = (ROOT / "Dockerfile").read_text().partition(" AS broker\n")[2].partition("FROM")[0]
+    extras = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"][
+        "optional-dependencies"
+    ]
+    assert "starlette" in str(extras[re.search(r"/src\[(\w+)\]", stage)[1]])
+    variables = broker_variables(STORE) | dict(re.findall(r"ENV (\w+)=(.*)", stage))
+    port = int(re.search(r"EXPOSE (\d+)", stage)[1])
+    assert read_settings(variables).service.listen_address == ("", port)
+    entry_point = json.loads(re.search("ENTRYPOINT (.*)", stage)[1])
+    roba(*entry_point[1:]).fails(78, "the broker needs ROBA_BROKER_PRINCIPAL_HEADER")
 
 
 def test_a_bad_request_is_told_why_and_never_reaches_the_store(roba, site):
