@@ -5,6 +5,7 @@ GOOSE := $(TOOLS)/goose/node_modules/@aaif/goose-binary-linux-x64/bin/goose
 CCUSAGE := $(TOOLS)/ccusage/node_modules/@ccusage/ccusage-linux-x64/bin/ccusage
 GITEA := $(TOOLS)/gitea/bin/gitea
 ACTIONLINT := $(TOOLS)/actionlint/bin/actionlint
+ACT := $(TOOLS)/act/bin/act
 OPENAPI := $(TOOLS)/openapi/node_modules/@octokit/openapi/generated/api.github.com.json
 LLAMA := $(TOOLS)/llama/bin/llama-server
 SMALL_MODEL := $(TOOLS)/smollm/model.gguf
@@ -31,8 +32,9 @@ test-goose: .venv/ready $(GOOSE)
 test-s3: .venv/ready $(MINIO)
 	TEST_MINIO=$(MINIO) $(BIN)/pytest -m s3
 
-test-forge: .venv/ready $(GITEA) $(ACTIONLINT) $(OPENAPI)
-	TEST_GITEA=$(GITEA) TEST_ACTIONLINT=$(ACTIONLINT) TEST_OPENAPI=$(OPENAPI) $(BIN)/pytest -m forge
+test-forge: .venv/ready $(GITEA) $(ACT) $(ACTIONLINT) $(OPENAPI)
+	TEST_GITEA=$(GITEA) TEST_ACT=$(ACT) TEST_ACTIONLINT=$(ACTIONLINT) TEST_OPENAPI=$(OPENAPI) \
+		$(BIN)/pytest -m forge
 
 test-local: .venv/ready $(LLAMA) $(SMALL_MODEL)
 	TEST_LLAMA=$(LLAMA) TEST_LLAMA_MODEL=$(SMALL_MODEL) $(BIN)/pytest -m local
@@ -72,6 +74,9 @@ $(MINIO):
 
 $(GITEA):
 	$(CONDA) $(TOOLS)/gitea gitea=1.25.5
+
+$(ACT):
+	$(CONDA) $(TOOLS)/act act=0.2.87
 
 $(ACTIONLINT):
 	$(CONDA) $(TOOLS)/actionlint actionlint=1.7.12

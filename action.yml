@@ -38,28 +38,51 @@ runs:
         ARGS: ${{ inputs.args }}
         MAX_SEVERITY: ${{ inputs.max-severity }}
         POST: ${{ inputs.post }}
-        BASE: ${{ github.event.pull_request.base.sha }}
+        BASE_BRANCH: ${{ github.event.pull_request.base.ref }}
         HEAD: ${{ github.event.pull_request.head.sha }}
         TITLE: ${{ github.event.pull_request.title }}
         BODY: ${{ github.event.pull_request.body }}
+        HEAD_REPOSITORY: ${{ github.event.pull_request.head.repo.full_name }}
+        QUEUE_BASE: ${{ github.event.merge_group.base_sha }}
+        QUEUE_HEAD: ${{ github.event.merge_group.head_sha }}
       run: |
-        : "${HEAD:?this action needs a pull_request event}"
         roba="$RUNNER_TEMP/roba/bin/roba"
+        if [[ -n $HEAD ]]; then
+          # The branch, and not the event's commit: a re-run must see a dismissal merged since.
+          change=(--base "refs/remotes/origin/$BASE_BRANCH" --head "$HEAD" --task="$TITLE. $BODY")
+        elif [[ -n $QUEUE_HEAD ]]; then
+          change=(--base "$QUEUE_BASE" --head "$QUEUE_HEAD")
+          POST=false  # a merge group has no pull request of its own
+        else
+          echo "::error::This action needs a pull_request or merge_group event."
+          exit 64
+        fi
+        read -r -d '' -a more <<<"$ARGS" || true
         ROBA_RECORD_DIR=$(mktemp -d "$RUNNER_TEMP/vet.XXXXXX")
         export ROBA_RECORD_DIR
-        read -r -d '' -a more <<<"$ARGS" || true
+        report="$ROBA_RECORD_DIR/report.json"
         status=0
-        "$roba" vet --base "$BASE" --head "$HEAD" --task="$TITLE. $BODY" --max-chars 250000 \
-          ${MAX_SEVERITY:+--max-severity "$MAX_SEVERITY"} "${more[@]}" |
-          tee -a "$GITHUB_STEP_SUMMARY" || status=$?
+        "$roba" vet "${change[@]}" ${MAX_SEVERITY:+--max-severity "$MAX_SEVERITY"} "${more[@]}" \
+          --format json >"$report" || status=$?
         echo "status=$status" >>"$GITHUB_OUTPUT"
-        if "$roba" vet runs show latest --json >"$ROBA_RECORD_DIR/report.json" 2>/dev/null; then
-          echo "report=$ROBA_RECORD_DIR/report.json" >>"$GITHUB_OUTPUT"
-          [[ $POST == true ]] || "$roba" vet runs show latest --format github
+
+        if [[ -n $HEAD && ($HEAD_REPOSITORY != "$GITHUB_REPOSITORY" || $GITHUB_ACTOR == 'dependabot[bot]') ]]; then
+          if [[ $status == 2 || $status == 78 ]]; then
+            why="Not reviewed: a pull request from a fork or from Dependabot gets no secrets, so there is no key for the model. A maintainer can push its commits to a branch of this repository."
+            echo "::error::$why"
+            echo "$why" >>"$GITHUB_STEP_SUMMARY"
+            POST=false  # its token cannot write either
+          fi
+        fi
+        if [[ -s $report ]]; then
+          echo "report=$report" >>"$GITHUB_OUTPUT"
+          echo "post=$POST" >>"$GITHUB_OUTPUT"
+          "$roba" vet runs show "$report" --max-chars 250000 | tee -a "$GITHUB_STEP_SUMMARY"
+          [[ $POST == true ]] || "$roba" vet runs show "$report" --format github
         fi
 
     - name: Post
-      if: inputs.post == 'true' && steps.review.outputs.report != ''
+      if: steps.review.outputs.post == 'true'
       shell: bash
       env:
         GITHUB_TOKEN: ${{ inputs.token }}

@@ -4,7 +4,7 @@ import contextlib
 import os
 import select
 import signal
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from roba.errors import RobaError, Signalled, TimeLimitError
@@ -22,6 +22,8 @@ class Console:
     def __init__(self, environ: Mapping[str, str]) -> None:
         self.json = False
         """Holds back stderr, which must have nothing but the envelope if the command fails."""
+        self.diagnostic: Callable[[RobaError | None, list[str]], str] | None = None
+        """If set, renders all of stderr at the end, from the error, if any, and the warnings."""
         self.quiet = False
         self.plain = environ.get("TERM") == "dumb"
         self.warnings: list[str] = []
@@ -43,7 +45,7 @@ class Console:
     @property
     def is_attended(self) -> bool:
         """Whether someone would see a question, and could answer it."""
-        return self.has_keyboard and self.is_watched and not self.json
+        return self.has_keyboard and self.is_watched and not (self.json or self.diagnostic)
 
     def has_color(self, stream: int) -> bool:
         return os.isatty(stream) and not (self.plain or self._no_color)
@@ -69,7 +71,7 @@ class Console:
     def note(self, text: str, style: str = "") -> None:
         """Print a line on stderr. Under `--json`, hold it back until `finish`."""
         line = self._styled(ERR, text, style) + "\n"
-        if self.json:
+        if self.json or self.diagnostic:
             self._held.append(line)
         else:
             self._write_err(line)
@@ -131,11 +133,15 @@ class Console:
     def finish(self) -> None:
         """Print the notes that `--json` held back, once the command has succeeded."""
         self.json = False
-        self._write_err("".join(self._held))
+        held = self.diagnostic(None, self.warnings) if self.diagnostic else "".join(self._held)
+        self._write_err(held)
         self._held.clear()
 
     def fail(self, error: RobaError) -> None:
         """Print an error on stderr: its envelope under `--json`, and else its message."""
+        if self.diagnostic:
+            self._write_err(self.diagnostic(error, self.warnings))
+            return
         if self.json:
             self._write_err(envelope.dumps(envelope.of_error(error, self.warnings)) + "\n")
             return

@@ -99,13 +99,20 @@ def git_bytes(
 
 
 def run_git(
-    folder: Path, *arguments: str, environ: Mapping[str, str] | None = None, stdin: bytes = b""
+    folder: Path,
+    *arguments: str,
+    environ: Mapping[str, str] | None = None,
+    stdin: bytes = b"",
+    timeout: float | None = None,
 ) -> subprocess.CompletedProcess[bytes]:
-    """Run git and return both its stdout and its stderr. Raise GitError if it fails."""
+    """Run git and return both its stdout and its stderr. Raise GitError if it fails.
+
+    After `timeout` seconds, kill it and raise subprocess.TimeoutExpired.
+    """
     pipe = subprocess.PIPE
     with _start(folder, arguments, environ, pipe, pipe) as process:
         try:
-            output, errors = process.communicate(stdin)
+            output, errors = process.communicate(stdin, timeout)
         finally:
             process.kill()
     _require_success(process, folder, arguments, errors)

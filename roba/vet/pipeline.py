@@ -30,6 +30,9 @@ from roba.vet.stages.recheck import recheck
 from roba.vet.stages.state import ReviewState
 from roba.vet.stages.verifier import verify
 
+_RECORDING_SECONDS = 2
+"""How long git may run past `--time-budget`, to keep the snapshot of a review that used it all."""
+
 
 def _ignore(_: object) -> None: ...
 
@@ -91,12 +94,17 @@ def prepared(
     passes: PassScheduler = PassScheduler(
         options, runner or built_in.built_in(options), environ, hooks
     )
-    with open_scratch_repository(folder, environ) as repo:
+    with open_scratch_repository(folder, environ, passes.stage_deadline(1)) as repo:
         earlier = _earlier_review(options, repo, environ, notes.append)
         change = select_change(repo, options)
         options = change.rules.applied_to(options)
         notes += change.notes
-        prior = PriorReviews(change, baseline, dismissals_for(change, notes.append), earlier)
+        prior = PriorReviews(
+            change, baseline, dismissals_for(change, notes.append), earlier, options
+        )
+        if prior.shortfall:
+            notes.append(f"--since: the earlier review {prior.shortfall}, so all is read again")
+        repo.ends_at += _RECORDING_SECONDS
         yield ReviewState(options, config, change, prior, seats, prompter, passes, notes)
 
 
@@ -136,7 +144,7 @@ def _earlier_review(
     if not options.since:
         return None
     history = History(repo, environ)
-    if options.since.lower() == "latest":  # as a run's name, it could mean another repository's
+    if options.since.lower() == "latest":  # as a run's name, it could mean another branch's
         raise UsageError("--since: write `last` for this branch's latest review")
     if options.since.lower() == "last":
         earlier = history.last(options.staged)

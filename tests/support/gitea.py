@@ -8,6 +8,7 @@ import subprocess
 
 import httpx2 as httpx
 
+from tests.support.sandbox import wait_until
 from tests.support.servers import free_port, serving
 
 _CONFIG = """\
@@ -78,3 +79,35 @@ def running_gitea(folder):
                 create, env=variables | {"HOME": folder}, check=True, capture_output=True
             )
         yield Gitea(f"http://127.0.0.1:{port}")
+
+
+class PullRequest:
+    def __init__(self, roba, gitea):
+        self._roba, self._gitea = roba, gitea
+        self.repo = gitea("POST", "/user/repos", {"name": secrets.token_hex(4)})["full_name"]
+        self.path = f"/repos/{self.repo}"
+        gitea("PUT", f"{self.path}/collaborators/bot", {"permission": "write"})
+        roba.git("push", "--quiet", gitea.remote(self.repo), "main", "feature")
+        wait_until(lambda: len(gitea("GET", f"{self.path}/branches") or []) == 2)
+        gitea("POST", f"{self.path}/pulls", {"base": "main", "head": "feature", "title": "Tidy"})
+
+    def push(self, name, text):
+        self._roba.write(name, text)
+        head = self._roba.commit()
+        self._roba.git("push", "--quiet", self._gitea.remote(self.repo), "feature")
+        ref = ("ls-remote", self._gitea.remote(self.repo), "refs/pull/1/head")
+        wait_until(lambda: head in self._roba.git(*ref))
+
+    def post(self, review, token=None):
+        report = self._roba.write("~/report.json", review.model_dump_json().encode())
+        env = {"GITEA_ACTIONS": "true", "GITHUB_SERVER_URL": self._gitea.url}
+        env |= {"GITHUB_REPOSITORY": self.repo, "GITEA_TOKEN": token or self._gitea.tokens["bot"]}
+        return self._roba("vet", "post", report, "--pr=1", "--json", env=env)
+
+    def comments(self):
+        return self._gitea("GET", f"{self.path}/issues/1/comments")
+
+    def inline(self):
+        path = f"{self.path}/pulls/1/reviews"
+        reviews = (r for page in (1, 2, 3) for r in self._gitea("GET", f"{path}?page={page}"))
+        return [c for r in reviews for c in self._gitea("GET", f"{path}/{r['id']}/comments")]

@@ -92,7 +92,10 @@ class GitHub(Site):
         return 200, {"login": self.login}
 
     def _get_pull(self, _):
-        return 200, {"head": {"sha": self.head}, "merge_commit_sha": self.merge_commit}
+        return 200, {
+            "head": {"sha": self.head, "ref": "feature"},
+            "merge_commit_sha": self.merge_commit,
+        }
 
     def _get_files(self, query):
         return self._page([{"filename": n, "patch": p} for n, p in self.patches.items()], query)

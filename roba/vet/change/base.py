@@ -53,7 +53,7 @@ def named_base(repository: GitRepository, revision: str, tips: list[str]) -> Bas
     if repository.has_ref(f"refs/heads/{revision}"):
         starts += _remote_branches(repository, revision)
     if tips and (base := _latest_base(repository, starts, tips)):
-        return base._replace(name=revision)
+        return base._replace(name=revision.removeprefix("refs/remotes/"))
     problem = f"--base: `{revision}` has no commit in common with the head."
     raise _base_error(repository, problem, "Name another.")
 

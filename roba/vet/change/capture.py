@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from roba.system.files import MIB, real
-from roba.system.git import GitError, run_git
+from roba.system.git import GitError
 from roba.vet.change import kinds
 from roba.vet.change.content import SAMPLE_BYTES, encoding_of, reason_for_no_text
 from roba.vet.change.generated import has_generated_name
@@ -99,14 +99,11 @@ def _tracked_changes(repo: ScratchRepository) -> tuple[list[bytes], list[bytes],
 
 def _walk_untracked(repo: ScratchRepository) -> tuple[list[bytes], list[bytes]]:
     """Return the untracked files, and the folders that git could not open."""
-    in_english = repo.environ | {"LC_ALL": "C"}
-    walk = run_git(repo.root, *_UNTRACKED, "-z", environ=in_english)
+    listing, warnings = repo.run_with_warnings(*_UNTRACKED, "-z")
     files = [
-        raw
-        for raw in walk.stdout.split(b"\0")[:-1]
-        if not _is_sandbox_leftover_or_worktree(repo, raw)
+        raw for raw in listing.split(b"\0")[:-1] if not _is_sandbox_leftover_or_worktree(repo, raw)
     ]
-    return files, _CLOSED_FOLDER.findall(walk.stderr)
+    return files, _CLOSED_FOLDER.findall(warnings)
 
 
 def _is_sandbox_leftover_or_worktree(repo: ScratchRepository, raw: bytes) -> bool:

@@ -85,8 +85,10 @@ class FileDiff:
     """Why no model can read it."""
     new_line_ends: str | None = None
     """`CRLF` or `LF`, if the change turned them into that. Hunks show neither."""
+    is_generated: bool = False
+    """Whether it is a lock file or generated. No code is shown around such a file's hunks."""
     digest: str = ""
-    """A one-line summary that replaces the hunks of a generated file."""
+    """What a model is told of a generated or masked file, beside its hunks or in their place."""
 
     @property
     def summary(self) -> str:

@@ -24,6 +24,9 @@ _DATA = re.compile(
 _MEDIA = re.compile(
     r"\.(png|jpe?g|gif|webp|ico|bmp|pdf|mp[34]|mov|wav|woff2?|[ot]tf|zip|t?gz|tar)$", re.IGNORECASE
 )
+_COMPILED = re.compile(
+    r"\.(so(\.\d+)*|dylib|dll|exe|a|o|node|wasm|py[cdo]|class|[jw]ar|aar|dex|whl)$", re.IGNORECASE
+)
 _TEST = re.compile(
     r"(^|/)(tests?|specs?|__tests__|testdata|e2e)/|(^|/)(conftest|test_[^/]*|tests?)\.\w+$"
     r"|([._-](test|spec)|[a-z](Tests?|Spec))\.\w+$"
@@ -45,6 +48,10 @@ def is_data(path: str) -> bool:
 
 def is_media(path: str) -> bool:
     return bool(_MEDIA.search(path))
+
+
+def is_compiled(path: str) -> bool:
+    return bool(_COMPILED.search(path))
 
 
 def is_notebook(path: str) -> bool:

@@ -1,23 +1,28 @@
 """Runs git in the user's repository, with a scratch folder for everything that git writes."""
 
 import contextlib
+import math
 import os
+import select
 import subprocess
 import threading
+import time
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import IO, cast
 
 from roba.claude.wire import Lines
-from roba.errors import UsageError
+from roba.errors import TimeLimitError, UsageError
 from roba.system.files import MIB
-from roba.system.git import GitError, find_root, git_argv, git_bytes
+from roba.system.git import GitError, find_root, git_argv, run_git
 from roba.system.process import Child, Deadline
 from roba.system.scratch import scratch_folder
 from roba.system.scratch_git import ScratchGitDir, config_variables
 
 FILE_LIMIT = 16 * MIB
 
+_OUT_OF_TIME = "the time ran out while git was working; raise --time-budget"
+_BLOB_SECONDS, _LONGEST_WAIT = 1, 24 * 3600
 _PINNED_SETTINGS = {
     "apply.whitespace": "nowarn",
     "core.fsmonitor": "false",
@@ -38,13 +43,15 @@ _REMOVED_VARIABLES = (
 class GitRepository:
     """Runs git at the root of the repository around `cwd`, with hooks off and settings pinned."""
 
-    def __init__(self, cwd: Path, environ: Mapping[str, str]) -> None:
+    def __init__(self, cwd: Path, environ: Mapping[str, str], ends_at: float = math.inf) -> None:
+        self.ends_at = ends_at
+        """The `time.monotonic()` at which git is stopped, with a TimeLimitError."""
         if not (find_root(cwd) or environ.get("GIT_DIR")):
             raise UsageError(f"{cwd} is in no git repository; change to one, or pass -C")
 
         def place(*question: str) -> Path:
             """Ask `rev-parse` for one path. Only one, since a path can contain a line break."""
-            answer = git_bytes(cwd, "rev-parse", *question, environ=environ)
+            answer = self._git(cwd, ("rev-parse", *question), environ).stdout
             return (cwd / os.fsdecode(answer.removesuffix(b"\n"))).resolve()
 
         self.root, self.common_folder = place("--show-toplevel"), place("--git-common-dir")
@@ -57,7 +64,31 @@ class GitRepository:
 
     def run(self, *arguments: str, stdin: bytes = b"", **variables: str) -> bytes:
         """Run git with extra environment `variables`, and return its output as bytes."""
-        return git_bytes(self.root, *arguments, environ=self.environ | variables, stdin=stdin)
+        return self._git(self.root, arguments, self.environ | variables, stdin).stdout
+
+    def run_with_warnings(self, *arguments: str) -> tuple[bytes, bytes]:
+        """Run git, and return its output and its warnings, which are in English."""
+        done = self._git(self.root, arguments, self.environ | {"LC_ALL": "C"})
+        return done.stdout, done.stderr
+
+    def _git(
+        self,
+        folder: Path,
+        arguments: tuple[str, ...],
+        environ: Mapping[str, str],
+        stdin: bytes = b"",
+    ) -> subprocess.CompletedProcess[bytes]:
+        try:
+            left = self._seconds_left()
+            return run_git(folder, *arguments, environ=environ, stdin=stdin, timeout=left)
+        except subprocess.TimeoutExpired:
+            raise TimeLimitError(_OUT_OF_TIME) from None
+
+    def _seconds_left(self) -> float | None:
+        """Return how long git may still run, or None for no limit. Raise if the time is up."""
+        if (left := self.ends_at - time.monotonic()) <= 0:
+            raise TimeLimitError(_OUT_OF_TIME)
+        return None if left == math.inf else min(left, _LONGEST_WAIT)
 
     def text(self, *arguments: str, stdin: bytes = b"", **variables: str) -> str:
         """Run git, and return its output as stripped text."""
@@ -75,6 +106,7 @@ class GitRepository:
             for chunk in child.output():
                 yield from lines.feed(chunk)
                 deadline.enforce()
+                self._seconds_left()
             if child.status not in (0, 1):
                 raise GitError(child.stderr.replace(str(self.root), ".")[:500])
 
@@ -84,6 +116,15 @@ class GitRepository:
             return self.text(*arguments)
         except GitError:
             return None
+
+    def branch(self) -> str | None:
+        """Return the current branch's name, or None if HEAD is detached."""
+        return self.ask("symbolic-ref", "--quiet", "--short", "HEAD")
+
+    def is_ancestor(self, commit: str | None, tip: str) -> bool:
+        """Return whether `commit` is `tip` or leads to it."""
+        question = ("merge-base", "--is-ancestor", "--end-of-options", commit or "", tip)
+        return self.ask(*question) is not None
 
     def has_ref(self, ref: str) -> bool:
         return self.ask("show-ref", "--verify", ref) is not None
@@ -96,8 +137,10 @@ class GitRepository:
 class ScratchRepository(GitRepository):
     """A repository whose new objects and index go to `scratch`, so that it may be read-only."""
 
-    def __init__(self, cwd: Path, environ: Mapping[str, str], scratch: Path) -> None:
-        super().__init__(cwd, environ)
+    def __init__(
+        self, cwd: Path, environ: Mapping[str, str], scratch: Path, ends_at: float
+    ) -> None:
+        super().__init__(cwd, environ, ends_at)
         self.scratch = ScratchGitDir(scratch, self.objects)
         self.environ |= self.scratch.variables | {"GIT_INDEX_FILE": str(self.scratch.index)}
         self.empty_tree = self.text("mktree")
@@ -127,6 +170,11 @@ class ScratchRepository(GitRepository):
         with self._lock:
             requests.write(object_id.encode() + b"\n")
             requests.flush()
+            # Claims are still grounded after the deadline, so only a read that hangs is given up.
+            patience = min(max(self.ends_at - time.monotonic(), _BLOB_SECONDS), _LONGEST_WAIT)
+            if not select.select([answers], [], [], patience)[0]:
+                self.reader.kill()  # its late answer would be taken for the next one
+                raise TimeLimitError(_OUT_OF_TIME)
             header = answers.readline().split()
             if len(header) != 3:
                 raise GitError(f"the repository lacks the object {object_id}; run `git fetch`")
@@ -137,13 +185,23 @@ class ScratchRepository(GitRepository):
         return content
 
 
+def repository_at(cwd: Path, environ: Mapping[str, str]) -> GitRepository | None:
+    """Return the repository around `cwd`, or None if it is in none."""
+    return GitRepository(cwd, environ) if find_root(cwd) or environ.get("GIT_DIR") else None
+
+
 @contextlib.contextmanager
-def open_scratch_repository(cwd: Path, environ: Mapping[str, str]) -> Iterator[ScratchRepository]:
+def open_scratch_repository(
+    cwd: Path, environ: Mapping[str, str], ends_at: float = math.inf
+) -> Iterator[ScratchRepository]:
     """Yield the repository around `cwd`, with a scratch folder that is deleted afterwards."""
     with scratch_folder(environ) as scratch:
-        repo = ScratchRepository(cwd, environ, scratch)
+        repo = ScratchRepository(cwd, environ, scratch, ends_at)
         with repo.reader:
-            yield repo
+            try:
+                yield repo
+            finally:
+                repo.reader.kill()
 
 
 def _with_pinned_settings(environ: Mapping[str, str]) -> dict[str, str]:

@@ -12,6 +12,7 @@ from roba.vet.change import kinds
 from roba.vet.change.snapshot import LINK_MODE, Snapshot
 from roba.vet.change.team_file import TEAM_FILE, TeamFile, parse_team_file
 from roba.vet.config.options import Options
+from roba.vet.result.matching import digest
 from roba.vet.result.severity import Severity
 
 RULES_BYTES = 128 * 1024
@@ -49,6 +50,11 @@ class Rules:
     texts: list[RuleText] = field(default_factory=list)
     max_severity: Severity | None = None
     applied: list[str] = field(default_factory=list)
+
+    @property
+    def digest(self) -> str:
+        """A hash of the texts, by which `--since` notices that the rules have changed."""
+        return digest(*(part for rule in self.texts for part in (rule.scope, rule.text)))
 
     def applied_to(self, options: Options) -> Options:
         """Return the options with the team's `max_severity`, unless the user gave one."""

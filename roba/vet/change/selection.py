@@ -1,7 +1,7 @@
 """Builds the `Change` that the options ask for: its base, its files, its rules and its intent."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
 
 from roba.errors import UsageError
@@ -9,23 +9,19 @@ from roba.vet.change import base as bases
 from roba.vet.change import kinds
 from roba.vet.change.base import Base, base_before_patch
 from roba.vet.change.capture import Capture, CaptureScope, capture_index, capture_worktree
-from roba.vet.change.diff import FileDiff, changed_files
+from roba.vet.change.diff import DiffLine, FileDiff, changed_files
 from roba.vet.change.generated import GeneratedFiles
 from roba.vet.change.hunks import diff_limit, with_hunks
+from roba.vet.change.masking import masked
 from roba.vet.change.pathspecs import PathspecMatcher, checked_excludes, from_root, team_excludes
 from roba.vet.change.repository import ScratchRepository
 from roba.vet.change.rules import RuleLoader, Rules
-from roba.vet.change.snapshot import Snapshot
+from roba.vet.change.snapshot import Snapshot, TreeEntry, read_entry
 from roba.vet.config.options import Options
+from roba.vet.lines import lines_of
 from roba.vet.result.coverage import SkipReason
 
 _NAMES_SHOWN = 20
-_SECRET_NOTES = {
-    SkipReason.SECRET: "skipped as untracked secrets: {}",
-    SkipReason.TRACKED_SECRET: "git tracks these, but they are named like secrets, so no model "
-    "got them: {}. Untrack them, or pass their paths to have them read",
-    None: "sent to the model, though named like secrets: {}",
-}
 _MOST_COMMITS, _MESSAGE_LENGTH, _ALL_LENGTH = 50, 2000, 8000
 
 
@@ -38,6 +34,10 @@ class Change:
     base: Base
     head: str | None
     """None before the first commit."""
+    branch: str | None
+    """The branch that is checked out."""
+    paths: list[str]
+    """The pathspecs that limit the review, counted from the root."""
     index_tree: str | None
     trusted: Snapshot
     """Where rules and dismissals come from: the base branch, or in a survey the head."""
@@ -79,7 +79,8 @@ def select_change(repo: ScratchRepository, options: Options) -> Change:
     capture.left_out.update(
         {path: SkipReason.BINARY for path in binaries if path not in after.entries}
     )
-    withheld = _tracked_secrets(before, after, wanted.paths) | capture.left_out
+    before.secrets = after.secrets = _tracked_secrets(before, after, wanted.paths)
+    withheld = dict.fromkeys(after.secrets, SkipReason.TRACKED_SECRET) | capture.left_out
     withheld |= dict.fromkeys(
         matcher.changed(excludes) | matcher.present(excludes), SkipReason.EXCLUDED
     )
@@ -91,8 +92,7 @@ def select_change(repo: ScratchRepository, options: Options) -> Change:
         path: withheld[path] for path in capture.left_out if chosen is None or path in chosen
     }
     if not options.is_survey:
-        files, skip_reasons = _without_generated(trusted, files, skip_reasons, wanted.paths, notes)
-        files = with_hunks(repo, files, wanted.diff_bytes)
+        files, skip_reasons = _diffed(trusted, files, skip_reasons, wanted)
     skip_reasons = {
         file.path: file.skip_reason for file in files if file.skip_reason
     } | skip_reasons
@@ -113,13 +113,15 @@ def select_change(repo: ScratchRepository, options: Options) -> Change:
     rules = rule_loader.rules_for(read, edited, after)
     notes += [
         *matcher.unused_exclude_notes(teams),
-        *_secret_notes(files, skip_reasons),
+        *_secret_notes(files, skip_reasons, after.secrets),
         *_masked_notes(capture),
     ]
     return Change(
         kind=kind,
         base=base,
         head=head,
+        branch=repo.branch(),
+        paths=wanted.paths,
         index_tree=capture.index_tree,
         trusted=trusted,
         before=before,
@@ -192,25 +194,57 @@ def _selected_files(
     ]
 
 
-def _without_generated(
+def _diffed(
     trusted: Snapshot,
     files: list[FileDiff],
     skip_reasons: dict[str, SkipReason],
-    named: list[str],
-    notes: list[str],
+    wanted: CaptureScope,
 ) -> tuple[list[FileDiff], dict[str, SkipReason]]:
-    """Replace generated files with summaries, except those that the user named."""
+    """Give each file its hunks: masked for a secret, and for a generated file only if small.
+
+    A file that the user names is read in full. Also return `skip_reasons`, in which a generated
+    file that was too large to capture is no longer a failure.
+    """
+    repo, named, limit = trusted.repo, wanted.paths, wanted.diff_bytes
+    secrets = {file.path for file in files if file.skip_reason is SkipReason.TRACKED_SECRET}
+    files = [replace(file, skip_reason=None) if file.path in secrets else file for file in files]
     generated = GeneratedFiles(
         trusted, {*skip_reasons, *(p for f in files for p in (f.path, f.old_path))}
     )
     bulk = [
-        p
-        for p, skip_reason in skip_reasons.items()
-        if skip_reason.is_failure and generated.is_declared(p)
+        f for f in files if not (f.skip_reason or f.path in named) and generated.is_generated(f)
     ]
-    files = [file if file.path in named else generated.summarised(file) for file in files]
-    notes += generated.notes
-    return files, skip_reasons | {path: SkipReason.GENERATED for path in bulk if path not in named}
+    done = {file.path: file for file in generated.with_hunks(bulk, limit)} if bulk else {}
+    for file in with_hunks(repo, [file for file in files if file.path not in done], limit):
+        is_named = file.path in named and not file.skip_reason
+        reason = None if is_named or file.path in skip_reasons else generated.opaque_code(file)
+        done[file.path] = replace(file, hunks=(), skip_reason=reason) if reason else file
+    done |= {path: _with_values_masked(repo, done[path]) for path in secrets}
+    uncaptured = {
+        path: SkipReason.GENERATED
+        for path, reason in skip_reasons.items()
+        if reason in (SkipReason.OPAQUE_SOURCE, SkipReason.PAST_LIMIT)
+        and path not in named
+        and generated.is_declared(path)
+    }
+    return [done[file.path] for file in files], skip_reasons | uncaptured
+
+
+def _with_values_masked(repo: ScratchRepository, file: FileDiff) -> FileDiff:
+    """Replace each line of a secret file's hunks with the same line of its masked text."""
+
+    def lines(entry: TreeEntry) -> list[str]:
+        text = read_entry(repo, entry, file.path)
+        return [] if isinstance(text, SkipReason) else lines_of(masked(file.path, text))
+
+    def masked_row(row: DiffLine) -> str:
+        sign = row.line[0]
+        side, number = (old, row.old) if sign == "-" else (new, row.new)
+        return row.line if sign == "\\" else sign + "".join(side[number - 1 : number])
+
+    old, new = lines(file.old), lines(file.new)
+    hunks = [hunk._replace(lines=list(map(masked_row, hunk.rows()))) for hunk in file.hunks]
+    return replace(file, hunks=hunks, digest="named like a secret, so roba masked its values")
 
 
 def _masked_notes(capture: Capture) -> list[str]:
@@ -218,21 +252,29 @@ def _masked_notes(capture: Capture) -> list[str]:
     return [f"a sandbox hides {names}, so an edit that is not staged is not seen"] if names else []
 
 
-def _tracked_secrets(before: Snapshot, after: Snapshot, named: list[str]) -> dict[str, SkipReason]:
-    """Return the tracked files to withhold as secrets. Source and named files are not."""
-    return {
-        path: SkipReason.TRACKED_SECRET
-        for path in filter(kinds.is_secret, before.entries.keys() | after.entries.keys())
-        if not (path in named or kinds.is_code(path) or (after.text(path) or "").startswith("#!"))
+def _tracked_secrets(before: Snapshot, after: Snapshot, named: list[str]) -> set[str]:
+    """Return the tracked files that are named like secrets, except those that the user named."""
+    return set(filter(kinds.is_secret, before.entries.keys() | after.entries.keys())) - set(named)
+
+
+def _secret_notes(
+    files: list[FileDiff], skip_reasons: dict[str, SkipReason], secrets: Collection[str]
+) -> list[str]:
+    """Say what became of each file that is named like a secret."""
+    read = {file.path for file in files if file.hunks and kinds.is_secret(file.path)}
+    fates = {
+        "skipped as untracked secrets": {
+            path for path, reason in skip_reasons.items() if reason is SkipReason.SECRET
+        },
+        "git tracks these, but they are named like secrets, so their values were masked": (
+            read.intersection(secrets)
+        ),
+        "sent to the model, though named like secrets": read.difference(secrets),
     }
-
-
-def _secret_notes(files: list[FileDiff], skip_reasons: dict[str, SkipReason]) -> list[str]:
-    fates = {f.path: None for f in files if f.hunks and kinds.is_secret(f.path)} | skip_reasons
     return [
-        wording.format(", ".join(paths[:_NAMES_SHOWN]))
-        for fate, wording in _SECRET_NOTES.items()
-        if (paths := sorted(path for path in fates if fates[path] is fate))
+        f"{fate}: {', '.join(sorted(paths)[:_NAMES_SHOWN])}"
+        for fate, paths in fates.items()
+        if paths
     ]
 
 

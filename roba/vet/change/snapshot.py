@@ -1,10 +1,11 @@
 """Reads the files of a git tree as text. Nothing here touches the worktree."""
 
-from collections.abc import Generator, Iterable
+from collections.abc import Collection, Generator, Iterable
 from functools import cached_property
 from typing import NamedTuple
 
 from roba.vet.change.content import reason_for_no_text, text_of
+from roba.vet.change.masking import masked
 from roba.vet.change.repository import FILE_LIMIT, ScratchRepository, path_name
 from roba.vet.result.coverage import SkipReason
 
@@ -32,6 +33,8 @@ class Snapshot:
 
     def __init__(self, repo: ScratchRepository, tree: str) -> None:
         self.repo, self.tree = repo, tree
+        self.secrets: Collection[str] = ()
+        """The files whose values `text` masks."""
 
     @cached_property
     def entries(self) -> dict[str, TreeEntry]:
@@ -47,7 +50,9 @@ class Snapshot:
         """Return a file's text, or None if it is missing or is not text."""
         entry = self.entries.get(path)
         content = read_entry(self.repo, entry, path) if entry else None
-        return None if isinstance(content, SkipReason) else content
+        if content is None or isinstance(content, SkipReason):
+            return None
+        return masked(path, content) if path in self.secrets else content
 
     def with_files_of(self, other: "Snapshot", paths: Iterable[str]) -> "Snapshot":
         """Return a snapshot in which these paths are as in `other`, or absent if absent there."""
@@ -55,7 +60,9 @@ class Snapshot:
         rows = "".join(f"{' '.join(other.entries.get(path, gone))}\t{path}\0" for path in paths)
         repo.run("read-tree", "--no-sparse-checkout", self.tree)
         repo.run("update-index", "-z", "--replace", "--index-info", stdin=rows.encode())
-        return Snapshot(repo, repo.index_as_tree())
+        mixed = Snapshot(repo, repo.index_as_tree())
+        mixed.secrets = self.secrets
+        return mixed
 
     def search(self, options: list[str], pathspecs: list[str]) -> Generator[GrepMatch, None, None]:
         """Yield the matches of `git grep`, and raise TimeLimitError if it takes too long."""

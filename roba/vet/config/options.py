@@ -60,7 +60,7 @@ class Role(Table):
     base_url: Annotated[Url | None, Help("Models", "URL")] = None
     """The endpoint."""
     provider: Annotated[Name | None, Help("Models", "NAME")] = None
-    """Goose's provider."""
+    """openai, anthropic, or any other provider that goose has."""
     effort: Annotated[Effort | None, Help("Models", "LEVEL")] = None
     """low, medium, high, xhigh or max."""
     max_output_tokens: Annotated[Positive | None, Help("Models")] = None
@@ -71,9 +71,9 @@ class Tuning(Table):
     """What `[vet]` and `ROBA_*` variables can set too."""
 
     confidence_floor: Share = 0
-    """Drop what the finder is less sure of (0.6)."""
+    """Drop what the finder is less sure of, unless it is serious (0.6)."""
     quick_confidence_floor: Share = 0
-    """The same, where nothing is verified (0.8)."""
+    """Drop all that the finder is less sure of, where nothing is verified (0.8)."""
     min_confidence: Share = 0.8
     """The confidence that the panel delivers (0.8)."""
     min_severity: Annotated[AnySeverity, Help("The verdict", "LEVEL")] = Severity.MEDIUM
@@ -202,6 +202,16 @@ class Options(Tuning):
     @property
     def turns(self) -> int:
         return self.max_turns or (40 if self.is_survey or self.panel else 16)
+
+    def is_serious(self, severity: Severity | None) -> bool:
+        """Return whether a severity is unknown, at least HIGH, or at least `max_severity`."""
+        limits = filter(None, (Severity.HIGH, self.max_severity))
+        return severity is None or any(map(severity.reaches, limits))
+
+    def would_clear(self, claimed: Severity, lower: Severity | None) -> bool:
+        """Return whether lowering a severity would stop its finding from failing the review."""
+        limit = self.max_severity
+        return bool(limit and lower and claimed.reaches(limit) and not lower.reaches(limit))
 
     def explore_seconds(self, default: float) -> float:
         """Return how long a pass may explore: `--deadline` if it is set, else `default`."""

@@ -11,6 +11,13 @@ from roba.vet.config.credentials import ApiAccess, find_access
 from roba.vet.config.options import LENSES, Options, Role, RoleName
 from roba.vet.config.tables import Profile, VetConfig, from_variables
 
+DIRECT_PROTOCOLS = {"openai": "responses", "anthropic": "anthropic"}
+"""The providers that roba can reach without goose, and the protocol for each."""
+_CLAUDE_NAME = re.compile(r"claude|opus|sonnet|haiku|fable|^(default|best)$|^arn:", re.IGNORECASE)
+_CLAUDE_GATEWAYS = (
+    "ANTHROPIC_BASE_URL",
+    *(f"CLAUDE_CODE_USE_{cloud}" for cloud in ("BEDROCK", "VERTEX", "FOUNDRY")),
+)
 _FAMILIES = {
     "anthropic": ("claude", "opus", "sonnet", "haiku", "fable"),
     "openai": ("gpt", "chatgpt", "codex", "o"),
@@ -119,6 +126,9 @@ class RoleResolver:
             update={key: changes[key] for key in Profile.model_fields if changes.get(key)}
         )
         used = used.model_copy(update={"provider": used.provider and used.provider.lower()})
+        if "protocol" not in values and "protocol" not in written.model_fields_set:
+            implied = {"protocol": self._implied_protocol(role, used, has_profile=bool(name))}
+            written, used = written.model_copy(update=implied), used.model_copy(update=implied)
         if used.provider and used.protocol == "claude" and "protocol" not in values:
             raise ConfigError(
                 f"the {role} has a provider, which only goose would use; pass --protocol goose, "
@@ -135,6 +145,30 @@ class RoleResolver:
             profile=name,
             **used.model_dump(exclude={"model", "endpoint", "api_key", "api_key_env"}),
         )
+
+    def _implied_protocol(self, role: str, used: Profile, has_profile: bool) -> str:
+        """Return the protocol of a role that names none: claude, unless its settings differ."""
+        environ = {name for name, value in self._environ.items() if value.strip()}
+        if used.provider:
+            # Only goose reads a provider's `_HOST`, and only goose has a default model.
+            needs_goose = self._options.shared_goose_home or not used.model
+            needs_goose |= f"{used.provider.upper()}_HOST" in environ
+            return "goose" if needs_goose else DIRECT_PROTOCOLS.get(used.provider, "goose")
+        if has_profile or not used.model or _CLAUDE_NAME.search(used.model):
+            return "claude"
+        if used.endpoint:
+            return "responses"
+        # roast's quick start: OPENAI_API_KEY, and a variable that names each role's model.
+        variable = f"ROBA_{role.upper()}_MODEL"
+        is_openais = "OPENAI_BASE_URL" in environ or environ.isdisjoint(_CLAUDE_GATEWAYS)
+        is_openais &= "OPENAI_API_KEY" in environ and role in ("finder", "verifier")
+        if is_openais and self._environ.get(variable, "").strip() == used.model:
+            self._warn(
+                f"{variable} is no Claude model and OPENAI_API_KEY is set, so the {role} uses "
+                f"OpenAI's API; ROBA_{role.upper()}_PROTOCOL makes the choice explicit"
+            )
+            return "responses"
+        return "claude"
 
     def _author_route(self) -> str | None:
         """Return the finder's profile for `--author-model`, unless the finder is pinned."""

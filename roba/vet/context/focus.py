@@ -37,7 +37,8 @@ def focus_on_files(change: Change, files: Sequence[FileDiff]) -> dict[str, Focus
     """Return the focus of each changed source file, by path."""
     focuses, unparsed = {}, []
     for file in files:
-        if not file.hunks or kinds.is_prose(file.path) or kinds.is_data(file.path):
+        is_code = not (file.is_generated or kinds.is_prose(file.path) or kinds.is_data(file.path))
+        if not (file.hunks and is_code):
             continue
         focuses[file.path], parsed_cleanly = _focus_on_file(change, file)
         if (

@@ -13,6 +13,7 @@ from roba.suggest import unknown_name
 from roba.system.files import MIB, read_text
 from roba.vet.config.credentials import provider_of
 from roba.vet.config.options import LENSES, Options, role_values
+from roba.vet.config.roles import DIRECT_PROTOCOLS
 from roba.vet.config.tables import Profile, from_variables
 from roba.vet.field_types import (
     LOWERCASE,
@@ -30,7 +31,6 @@ from roba.vet.result.review import Review
 
 _MOUNTS = Path("/", "work")
 _ROLES = {"default", "panel", *LENSES, "coordinator", "judge"}
-_PROTOCOLS = {"openai": "responses", "anthropic": "anthropic"}
 
 
 def _commit(text: str) -> str:
@@ -119,7 +119,7 @@ class BenchmarkCase(NamedTuple):
         """Return a role's settings, with the protocol that its provider needs."""
         values = (roles["panel"] if role in LENSES else {}) | roles.get(role, {})
         provider = values["provider"].lower()
-        protocol = self.settings.protocol or _PROTOCOLS.get(provider, "goose")
+        protocol = self.settings.protocol or DIRECT_PROTOCOLS.get(provider, "goose")
         return values | {"provider": provider, "protocol": protocol}
 
     def environment(self, environ: Mapping[str, str]) -> dict[str, str]:

@@ -131,7 +131,7 @@ def _escaped_name(text: str) -> str:
 
 def _context_for_batch(change: Change, batch: DiffBatch) -> CodeContext:
     """Gather the callers, callees and whole files to show beside a batch."""
-    files = [part.file for part in batch.parts]
+    files = [part.file for part in batch.parts if not part.file.is_generated]
     # The diff of a new file has it all already.
     edited = [file for file in files if file.hunks and file.status not in ("added", "deleted")]
     edited.sort(key=lambda file: -file.changed_lines)

@@ -1,5 +1,6 @@
 """An HTTP client for a forge's REST API, with paging, retries and clear errors."""
 
+import copy
 import json
 import time
 from collections.abc import Callable, Iterator
@@ -39,6 +40,12 @@ class Client:
             "accept": "application/json",
             "content-type": "application/json",
         }
+
+    def to(self, url: str) -> "Client":
+        """Return a client with the same token for another API of the same server."""
+        other = copy.copy(self)
+        other._url = url
+        return other
 
     def ask(self, shape: type[T], method: str, path: str, content: Any = None) -> T:
         """Send a request, and validate its JSON response as `shape`."""
@@ -129,7 +136,7 @@ def _is_throttled(answer: http.Response) -> bool:
 def _asked_wait(answer: http.Response) -> float | None:
     """Return how many seconds a response asks the client to wait, if it does."""
     asked = _asked_by_headers(answer)
-    return _UNNAMED_WAIT if asked is None and answer.status == 403 else asked
+    return _UNNAMED_WAIT if asked is None and answer.status in (403, 429) else asked
 
 
 def _asked_by_headers(answer: http.Response) -> float | None:

@@ -39,6 +39,8 @@ class Comment(BaseModel):
 
 class _Commit(BaseModel):
     sha: str
+    ref: str | None = None
+    """The branch."""
 
 
 class Pull(BaseModel):
@@ -62,7 +64,8 @@ class Forge(ABC):
     """The scheme of the authorization header."""
     page_size: tuple[str, int]
     """The query parameter that sets the size of a page, and its value."""
-    comments_on_spans: bool
+    has_suggestions: bool
+    """Whether it offers a button that applies a `suggestion` block."""
 
     def __init__(self, target: Target, warn: Callable[[str], None]) -> None:
         self.target, self.client = target, Client(target.access, self.scheme, warn)
@@ -114,6 +117,15 @@ class Forge(ABC):
         comments = [{"path": r.path, "body": r.body} | self.position(r.span) for r in remarks]
         review = {"commit_id": commit, "event": "COMMENT", "body": body, "comments": comments}
         self.client.send("POST", f"{self._pull}/reviews", review)
+
+    def pending_reviews(
+        self, is_own: Callable[[Comment], bool]
+    ) -> Iterable[tuple[Comment, list[Comment]]]:
+        """Fetch each unsubmitted review that the next one would absorb, with its comments."""
+        return ()
+
+    def delete_review(self, review: Comment) -> None:
+        self.client.send("DELETE", f"{self._pull}/reviews/{review.id}")
 
     @abstractmethod
     def patches(self) -> Iterable[tuple[str, str]]:

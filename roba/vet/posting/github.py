@@ -5,8 +5,12 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from roba.errors import RobaError
+from roba.system.json_data import at
 from roba.vet.posting.diff import CommentRange
 from roba.vet.posting.forge import Comment, Forge
+
+_WHO_AM_I = {"query": "{ viewer { login } }"}
 
 
 class _ChangedFile(BaseModel):
@@ -18,7 +22,19 @@ class _ChangedFile(BaseModel):
 class GitHub(Forge):
     scheme = "Bearer"
     page_size = ("per_page", 100)
-    comments_on_spans = True
+    has_suggestions = True
+
+    def login(self) -> str | None:
+        """Return the token's account. Only the GraphQL API tells that to a job or an app."""
+        if (login := super().login()) or not self.target.graphql:
+            return login
+        try:
+            answer = self.client.to(self.target.graphql).ask(dict, "POST", "", _WHO_AM_I)
+        except RobaError:
+            return None
+        name = at(answer, "data", "viewer", "login")
+        # The REST API, which names a comment's author, always adds this suffix for an app.
+        return f"{name.removesuffix('[bot]')}[bot]" if isinstance(name, str) else None
 
     def patches(self) -> Iterable[tuple[str, str]]:
         """Fetch the patches file by file, because GitHub refuses to give a large diff whole."""

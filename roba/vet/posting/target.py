@@ -50,6 +50,10 @@ class Target(NamedTuple):
     author: str | None = None
     checkout: tuple[str, str] | None = None
     """The commit that the CI job is for, often a merge, and the head at that time."""
+    is_of_job: bool = False
+    """Whether the forge is the one that runs the CI job, so that the token may be the job's."""
+    graphql: str | None = None
+    """The URL of the same server's GraphQL API, if CI names it."""
 
     def __str__(self) -> str:
         return f"{self.repo}#{self.number}"
@@ -73,7 +77,9 @@ def find_target(wanted: TargetOptions, environ: Mapping[str, str]) -> Target:
     access = ApiAccess(url, source, usable_key(source, environ[source], url))
     commit, head = environ.get(_first(environ, "SHA")), at(event, "head", "sha")
     checkout = (commit, head) if commit and head else None
-    return Target(is_gitea, access, repo, number, wanted.author, checkout)
+    graphql = environ.get("GITHUB_GRAPHQL_URL")
+    graphql = graphql if graphql == f"{url.removesuffix('/v3')}/graphql" else None
+    return Target(is_gitea, access, repo, number, wanted.author, checkout, is_cis, graphql)
 
 
 def _api(wanted: TargetOptions, environ: Mapping[str, str]) -> tuple[str, bool, bool]:

@@ -1,6 +1,8 @@
 """Reads and extends `.roba/dismissed.toml`, the list of findings that somebody has called false."""
 
+import base64
 import os
+import zlib
 from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated
@@ -16,11 +18,12 @@ from roba.vet.change.selection import Change
 from roba.vet.change.snapshot import Snapshot
 from roba.vet.field_types import Table, checked
 from roba.vet.result.finding import Finding
-from roba.vet.result.matching import Dismissal, KnownFinding, pair_up
+from roba.vet.result.matching import Dismissal, KnownFinding, is_no_worse, is_same
 from roba.vet.result.severity import AnySeverity
 
 PATH = ".roba/dismissed.toml"
 _LIMIT = 4 * MIB
+_PACKED_ANCHORS, _PACKED_QUOTE = 20, 300
 _HEADING = "# Findings of `roba vet` that are false. Delete an entry to have it count again.\n"
 
 
@@ -39,7 +42,36 @@ class _DismissalsFile(Table):
     finding: list[_DismissalEntry] = []
 
 
-def dismiss(root: Path, finding: Finding, reason: str) -> bool:
+class PackedFinding(KnownFinding):
+    """A finding as the command in a posted summary carries it."""
+
+    alias: str = ""
+
+
+def dismiss_command(finding: Finding) -> str:
+    """Return a command that dismisses a finding on any machine, since it carries the finding."""
+    short = finding.but(anchors=finding.anchors[:_PACKED_ANCHORS], fingerprint="")
+    if finding.anchors:  # they identify its code, so the quote is only for people
+        short = short.but(code_quote=finding.code_quote[:_PACKED_QUOTE])
+    data = KnownFinding.of(short).model_dump_json(exclude_defaults=True).encode()
+    packed = base64.b64encode(zlib.compress(data)).decode()
+    return f"roba vet dismiss {finding.alias} --reason TEXT --finding {packed}"
+
+
+def unpacked_finding(packed: str, alias: str) -> PackedFinding:
+    """Decode the value of `--finding`."""
+    try:
+        stream = zlib.decompressobj()
+        data = stream.decompress(base64.b64decode(packed), MIB)
+        finding = PackedFinding.model_validate_json(data)
+        if stream.eof and finding.file and finding.severity and finding.title:
+            return finding.model_copy(update={"alias": alias.strip()})
+    except (ValueError, zlib.error):
+        pass
+    raise UsageError("--finding is damaged; copy the whole command from the summary again")
+
+
+def dismiss(root: Path, finding: Finding | PackedFinding, reason: str) -> bool:
     """Append a finding to the file. Return False if the file has it already."""
     path = root / PATH
     if not reason.strip():
@@ -49,9 +81,9 @@ def dismiss(root: Path, finding: Finding, reason: str) -> bool:
     saved, text = (
         (read_bytes(path, _LIMIT), read_text(path, _LIMIT)) if path.exists() else (b"", "")
     )
-    if any(known.title == finding.title for known in pair_up([finding], _parse(text)).values()):
+    if any(_covers(known, finding) for known in _parse(text)):
         return False
-    facts = KnownFinding.of(finding).model_dump(exclude={"fingerprint"})
+    facts = finding.model_dump(include=KnownFinding.model_fields.keys() - {"fingerprint"})
     entry = _DismissalEntry.model_construct(id=finding.alias, reason=reason, **facts)
     table = tomli_w.dumps(entry.model_dump(mode="json", exclude_none=True), multiline_strings=True)
     opening = _HEADING if not text else "" if text.endswith("\n") else "\n"
@@ -60,6 +92,10 @@ def dismiss(root: Path, finding: Finding, reason: str) -> bool:
     line_end = "\r\n" if b"\r\n" in saved else "\n"
     write_bytes(path, saved + more.replace("\n", line_end).encode(errors="replace"))
     return True
+
+
+def _covers(known: Dismissal, finding: Finding | KnownFinding) -> bool:
+    return known.title == finding.title and is_same(finding, known) and is_no_worse(finding, known)
 
 
 def dismissals_for(change: Change, note: Callable[[str], None]) -> list[Dismissal]:

@@ -5,16 +5,19 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
 from roba.errors import RobaError, UsageError
-from roba.vet.change.repository import GitRepository
+from roba.vet.change.repository import GitRepository, path_name
 from roba.vet.records.report_file import load_report
-from roba.vet.records.store import RecordStore, RunRecord, text_of
-from roba.vet.result.finding import Finding
+from roba.vet.records.store import RecordStore, RunRecord
+from roba.vet.result.finding import Finding, alias_of, fingerprint
 from roba.vet.result.review import Review
 
 
-def branch_of(repository: GitRepository) -> str | None:
-    """Return the current branch's name, or None if HEAD is detached."""
-    return repository.ask("symbolic-ref", "--quiet", "--short", "HEAD")
+def review_named(name: str, store: RecordStore, repository: GitRepository | None) -> Review:
+    """Load a JSON report by its path, or else a recorded review by its id or as `latest`."""
+    # No run's id has a dot or a slash.
+    if (path := Path(name).expanduser()).is_file() or {"/", "."} & set(name):
+        return load_report(path)
+    return store.find(name, repository).review()
 
 
 class History:
@@ -26,14 +29,11 @@ class History:
 
     def records(self) -> list[RunRecord]:
         """Return the records of all the repository's worktrees, newest first."""
-        ours = text_of(self._repository.common_folder)
-        return [record for record in self._store.records() if record.run.git_folder == ours]
+        return self._store.records_of(self._repository)
 
     def named(self, name: str) -> Review:
         """Load a JSON report by its path, or else a recorded review by its id."""
-        if (path := Path(name).expanduser()).exists() or {"/", "."} & set(name):
-            return load_report(path)
-        return self._store.find(name).review()
+        return review_named(name, self._store, self._repository)
 
     def last(self, is_staged: bool) -> Review | None:
         """Return this branch's latest review, or else the latest review of an ancestor commit.
@@ -41,7 +41,7 @@ class History:
         A staged review prefers an earlier staged one, and any other review an unstaged one, since
         the commit hook's reviews each see only one commit.
         """
-        records, branch = self.records(), branch_of(self._repository)
+        records, branch = self.records(), self._repository.branch()
         own = _reviews(record for record in records if record.run.branch == branch)
         for reviews in (own, filter(self._is_of_ancestor, _reviews(records))):
             unlike = None
@@ -57,12 +57,14 @@ class History:
         """Find a finding by alias, id or fingerprint, in `source` or else the newest review."""
         word = name.strip().casefold()
         for review in [self.named(source)] if source else _reviews(self.records()):
+            findings = (*review.findings, *review.ungated_findings)
             matches = [
                 finding
-                for finding in (*review.findings, *review.ungated_findings)
+                for finding in findings
                 if word in (finding.id, finding.fingerprint)
                 or finding.alias.casefold() in (word, f"r-{word}")
             ]
+            matches = matches or (self._renamed(findings, word) if source else [])
             if len(matches) > 1:
                 choices = "; ".join(f"{each.id} ({each.title})" for each in matches)
                 raise UsageError(f"`{name}` names several findings, so give an id: {choices}")
@@ -70,13 +72,23 @@ class History:
                 return matches[0]
         where = source or "this repository's recorded reviews"
         raise UsageError(
-            f"there is no finding `{name}` in {where}; give an id such as R-1a2b3c4d from a "
-            "report, and --from REPORT if that was made elsewhere"
+            f"there is no finding `{name}` in {where}. If the review was made elsewhere, copy the "
+            "whole command from the pull request's summary, or pass --from REPORT"
         )
 
+    def _renamed(self, findings: Iterable[Finding], alias: str) -> list[Finding]:
+        """Return the findings that had this alias before their file was renamed."""
+        renames = ("--all", "-M", "--diff-filter=R", "--name-status", "--format=", "-n", "200")
+        paths = set(map(path_name, self._repository.fields("log", *renames)))
+        wanted = f"r-{alias.removeprefix('r-')}"
+        return [
+            finding
+            for finding in findings
+            if any(alias_of(fingerprint(p, finding.code_quote)).lower() == wanted for p in paths)
+        ]
+
     def _is_of_ancestor(self, review: Review) -> bool:
-        question = ("merge-base", "--is-ancestor", review.head or "", "HEAD")
-        return self._repository.ask(*question) is not None
+        return self._repository.is_ancestor(review.head, "HEAD")
 
 
 def _can_continue_from(review: Review) -> bool:

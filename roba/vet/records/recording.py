@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from roba.version import __version__
-from roba.vet.records.history import History, branch_of
+from roba.vet.records.history import History
 from roba.vet.records.redaction import Redactor
 from roba.vet.records.snapshots import keep_snapshot
 from roba.vet.records.store import RESULT, RUN, RecordStore, RunInfo, new_run_id, text_of
@@ -38,7 +38,7 @@ def record_review(
             roba_version=__version__,
             repository=text_of(repo.root),
             git_folder=text_of(repo.common_folder),
-            branch=branch_of(repo),
+            branch=state.change.branch,
             snapshot=snapshot,
             argv=list(map(text_of, argv)),
             roles=[seat.as_json() for seats in state.seats.values() for seat in seats],

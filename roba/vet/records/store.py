@@ -20,7 +20,7 @@ from pydantic import AwareDatetime, BaseModel, ValidationError
 
 from roba.errors import RobaError, UsageError
 from roba.system.files import DRAFT_PREFIX, atomic_path, write_new
-from roba.vet.change.repository import path_name
+from roba.vet.change.repository import GitRepository, path_name
 from roba.vet.result.review import Review
 
 if sys.version_info >= (3, 14):
@@ -122,13 +122,23 @@ class RecordStore:
                 self._warn(f"{path} is damaged, or from a later roba; that run is passed over")
         return sorted(found, key=lambda record: record.run.created_at, reverse=True)
 
-    def find(self, name: str) -> RunRecord:
-        """Find a record by its id, by the start or the end of its id, or as `latest`."""
+    def records_of(self, repository: GitRepository) -> list[RunRecord]:
+        """Return the records of all the repository's worktrees, newest first."""
+        ours = text_of(repository.common_folder)
+        return [record for record in self.records() if record.run.git_folder == ours]
+
+    def find(self, name: str, repository: GitRepository | None = None) -> RunRecord:
+        """Find a record by its id, by the start or the end of its id, or as `latest`.
+
+        With a `repository`, `latest` is the newest of its records.
+        """
         records, name = self.records(), name.strip().lower()
         ids = {record.run.run_id.lower(): record for record in records}
         matches = [ids[i] for i in ids if name and (i.startswith(name) or i.endswith(name))]
         if name == "latest":
-            matches = records[:1]
+            matches = (self.records_of(repository) if repository else records)[:1]
+            if repository and not matches:
+                raise UsageError(f"no review of {repository.root} is recorded; see `roba vet runs`")
         if len(matches) != 1:
             problem = f"{len(matches)} runs match" if matches else "no run matches"
             raise UsageError(f"{problem} `{name}`; see `roba vet runs`")

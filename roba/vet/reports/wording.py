@@ -27,6 +27,8 @@ def headline(review: Review) -> str:
         return f"Incomplete: {found} so far{kinds}, {read} read"
     if review.findings:
         return f"{found}{kinds}, {read} read"
+    if review.held_back:
+        return f"No finding was delivered{kinds}, {read} read"
     if not review.coverage:
         return f"Nothing to review since {review.base_name}{kinds}"
     if all(file.status == "skipped" for file in review.coverage):
@@ -44,7 +46,7 @@ def _kinds(review: Review) -> str:
     others = {
         "known": sum(finding.baselined for finding in review.findings),
         "dismissed": sum(finding.dismissed is not None for finding in review.findings),
-        "more held back" if review.findings else "held back": len(review.held_back),
+        "more held back" if review.findings else "serious but held back": len(review.held_back),
     }
     kinds += [f"{count} {kind}" for kind, count in others.items() if count]
     return f" ({', '.join(kinds)})" if kinds else ""

@@ -13,7 +13,7 @@ class SkipReason(Enum):
     EXCLUDED = "excluded"
     SECRET = "untracked, and named like a secret"
     TRACKED_SECRET = "named like a secret"
-    GENERATED = "a lock file or generated, so it is only summarised"
+    GENERATED = "a large change to a lock file or generated file, so it is only summarised"
     NESTED_REPOSITORY = "an untracked repository"
     SUBMODULE = "a submodule, whose content is not in this repository"
     LFS = "a Git LFS pointer, whose content is not in this repository"
@@ -24,6 +24,8 @@ class SkipReason(Enum):
     TIMED_OUT = "a pass ran out of time, and gave what it had"
     UNREADABLE = "roba cannot read it"
     OPAQUE_SOURCE = "source, but binary, in Git LFS or larger than 16 MiB"
+    MINIFIED = "new code, but minified"
+    COMPILED = "compiled code"
     LONG_LINE = "a line is longer than max_diff_bytes"
     PAST_LIMIT = "the diff of the change is past its size limit"
     OVER_BUDGET = "the budget ran out"
@@ -39,6 +41,8 @@ class SkipReason(Enum):
 _FAILURES = (
     SkipReason.UNREADABLE,
     SkipReason.OPAQUE_SOURCE,
+    SkipReason.MINIFIED,
+    SkipReason.COMPILED,
     SkipReason.LONG_LINE,
     SkipReason.PAST_LIMIT,
     SkipReason.OVER_BUDGET,

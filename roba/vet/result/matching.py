@@ -3,7 +3,7 @@
 import hashlib
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Self, TypeVar
 
 from pydantic import BaseModel
@@ -13,6 +13,15 @@ from roba.vet.result.finding import Finding, fingerprint
 from roba.vet.result.severity import AnySeverity
 
 _TRAILING_COMMENT = re.compile(r"(?<=\S)\s+(#|//)\s.*")
+
+# Words that titles of any defects share.
+_COMMON_WORDS = re.compile(
+    r"a|an|the|and|or|of|in|on|to|by|for|from|with|without|when|if|is|are|be|it|its|this|that|as|at"
+    r"|no|not|can|may|will|does|via|into|missing|lacks?|possible|potential|wrong|incorrect|invalid"
+    r"|unsafe|check(s|ed)?|unchecked|handl\w+|validat\w+|bug|defect|issue|error|fail\w*|caus\w+"
+    r"|input|values?|users?|function|call(s|ed)?|returns?|allows?|us(es?|ed|ing)|vulnerab\w+"
+)
+_STEM_LENGTH = 4
 
 
 class KnownFinding(BaseModel):
@@ -72,7 +81,7 @@ def digest(*texts: str) -> str:
     return hashlib.sha256("\0".join(texts).encode(errors="replace")).hexdigest()[:16]
 
 
-def is_same(finding: Finding, known: KnownFinding | Finding) -> bool:
+def is_same(finding: KnownFinding | Finding, known: KnownFinding | Finding) -> bool:
     """Return whether both findings are on overlapping code, and do not name different CWEs."""
     if finding.cwe and known.cwe and finding.cwe != known.cwe:
         return False
@@ -86,12 +95,46 @@ def is_same(finding: Finding, known: KnownFinding | Finding) -> bool:
     return finding.file == known.file and (_has_line_of(ours, theirs) or _has_line_of(theirs, ours))
 
 
-def is_no_worse(finding: Finding, known: KnownFinding | Finding) -> bool:
+def is_same_defect(finding: Finding, known: KnownFinding | Finding) -> bool:
+    """Return whether both are on the same code, and describe the same defect there.
+
+    One line can have several defects, so most of the key words of one title must be in the other
+    finding. If both name the same CWE, one word is enough. An entry without a title matches any.
+    """
+    if not is_same(finding, known):
+        return False
+    if known.title.casefold().split() in ([], finding.title.casefold().split()):
+        return True
+    code = f"{finding.code_quote} {known.code_quote}"
+    ours, theirs = _key_words(finding.title, code), _key_words(known.title, code)
+    if isinstance(known, Finding) and finding.description == known.description:
+        return True
+    shared, explained = ours & theirs, theirs & (ours | _key_words(finding.description, code))
+    return (
+        bool(shared and finding.cwe and finding.cwe == known.cwe)
+        or 2 * len(shared) > min(len(ours), len(theirs)) > 0
+        or (len(theirs) > 1 and explained == theirs)
+    )
+
+
+def _key_words(text: str, code: str) -> set[str]:
+    """Return the stems of the words that say what a defect is, as opposed to where it is."""
+    names = set(re.findall(r"\w+", code.casefold()))
+    words = re.findall(r"\w+", re.sub(r"`[^`]*`|\w+\(\)|\w+[_.]\w+", " ", text.casefold()))
+    telling = (word for word in words if not (word in names or _COMMON_WORDS.fullmatch(word)))
+    return {word[:_STEM_LENGTH] if word.isascii() else word for word in telling}
+
+
+def is_no_worse(finding: KnownFinding | Finding, known: KnownFinding | Finding) -> bool:
     """Return whether `finding` is at most as severe as `known`."""
-    return known.severity is None or known.severity.reaches(finding.severity)
+    return not (known.severity and finding.severity) or known.severity.reaches(finding.severity)
 
 
-def pair_up(findings: Sequence[Finding], known: Sequence[Known]) -> dict[str, Known]:
+def pair_up(
+    findings: Sequence[Finding],
+    known: Sequence[Known],
+    matches: Callable[[Finding, Known], bool] = is_same_defect,
+) -> dict[str, Known]:
     """Map each finding's id to the known finding that matches it and is at least as severe.
 
     Each known finding matches only the most similar one, so a second defect on its line is new.
@@ -100,7 +143,7 @@ def pair_up(findings: Sequence[Finding], known: Sequence[Known]) -> dict[str, Kn
         (finding, number)
         for finding in findings
         for number, each in enumerate(known)
-        if is_same(finding, each) and is_no_worse(finding, each)
+        if matches(finding, each) and is_no_worse(finding, each)
     ]
     taken: dict[str, int] = {}
     for finding, number in sorted(

@@ -66,7 +66,12 @@ class Review(BaseModel):
     base: str
     base_name: str
     head: str | None
+    paths: list[str] = []
+    """The pathspecs that the review was limited to, counted from the root."""
+    excludes: list[str] = []
+    """The user's excludes. The team's are in `rules`."""
     quick: bool
+    interactive: bool = False
     verified: bool
     summary: str
     findings: list[Finding]
@@ -88,6 +93,7 @@ class Review(BaseModel):
     max_severity: Severity | None
     rules: list[str] = []
     """The team's rules that applied."""
+    rules_digest: str | None = None
     held_back: list[str] = []
     """A line for each serious claim that is not delivered, though no code disproved it."""
     since: Since | None = None
@@ -106,6 +112,8 @@ class Review(BaseModel):
             return "FINDINGS_PRESENT"
         if self.failure:
             return "INCOMPLETE_NO_SUBMISSION"
+        if self.held_back:
+            return "CLAIMS_HELD_BACK"
         if not self.coverage:
             return "NO_DIFF"
         is_whole = self.files_reviewed == len(self.coverage)

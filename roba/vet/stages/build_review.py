@@ -12,7 +12,6 @@ from roba.vet.passes.scheduler import Pass
 from roba.vet.result.coverage import SkipReason, coverage_of
 from roba.vet.result.finding import Dropped, Finding
 from roba.vet.result.review import Failure, PassReport, Review, ReviewKind
-from roba.vet.result.severity import Severity
 from roba.vet.stages import filters
 from roba.vet.stages.prior_reviews import piece_hashes
 from roba.vet.stages.state import ReviewState
@@ -36,7 +35,10 @@ def build_review(state: ReviewState, cut_short: Failure | None = None) -> Review
         base=change.base.revision,
         base_name=change.base.name,
         head=change.head,
+        paths=change.paths,
+        excludes=options.excludes,
         quick=options.quick,
+        interactive=options.interactive and not options.quick,
         verified=options.verifies and all(map(_was_ruled_on, delivered)),
         summary=" ".join(filter(None, map(str.strip, state.summaries))),
         findings=prior.excused(delivered),
@@ -55,6 +57,7 @@ def build_review(state: ReviewState, cut_short: Failure | None = None) -> Review
         budgets=budgets_of(options),
         max_severity=options.max_severity,
         rules=change.rules.applied,
+        rules_digest=change.rules.digest,
         held_back=list(dict.fromkeys(held_back(state, ungated))),
         since=prior.since,
         fixed_findings=prior.fixed,
@@ -182,7 +185,9 @@ def _counts(usage: Usage) -> dict[str, int]:
 def _serious_unchecked(state: ReviewState) -> list[Dropped]:
     """Return the serious claims that were dropped as malformed, or for a quote not found."""
     return [
-        drop for drop in state.dropped if drop.is_unchecked and _is_serious(state, drop.severity)
+        drop
+        for drop in state.dropped
+        if drop.is_unchecked and state.options.is_serious(drop.severity)
     ]
 
 
@@ -199,24 +204,21 @@ def _failure_if_unchecked(state: ReviewState) -> Failure | None:
 def held_back(state: ReviewState, ungated: Sequence[Finding]) -> Iterator[str]:
     """Describe each serious claim that is not delivered, though no code disproved it."""
     for drop in state.dropped:
-        if not drop.is_settled and _is_serious(state, drop.severity):
+        if not drop.is_settled and state.options.is_serious(drop.severity):
             reason = drop.drop_reason.replace("_", " ")
             yield f"{_named(drop)} was dropped ({reason}: {drop.explanation})"
     for finding in ungated:
-        if _is_serious(state, finding.severity):
+        is_unproven = finding.lowered_from and not (finding.verdict and finding.verdict.grounding)
+        if state.options.is_serious(finding.severity):
             yield f"{_named(finding)} is not delivered, at confidence {finding.confidence:g}"
+        elif is_unproven and state.options.is_serious(finding.lowered_from):
+            yield f"{_named(finding)} was lowered from {finding.lowered_from} without a quote"
     for finding in state.prior.doubted:
-        if finding in state.prior.fixed and _is_serious(state, finding.severity):
+        if finding in state.prior.fixed and state.options.is_serious(finding.severity):
             why = (
                 "its code is gone or has its fix, though the verifier confirmed it without a quote"
             )
             yield f"{_named(finding)} counts as fixed: {why}"
-
-
-def _is_serious(state: ReviewState, severity: Severity | None) -> bool:
-    """Return whether a severity is unknown, at least HIGH, or at least `--max-severity`."""
-    limits = filter(None, (Severity.HIGH, state.options.max_severity))
-    return severity is None or any(map(severity.reaches, limits))
 
 
 def _named(claim: Dropped | Finding) -> str:

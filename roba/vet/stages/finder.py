@@ -23,7 +23,8 @@ def find(state: ReviewState) -> None:
     )
     state.summaries += [s.outcome.output.summary for s in searches if s.outcome.output]
     for finding in state.ground((claim for s in searches for claim in s.claims), "finder"):
-        if finding.confidence < options.floor:
+        gets_verdict = options.verifies and options.is_serious(finding.severity)
+        if finding.confidence < options.floor and not gets_verdict:
             why = f"its confidence of {finding.confidence:g} is below {options.floor:g}"
             state.dropped.append(dropped(finding, "below_confidence_floor", why, "finder"))
         else:

@@ -16,6 +16,8 @@ from roba.vet.result.matching import anchors_of
 from roba.vet.result.severity import Severity, parse_severity
 from roba.vet.stages import quotes
 
+UNPLACED = "unplaced"
+"""The stage of a finding whose quote was not found, until a verifier has placed it."""
 _DROP_REASONS = {"severity": "invalid_severity", "code_quote": "missing_code_quote"}
 _TITLE_LENGTH = 120
 _WORDS = re.compile(r"[A-Za-z0-9_]+|\w")  # some languages put no space between words
@@ -77,6 +79,22 @@ def ground(change: Change, raw: Any, stage: str) -> Finding | Dropped:
     return _finding(change, claim, place, stage)
 
 
+def as_claimed(change: Change, drop: Dropped) -> Finding | None:
+    """Make a finding of a claim that was dropped only for its quote, to show it to a verifier."""
+    if drop.drop_reason not in ("ungrounded_code_quote", "missing_code_quote"):
+        return None
+    quote = drop.claim.get("code_quote") or ""
+    try:
+        claim = Claim.model_validate(drop.claim | {"code_quote": quote, "fixed_code": None})
+    except ValidationError:
+        return None
+    line = max(min(claim.lines, default=1), 1)
+    span = quotes.QuoteMatch(line, line, claim.code_quote, is_unique=False)
+    return _finding(
+        change, claim, QuoteLocation(_path(change, claim.file), "", span, False), UNPLACED
+    )
+
+
 def relocate(change: Change, finding: Finding) -> Finding | None:
     """Move an earlier review's finding to its present lines. Return None if its code changed."""
     is_gone = finding.file not in change.after.entries
@@ -92,7 +110,8 @@ def relocate(change: Change, finding: Finding) -> Finding | None:
 def moved_to(change: Change, finding: Finding, evidence: Evidence) -> Finding:
     """Move a finding to the evidence's lines, and drop its fix, which was for the old code."""
     place = next(_locations(change, evidence.file, evidence.code_quote, evidence.start_line))
-    return finding.but(fixed_code=None, **_position(change, place, None))
+    stage = "verifier" if finding.stage == UNPLACED else finding.stage
+    return finding.but(fixed_code=None, stage=stage, **_position(change, place, None))
 
 
 def _find(change: Change, written: str, quote: str, near: int) -> QuoteLocation | None:

@@ -1,176 +1,30 @@
 """The `--panel` stages: three lenses propose, a coordinator decides, and a judge hears appeals."""
 
-import contextlib
-from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Annotated, Any, Literal, NamedTuple, TypeVar
-
-from pydantic import ConfigDict, ValidationError
+from typing import NamedTuple
 
 from roba.vet.config.options import LENSES
-from roba.vet.field_types import LOWERCASE, Share
 from roba.vet.passes.batches import DiffBatch
 from roba.vet.passes.prompting import shown_fields
 from roba.vet.passes.scheduler import Pass, PassRequest, StageLimits
 from roba.vet.result.finding import (
     Dropped,
-    Evidence,
     Finding,
-    ModelOutput,
-    Quote,
-    RawClaim,
-    Verdict,
-    dropped,
-    inline,
 )
-from roba.vet.result.severity import AnySeverity
 from roba.vet.stages.claims import Claims
+from roba.vet.stages.decisions import (
+    Appeal,
+    CandidateOutcomes,
+    Coordination,
+    Judgement,
+    by_candidate,
+    upheld,
+)
 from roba.vet.stages.grounding import evidence_in
 from roba.vet.stages.state import DefectSearch, Proposal, ReviewState
 
 _WRAP_UP_SECONDS = 120
-Candidates = Mapping[str, Finding]
-Ground = Callable[[Any], Evidence | None]
-
-
-class Assessment(ModelOutput):
-    candidate: str
-    """Its id."""
-    explanation: str
-    severity: AnySeverity | None = None
-    confidence: Share | None = None
-
-
-class CandidateDecision(Assessment):
-    model_config = ConfigDict(title="Decision")  # the name that the model sees
-
-    action: Annotated[Literal["keep", "merge", "drop"], LOWERCASE]
-    into: str | None = None
-    """For a merge, the id of the candidate that you keep."""
-    reason: Literal["disproved", "speculative", "deterministic_ci", "below_bar"] | None = None
-    """For a drop."""
-    counter_evidence: Annotated[Any, inline(Quote)] = None
-    """For `disproved`, the code that makes the candidate false."""
-
-
-class Appeal(Assessment):
-    restore: bool
-
-
-class Coordination(ModelOutput):
-    decisions: list[Annotated[Any, inline(CandidateDecision)]]
-    findings: list[RawClaim] = []
-    """Defects that no candidate names."""
-    summary: str = ""
-    """Your view of the change as a whole, in a sentence or two."""
-
-
-class Judgement(ModelOutput):
-    appeals: list[Annotated[Any, inline(Appeal)]]
-
-
-A = TypeVar("A", bound=Assessment)
-
-
-def by_candidate(shape: type[A], raw: list[Any]) -> dict[str, A]:
-    """Validate each assessment and index it by candidate id, skipping malformed ones."""
-    valid: dict[str, A] = {}
-    for item in raw:
-        with contextlib.suppress(ValidationError):
-            assessment = shape.model_validate(item)
-            valid.setdefault(assessment.candidate.strip().upper(), assessment)
-    return valid
-
-
-class CandidateOutcomes:
-    """Sorts candidates into kept, merged and dropped. An invalid decision keeps its candidate."""
-
-    def __init__(self, candidates: Candidates, raw: list[Any], ground: Ground) -> None:
-        self._candidates, self._ground = candidates, ground
-        self._decisions = by_candidate(CandidateDecision, raw)
-        self.faults = {name: fault for name in candidates if (fault := self._error(name))}
-
-    def kept(self, model: str) -> Iterator[Finding]:
-        """Yield the candidates that stay, each with the verdict of the coordinator `model`."""
-        for name in self._candidates:
-            if name in self.faults:
-                why = f"Kept because the coordinator's decision {self.faults[name]}."
-                verdict = Verdict(status="insufficient_context", reasoning=why, verifier=model)
-                yield self._with_duplicates(name).but(verdict=verdict)
-            elif self._decisions[name].action == "keep":
-                yield upheld(self._with_duplicates(name), self._decisions[name], model)
-
-    def merged(self) -> Iterator[Dropped]:
-        """Yield the candidates that were merged into others, as dropped duplicates."""
-        for name, decision in self._valid_decisions("merge"):
-            into = self._candidates[self._target(name) or name].id
-            finding, why = self._candidates[name], decision.explanation
-            yield dropped(finding, "duplicate", why, "coordinator", merged_into=into)
-
-    def drops(self) -> dict[str, Dropped]:
-        """Return the dropped candidates by id, for the judge."""
-        return {
-            name: dropped(
-                self._with_duplicates(name),
-                decision.reason or "",
-                decision.explanation,
-                "coordinator",
-                counter_evidence=self._ground(decision.counter_evidence),
-            )
-            for name, decision in self._valid_decisions("drop")
-        }
-
-    def _valid_decisions(self, action: str) -> Iterator[tuple[str, CandidateDecision]]:
-        for name in self._candidates:
-            if name not in self.faults and self._decisions[name].action == action:
-                yield name, self._decisions[name]
-
-    def _error(self, name: str) -> str | None:
-        """Return what is wrong with the decision on a candidate, or None if it is valid."""
-        if not (decision := self._decisions.get(name)):
-            return "is missing or malformed"
-        if decision.action == "merge" and not self._target(name):
-            return "merges it into no other candidate"
-        if decision.action != "drop":
-            return None
-        if not (decision.reason and decision.explanation.strip()):
-            return "drops it without a reason"
-        if decision.reason == "disproved" and not self._ground(decision.counter_evidence):
-            return "calls it disproved, but quotes no code that is in the repository"
-        return None
-
-    def _target(self, name: str) -> str | None:
-        """Follow a chain of merges to its end. Return None for a cycle or an unknown id."""
-        for _ in self._candidates:
-            decision = self._decisions.get(name)
-            if name in self._candidates and not (decision and decision.action == "merge"):
-                return name
-            name = (decision.into or "").strip().upper() if decision else ""
-        return None
-
-    def _with_duplicates(self, name: str) -> Finding:
-        """Return a candidate with the worst severity and confidence of those merged into it.
-
-        Otherwise a merge could push a defect below the thresholds for delivery.
-        """
-        group = [f for other, f in self._candidates.items() if name in (other, self._target(other))]
-        return self._candidates[name].but(
-            personas=sorted({persona for finding in group for persona in finding.personas}),
-            severity=min(group, key=lambda finding: finding.priority).severity,
-            confidence=max(finding.confidence for finding in group),
-            stage="coordinator",
-        )
-
-
-def upheld(finding: Finding, by: Assessment, model: str) -> Finding:
-    """Return a finding as confirmed by `model`, with that model's severity and confidence."""
-    return finding.rated(by.severity).but(
-        confidence=finding.confidence if by.confidence is None else by.confidence,
-        verdict=Verdict(
-            status="confirmed", reasoning=by.explanation, confidence=by.confidence, verifier=model
-        ),
-    )
 
 
 class _Stage(NamedTuple):
@@ -265,7 +119,8 @@ def _coordinator(state: ReviewState, panel: _BatchPanel) -> PassRequest[Coordina
     """Build the coordinator's request for one batch."""
 
     def objection(said: Coordination) -> str | None:
-        faults = _outcomes(state, panel, said).faults.items()
+        outcomes = _outcomes(state, panel, said)
+        faults = (outcomes.unproven_ratings() | outcomes.faults).items()
         complaints = [f"The decision on {name} {fault}." for name, fault in faults]
         return " ".join(filter(None, [*complaints, panel.own.take(said.findings)])) or None
 
@@ -280,7 +135,8 @@ def _coordinator(state: ReviewState, panel: _BatchPanel) -> PassRequest[Coordina
 
 
 def _outcomes(state: ReviewState, panel: _BatchPanel, said: Coordination) -> CandidateOutcomes:
-    return CandidateOutcomes(panel.candidates, said.decisions, partial(evidence_in, state.change))
+    ground = partial(evidence_in, state.change)
+    return CandidateOutcomes(panel.candidates, said.decisions, ground, state.options)
 
 
 def _apply_decisions(
@@ -337,7 +193,7 @@ def _restore(state: ReviewState, panel: _BatchPanel, judge: Pass[Judgement]) -> 
     appeals = by_candidate(Appeal, judge.output.appeals if judge.output else [])
     for name, drop in panel.drops.items():
         if (appeal := appeals.get(name)) and appeal.restore and drop.finding:
-            state.findings.append(
-                upheld(drop.finding, appeal, judge.job.seat.model).but(stage="judge")
-            )
+            evidence = evidence_in(state.change, appeal.counter_evidence)
+            restored = upheld(drop.finding, appeal, judge.job.seat.model, evidence, state.options)
+            state.findings.append(restored.but(stage="judge"))
             state.dropped.remove(drop)

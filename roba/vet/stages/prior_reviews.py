@@ -8,6 +8,7 @@ from typing import NamedTuple, TypeVar
 
 from roba.vet.change.diff import FileDiff, Hunk
 from roba.vet.change.selection import Change
+from roba.vet.config.options import Options
 from roba.vet.result.coverage import SkipReason
 from roba.vet.result.finding import Dropped, Finding
 from roba.vet.result.matching import Dismissal, KnownFinding, digest, pair_up
@@ -27,10 +28,13 @@ class PriorReviews:
         baseline: Sequence[KnownFinding],
         dismissals: Sequence[Dismissal],
         earlier: Review | None,
+        options: Options,
     ) -> None:
-        self._change, self.earlier = change, earlier
+        self._change, self.earlier, self._options = change, earlier, options
         self._baseline, self._dismissals = self._renamed(baseline), self._renamed(dismissals)
-        read = earlier.pieces_read if earlier else {}
+        self.shortfall = _shortfall(earlier, change, options) if earlier else None
+        """Why the earlier review's reading does not count, if it does not."""
+        read = earlier.pieces_read if earlier and not self.shortfall else {}
         parts = {
             file.path: unread_part(file, read[file.path]) if file.path in read else file
             for file in change.readable
@@ -71,14 +75,26 @@ class PriorReviews:
     def unsettled(self) -> Iterator[tuple[Dropped, Finding]]:
         """Yield the claims that the earlier review dropped without disproof, if still in place."""
         for drop in self.earlier.dropped_findings if self.earlier else ():
-            if drop.finding and not drop.is_settled:
+            if drop.finding and not (drop.is_settled or self._is_owed_verdict(drop)):
                 (renamed,) = self._renamed([drop.finding])
                 if self._is_wanted(renamed) and (intact := relocate(self._change, renamed)):
                     yield drop.model_copy(update={"file": intact.file, "finding": intact}), intact
 
+    def _is_owed_verdict(self, drop: Dropped) -> bool:
+        """Return whether a claim was dropped as unsure, but would go to this review's verifier."""
+        is_unsure, options = drop.drop_reason == "below_confidence_floor", self._options
+        return is_unsure and options.verifies and options.is_serious(drop.severity)
+
     def _earlier_findings(self) -> Iterator[Finding]:
-        earlier = self.earlier
-        for finding in (*earlier.findings, *earlier.ungated_findings) if earlier else ():
+        """Yield the earlier findings to check again, with the claims that had no verdict."""
+        if not (earlier := self.earlier):
+            return
+        owed = (d.finding for d in earlier.dropped_findings if self._is_owed_verdict(d))
+        for finding in (*earlier.findings, *earlier.ungated_findings, *filter(None, owed)):
+            claimed, verdict = finding.lowered_from, finding.verdict
+            is_unproven = not (verdict and verdict.grounding)
+            if is_unproven and claimed and self._options.would_clear(claimed, finding.severity):
+                finding = finding.rated(claimed)  # the earlier review had another threshold
             if self._is_wanted(finding):
                 yield finding.but(status="open", baselined=False, dismissed=None)
 
@@ -103,6 +119,21 @@ class PriorReviews:
             each.model_copy(update={"file": moves.get(each.file, each.file)})  # type: ignore[misc]
             for each in known
         ]
+
+
+def _shortfall(earlier: Review, change: Change, options: Options) -> str | None:
+    """Return how the earlier review fell short of this one, or None if it did not."""
+    was_verified = earlier.verified or any(each.role == "verifier" for each in earlier.passes)
+    shortfalls = {
+        "was --quick": earlier.quick and not options.quick,
+        "had no verifier": options.verifies and not was_verified,
+        "was not --interactive": options.interactive and not (options.quick or earlier.interactive),
+        "was no --panel": options.panel,
+    }
+    if earlier.review_kind == "panel":
+        shortfalls.clear()
+    shortfalls["had other rules"] = earlier.rules_digest not in (None, change.rules.digest)
+    return next((shortfall for shortfall, holds in shortfalls.items() if holds), None)
 
 
 class _Piece(NamedTuple):

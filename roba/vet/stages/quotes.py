@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from roba.vet.change.masking import MASK
 from roba.vet.lines import lines_of
 
 # Not `\w`: some languages put no space between words.
@@ -13,7 +14,8 @@ _WORD = "[A-Za-z0-9_]"
 # Characters that a model may add, drop or swap when it reformats the code that it quotes.
 _PUNCTUATION = r"""[\s,;'"`\\()]"""
 _MOST = 20
-_STAND_INS = re.compile("[\ufffd\u2400]")  # for bytes that did not decode, and for NUL
+# What a model sees in place of bytes that did not decode, of NUL, and of a secret value.
+_STAND_INS = re.compile(f"[\ufffd\u2400]|{re.escape(MASK)}")
 
 
 class QuoteMatch(NamedTuple):

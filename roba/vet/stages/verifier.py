@@ -1,18 +1,19 @@
 """The verifier stage: a second model confirms or refutes each finding."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Annotated, Any, Literal
 
-from roba.vet.change.selection import Change
 from roba.vet.field_types import LOWERCASE, Share
 from roba.vet.passes.scheduler import Pass, PassRequest, StageLimits
 from roba.vet.result.finding import Dropped, Finding, ModelOutput, Quote, Verdict, dropped, inline
 from roba.vet.result.severity import AnySeverity
 from roba.vet.stages.finder import GRACE_SECONDS, WORK_SECONDS
-from roba.vet.stages.grounding import evidence_in
+from roba.vet.stages.grounding import UNPLACED, as_claimed, evidence_in, moved_to
 from roba.vet.stages.state import ReviewState
 
 _UNASKED = Verdict(status="insufficient_context", reasoning="It is past --max-verified.")
+_QUOTE_THE_DEFECT = "To confirm the claim, quote in `evidence` the lines that now have the defect."
+_NEEDS_EVIDENCE = "needs `evidence`: code that is in that file, copied exactly."
 
 
 class Ruling(ModelOutput):
@@ -22,16 +23,33 @@ class Ruling(ModelOutput):
     confidence: Share | None = None
     """How sure you are of the status, from 0 to 1."""
     evidence: Annotated[Any, inline(Quote)] = None
-    """The code that decides it. A refutation must have this."""
+    """The code that decides it. A refutation must have this, and so should a lower severity."""
     recalibrated_severity: AnySeverity | None = None
 
 
 def verify(state: ReviewState) -> None:
-    """Have each finding verified, and drop those that are refuted."""
-    judged, state.findings = with_verdicts(state, state.findings), []
+    """Have each finding verified, and drop those that are refuted.
+
+    A serious claim whose quote was not found is verified too. It becomes a finding if the verifier
+    confirms it and quotes the code, and otherwise stays dropped.
+    """
+    unplaced = {
+        finding.id: (drop, finding)
+        for drop in state.dropped
+        if state.options.is_serious(drop.severity) and (finding := as_claimed(state.change, drop))
+    }
+    asked = state.findings + [finding for _, finding in unplaced.values()]
+    judged, state.findings = with_verdicts(state, asked), []
     for finding in judged:
-        if finding.verdict and finding.verdict.status == "refuted":
-            state.dropped.append(refuted(finding, finding.verdict))
+        verdict = finding.verdict or _UNASKED
+        if finding.id in unplaced:
+            if verdict.undecided or not verdict.grounding:
+                continue
+            state.dropped.remove(unplaced[finding.id][0])
+        if verdict.status == "refuted":
+            state.dropped.append(refuted(finding, verdict))
+        elif finding.id in unplaced and verdict.grounding:
+            state.findings.append(moved_to(state.change, finding, verdict.grounding))
         else:
             state.findings.append(finding)
 
@@ -67,27 +85,30 @@ def job_for(state: ReviewState, finding: Finding) -> PassRequest[Ruling]:
     instructions = state.instructions("verifier", is_recheck=finding.status == "open")
     prompt = state.prompter.finding(state.change, finding)
     if is_edited:
-        instructions += (
-            "\n\nThe quoted code has been edited. To confirm the claim, quote in `evidence` the "
-            "lines that now have the defect."
-        )
-    objection = _evidence_check(state.change, "confirmed" if is_edited else "refuted")
+        instructions += f"\n\nThe quoted code has been edited. {_QUOTE_THE_DEFECT}"
+    elif finding.stage == UNPLACED:
+        instructions += f"\n\nThe quoted code was not found in that file. {_QUOTE_THE_DEFECT}"
+    limit, needs_quote = state.options.max_severity, {"confirmed" if is_edited else "refuted"}
+    needs_quote |= {"confirmed"} if finding.stage == UNPLACED else set()
+
+    def objection(ruling: Ruling) -> str | None:
+        if evidence_in(state.change, ruling.evidence):
+            return None
+        if ruling.status in needs_quote:
+            return f"`{ruling.status}` {_NEEDS_EVIDENCE}"
+        is_cleared = state.options.would_clear(finding.severity, ruling.recalibrated_severity)
+        if ruling.status == "confirmed" and is_cleared:
+            return f"A severity below {limit} {_NEEDS_EVIDENCE}"
+        return None
+
     return PassRequest(seat, instructions, prompt, Ruling, state.snapshot_tools.tools(), objection)
 
 
-def _evidence_check(change: Change, status: str) -> Callable[[Ruling], str | None]:
-    """Return a check that objects to a ruling of `status` that quotes no real code."""
-
-    def objection(ruling: Ruling) -> str | None:
-        if ruling.status == status and not evidence_in(change, ruling.evidence):
-            return f"`{status}` needs `evidence`: code that is in that file, copied exactly."
-        return None
-
-    return objection
-
-
 def _verdict(state: ReviewState, finding: Finding, outcome: Pass[Ruling]) -> Verdict:
-    """Turn the verifier's pass into a verdict. A refutation without evidence is undecided."""
+    """Turn the verifier's pass into a verdict.
+
+    Without evidence, a refutation is undecided, and a severity does not fall below the threshold.
+    """
     if not (ruling := outcome.output):
         why = f"The verifier failed: {outcome.error}"
         return Verdict(status="insufficient_context", reasoning=why)
@@ -97,6 +118,8 @@ def _verdict(state: ReviewState, finding: Finding, outcome: Pass[Ruling]) -> Ver
         status, reasoning = "insufficient_context", f"Disputed, but with no code cited: {reasoning}"
     lower = ruling.recalibrated_severity
     falls = status == "confirmed" and lower and not lower.reaches(finding.severity)
+    if falls and not evidence and state.options.would_clear(finding.severity, lower):
+        falls, reasoning = False, f"Rated {lower}, but with no code cited: {reasoning}"
     return Verdict(
         status=status,
         reasoning=reasoning,

@@ -21,16 +21,15 @@ class Synced(NamedTuple):
 
 def sync(
     store: RecordStore,
-    names: Sequence[str],
+    named: Sequence[RunRecord],
     includes_local: bool,
     config: VetConfig,
     environ: Mapping[str, str],
 ) -> Synced:
     """Upload the named runs, or else the pending ones, oldest first."""
     require_ready(config, environ)
-    named = {record.folder: record for record in map(store.find, names)}
-    records = list(named.values()) or store.records()[::-1]
-    wanted = ("pending", "local") if names or includes_local else ("pending",)
+    records = list({record.folder: record for record in named}.values()) or store.records()[::-1]
+    wanted = ("pending", "local") if named or includes_local else ("pending",)
     due = [record for record in records if upload_status(record).state in wanted]
     _send_all(due, config, environ)
     return Synced(list(map(upload_status, due)), list(map(upload_status, records)))

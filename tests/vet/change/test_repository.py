@@ -1,7 +1,10 @@
 """Any setting or state of the user's repository, which a review leaves as it was."""
 
+import shutil
+
 import pytest
 
+from roba import TimeLimitError, UnusableError
 from roba.errors import UsageError
 from roba.system.git import GitError
 from tests.support.changes import contents, patches, review_with, select
@@ -173,3 +176,11 @@ def test_edits_during_a_review_change_nothing(roba):
     result = review_with(roba, finder, interactive=True, interactive_min_files=0)
     assert (seen[0].splitlines()[-1], seen[1]) == ("4\t# uncommitted", "No match.")
     assert result.findings[0].start_line == 3
+
+
+@pytest.mark.parametrize("command", ["rev-parse", "cat-file", "ls-files", "diff-tree", "grep"])
+def test_the_time_budget_stops_a_git_that_hangs(roba, roles, command):
+    hang = f'case " $* " in *" {command} "*) exec sleep 600;; esac'
+    roba.program("git", f'{hang}\nexec {shutil.which("git")} "$@"')
+    with pytest.raises((TimeLimitError, UnusableError), match="time ran out"):
+        roles.review({}, quick=True, time_budget=1).raise_for_status()

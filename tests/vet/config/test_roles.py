@@ -80,7 +80,6 @@ def test_a_lens_may_have_several_profiles_and_the_panel_has_variables(roba):
         (["--finder-model=a+b"], "only a lens may"),
         (["--verifier-profile=bb"], "Did you mean `b`"),
         (["--protocol=chat"], "set ROBA_FINDER_MODEL"),
-        (["--provider=openai"], "--protocol goose"),
     ],
 )
 def test_a_role_that_cannot_be_seated_says_why(roba, arguments, words):
@@ -119,3 +118,22 @@ def test_the_default_finder_is_not_the_author(roba, author):
 def test_families_see_through_prefixes():
     names = ("us.anthropic.claude-sonnet-5-v1:0", "azure/GPT-4o", "Qwen2.5-coder", "123")
     assert list(map(family, names)) == ["anthropic", "openai", "qwen", "123"]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "variables", "protocol"),
+    [
+        (["--provider=openai", "--model=m"], {}, "responses"),
+        (["--provider=openai", "--model=m"], {"OPENAI_HOST": "http://localhost:1"}, "goose"),
+        (["--provider=openai"], {}, "goose"),
+        (["--provider=ollama", "--model=m"], {}, "goose"),
+        (["--base-url=http://localhost:1", "--model=m"], {}, "responses"),
+        ([], {"ROBA_FINDER_MODEL": "m", "ANTHROPIC_BASE_URL": ""}, "responses"),
+        ([], {"ROBA_FINDER_MODEL": "m", "ANTHROPIC_BASE_URL": "http://localhost:1"}, "claude"),
+        ([], {"ROBA_FINDER_MODEL": "sonnet", "ANTHROPIC_BASE_URL": ""}, "claude"),
+        (["--finder-model=m"], {"ANTHROPIC_BASE_URL": ""}, "claude"),
+    ],
+)
+def test_a_role_that_names_no_protocol_gets_the_one_implied(roba, arguments, variables, protocol):
+    resolved = Resolved(roba, "", *arguments, OPENAI_API_KEY="a-key", **variables)
+    assert resolved.all("protocol")[0] == protocol

@@ -2,6 +2,7 @@ import pytest
 
 from roba.vet.posting.post import post
 from roba.vet.posting.target import TargetOptions, find_target
+from tests.support.gitea import PullRequest, running_gitea
 from tests.support.github import NUMBER, GitHub
 from tests.support.reviews import found
 
@@ -38,3 +39,14 @@ def send(github, warnings):
     return lambda review, **wanted: post(
         review, find_target(TargetOptions(**{"pr": NUMBER} | wanted), github.env), warnings.append
     )
+
+
+@pytest.fixture(scope="session")
+def gitea(tmp_path_factory):
+    with running_gitea(tmp_path_factory.mktemp("gitea")) as started:
+        yield started
+
+
+@pytest.fixture
+def pull(roba, roles, gitea):
+    return PullRequest(roba, gitea)

@@ -1,5 +1,6 @@
 """What a model wrote stays text in a comment."""
 
+import html
 import re
 
 import pytest
@@ -7,6 +8,7 @@ from markdown_it import MarkdownIt
 
 from roba.vet.posting import markers
 from roba.vet.posting.bodies import inline_body, summary_body
+from roba.vet.posting.earlier import Listing
 from tests.support.reviews import claim
 
 HOSTILE = """\
@@ -30,7 +32,10 @@ def suggestions_in(body):
 def test_no_mention_command_reference_or_markup_survives(reviewed):
     review = reviewed(claim(title=HOSTILE, description=HOSTILE, fixed_code=HOSTILE))
     review = review.model_copy(update={"held_back": [HOSTILE]})
-    for body in (inline_body(review.findings[0], True), summary_body(review, [], "abc", False)):
+    for body in (
+        inline_body(review.findings[0], True),
+        summary_body(review, [], Listing([], [], [], []), "abc", None),
+    ):
         text = body.partition("\n")[2]
         assert re.findall(r"(?m)@\w|^\s*/\w|[#!]\d|GH-\d", text) == []
         page = MarkdownIt().render(text)
@@ -65,3 +70,15 @@ def test_a_marker_counts_only_at_the_very_start_and_whole(reviewed):
     assert [markers.finding_in(each) for each in (f"> {body}", body[:25] + body[27:], None)] == [
         None
     ] * 3
+
+
+@pytest.mark.parametrize(
+    "code", ["@cache\ndef mean(): ...  # 1", "@Override public <T> void f() {}", "x  # @bot"]
+)
+def test_a_fix_that_is_shown_as_a_diff_can_be_pasted(reviewed, code):
+    (finding,) = reviewed(claim(fixed_code=code, description=f"```\n{code}\n```")).findings
+    body = inline_body(finding, False)
+    blocks = re.findall(r"<code[^>]*>(.*?)</code></pre>", MarkdownIt().render(body), re.DOTALL)
+    example, diff = map(html.unescape, blocks)
+    assert example.strip() == "\n".join(line[1:] for line in diff.splitlines()[1:]) == code
+    assert ("@" in body) == code.startswith("@cache")

@@ -1,64 +1,18 @@
 """`roba vet post` against a real Gitea, whose pages hold two items."""
 
-import secrets
-
 import pytest
 
-from tests.support.gitea import running_gitea
+from roba.vet.posting.bodies import inline_body
 from tests.support.reviews import AFTER, FIX, GUARD, claim
-from tests.support.sandbox import wait_until
 
 pytestmark = pytest.mark.forge
-
-
-@pytest.fixture(scope="module")
-def gitea(tmp_path_factory):
-    with running_gitea(tmp_path_factory.mktemp("gitea")) as started:
-        yield started
-
-
-class PullRequest:
-    def __init__(self, roba, gitea):
-        self._roba, self._gitea = roba, gitea
-        self.repo = gitea("POST", "/user/repos", {"name": secrets.token_hex(4)})["full_name"]
-        self.path = f"/repos/{self.repo}"
-        gitea("PUT", f"{self.path}/collaborators/bot", {"permission": "write"})
-        roba.git("push", "--quiet", gitea.remote(self.repo), "main", "feature")
-        wait_until(lambda: len(gitea("GET", f"{self.path}/branches") or []) == 2)
-        gitea("POST", f"{self.path}/pulls", {"base": "main", "head": "feature", "title": "Tidy"})
-
-    def push(self, name, text):
-        self._roba.write(name, text)
-        head = self._roba.commit()
-        self._roba.git("push", "--quiet", self._gitea.remote(self.repo), "feature")
-        ref = ("ls-remote", self._gitea.remote(self.repo), "refs/pull/1/head")
-        wait_until(lambda: head in self._roba.git(*ref))
-
-    def post(self, review, token=None):
-        report = self._roba.write("~/report.json", review.model_dump_json().encode())
-        env = {"GITEA_ACTIONS": "true", "GITHUB_SERVER_URL": self._gitea.url}
-        env |= {"GITHUB_REPOSITORY": self.repo, "GITEA_TOKEN": token or self._gitea.tokens["bot"]}
-        return self._roba("vet", "post", report, "--pr=1", "--json", env=env)
-
-    def comments(self):
-        return self._gitea("GET", f"{self.path}/issues/1/comments")
-
-    def inline(self):
-        path = f"{self.path}/pulls/1/reviews"
-        reviews = (r for page in (1, 2, 3) for r in self._gitea("GET", f"{path}?page={page}"))
-        return [c for r in reviews for c in self._gitea("GET", f"{path}/{r['id']}/comments")]
-
-
-@pytest.fixture
-def pull(roba, roles, gitea):
-    return PullRequest(roba, gitea)
 
 
 def test_over_several_pushes_there_is_one_summary_and_no_repeat(pull, reviewed):
     claims = [claim(), claim(title="An assert guards it", **GUARD)]
     assert pull.post(reviewed(*claims)).ok.result["summary"] == "created"
     (first,) = pull.inline()
-    assert (first["path"], first["position"], FIX in first["body"]) == ("stats.py", 3, True)
+    assert (first["path"], first["position"], f"+{FIX}\n" in first["body"]) == ("stats.py", 3, True)
     pull.push("stats.py", "import math\n\n" + AFTER)
     claims[0] = claim(title="It crashes", description="In other words.")
     names = ['naïve "x".py', "a b.py", "c.py"]
@@ -111,3 +65,19 @@ def test_a_moved_head_and_a_bad_token(pull, reviewed):
     pull.post(old, "not-a-token").fails(2, "GITEA_TOKEN")
     assert (pull.post(old).ok.result["head_moved"], pull.inline()) == (True, [])
     assert "Out of date" in pull.comments()[0]["body"]
+
+
+def test_an_interrupted_post_repeats_nothing_and_a_persons_draft_stays(gitea, pull, reviewed):
+    def leave_pending(body):
+        comment = {"path": "stats.py", "new_position": 3, "body": body}
+        draft = {"event": "PENDING", "body": "Draft", "comments": [comment]}
+        gitea("POST", f"{pull.path}/pulls/1/reviews", draft, by="bot")
+
+    review = reviewed(claim())
+    leave_pending(inline_body(review.findings[0], False))
+    assert (pull.post(review).ok.result["inline"], len(pull.inline())) == (1, 1)
+    leave_pending("Not ready to be sent")
+    review = reviewed(claim(), claim(title="Overflow", code_quote="    total = sum(values)"))
+    assert pull.post(review).ok.result["in_summary"] == 1
+    reviews = gitea("GET", f"{pull.path}/pulls/1/reviews", by="bot")
+    assert sorted(each["state"] for each in reviews) == ["COMMENT", "PENDING"]

@@ -103,7 +103,11 @@ def test_excused_and_fixed_findings_are_only_listed(github, reviewed, send):
     states = {"findings": [inside.but(dismissed="it is guarded")], "fixed_findings": [outside]}
     send(review.model_copy(update=states))
     above, _, below = github.comments[0]["body"].partition("### Fixed")
-    assert (github.inline, "dismissed" in above, "report.py" in below) == ([], True, True)
+    assert (github.inline, "Reason: it is guarded" in above, "report.py" in below) == (
+        [],
+        True,
+        True,
+    )
 
 
 def test_an_incomplete_review_replaces_a_clean_summary(roles, github, reviewed, send):
@@ -127,13 +131,59 @@ def test_a_copied_marker_is_not_trusted(github, reviewed, send, login, imitator)
     assert (github.comments[0], "No findings" in github.comments[1]["body"]) == (copied, True)
 
 
-def test_an_app_makes_no_trial_comment_and_may_take_over(github, reviewed, send):
-    github.login = "an-app[bot]"
+def test_a_job_heeds_no_other_bot_though_it_has_a_summary_of_its_own(github, reviewed, send):
+    send(reviewed())
+    github.login = "a-mirror[bot]"
     send(review := reviewed(claim()))
-    github.login = "another-app[bot]"
-    send(review := reviewed(claim(), claim(code_quote="    total = sum(values)", title="Two")))
-    github.visits.clear()
-    assert (send(review).already_posted, github.writes, len(github.comments)) == (2, [], 1)
+    github.comments.pop()
+    github.login = ACTIONS
+    assert [send(review).inline, send(review).inline, len(github.comments)] == [1, 0, 1]
+
+
+def test_an_app_in_a_job_learns_its_name_without_a_trial_comment(github, reviewed, send):
+    send(review := reviewed(claim()))
+    github.login, viewer = "an-app[bot]", {"data": {"viewer": {"login": "an-app[bot]"}}}
+    github.env["GITHUB_GRAPHQL_URL"] = f"{github.url}/graphql"
+    github.interfere = lambda visit: (200, viewer) if visit.path == "/graphql" else None
+    assert [send(review).inline, send(review).inline, "DELETE" in github.writes] == [1, 0, False]
+
+
+def test_reviews_of_different_folders_each_keep_their_summary(roba, github, reviewed, send):
+    push(roba, github, "web/app.py", "limit = None\n")
+    web = claim(file="web/app.py", code_quote="limit = None", title="No limit")
+    reviews = [reviewed(claim(), paths=["stats.py"]), reviewed(web, paths=["web/"])]
+    assert [send(each).summary for each in reviews * 2] == ["created"] * 2 + ["unchanged"] * 2
+    assert ["No limit" in comment["body"] for comment in github.comments] == [False, True]
+    assert "no longer" not in str(github.comments)
+
+
+def test_the_summary_tells_what_became_of_each_finding(roba, roles, github, reviewed, send):
+    def summary_after(review):
+        send(review)
+        assert send(review).summary == "unchanged"
+        (summary,) = github.comments
+        return summary["body"].partition("\n")[2]
+
+    send(first := reviewed(claim(), OUTSIDE))
+    assert "no longer" not in summary_after(reviewed(claim(title="It crashes"), OUTSIDE))
+    push(roba, github, "new.py", "x = 1\n")
+    body = summary_after(roles.review({"finder": AuthError("refused")}, head="HEAD"))
+    assert "Incomplete, with 2 earlier findings still standing" in body
+    assert f"The guard is an assert (as of `{first.head[:10]}`) It goes with `-O`." in body
+    body = summary_after(reviewed())
+    assert "No findings, 2 of 2 files read; 2 no longer reported" in body
+    assert f"It crashes (last reported for `{first.head[:10]}`; its code is still there)" in body
+    push(roba, github, "stats.py", AFTER.replace(QUOTE, FIX))
+    summary_after(reviewed(since=str(roba.write("../first.json", first.model_dump_json()))))
+    gone, _, fixed = summary_after(reviewed()).partition("### Fixed")
+    assert ("stats.py" in gone, "an assert" in gone, "stats.py" in fixed) == (False, True, True)
+
+
+def test_threads_are_accounted_for_though_the_summary_lists_none(github, reviewed, send):
+    send(reviewed(claim()))
+    github.comments[0]["body"] = f"<!-- roba-vet:summary {github.head} -->\n\nOf version 0.2.0"
+    assert send(reviewed()).summary == "updated"
+    assert "1 no longer reported" in github.comments[0]["body"]
 
 
 def test_a_forge_that_neither_names_nor_deletes_has_one_summary(github, reviewed, send, warnings):
@@ -262,6 +312,7 @@ def test_no_comment_passes_the_size_limit_and_the_worst_stays(roba, github, revi
         (403, "", {"retry-after": "9"}, 9),
         (403, "", {"x-ratelimit-remaining": "0", "x-ratelimit-reset": "1"}, 1),
         (403, "You have exceeded a secondary rate limit", {}, 60),
+        (429, "You have exceeded a secondary rate limit", {}, 60),
     ],
 )
 def test_a_rate_limit_is_waited_out(github, reviewed, send, waits, status, message, headers, wait):

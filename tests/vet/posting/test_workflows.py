@@ -1,75 +1,115 @@
-"""The steps of the action and of the sample workflow, run by a shell. No runner is involved."""
+"""The sample workflow and the action, run by act, which Gitea's and Forgejo's runners are built on.
+
+act copies a fresh clone in place of `actions/checkout`. The action's Install step gets a stand-in
+for Python, whose environment has the roba under test.
+"""
 
 import os
+import secrets
 import shutil
 
 import pytest
-import yaml
 
-from tests.support.github import NUMBER
-from tests.support.reviews import cast, claim, found, ruled, submit
-from tests.support.sandbox import ROBA, ROOT
+from tests.support.github import NUMBER, REPO, TOKEN
+from tests.support.reviews import BEFORE, cast, claim, found, ruled, submit
+from tests.support.sandbox import ROBA, ROOT, wait_until
 
 pytestmark = pytest.mark.forge
 
 SAMPLE = ROOT / "config-samples/vet-pull-request.yml"
-EVENT = {"BASE": "main", "HEAD": "feature", "TITLE": "-$(touch ran)", "BODY": '"; touch ran'}
 
 
 @pytest.fixture
-def run(roba, model, github):
-    """Runs the step of that name. Only a step that declares the token gets it."""
+def act(roba, model):
+    """Runs the sample on an event, in a new clone of `remote`."""
     cast(model, finder=submit(found(claim())), verifier=submit(ruled()))
-    temp = roba.folder / "tmp"
-    (temp / "roba/bin").mkdir(parents=True)
-    (temp / "roba/bin/roba").symlink_to(ROBA)
-    roba.env |= {"RUNNER_TEMP": str(temp), "GITHUB_REF": f"refs/pull/{NUMBER}/merge"}
-    roba.env |= {name: str(temp / name) for name in ("GITHUB_STEP_SUMMARY", "GITHUB_OUTPUT")}
+    action = roba.write("../action/action.yml", (ROOT / "action.yml").read_bytes()).parent
+    roba.program(
+        "python3", f'mkdir -p "$4/bin"; ln -s {ROBA} "$4/bin"; ln -s /bin/true "$4/bin/pip"'
+    )
 
-    def run_step(steps, name, cwd=".", **variables):
-        (step,) = (each for each in steps if each.get("name") == name)
-        assert variables.keys() <= step.get("env", {}).keys()
-        assert "${{" not in step["run"]
-        given = github.env if "GITHUB_TOKEN" in step.get("env", {}) else {}
-        return roba.shell(step["run"], env=given | variables, cwd=cwd)
+    def run(event, content, remote, variables, token, key="a-key"):
+        clone = roba.folder / secrets.token_hex(4)
+        roba.git("clone", "--quiet", remote, clone)
+        line = [os.environ["TEST_ACT"], event, "--workflows", SAMPLE, "--directory", clone]
+        line += ["--platform=ubuntu-latest=-self-hosted", "--container-daemon-socket=-"]
+        line += ["--no-cache-server", f"--local-repository=OWNER/roba@COMMIT={action}"]
+        line += ["--eventpath", roba.write("../event.json", {event: content})]
+        line += [f"--secret=GITHUB_TOKEN={token}", f"--secret=ANTHROPIC_API_KEY={key}"]
+        line += [f"--env={name}={value}" for name, value in variables.items()]
+        return roba.run(line, env={"ACT_DISABLE_VERSION_CHECK": "1"})
 
-    return run_step
-
-
-def test_the_sample_reviews_in_one_job_and_posts_in_another(roba, github, run):
-    jobs, temp = yaml.safe_load(SAMPLE.read_text())["jobs"], roba.folder / "tmp"
-    assert jobs["vet"]["permissions"] == {"contents": "read"}
-    assert run(jobs["vet"]["steps"], "Review", **EVENT).code == 3
-    assert "divides by zero" in (temp / "GITHUB_STEP_SUMMARY").read_text()
-    assert run(jobs["vet"]["steps"], "Report").ok
-    assert run(jobs["post"]["steps"], "Post", cwd=temp, PR=NUMBER).ok
-    assert (len(github.inline), len(github.comments), roba.has("ran")) == (1, 1, False)
+    return run
 
 
-def test_the_action_posts_before_it_fails(roba, github, run):
-    steps = yaml.safe_load((ROOT / "action.yml").read_text())["runs"]["steps"]
+def test_on_gitea_it_posts_then_fails_until_the_finding_is_dealt_with(roba, gitea, pull, act):
+    def check():
+        event = gitea("GET", f"{pull.path}/pulls/1") | {"title": "-$(touch ran)", "body": '"; exit'}
+        event["base"]["sha"] = first_base  # as in a re-run
+        variables = {"GITHUB_REPOSITORY": pull.repo, "GITHUB_API_URL": f"{gitea.url}/api/v1"}
+        variables["GITHUB_REF"] = "refs/pull/1/head"
+        return act("pull_request", event, remote, variables, gitea.tokens["bot"])
 
-    def review(**inputs):
-        (written := roba.folder / "tmp/GITHUB_OUTPUT").write_text("")
-        out = run(steps, "Review", **EVENT, MAX_SEVERITY="HIGH", **inputs).ok.out
-        return out, dict(line.split("=") for line in written.read_text().splitlines())
+    remote, first_base = gitea.remote(pull.repo), roba.git("rev-parse", "main")
+    failed = check()
+    assert (failed.code, "exit status 3" in failed.out) == (1, True), failed.out + failed.err
+    (summary,) = pull.comments()
+    assert (len(pull.inline()), list(roba.folder.rglob("ran"))) == (1, [])
 
-    out, outputs = review(ARGS="--quick\n--exclude *.py --exclude=x", POST="true")
-    assert (outputs["status"], "::notice" in out) == ("0", False)
-    out, outputs = review(ARGS="--quick", POST="false")
-    assert "\n::error file=stats.py,line=3" in out
-    assert run(steps, "Post", REPORT=outputs["report"]).ok
-    assert (run(steps, "Verdict", STATUS=outputs["status"]).code, len(github.inline)) == (3, 1)
-    assert review(ARGS="--no-such-flag", POST="true")[1] == {"status": "64"}
-    assert not roba.has("ran")
+    (command,) = (line for line in summary["body"].splitlines() if line.startswith("roba vet dis"))
+    roba.git("clone", "--quiet", "--branch=main", remote, "../colleague")
+    merge = "git add .; git commit -qm Dismiss; git push -q"
+    assert roba.shell(f"{command.replace('TEXT', 'Guarded')}; {merge}", cwd="../colleague").ok
+    assert check().ok
+    assert "Reason: Guarded" in pull.comments()[0]["body"]
+
+    pull.push("stats.py", BEFORE)
+    assert check().ok
+    (summary,) = pull.comments()
+    assert "Nothing to review since origin/main; 1 no longer reported" in summary["body"]
 
 
-def test_actionlint_accepts_the_sample_and_a_use_of_the_action(roba):
+def test_gitea_starts_it_for_a_pull_request_and_again_for_a_new_base(roba, gitea, pull):
+    def runs():
+        return gitea("GET", f"{pull.path}/actions/runs")["total_count"]
+
+    roba.git("push", "--quiet", gitea.remote(pull.repo), "main:refs/heads/release")
+    pull.push(".gitea/workflows/vet.yml", SAMPLE.read_bytes())
+    wait_until(lambda: runs() == 1)
+    gitea("PATCH", f"{pull.path}/pulls/1", {"base": "release"})
+    wait_until(lambda: runs() == 2)
+
+
+def test_on_github_it_serves_a_pull_request_a_merge_queue_and_a_fork(roba, github, act):
+    def check(event, content, **details):
+        variables = {"GITHUB_REPOSITORY": REPO, "GITHUB_API_URL": github.url}
+        done = act(event, content, roba.project, variables, TOKEN, **details)
+        assert done.code == 1, done.out + done.err
+        return done.out
+
+    def pull_request(repo):
+        head = {"sha": github.head, "repo": {"full_name": repo}}
+        return {"number": NUMBER, "base": {"ref": "main"}, "head": head}
+
+    queued = {"base_sha": roba.git("rev-parse", "main"), "head_sha": github.head}
+    out = check("merge_group", queued)
+    assert ("exit status 3" in out, "file=stats.py,line=3" in out, github.visits) == (
+        True,
+        True,
+        [],
+    )
+    assert "exit status 3" in check("pull_request", pull_request(REPO))
+    assert (len(github.inline), len(github.comments)) == (1, 1)
+    github.visits.clear()
+    out = check("pull_request", pull_request("a-stranger/project"), key="")
+    assert ("from a fork" in out, "exit status 2" in out, github.visits) == (True, True, []), out
+
+
+def test_actionlint_accepts_the_sample_and_its_use_of_the_action(roba):
     roba.commit()
     shutil.copy(ROOT / "action.yml", roba.project)
-    roba.write(".github/workflows/sample.yml", SAMPLE.read_bytes())
-    for name, code in (("max-severity", 0), ("no-such-input", 1)):
-        job = {"runs-on": "ubuntu-latest", "steps": [{"uses": "./", "with": {name: "LOW"}}]}
-        roba.write(".github/workflows/use.yml", {"on": "pull_request", "jobs": {"vet": job}})
+    sample = SAMPLE.read_text().replace("uses: OWNER/roba@COMMIT", "uses: ./")
+    for text, code in ((sample, 0), (sample.replace("max-severity", "no-such-input"), 1)):
+        roba.write(".github/workflows/vet.yml", text)
         outcome = roba.run([os.environ["TEST_ACTIONLINT"]])
         assert outcome.code == code, outcome.out

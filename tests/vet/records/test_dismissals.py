@@ -40,6 +40,10 @@ def test_a_dismissal_outlives_a_move_and_new_words_but_excuses_nothing_worse(
     assert [f.title for f in result.blocking] == ["Worse"]
 
 
+def test_a_dismissal_excuses_no_other_defect_on_its_line(dismissed, review):
+    assert [f.title for f in review(claim(title="Loses precision")).blocking] == ["Loses precision"]
+
+
 def test_a_change_cannot_commit_its_own_excuse(dismissed, review, roba):
     assert review(head="HEAD").blocking
     roba.write(".gitattributes", "*.toml ident\n")  # the checkout then differs from the commit

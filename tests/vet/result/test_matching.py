@@ -2,7 +2,7 @@ import pytest
 
 from roba.vet import Finding, Severity
 from roba.vet.result.finding import fingerprint
-from roba.vet.result.matching import KnownFinding, anchors_of, is_same, pair_up
+from roba.vet.result.matching import KnownFinding, anchors_of, is_same, is_same_defect, pair_up
 
 MEAN = "def mean(values):\n    total = sum(values)\n    return total / len(values)\n"
 COPY = MEAN.replace("mean", "average")
@@ -12,7 +12,7 @@ CHECKS = "func f() {\n\ta()\n\tif err != nil {\n\t}\n\tb()\n\tif err != nil {\n\
 def at(text, start, end=None, **changes):
     end = end or start
     quote = "\n".join(text.splitlines()[start - 1 : end])
-    fields = {"title": "Divides by zero", "file": "stats.py", "cwe": None}
+    fields = {"title": "Divides by zero", "file": "stats.py", "cwe": None, "description": ""}
     anchors = [name for line in anchors_of(text, start, end) for name in line]
     finding = Finding.model_construct(
         code_quote=quote, fingerprint=fingerprint("stats.py", quote), anchors=anchors, **fields
@@ -59,3 +59,20 @@ def test_a_known_finding_stands_for_the_one_most_like_it_and_for_no_worse_one():
     worse = at(MEAN, 3, title="Divides by zero", severity="CRITICAL")
     other, reworded = at(MEAN, 3, title="Loses precision"), at(MEAN, 2, 3, title="Zero divides")
     assert pair_up([worse, other, reworded], [known]) == {"Zero divides": known}
+
+
+@pytest.mark.parametrize(
+    ("first", "later", "same"),
+    [
+        ("Empty input divides by zero", "Division by zero on an empty list", True),
+        ("SQL injection in `find_user`", "Possible SQL injection through name", True),
+        ("Empty input divides by zero", "Empty input is logged with its password", False),
+        ("SQL injection in find_user", "Command injection in find_user", False),
+        ("Missing null check in mean()", "Missing permission check in mean()", False),
+        ("total overflows", "total is leaked", False),
+        ("", "An entry that was written by hand may have no title", True),
+    ],
+)
+def test_two_defects_on_one_line_are_told_apart_by_their_words(first, later, same):
+    known = KnownFinding.of(at(MEAN, 3, title=first))
+    assert is_same_defect(at(MEAN, 3, title=later), known) is same

@@ -45,7 +45,7 @@ def test_a_finding_is_placed_by_its_quote_and_not_by_its_line(roles):
         (claim(code_quote=" \n"), "missing_code_quote"),
         (claim(code_quote="return invented()"), "ungrounded_code_quote"),
         (claim(file="../../etc/passwd", code_quote="root"), "ungrounded_code_quote"),
-        (claim(confidence=0.5, title="another"), "below_confidence_floor"),
+        (claim(confidence=0.5, title="another", severity="MEDIUM"), "below_confidence_floor"),
         (claim(confidence=None), "malformed"),
         (claim(confidence=90), "malformed"),
         ("just words", "malformed"),
@@ -54,7 +54,7 @@ def test_a_finding_is_placed_by_its_quote_and_not_by_its_line(roles):
 def test_one_bad_finding_is_dropped_with_its_reason_and_costs_no_other(roles, bad, reason):
     review = roles.review({"finder": found(bad, claim()), "verifier": ruled()})
     assert (len(review.findings), reasons(review)) == (1, [reason])
-    assert len(roles.of("verifier")) == 1
+    assert len(roles.of("verifier")) == 1 + reason.endswith("_code_quote")
 
 
 @pytest.mark.parametrize("spelling", ["high", " High ", "P1", 1])

@@ -7,7 +7,7 @@ import pytest
 from roba import UnusableError
 from roba.vet import Role, ToolError
 from roba.vet.reports import FORMATS
-from tests.support.reviews import FIX, claim, found, ruled
+from tests.support.reviews import FIX, GUARD, QUOTE, claim, found, ruled
 from tests.support.roles import reasons, run_tool
 
 CALL = 'charge(\n    user,\n    amount=total,\n    unit="cents",\n)\n'
@@ -97,14 +97,46 @@ def test_an_empty_fix_is_asked_for_too(roles):
     assert [f.suggestion for f in roles.review(script, quick=True).findings] == [FIX]
 
 
-@pytest.mark.parametrize("panel", [False, True])
-def test_a_severity_is_not_lowered_in_silence(roles, panel):
-    keep = {"candidate": "C1", "action": "keep", "explanation": "Rare.", "severity": "MEDIUM"}
-    script = {"finder": found(claim()), "verifier": ruled(recalibrated_severity="MEDIUM")}
-    script |= {"security_contracts": found(claim()), "coordinator": {"decisions": [keep]}}
-    review = roles.review(script | {"panel": found()}, panel=panel, max_severity="HIGH")
-    assert (review.blocking, review.findings[0].lowered_from) == ([], "HIGH")
-    assert "lowered from HIGH" in FORMATS["markdown"](review)
+@pytest.mark.parametrize("evidence", [None, GUARD])
+@pytest.mark.parametrize("role", ["verifier", "coordinator", "judge"])
+def test_a_severity_falls_below_the_threshold_only_with_a_quote(roles, role, evidence):
+    said = {"candidate": "C1", "explanation": "Rare."}
+    lower = said | {"severity": "MEDIUM", "counter_evidence": evidence}
+    drop = said | {"action": "drop", "reason": "speculative"}
+    script = {
+        "panel": found(),
+        **dict.fromkeys(("finder", "security_contracts"), found(claim())),
+        "verifier": ruled(recalibrated_severity="MEDIUM", evidence=evidence),
+        "coordinator": {"decisions": [drop if role == "judge" else lower | {"action": "keep"}]},
+        "judge": {"appeals": [lower | {"restore": True}]},
+    }
+    review = roles.review(script, panel=role != "verifier", max_severity="HIGH")
+    assert len(review.blocking) == (not evidence)
+    assert ("lowered from HIGH" in FORMATS["markdown"](review)) == bool(evidence)
+
+
+@pytest.mark.parametrize(("severity", "limit"), [("CRITICAL", None), ("LOW", "LOW")])
+def test_a_serious_claim_gets_a_verdict_however_unsure_it_is(roles, severity, limit):
+    claims = found(claim(severity=severity, confidence=0.3), claim(severity="INFO", confidence=0.5))
+    claims["findings"][1]["title"] = "A lesser one"
+    review = roles.review({"finder": claims, "verifier": ruled()}, max_severity=limit)
+    assert [(f.severity, f.verdict.status) for f in review.findings] == [(severity, "confirmed")]
+    assert reasons(review) == ["below_confidence_floor"]
+
+
+@pytest.mark.parametrize(
+    ("ruling", "assessment"),
+    [
+        (ruled(evidence={"file": "stats.py", "code_quote": QUOTE}), "FINDINGS_PRESENT"),
+        (ruled("refuted", evidence=GUARD), "NO_FINDINGS"),
+        (ruled(), "CLAIMS_HELD_BACK"),
+        (ruled("refuted"), "CLAIMS_HELD_BACK"),
+    ],
+)
+def test_the_verifier_can_place_or_refute_a_serious_claim_that_misquotes(roles, ruling, assessment):
+    review = roles.review({"finder": found(INVENTED | {"file": "x.py"}), "verifier": ruling})
+    assert (review.assessment, review.degraded) == (assessment, assessment == "CLAIMS_HELD_BACK")
+    assert [(f.file, f.start_line) for f in review.findings] in ([], [("stats.py", 3)])
 
 
 def test_a_finding_without_a_fix_is_not_taken_for_another_of_its_title(roles):
@@ -141,8 +173,8 @@ def test_every_format_names_a_serious_finding_that_is_too_unsure(roles, panel):
     unsure, keep = found(claim(confidence=0.55)), {"action": "keep", "explanation": "Read."}
     script = {"panel": found(), "finder": unsure, "security_contracts": unsure}
     script["coordinator"] = {"decisions": [keep | {"candidate": "C1"}]}
-    review = roles.review(script, panel=panel, max_severity="HIGH")
-    assert review.findings == []
+    review = roles.review(script, panel=panel, quick=not panel, max_severity="HIGH")
+    assert (review.findings, review.assessment) == ([], "CLAIMS_HELD_BACK")
     assert [n for n, report in FORMATS.items() if "divides by zero" not in report(review)] == []
 
 

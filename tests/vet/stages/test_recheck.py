@@ -96,15 +96,39 @@ def test_after_an_edit_a_finding_is_open_or_fixed(earlier, roba, line, verifier,
     assert bool(review.held_back) == (verifier == ruled() and state == "fixed")
 
 
-def test_a_claim_that_was_held_back_is_named_until_its_code_changes(earlier, roba):
+def test_a_claim_that_was_held_back_is_named_until_it_gets_a_verdict_or_an_edit(earlier, roba):
     unsure = {"finder": found(claim(confidence=0.5))}
-    go_on = earlier(unsure)
-    assert "divides by zero" in go_on().held_back[0]
+    go_on = earlier(unsure, quick=True)
+    assert "divides by zero" in go_on(quick=True).held_back[0]
     roba.write("stats.py", AFTER + "x = 1\n")
-    assert reasons(go_on(unsure)) == ["below_confidence_floor"]
-    assert go_on({"finder": found(claim()), "verifier": ruled()}).held_back == []
+    assert reasons(go_on(unsure, quick=True)) == ["below_confidence_floor"]
+    assert ((verified := go_on()).held_back, len(verified.blocking)) == ([], 1)
     roba.write("stats.py", AFTER.replace(QUOTE, FIX))
-    assert go_on().held_back == []
+    assert go_on(quick=True).held_back == []
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "is_read_again"),
+    [
+        ({"quick": True}, {}, True),
+        ({"no_verify": True}, {}, True),
+        ({}, {"interactive": True}, True),
+        ({}, {"panel": True}, True),
+        ({}, {"instructions": [__file__]}, True),
+        ({}, {"quick": True}, False),
+        ({"panel": True}, {"interactive": True}, False),
+    ],
+)
+def test_a_shallower_review_does_not_count_as_read(earlier, roles, first, second, is_read_again):
+    review = earlier({"panel": found()}, **first)({"panel": found()}, **second)
+    assert (bool(roles.tasks), "all is read again" in str(review.notes)) == (is_read_again,) * 2
+
+
+def test_another_defect_on_the_line_of_an_open_finding_is_new(earlier, roba):
+    go_on = earlier()
+    roba.write("stats.py", AFTER + "x = 1\n")
+    other = claim(title="Loses precision", description="Large sums are rounded.")
+    assert sorted(states(go_on({"finder": found(other), "verifier": ruled()}))) == ["new", "open"]
 
 
 def test_edited_code_that_nobody_read_is_not_called_fixed(earlier, roba):
@@ -141,7 +165,9 @@ def test_a_sure_finding_does_not_yield_to_an_open_one_that_is_too_unsure(earlier
 
 
 def test_the_panels_judge_rechecks(earlier, roles):
-    assert states(earlier()({"judge": ruled()}, panel=True)) == ["open"]
+    keep = {"decisions": [{"candidate": "C1", "action": "keep", "explanation": "Read."}]}
+    script = {"panel": found(), "security_contracts": found(claim()), "coordinator": keep}
+    assert states(earlier(script, panel=True)({"judge": ruled()}, panel=True)) == ["open"]
     assert [task.seat.role for task in roles.tasks] == ["judge"]
 
 

@@ -7,6 +7,7 @@ from roba.cli.commands.vet import (
     broker,
     dismiss,
     doctor,
+    error_format,
     gate,
     post,
     review,
@@ -14,20 +15,36 @@ from roba.cli.commands.vet import (
     runs,
     uploads,
 )
+from roba.cli.verbs import load_verb
+from roba.version import __version__
+
+_BORROWED = {("skill", "install"), ("skill", "status"), ("config", "init")}
+"""Commands of roba itself that roast has too, and that therefore also work after `roba vet`."""
 
 
 class _ReviewByDefault(VerbGroup):
     """A group that runs `review` when no other subcommand is named."""
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        if not ctx.resilient_parsing:
+            args = error_format.apply(ctx.obj.console, args)
+        if args == ["--version"]:
+            ctx.obj.console.print(f"roba {__version__}")
+            ctx.exit()
         position = 0
         while position < len(args) and args[position] in ("-C", "--cwd", "--json"):
             position += 1 if args[position] == "--json" else 2
-        if args[position : position + 1] and args[position] in self.commands:
+        # `config` and `skill` alone are paths to review.
+        is_borrowed = tuple(args[position : position + 2]) in _BORROWED
+        if is_borrowed or (args[position : position + 1] and args[position] in self.commands):
             args = [args[position], *args[:position], *args[position + 1 :]]
         elif args or not ctx.resilient_parsing:
             args = ["review", *args]
         return super().parse_args(ctx, args)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        is_borrowed = any(verb == cmd_name for verb, _ in _BORROWED)
+        return load_verb(cmd_name) if is_borrowed else super().get_command(ctx, cmd_name)
 
 
 runs.command.add_command(uploads.status)

@@ -87,7 +87,17 @@ def options_from(typed: dict[str, Any]) -> Options:
         return flag_of(name if name in given else f"role_{path[2]}s")
 
     values = {key: given[key] for key in Options.model_fields if key in given}
+    if _implies_panel(roles, values):
+        values["panel"] = True
     return checked(Options, values | {"roles": roles}, locate, UsageError)
+
+
+def _implies_panel(roles: Iterable[str], values: dict[str, Any]) -> bool:
+    """Return whether only the panel's roles are named, and no flag asks for another review."""
+    named = set(roles) - {"default"}
+    is_other = values.keys() & {"quick", "no_verify", "interactive"}
+    is_survey = str(values.get("scope")).strip().lower() == "repo"
+    return bool(named) and named.isdisjoint(("finder", "verifier")) and not (is_other or is_survey)
 
 
 def _help_of(field: FieldInfo) -> Help:

@@ -10,10 +10,12 @@ from roba.config.settings import Settings
 from roba.errors import UsageError
 from roba.system.urls import is_exposed
 from roba.text import counted
+from roba.vet.change.repository import GitRepository
 from roba.vet.config.options import flag_of
 from roba.vet.field_types import checked
-from roba.vet.posting.source import review_named
 from roba.vet.posting.target import TargetOptions, find_target
+from roba.vet.records.history import review_named
+from roba.vet.records.store import RecordStore
 
 if TYPE_CHECKING:
     from roba.vet.posting.post import Posted
@@ -31,18 +33,23 @@ _FLAGS = [
 def command(app: App, /, run: str | None, **typed: Any) -> None:
     """Put a review on a pull request, on GitHub, Gitea or Forgejo.
 
-    RUN is a recorded run or the file of a JSON report; by default, this repository's latest run.
+    RUN is a recorded run or the file of a JSON report; by default, this branch's latest run.
     One summary is kept up to date, and no inline comment is repeated. The token is GITHUB_TOKEN,
     GH_TOKEN, GITEA_TOKEN or FORGEJO_TOKEN. Exit 0 means posted, whatever the review found.
     """
-    from roba.vet.posting.post import post
+    from roba.vet.posting.post import forge_of, post
+    from roba.vet.posting.source import latest_review
 
     warn = app.console.warn
     wanted = checked(TargetOptions, typed, lambda path: flag_of(path[0]), UsageError)
     target = find_target(wanted, app.environ)
-    review = review_named(run, app.cwd, app.environ, warn)
     if is_exposed(url := target.access.url or ""):
         warn(f"{url} is not encrypted, and gets {target.access.source}")
+    store = RecordStore(app.environ, warn)
+    if run is None or run.strip().lower() == "latest":
+        review = latest_review(store, GitRepository(app.cwd, app.environ), forge_of(target, warn))
+    else:
+        review = review_named(run, store, None)
     posted = post(review, target, warn)
     if posted.head_moved:
         warn(f"the head of {target} is not the commit that was reviewed; review it again")

@@ -9,7 +9,7 @@ from typing import Any
 import click
 
 from roba.cli.app import App
-from roba.cli.commands.vet import flags
+from roba.cli.commands.vet import error_format, flags
 from roba.cli.commands.vet.uploads import upload_record
 from roba.config.settings import Settings
 from roba.errors import RobaError, UsageError, conflict
@@ -32,6 +32,9 @@ format_option = click.option(
     type=click.Choice(list(FORMATS), case_sensitive=False),
     help="The report's format (markdown).",
 )
+max_chars_option = click.option(
+    "--max-chars", type=click.IntRange(1000), metavar="N", help="Cut a Markdown report."
+)
 
 
 @click.command(
@@ -41,9 +44,10 @@ format_option = click.option(
 )
 @click.argument("paths", nargs=-1, type=click.Path(readable=False))
 @format_option
-@click.option("--max-chars", type=click.IntRange(1000), metavar="N", help="Cut a Markdown report.")
+@max_chars_option
 @click.option("-o", "--out", type=click.Path(path_type=Path), help="Write the report here too.")
 @click.option("--dry-run", is_flag=True, help="List files, batches, tokens and cost. Ask no model.")
+@error_format.option
 @click.pass_obj
 def command(
     app: App,
@@ -69,7 +73,7 @@ def command(
     if out:
         require_writable(out, UsageError)
     review, config = run_review(app, options)
-    report = markdown(review, max_chars or 0) if form == "markdown" else FORMATS[form](review)
+    report = rendered(review, form, max_chars)
     unwritten = _write(out, report) if out else None
     print_report(app, form, review, report)
     if form != "markdown" or not os.isatty(1):
@@ -89,6 +93,11 @@ def chosen_format(app: App, form: str | None) -> str:
         raise conflict("--json", f"--format {form}")
     app.console.json |= form == "json"
     return "json" if app.console.json else form or "markdown"
+
+
+def rendered(review: Review, form: str, max_chars: int | None) -> str:
+    """Render a review in a format. `max_chars` applies only to Markdown."""
+    return markdown(review, max_chars or 0) if form == "markdown" else FORMATS[form](review)
 
 
 def print_report(app: App, form: str, review: Review, report: str) -> None:

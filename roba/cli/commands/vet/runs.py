@@ -8,13 +8,19 @@ import click
 from roba.cli.app import App
 from roba.cli.args import flags
 from roba.cli.args.flags import VerbGroup
-from roba.cli.commands.vet.review import chosen_format, format_option, print_report
+from roba.cli.commands.vet.review import (
+    chosen_format,
+    format_option,
+    max_chars_option,
+    print_report,
+    rendered,
+)
 from roba.config.settings import Settings
 from roba.text import counted, dollars, table
-from roba.vet.change.repository import GitRepository
+from roba.vet.change.repository import GitRepository, repository_at
+from roba.vet.records.history import review_named
 from roba.vet.records.snapshots import check_out, remove_snapshots, snapshots_before
 from roba.vet.records.store import RecordStore
-from roba.vet.reports import FORMATS
 
 
 class _ListByDefault(VerbGroup):
@@ -50,12 +56,18 @@ def list_runs(app: App, limit: int) -> None:
 @command.command(settings=[Settings.json, Settings.plain])
 @click.argument("run")
 @format_option
+@max_chars_option
 @click.pass_obj
-def show(app: App, run: str, form: str | None) -> None:
-    """Print a run's report. RUN is its id, the start or end of that, or `latest`."""
+def show(app: App, run: str, form: str | None, max_chars: int | None) -> None:
+    """Print a run's report.
+
+    RUN is its id, the start or end of that, `latest` for this repository's latest run, or the file
+    of a JSON report.
+    """
     form = chosen_format(app, form)
-    review = RecordStore(app.environ, app.console.warn).find(run).review()
-    print_report(app, form, review, FORMATS[form](review))
+    store = RecordStore(app.environ, app.console.warn)
+    review = review_named(run, store, repository_at(app.cwd, app.environ))
+    print_report(app, form, review, rendered(review, form, max_chars))
 
 
 @command.command(settings=[Settings.json])
@@ -64,7 +76,8 @@ def show(app: App, run: str, form: str | None) -> None:
 @click.pass_obj
 def checkout(app: App, run: str, folder: Path | None) -> None:
     """Make a worktree as it was reviewed. DIR is beside the repository by default."""
-    found = RecordStore(app.environ, app.console.warn).find(run).run
+    store = RecordStore(app.environ, app.console.warn)
+    found = store.find(run, repository_at(app.cwd, app.environ)).run
     target = check_out(found, folder, app.cwd, app.environ)
     app.report({"run_id": found.run_id, "folder": str(target)}, lambda: str(target))
 

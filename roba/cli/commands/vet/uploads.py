@@ -11,6 +11,7 @@ from roba.cli.commands.vet import flags
 from roba.config.settings import Settings
 from roba.errors import ConfigError, RobaError
 from roba.text import counted, table
+from roba.vet.change.repository import repository_at
 from roba.vet.config.tables import VetConfig, load_config
 from roba.vet.records.store import RecordStore
 from roba.vet.result.review import Review
@@ -43,7 +44,8 @@ def sync(app: App, /, names: tuple[str, ...], include_existing: bool, **typed: A
 
     config = _with_destination(app, flags.options_from(typed).config)
     store = RecordStore(app.environ, app.console.warn)
-    sent, considered = syncing.sync(store, names, include_existing, config, app.environ)
+    named = [store.find(name, repository_at(app.cwd, app.environ)) for name in names]
+    sent, considered = syncing.sync(store, named, include_existing, config, app.environ)
     summary = f"uploaded {counted(len(sent), 'run')} to {config.vet.upload.destination}"
     if local := tally(considered)["local"]:
         summary += f"; {local} recorded with uploads off would need --include-existing"
