@@ -9,6 +9,7 @@ from roba.errors import RobaError, UsageError
 from roba.system.git import git, without_git_variables
 from roba.vet.change.repository import GitRepository
 from roba.vet.change.selection import Change
+from roba.vet.change.snapshot import Snapshot
 from roba.vet.records.store import RunInfo, time_of
 
 PREFIX = "refs/roba/snapshots/"
@@ -30,7 +31,7 @@ def keep_snapshot(change: Change, run_id: str) -> str:
 
     head = change.head or commit(repo.empty_tree, "The empty start")
     index = commit(change.index_tree or f"{head}^{{tree}}", "The index", head)
-    snapshot = commit(change.after.tree, "The snapshot", index)
+    snapshot = commit(_without_unstaged_secrets(change, index), "The snapshot", index)
     wanted = snapshot + (f"\n^{change.head}\n" if change.head else "\n")
     packing = ("pack-objects", "--revs", "--local", "--window=0", "--stdout", "-q")
     pack = repo.run(*packing, stdin=wanted.encode())
@@ -38,6 +39,17 @@ def keep_snapshot(change: Change, run_id: str) -> str:
     repo.run("unpack-objects", "-q", stdin=pack, GIT_OBJECT_DIRECTORY=objects)
     repo.run("update-ref", PREFIX + run_id, snapshot, GIT_OBJECT_DIRECTORY=objects)
     return PREFIX + run_id
+
+
+def _without_unstaged_secrets(change: Change, index: str) -> str:
+    """Return the reviewed tree, with each edited secret file as the commit `index` has it.
+
+    Somebody's local values in a tracked `.env` must not enter the repository's objects.
+    """
+    after, staged = change.after, Snapshot(change.after.repo, index)
+    present = (path for path in after.secrets if path in after.entries)
+    edited = [path for path in present if after.entries[path] != staged.entries.get(path)]
+    return after.with_files_of(staged, edited).tree if edited else after.tree
 
 
 def check_out(run: RunInfo, folder: Path | None, cwd: Path, environ: Mapping[str, str]) -> Path:

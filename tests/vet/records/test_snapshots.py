@@ -34,6 +34,9 @@ def test_a_checkout_has_the_worktree_and_the_index_as_reviewed(roba, record):
 
 
 def test_secrets_and_untracked_excludes_never_enter_the_repository(roba, record):
+    roba.write("prod.env", "TOKEN=\n")
+    roba.commit()
+    roba.write("prod.env", "TOKEN=hunter2\n")
     roba.write(".env", "hunter2\n")
     roba.write("notes", "hunter2\n")
     record(excludes=["notes"])
