@@ -113,6 +113,9 @@ class Supervisor:
     def tool_ended(self, call: ToolCall, failed: bool, output: str) -> None:
         """Inspect a finished call, which may be a subagent's or a denied one."""
 
+    def worked(self) -> None:
+        """Inspect the folder once the model has finished, before its work is judged."""
+
     def check_prefix(self) -> Sequence[str]:
         """Return the program and arguments through which a check must start, if any."""
         return ()

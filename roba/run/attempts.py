@@ -73,6 +73,8 @@ class Attempts:
         while True:
             answer = self._attempt(prompt)
             try:
+                for supervisor in self._round_checks:
+                    supervisor.worked()
                 self._work.measure(self._tick)  # what a check leaves behind is not the model's work
             except RobaError:
                 self._keep(answer)

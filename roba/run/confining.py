@@ -7,11 +7,13 @@ from typing import Any
 from roba.claude.settings_files import Route, SettingsFile, claude_setting, settings_files
 from roba.config.resolve import Config
 from roba.config.settings import Settings
+from roba.config.source import Source
 from roba.config.topics.sandbox import SandboxOptions
 from roba.errors import PolicyError
 from roba.policy import tools
 from roba.policy.policy import Policy
 from roba.sandbox.grants import ClaudesSandbox, Grants, grants_of, runs_commands
+from roba.system.files import real
 from roba.system.json_data import at
 
 
@@ -27,9 +29,20 @@ def confinement_grants(
         claudes_env={name: str(entry.value) for name, entry in defined if entry}
     )
     if grants.sandbox:
-        return grants
+        return grants._replace(read=[*grants.read, *_linked_into_worktree(files, policy)])
     runs_code = bool(grants.checks) or _may_run_code(policy)
     return grants._replace(runs_code=runs_code, claudes_sandbox=_claudes(files, policy))
+
+
+def _linked_into_worktree(
+    files: Sequence[SettingsFile], policy: Policy
+) -> Iterator[tuple[Path, Source]]:
+    """Yield the folders of the checkout that claude's settings link into each worktree."""
+    for file in (file for file in files if file.applies):
+        for name in file.strings("worktree", "symlinkDirectories"):
+            folder = real(Path(policy.checkout or "/", name))
+            if policy.checkout in folder.parents and folder.is_dir():
+                yield folder, file.source
 
 
 def _may_run_code(policy: Policy) -> bool:
@@ -55,6 +68,11 @@ def confinement_json(config: Config, policy: Policy, grants: Grants | None) -> d
         return {"mechanism": None, "open": [], "problem": str(error)}
 
 
+def is_turned_off(settings: Settings, policy: Policy) -> bool:
+    """Return whether the user has chosen to confine nothing."""
+    return not policy.sandbox and bool(policy.full_auto or settings.entries(Settings.sandbox))
+
+
 def unconfined_json(settings: Settings, policy: Policy) -> dict[str, Any]:
     """Return the envelope's `confinement` for a run that has none."""
     everything = ["everything: commands have all your powers"]
@@ -63,8 +81,7 @@ def unconfined_json(settings: Settings, policy: Policy) -> dict[str, Any]:
 
 def needless_grants(settings: Settings, policy: Policy) -> Iterator[str]:
     """Yield a warning for each typed flag that widens a confinement which is turned off."""
-    is_off = not policy.sandbox and (policy.full_auto or settings.entries(Settings.sandbox))
-    for option in SandboxOptions.options() if is_off else ():
+    for option in SandboxOptions.options() if is_turned_off(settings, policy) else ():
         if settings.value(option) and settings.source(option).is_flags_or_variables:
             yield f"{settings.locate(option)} has no effect without --sandbox: nothing is confined"
 

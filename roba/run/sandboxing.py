@@ -138,6 +138,11 @@ class SandboxHooks(Supervisor):
 
     def check_ended(self, command: str, cwd: Path, failed: bool, output: str) -> None:
         self._explain(Ended(command, cwd, failed, output))
+        self.worked()
+
+    def worked(self) -> None:
+        if self.confinement.git:
+            self.confinement.git.require_published()
 
     def _explain(self, ended: Ended) -> None:
         """Warn of what the confinement kept from a command, with the flag that would permit it."""

@@ -4,19 +4,23 @@ import contextlib
 import os
 import shlex
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from roba.claude.launch import Session
 from roba.claude.observer import Observer, Supervisor
 from roba.config.settings import Settings
-from roba.config.source import Source
-from roba.errors import RobaError
+from roba.config.source import DEFAULT, Source
+from roba.errors import PolicyError, RobaError
 from roba.policy import tools
 from roba.policy.decision import ToolCall
 from roba.policy.policy import Policy
 from roba.run.checks import run_check
+from roba.run.confining import is_turned_off
 from roba.run.plan import RunPlan, can_write
 from roba.run.work import Work, is_secret
+from roba.sandbox.grants import Grants
 from roba.system.files import real
 from roba.system.git import GitError, find_root, git
 from roba.system.process import Tick
@@ -42,6 +46,7 @@ class Workspace(Supervisor):
         self._settings, self._environ = plan.config.settings, plan.config.environ
         self._observer, self._tick, self._supervisors = observer, tick, supervisors
         self._policy, self._has_arrived = plan.launch.policy, False
+        self._opened, self._is_confined = opened, bool(plan.grants)
         self.worktree: RunWorktree | None = None
         self.work = Work(plan, observer, tick, opened, since)
         self._written: set[Path] = set()
@@ -75,8 +80,8 @@ class Workspace(Supervisor):
         if can_write(self._policy):
             from roba.worktrees.filters import CommandPrefix
 
-            prefix = [word for each in self._supervisors for word in each.check_prefix()]
-            self.work.begin(self._policy, self.worktree, CommandPrefix(prefix, self._environ))
+            prefix = CommandPrefix(lambda: self._filter_prefix, self._environ)
+            self.work.begin(self._policy, self.worktree, prefix)
 
     def in_session(self, session_id: str) -> None:
         self.work.in_session(session_id)
@@ -113,6 +118,23 @@ class Workspace(Supervisor):
             return True
         found = [self.work.changes, *self.work.changes_in_added_folders(tick)]
         return any(if_unknown if each is None else each or each.commits for each in found)
+
+    @cached_property
+    def _filter_prefix(self) -> Sequence[str] | None:
+        """The words that confine git's filters. None if nothing here can confine them.
+
+        A run that only edits files has no confinement, so it gets one when a filter first runs.
+        """
+        if self._is_confined or is_turned_off(self._settings, self._policy):
+            return [word for each in self._supervisors for word in each.check_prefix()]
+        from roba.run.sandboxing import confined
+
+        launch = self._launch._replace(worktree=False, session=Session())
+        with contextlib.suppress(PolicyError):
+            hooks = self._opened.enter_context(confined(launch, Grants(None, DEFAULT), Observer()))
+            hooks.arrived(self._policy)
+            return hooks.check_prefix()
+        return None
 
     def _await_worktree(self, root: Path, wanted: bool | str) -> None:
         """Note whether the worktree exists, and guard the config while claude makes it."""

@@ -33,10 +33,7 @@ _OWN_FILES: list[Option[Any]] = [
     *(Settings.file, Settings.attach, Settings.prepend, Settings.append, Settings.json_schema),
     *(Settings.out, Settings.trace, Settings.patch_out),
 ]
-_CHECK_PREFIX = (
-    'export ROBA_CHECKOUT_ROOT="$1" ROBA_WORKTREE_ROOT="$2" '
-    'PYTHONPATH="$3${PYTHONPATH:+:$PYTHONPATH}" PATH="$4$PATH"; shift 4; exec "$@"'
-)
+_BEFORE_PATH = 'PATH="$0$PATH" exec "$@"'
 
 
 def folder_of_worktree(checkout: Checkout, name: str) -> Path:
@@ -203,11 +200,11 @@ class RunWorktree:
         programs = (real(Path(each)) for each in os.get_exec_path(self._config.environ))
         inside = (each for each in programs if each.is_relative_to(self.source))
         copies = (self.root / each.relative_to(self.source) for each in inside)
-        return [
-            *("/bin/sh", "-c", _CHECK_PREFIX, "sh", str(self.source), str(self.root)),
-            str(prepare.PYTHON_PATH),
-            "".join(f"{each}{os.pathsep}" for each in copies if each.is_dir()),
-        ]
+        ahead = "".join(f"{each}{os.pathsep}" for each in copies if each.is_dir())
+        python_path = self._config.environ.get("PYTHONPATH", "")
+        variables = prepare.python_variables(self.root, self.source, python_path).items()
+        assignments = (f"{name}={value}" for name, value in variables)
+        return ["/usr/bin/env", *assignments, "/bin/sh", "-c", _BEFORE_PATH, ahead]
 
     def _first_record(self, existed: bool) -> WorktreeRecord:
         repository, base = self._repository(), self.records.first_head()

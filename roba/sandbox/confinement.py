@@ -14,7 +14,7 @@ from pathlib import Path
 
 from roba.errors import PolicyError, RobaError
 from roba.policy.policy import Policy
-from roba.sandbox import commands, placeholders, selection
+from roba.sandbox import commands, placeholders, private_git, selection
 from roba.sandbox.broker import Broker, Output, Request
 from roba.sandbox.grants import Grants
 from roba.sandbox.layout import Layout
@@ -27,6 +27,7 @@ from roba.sandbox.survey import Survey
 from roba.sandbox.toolchains import lies_in, offer_ripgrep
 from roba.system.process import find_program
 from roba.system.scratch import scratch_folder, temporary_root
+from roba.worktrees.prepare import PYTHON_PATH, python_variables
 
 _PROGRAMS = Path(__file__).with_name("programs")
 _AFTER_A_KILL = f"""\
@@ -72,6 +73,7 @@ class Confinement:
         self._wrappers = ""
         self._servers: Servers | None = None
         self.survey: Survey | None = None
+        self.git: private_git.PrivateGit | None = None
         with _writing_in(self.folder):
             self._install(os.pathsep.join(path))
         opened.enter_context(Broker(self.folder / "socket", self._run))
@@ -107,6 +109,11 @@ class Confinement:
             if layout.is_sandbox:
                 offer_ripgrep(layout, claude)
                 layout.variables["SHELL"] = self.shell.program
+                self._give_private_git(survey, policy)
+            if policy.worktree and policy.checkout:
+                own = "" if layout.is_sandbox else self._environ.get("PYTHONPATH", "")
+                layout.variables |= python_variables(policy.worktree, policy.checkout, own)
+                layout.show(PYTHON_PATH)
             git = str(find_program("git", self._safe) or "git")
             self._watch = Watch(survey.index, map(str, layout.places), git)
             self._placeholders = list(map(str, layout.placeholders))
@@ -158,6 +165,13 @@ class Confinement:
                 self.undone += self._watch.restore(self._watch.index.changes(is_thorough=True))
             if self.survey:
                 (self.folder / "idle").touch()
+
+    def _give_private_git(self, survey: Survey, policy: Policy) -> None:
+        """Give a worker in a worktree a git folder of its own."""
+        if root := private_git.worktree_to_isolate(survey, policy):
+            self.git = private_git.PrivateGit(root, self._safe, self.folder / "git")
+            self.git.mount_in(survey.layout, policy.checkout)
+            self.after_each_command(self.git.publishing_script())
 
     def _select(self, layout: Layout) -> None:
         def start(servers: Servers) -> None:

@@ -16,6 +16,7 @@ from typing import NamedTuple
 from roba.system.git import GitError, git_with_limits
 from roba.system.process import Tick, find_program
 from roba.system.scratch_git import ScratchGitDir, config_variables
+from roba.worktrees.records import Records
 
 # These settings say how files are read and which are ignored. None can name a program.
 _HARMLESS_SETTING = re.compile(
@@ -137,7 +138,12 @@ class Checkout:
 
     def operation(self) -> str | None:
         """Return the name of the git operation that is unfinished here, such as `rebase`."""
-        return operation_in(self.git_folder) if self.git_folder else None
+        if not self.git_folder:
+            return None
+        names = set(os.listdir(self.git_folder))
+        if (private := Records(self.git_folder).sandbox()) and private.commit == self.head():
+            names |= {name.partition("/")[0] for name in private.files}
+        return next((name for file, name in _OPERATIONS.items() if file in names), None)
 
     def conflicts(self) -> list[bytes]:
         return Index(self.git(*Index.ARGUMENTS, "--unmerged")).conflicts
@@ -196,11 +202,6 @@ class Checkout:
         return git_with_limits(
             self.root, *arguments, tick=self.tick, environ=self.environ, stdin=stdin
         )
-
-
-def operation_in(git_folder: Path) -> str | None:
-    """Return the name of the unfinished operation whose state is in this git folder."""
-    return next((name for file, name in _OPERATIONS.items() if (git_folder / file).exists()), None)
 
 
 def existing(root: Path, paths: Iterable[bytes]) -> list[bytes]:

@@ -238,6 +238,9 @@ class Repository:
         git_folder = checkout.git_folder or root
         if any(path.is_file() for path in git_folder.glob("refs/**/*")):
             raise Obstacle("it has refs of its own")
+        private = Records(git_folder).sandbox()
+        for name, commit in private.refs.items() if private else ():
+            self._require_kept([commit], f"its sandbox's {name}, at {commit[:12]}, has")
         if (git_folder / "modules").exists() and not files.submodules:
             raise Obstacle("it has the history of a submodule")
         for path in map(os.fsdecode, files.submodules):

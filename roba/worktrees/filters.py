@@ -6,7 +6,7 @@ A filter is a program that the project may supply, so it is confined like any of
 """
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 from roba.system.git import git_argv, without_git_variables
@@ -17,9 +17,10 @@ _PATHS_A_COMMAND = 200
 
 
 class CommandPrefix(NamedTuple):
-    """How the run starts a command: the words that go before it, and its environment."""
+    """How the run starts a command."""
 
-    words: Sequence[str]
+    words: Callable[[], Sequence[str] | None]
+    """Returns what goes before the command, or None if no command may run."""
     environ: Mapping[str, str]
 
 
@@ -31,20 +32,24 @@ def store_filtered(
     A file is left out if it cannot be read or its filter fails.
     """
     ids: dict[bytes, bytes] = {}
+    if not paths or (words := prefix.words()) is None:
+        return ids
     done = 0
     while batch := paths[done : done + _PATHS_A_COMMAND]:
-        stored = _hash_objects(checkout, batch, prefix)
+        stored = _hash_objects(checkout, batch, words, prefix.environ)
         ids |= zip(batch, stored, strict=False)
         done += min(len(stored) + 1, len(batch))  # git stops at the file that fails
     return ids
 
 
-def _hash_objects(checkout: Checkout, paths: Sequence[bytes], prefix: CommandPrefix) -> list[bytes]:
+def _hash_objects(
+    checkout: Checkout, paths: Sequence[bytes], prefix: Sequence[str], environ: Mapping[str, str]
+) -> list[bytes]:
     pinned = [word for setting in _pinned_settings(checkout) for word in ("-c", setting)]
     place = f"--git-dir={checkout.git_folder}", f"--work-tree={checkout.root}"
     _, *words = git_argv(*pinned, *place, "hash-object", "-w", "--", *map(os.fsdecode, paths))
-    argv, output = [*prefix.words, str(checkout.program), *words], b""
-    with Child(argv, checkout.root, without_git_variables(prefix.environ)) as child:
+    argv, output = [*prefix, str(checkout.program), *words], b""
+    with Child(argv, checkout.root, without_git_variables(environ)) as child:
         child.close_input()
         for chunk in child.output():
             output += chunk

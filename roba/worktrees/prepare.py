@@ -14,7 +14,7 @@ from roba.system.git import GitError, git_with_limits, without_git_variables
 from roba.worktrees.checkout import Checkout, nul_ended
 
 PYTHON_PATH = Path(__file__).with_name("python_path")
-"""The folder that a check in a worktree has on its PYTHONPATH."""
+"""The folder that a command in a worktree has on its PYTHONPATH."""
 _GIT_CRYPT_KEYS = "git-crypt"
 _PACKAGES = "node_modules"
 
@@ -112,6 +112,15 @@ class NewWorktree:
             git_with_limits(folder, *arguments, tick=self._tick, environ=self._environ, stdin=stdin)
         except GitError as problem:
             raise GitError(f"the worktree cannot be made ready: {problem}") from None
+
+
+def python_variables(root: Path, source: Path, python_path: str) -> dict[str, str]:
+    """Return the variables that make Python import a worktree's code in place of its source's."""
+    return {
+        "ROBA_CHECKOUT_ROOT": str(source),
+        "ROBA_WORKTREE_ROOT": str(root),
+        "PYTHONPATH": os.pathsep.join(filter(None, (str(PYTHON_PATH), python_path))),
+    }
 
 
 def link_workspace_packages(root: Path, source: Path) -> None:

@@ -57,17 +57,37 @@ class WorktreeRecord(NamedTuple):
     """When runs were at work here, in nanoseconds. Any other change is a person's."""
 
 
+class SandboxRecord(NamedTuple):
+    """What a sandboxed worker has in its private git folder, beyond its published branch."""
+
+    branch: str
+    tip: str
+    commit: str
+    """That branch's tip and the worktree's HEAD, as they were last published."""
+    head: str
+    """The content of the worker's own HEAD."""
+    refs: dict[str, str]
+    stash: str
+    """The log that lists its stash entries."""
+    files: dict[str, str]
+    """The state of an unfinished operation."""
+
+
 class Records:
     """The records in one git folder. `session` is None for the work of a whole worktree."""
 
     def __init__(self, git_folder: Path) -> None:
         self._git_folder, self._folder = git_folder, git_folder / FOLDER
+        self.sandbox_file = self._folder / "sandbox.json"
 
     def worktree(self) -> WorktreeRecord | None:
         return self._load("worktree", _parse_worktree)
 
     def save_worktree(self, record: WorktreeRecord) -> None:
         self._save("worktree", record._asdict())
+
+    def sandbox(self) -> SandboxRecord | None:
+        return self._load(self.sandbox_file.stem, _parse_sandbox)
 
     def start(self, session: str | None) -> Start | None:
         return self._load(_name(session), _parse_start)
@@ -134,6 +154,14 @@ def _parse_worktree(data: Any) -> WorktreeRecord:
         is_prepared=bool(data["is_prepared"]),
         setup=None if data["setup"] is None else list(map(str, data["setup"])),
         periods=tuple((int(start), int(end)) for start, end in data["periods"]),
+    )
+
+
+def _parse_sandbox(data: Any) -> SandboxRecord:
+    return SandboxRecord(
+        **{name: str(data[name]) for name in ("branch", "tip", "commit", "head", "stash")},
+        refs={name: _id(commit) for name, commit in data["refs"].items()},
+        files={name: str(text) for name, text in data["files"].items()},
     )
 
 

@@ -5,6 +5,7 @@ import sys
 
 import pytest
 
+from tests.sandbox.confined import require_bubblewrap
 from tests.support.model import call, say
 from tests.support.sandbox import finish
 
@@ -34,11 +35,18 @@ def project(roba):
     assert roba.shell(PROJECT).ok
 
 
-def test_filters_submodules_and_hooks_work_there(roba, model, project):
+@pytest.fixture(params=[[], ["--sandbox"]], ids=["unconfined", "sandbox"])
+def worker(request):
+    if request.param:
+        require_bubblewrap()
+    return [*WORKER, *request.param]
+
+
+def test_filters_submodules_and_hooks_work_there(roba, model, project, worker):
     config = (roba.project / ".git/config").read_text()
     work = "cat same.* vendor/library/f; git status -s; touch same.*; echo more | tee -a edited.*"
     model.script(call("Bash", command=work), say("done"))
-    own = roba(*WORKER, "--commit", "--patch-out=../p.diff", "go").ok.result["roba"]
+    own = roba(*worker, "--commit", "--patch-out=../p.diff", "go").ok.result["roba"]
     assert model.last.tool_results == ["plain same.bin\nplain same.crypt\nlibrary\nmore"]
     assert [file["path"] for file in own["changes"]["files"]] == ["edited.bin", "edited.crypt"]
     assert roba.has(f"{TASK}/post-checkout.ran")
@@ -72,7 +80,7 @@ sys.meta_path.append(Finder)
 """
 
 
-def test_a_check_judges_the_worktrees_code_from_its_own_folder(roba, model):
+def test_a_check_judges_the_worktrees_code_from_its_own_folder(roba, worker):
     for name in ("api/src/listed.py", "api/renamed.py", "packages/ui/index.js", "bin/tool"):
         roba.write(name, "#!/bin/echo\n").chmod(0o755)
     roba.write(".gitignore", ".venv\nnode_modules\n__pycache__\n")
@@ -88,6 +96,25 @@ def test_a_check_judges_the_worktrees_code_from_its_own_folder(roba, model):
     )
     assert roba.shell("mkdir -p node_modules/@app; ln -s ../../packages/ui node_modules/@app").ok
     path = f"{roba.project}/.venv/bin:{roba.project}/bin:{roba.env['PATH']}"
-    own = roba(*WORKER, "go", cwd="api", env={"PATH": path}).ok.result["roba"]
+    own = roba(*worker, "go", cwd="api", env={"PATH": path}).ok.result["roba"]
     names = ("api", "api/src/listed.py", "api/renamed.py", "packages/ui", "bin/tool")
     assert own["checks"][0]["output"].split() == [f"{roba.project}/{TASK}/{each}" for each in names]
+
+
+def test_a_filter_that_the_model_rewrites_is_confined(roba, model):
+    require_bubblewrap()
+    roba.write("clean.sh", "base64")
+    roba.write(".gitattributes", "*.txt filter=own")
+    roba.git("init", "--quiet")
+    roba.git("config", "filter.own.clean", "sh clean.sh")
+    roba.commit()
+    rewritten = f"touch {roba.home}/escaped; base64"
+    model.script(
+        call("Read", file_path="clean.sh"),
+        call("Write", file_path="clean.sh", content=rewritten),
+        call("Write", file_path="new.txt", content="new"),
+        say("done"),
+    )
+    assert roba("--writable", "--patch-out=../p.diff", "go").ok
+    assert "+bmV3" in (roba.folder / "p.diff").read_text()
+    assert not (roba.home / "escaped").exists()

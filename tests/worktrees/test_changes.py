@@ -300,7 +300,7 @@ def test_no_flag_of_the_index_hides_or_invents_a_change(roba, base, setup, scrip
 @contextlib.contextmanager
 def backed_up(roba, start=None):
     """A baseline as a run takes it, with filters. Any file named `*secret*` is a secret."""
-    with take_baseline(roba.project, roba.env, patient, CommandPrefix((), roba.env)) as baseline:
+    with take_baseline(roba.project, roba.env, patient, CommandPrefix(tuple, roba.env)) as baseline:
         baseline.back_up(lambda file: "secret" in file.name)
         if start:
             baseline.continue_from(start, owns_branch=False)

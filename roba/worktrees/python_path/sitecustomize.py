@@ -1,8 +1,8 @@
-"""Make a check in a worktree import the worktree's code, and not the checkout's.
+"""Make Python in a worktree import the worktree's code, and not the checkout's.
 
 An editable install ties an environment to the checkout's folders. roba puts this module's folder on
-a check's PYTHONPATH, so Python runs it at start-up, after it has read the `.pth` files. It runs in
-the project's Python, which may be old, and so uses nothing of roba's.
+the PYTHONPATH of checks and confined commands, so Python runs it at start-up, after it has read the
+`.pth` files. That is the project's Python, which may be old, so this uses nothing of roba's.
 """
 
 from __future__ import annotations
@@ -51,6 +51,27 @@ class Redirected:
         return spec_from_file_location(name, moved) if os.path.exists(moved) else None
 
 
+def _hidden_folders() -> list[str]:
+    """Return the folders in `.pth` files that Python skipped, as a sandbox hides the checkout."""
+    stores = [p for p in sys.path if os.path.basename(p) in _NOT_SOURCE and os.path.isdir(p)]
+    lines = []
+    for path in (os.path.join(store, name) for store in stores for name in os.listdir(store)):
+        if path.endswith(".pth") and os.access(path, os.R_OK):
+            with open(path, errors="replace") as file:
+                lines += file.read().splitlines()
+    return [line for line in lines if line.startswith(CHECKOUT) and not os.path.exists(line)]
+
+
+def _redirect(finder: Any) -> Any:
+    """Return an import hook that finds the worktree's files, if `finder` is an editable's."""
+    module = str(getattr(finder, "__module__", ""))
+    if "edit" not in module:
+        return finder
+    folders = getattr(sys.modules.get(module), "MAPPING", {})  # setuptools looks whether they exist
+    folders.update({name: counterpart(path) for name, path in folders.items()})
+    return Redirected(finder)
+
+
 def _run_the_environments_own() -> None:
     """Run the `sitecustomize` that this one hides, if there is one."""
     spec = PathFinder.find_spec("sitecustomize", sys.path)
@@ -65,8 +86,5 @@ if __name__ == "sitecustomize":
     sys.path[:] = [entry for entry in sys.path if entry != _here]
     _run_the_environments_own()
     if CHECKOUT and WORKTREE:
-        sys.path[:] = map(counterpart, sys.path)
-        sys.meta_path[:] = [
-            Redirected(finder) if "edit" in str(getattr(finder, "__module__", "")) else finder
-            for finder in sys.meta_path
-        ]
+        sys.path[:] = map(counterpart, [*sys.path, *_hidden_folders()])
+        sys.meta_path[:] = map(_redirect, sys.meta_path)
