@@ -29,6 +29,7 @@ _CLONE_MAY = {
     Clone.TURN_ON: "turn on",
     Clone.ANYTHING: "anything",
     Clone.ADD: "add",
+    Clone.ASK: "ask about what is allowed",
     Clone.LOWER: "lower",
     Clone.NAME_OWN_FILES: "name its own files",
     Clone.TIGHTEN_MODE: "tighten",

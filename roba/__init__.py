@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from roba.errors import (
+    ApprovalError,
     AuthError,
     BudgetError,
     CheckError,
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "Answer",
+    "ApprovalError",
     "AuthError",
     "BudgetError",
     "CheckError",

@@ -1,7 +1,8 @@
 """Running a prompt from Python, under the same config and policy as the command."""
 
+import copy
 import os
-from collections.abc import Generator, Iterable, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,7 @@ from roba.config.pool import load_pool
 from roba.config.resolve import Config, resolve
 from roba.errors import RobaError, UsageError
 from roba.output.trace import Tracer
+from roba.policy.decision import ToolCall
 from roba.prompt.compose import Words
 from roba.run.answer import Answer
 from roba.run.run import Run
@@ -25,6 +27,8 @@ __all__ = ["Answer", "Result", "ask", "ask_many"]
 
 Text = str | os.PathLike[str]
 Setting = bool | float | Text | Sequence[Text] | Mapping[str, str] | None
+
+OnAsk = Callable[[str, Mapping[str, Any]], bool | str | None]
 
 _FIELDS = {
     key: document.Field(option.kind, option.help)
@@ -38,22 +42,38 @@ _BATCH_FIELDS = {
 }
 
 
+class _Caller(Tracer):
+    """The observer of `roba.ask`, which puts calls that need approval to the caller's function."""
+
+    def __init__(self, on_ask: OnAsk | None) -> None:
+        super().__init__()
+        self._on_ask = on_ask
+
+    def ask(self, call: ToolCall, reason: str) -> bool | str | None:
+        return self._on_ask(call.tool, copy.deepcopy(call.input)) if self._on_ask else None
+
+
 def ask(
-    prompt: str,
+    prompt: str = "",
     *,
     profile: str | None = None,
     resume: str | bool | None = None,
     cwd: Text | None = None,
     environ: Mapping[str, str] | None = None,
+    on_ask: OnAsk | None = None,
     **settings: Setting,
 ) -> Answer:
     """Run one prompt and return its answer, or raise the `RobaError` that the command would.
 
     `settings` are keys of roba.toml, and rank as flags do. `resume` is `-c`. Nothing is printed,
     and stdin is not read.
+
+    `on_ask` gets the tool and the input of each call that needs approval. It returns True to run
+    the call, and False or a reason to refuse it. If it returns None, or is not given, the run
+    pauses with an `ApprovalError`; go on with `resume=` and `approve=True` or `reject=`.
     """
     given = {"profile": profile, "continue": resume, **settings}
-    config, observer = _config("roba.ask", given, cwd, environ), Tracer()
+    config, observer = _config("roba.ask", given, cwd, environ), _Caller(on_ask)
     run = Run(config, observer.warning)
     if not (composed := run.compose(Words([prompt]))).text:
         raise UsageError("roba.ask: the prompt is empty")

@@ -69,6 +69,18 @@ class BudgetError(RobaError):
     exit_code = 7
 
 
+class ApprovalError(RobaError):
+    """A call waits for a person: resume the session with `--approve` or `--reject`."""
+
+    kind = "approval"
+    exit_code = 8
+
+    @property
+    def pending(self) -> dict[str, Any]:
+        """The call that waits: its `tool` and its `input`."""
+        return dict(self.details["pending"])
+
+
 class UsageError(RobaError):
     """The command line or the call's arguments are wrong: fix them."""
 

@@ -4,7 +4,6 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from tests.support.model import ScriptedModel, call, say
 from tests.support.sandbox import Sandbox
 
 
@@ -14,27 +13,19 @@ def show(roba, command):
     subprocess.run(["bash", "-c", command], **streams)
 
 
-def report(request):
-    was_refused = "error" in request.tool_results[-1].lower()
-    return say("I was not allowed to write notes.txt." if was_refused else "I wrote notes.txt.")
-
-
 def main():
     print("roba and the claude binary are real. The model is scripted, so no account is needed.")
-    print("Whatever it is asked, it tries to write notes.txt.")
-    with tempfile.TemporaryDirectory(prefix="demo-") as folder, ScriptedModel() as model:
-        roba = Sandbox(Path(folder), model)
-        write = {"file_path": "notes.txt", "content": "Written by the model.\n"}
+    print("Whatever it is asked, it tries to write roba-sample.txt.")
+    with tempfile.TemporaryDirectory(prefix="demo-") as folder:
+        roba = Sandbox(Path(folder), model=None)
         show(roba, "roba --show-permissions")
-        model.script(call("Write", **write), report)
-        show(roba, 'roba "explain this project"')
-        show(roba, "ls notes.txt")
-        assert not roba.has("notes.txt")
-        model.script(call("Write", **write), report)
-        show(roba, "roba --writable --check 'test -s notes.txt' \"take some notes\"")
-        show(roba, "cat notes.txt")
-        assert roba.has("notes.txt")
-        print("\nNext, roba's own scripted model tries to get out of the unattended worker.")
+        show(roba, 'roba --replay sample "explain this project"')
+        assert not roba.has("roba-sample.txt")
+        show(roba, "roba --replay sample --ask-tool Write")
+        show(roba, "roba --replay sample --ask-tool Write --check 'test -s *.txt' -c --approve")
+        show(roba, "cat roba-sample.txt")
+        assert roba.has("roba-sample.txt")
+        print("\nNext, the scripted model tries to get out of the unattended worker.")
         show(roba, "roba policy prove --full-auto --sandbox")
 
 

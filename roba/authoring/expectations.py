@@ -1,20 +1,20 @@
-"""`must_allow` and `must_deny`: the tests of a permission set or a profile."""
+"""`must_allow`, `must_ask` and `must_deny`: the tests of a permission set or a profile."""
 
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
-from roba.authoring.calls import written_call
 from roba.config.permission_sets import settings_of_set
 from roba.config.pool import SETS, Pool, home_folder
 from roba.config.resolve import resolve
 from roba.config.source import Layer, Source
 from roba.errors import ConfigError
+from roba.policy.calls import written_call
 from roba.policy.gate import decide
 from roba.policy.policy import Policy, build_policy
 from roba.run.policy import policy_of
 
 TESTED_TABLES = (SETS, "profile")
-_KEYS = {"must_allow": True, "must_deny": False}
+_KEYS = {"must_allow": "allow", "must_ask": "ask", "must_deny": "deny"}
 
 
 class Expectation(NamedTuple):
@@ -33,7 +33,7 @@ class Expectation(NamedTuple):
 
 
 def expectations(table: Layer, pool: Pool, environ: Mapping[str, str]) -> Iterator[Expectation]:
-    """Put each `must_allow` and `must_deny` call of a table to the gate, and yield the outcome.
+    """Put each call that a table lists to the gate, and yield the outcome.
 
     Relative paths start at the table's file, wherever the command is typed.
     """
@@ -41,14 +41,14 @@ def expectations(table: Layer, pool: Pool, environ: Mapping[str, str]) -> Iterat
         return
     pool = pool._replace(cwd=table.source.base or pool.cwd)
     policy = _policy(table.source.layer, pool, environ)
-    for key, is_wanted in _KEYS.items():
+    for key, verdict in _KEYS.items():
         source = table.source.at(key)
         for text in table.values.get(key, ()):
             try:
                 decision = decide(policy, written_call(text, pool.cwd))
             except ValueError as problem:
                 raise ConfigError(f"{source.locate(key)}: `{text}`: {problem}") from None
-            yield Expectation(source, text, decision.allowed == is_wanted, decision.reason)
+            yield Expectation(source, text, decision.verdict == verdict, decision.reason)
 
 
 def _policy(table: str, pool: Pool, environ: Mapping[str, str]) -> Policy:

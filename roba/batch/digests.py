@@ -17,10 +17,11 @@ from roba.policy.policy import Policy
 
 _PROMPT_OPTIONS: list[Option[Any]] = [
     *(Settings.prompt, Settings.system_prompt, Settings.append_system_prompt, Settings.agent),
-    *(Settings.attach, Settings.git_diff, Settings.git_log, Settings.git_status),
+    *(Settings.attach, Settings.git_diff, Settings.git_log, Settings.git_status, Settings.replay),
 ]
 _POLICY_OPTIONS: list[Option[Any]] = [
     *(Settings.deny_tool, Settings.add_dir, Settings.mcp_config, Settings.exact_commands),
+    Settings.ask_tool,
     *(Settings.sandbox, Settings.sandbox_read, Settings.sandbox_write, Settings.allow_host),
 ]
 

@@ -14,6 +14,7 @@ from roba.batch.results import Result, ResultsFile
 from roba.batch.run_config import config_for, with_setting, worktree_folder
 from roba.batch.task import BatchTask
 from roba.claude import failures, wire
+from roba.claude.approvals import waiting_error
 from roba.claude.wire import text_of
 from roba.config.option import Option
 from roba.config.resolve import Config
@@ -36,8 +37,10 @@ from roba.pricing.rates import load_rates
 from roba.pricing.tokens import Tokens, Usage
 from roba.prompt.message import Prefix, Prompt
 from roba.run.answer import Answer
+from roba.run.approval import add_commands
 from roba.run.plan import RunPlan, can_write
 from roba.run.run import Run
+from roba.sessions.ending import pending_call
 from roba.sessions.store import Log, LogStore, Origin
 from roba.sessions.turn import LatestTurn, is_prompt
 from roba.system.process import POLL_SECONDS, Deadline
@@ -120,6 +123,11 @@ class Job(Tracer):
         session_id = self.given.failed_run.session_id
         if not (session_id and (log := resumable(run.plan, prompt, session_id))):
             return run, prompt
+        if call := pending_call(log):  # nobody has answered yet, and going on would reject it
+            error = waiting_error(call)
+            error.session_id = log.id
+            add_commands(error, run.plan.config.settings)
+            raise error
         self._run = Run(for_resuming(run.plan.config), lambda _repeated: None, log)
         return self._run, GO_ON
 
@@ -263,10 +271,13 @@ def resumable(plan: RunPlan, prompt: Prompt, session_id: str) -> Log | None:
     settings, store = plan.config.settings, LogStore(plan.config.environ)
     for log in [] if settings.fresh else store.matching(session_id, settings.cwd):
         origin = log.origin()
-        if not (origin and store.belongs(log, settings.cwd) and _is_in_usable_folder(plan, origin)):
+        if not (origin and store.belongs(log, settings.cwd)):
             continue
         turn = LatestTurn(log)
         turn.catch_up()
+        # A session that paused must not start again: its approved call would be made twice.
+        if not (turn.has_paused or _is_in_usable_folder(plan, origin)):
+            continue
         if turn.turns and prompt.text in _prompts_in(log):
             return log
     return None

@@ -30,6 +30,7 @@ from roba.policy.decision import ToolCall
 from roba.pricing.tokens import Usage
 from roba.prompt.framing import common_start
 from roba.prompt.message import Prefix, Prompt, size_of
+from roba.run.approval import with_pending_call
 from roba.run.plan import RunPlan, can_write
 from roba.run.run import Run
 from roba.system.json_data import dict_at
@@ -85,6 +86,8 @@ class PromptCache:
         self._is_apart = bool(settings.worktree or settings.trace) or can_write(policy)
         self._is_off = (
             settings.slash_commands
+            or bool(settings.replay)
+            or bool(with_pending_call(plan.launch).session.pending)  # it has a first turn already
             or (settings.bare and can_write(policy))  # with no gate, the priming could act
             or _is_caching_disabled(config)
             or (self._is_apart and _may_have_prompt_hooks(config))

@@ -24,7 +24,7 @@ from roba.system.files import atomic_path, real
 from roba.system.json_data import at, dict_at
 
 _LINE_START = b'{"key": '
-_NO_VERDICT = ("cancelled", "unavailable", "auth", "budget")
+_NO_VERDICT = ("cancelled", "unavailable", "auth", "budget", "approval")
 """Kinds of failure that say nothing against the run's work."""
 _PADDING = b"\0\xef\xbb\xbf \t\r\n"
 # CrashWriter's program. It reads `RUN LINE` to hold a line and `RUN ` to drop it, and it writes

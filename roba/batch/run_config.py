@@ -21,6 +21,8 @@ FOR_ONE_RUN: list[Option[Any]] = [
     Settings.pick,
     Settings.detach,
     Settings.editor,
+    Settings.approve,
+    Settings.reject,
 ]
 _RESUMING: list[Option[Any]] = [Settings.continue_, Settings.session]
 _READ: list[Option[Any]] = [Settings.file, Settings.prepend, Settings.append, Settings.attach]

@@ -10,7 +10,8 @@ roba and claude exchange JSON lines over claude's stdin and stdout (`wire`). One
    waits for roba's reply, so the supervisors (`observer`) can prepare that folder.
 4. Claude's `init` event lists its tools. One that the policy lacks stops the run.
 5. Before each tool call, claude asks `gatekeeper`, which answers from `policy.decide`. After
-   the call, it checks that no other hook changed the input.
+   the call, it checks that no other hook changed the input. `approvals` handles a call that
+   needs a person.
 6. `transcript` collects the answer, the turns and the cost. After the `result` event,
    `failures` decides whether the launch succeeded.
 

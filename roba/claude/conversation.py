@@ -6,7 +6,7 @@ from pathlib import Path
 
 from roba.claude import failures, wire
 from roba.claude.binary import require_version, version_of
-from roba.claude.gatekeeper import AnswerJudge, Gatekeeper
+from roba.claude.gatekeeper import AnswerJudge, Gatekeeper, defer
 from roba.claude.handshake import Handshake, start_warnings, verify_start
 from roba.claude.launch import Launch
 from roba.claude.observer import Observer, Supervisor, require_no_warning
@@ -36,17 +36,21 @@ class Conversation:
         self._launch, self._observer, self._supervisors = launch, observer, supervisors
         self._has_arrived = False
         self.transcript = Transcript(observer, launch.policy.cwd)
-        self.gatekeeper = Gatekeeper(launch, observer, judge)
+        self.gatekeeper = Gatekeeper(launch, observer, judge, self._ask)
         self._handshake: Handshake | None = None
         self._lines = wire.Lines()
-        self._exit_deadline = Deadline(0)
+        self._deadline, self._exit_deadline = Deadline(0), Deadline(0)
+        self._is_skipping_turn = False
+        """Set while roba blocks the turn that claude begins after a paused call is refused."""
 
     def run(self, prompt: Prompt, deadline: Deadline) -> None:
         """Start claude, send the prompt, and handle events until claude ends.
 
         Raises unless claude's result is a success. The transcript is filled either way.
         """
-        launch = self._launch
+        launch, self._deadline = self._launch, deadline
+        if launch.approves:  # the call runs before claude names its session
+            self.transcript.session_id = launch.session.resume
         if not launch.may_move:
             self._arrive(launch.policy.cwd)
         with launch.start() as child:
@@ -59,7 +63,8 @@ class Conversation:
             status, stderr = child.status, child.stderr
         if not self._is_prompted:  # a claude that is too old exits at a flag that it lacks
             require_version(version_of(launch.binary, launch.environ))
-        if error := failures.failure(launch, self.transcript, status, stderr):
+        error = self.gatekeeper.approvals.error
+        if error := error or failures.failure(launch, self.transcript, status, stderr):
             raise error
         if status:
             self._observer.warning(f"claude gave its answer, then ended with status {status}")
@@ -76,10 +81,15 @@ class Conversation:
 
     def _converse(self, handshake: Handshake, deadline: Deadline) -> None:
         """Handle events until claude exits, or is finished and has had its time to exit."""
+        held: list[Event] = []
         for event in self._events():
-            if event:
+            if event and not handshake.is_over and dict_at(event, "request").get("callback_id"):
+                held.append(event)  # a resumed call does not wait for the handshake's checks
+            elif event:
                 self._handle(event)
             handshake.tick()
+            while held and handshake.is_over:
+                self._handle(held.pop(0))
             if session_id := self.transcript.session_id:
                 for supervisor in self._supervisors:
                     supervisor.in_session(session_id)
@@ -103,7 +113,16 @@ class Conversation:
             self._observer.event(line)
         return event
 
+    def _ask(self, call: ToolCall, reason: str) -> bool | str | None:
+        with self._deadline.suspended():
+            return self._observer.ask(call, reason)
+
     def _handle(self, event: Event) -> None:
+        if self._is_skipping_turn and (
+            event.get("type") == "result" or event.get("prevent_continuation")
+        ):
+            self._is_skipping_turn = event.get("type") != "result"
+            return
         is_first_start = event.get("subtype") == "init" and not self.transcript.init
         self.transcript.add(event)
         match event.get("type"), event.get("subtype"):
@@ -131,7 +150,7 @@ class Conversation:
             verdict: Event = {"decision": "block", "reason": "roba stopped the run"}
             try:
                 self._arrive(Path(str(dict_at(request, "input").get("cwd"))))
-                verdict = {}
+                verdict = verdict if self._is_skipping_turn else {}
             finally:
                 self._child.send(wire.hook_reply(request_id, verdict))
         elif request.get("callback_id") == wire.AUDIT:
@@ -141,10 +160,31 @@ class Conversation:
             # A command may have planted a hook, which claude would run outside the confinement.
             is_confined = any(each.confinement_json() for each in self._supervisors)
             self._child.send(wire.hook_reply(request_id, _FROZEN if is_confined else {}))
-        elif reason := self._objection(_call_in(dict_at(request, "input"))):
-            self._child.send(wire.hook_reply(request_id, wire.denial(reason)))
         else:
-            self._child.send(wire.hook_reply(request_id, self.gatekeeper.decide(request)))
+            self._note_if_resumed(request_id, dict_at(request, "input"))
+            reason = self._objection(_call_in(dict_at(request, "input")))
+            output = wire.denial(reason) if reason else self.gatekeeper.decide(request)
+            self._child.send(wire.hook_reply(request_id, output))
+
+    def _note_if_resumed(self, request_id: object, hook: Event) -> None:
+        """Prepare for the call that the session was paused at, which comes before all else."""
+        pending = self._launch.session.pending
+        if not pending or hook.get("tool_use_id") != pending.id:
+            return
+        cwd = Path(str(hook.get("cwd")))
+        try:
+            self._arrive(cwd)
+        except BaseException:
+            self._child.send(wire.hook_reply(request_id, defer()))
+            if self._launch.approves:  # the call still waits, unless an interrupt reaches claude
+                self._child.close_input()
+            raise
+        self.gatekeeper.follow(cwd)
+        self.transcript.open_calls[pending.id] = pending
+        # Claude next tells the model to continue. If a prompt follows, that turn would be wasted.
+        self._is_skipping_turn = not self._launch.approves
+        if self._launch.approves:
+            self._observer.tool(pending)
 
     def _objection(self, call: ToolCall) -> str | None:
         return next(filter(None, (each.objection(call) for each in self._supervisors)), None)

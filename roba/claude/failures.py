@@ -3,6 +3,7 @@
 import os
 import time
 
+from roba.claude.approvals import waiting_error
 from roba.claude.launch import Launch
 from roba.claude.transcript import Transcript
 from roba.claude.wire import Event, number
@@ -15,6 +16,8 @@ from roba.errors import (
     UnavailableError,
     UnusableError,
 )
+from roba.policy.decision import ToolCall
+from roba.system.json_data import dict_at
 
 _SIGN_IN = "Sign in with `claude auth login`, or fix ANTHROPIC_API_KEY."
 _AUTH_REMEDIES = {
@@ -82,6 +85,11 @@ def failure(
         return budget_limit(launch)
     if subtype == "success" and not result.get("is_error"):
         return _false_success(launch, transcript, result)
+    if result.get("stop_reason") == "tool_deferred_unavailable":
+        return RobaError(
+            f"claude has no tool {dict_at(result, 'deferred_tool_use').get('name')} now, so the "
+            "call still waits; approve it with the flags or the profile of the run that paused"
+        )
     errors = "; ".join(map(str, result.get("errors") or []))
     message = str(result.get("result") or errors or subtype).strip()[:2000].rstrip(".")
     if subtype == "error_max_structured_output_retries":
@@ -96,6 +104,10 @@ def failure(
 
 def _false_success(launch: Launch, transcript: Transcript, result: Event) -> RobaError | None:
     """Return an error if claude reports success, but the model was not asked or did not finish."""
+    if call := dict_at(result, "deferred_tool_use"):
+        return waiting_error(
+            ToolCall(str(call.get("name")), dict_at(call, "input"), transcript.cwd)
+        )
     if result.get("num_turns") == 0:
         has_output = transcript.command_output and result.get("result")
         is_command = has_output or "local_command" in result or any(transcript.usage.tokens)

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
+from roba.claude.approvals import Approvals, Asker, rejection
 from roba.claude.launch import Launch
 from roba.claude.observer import Denial, Observer
 from roba.claude.settings_files import config_folder
@@ -29,13 +30,19 @@ _BY_A_RULE = "Permission to use Bash with command"
 class Gatekeeper:
     """Answers the tool hooks of one launch."""
 
-    def __init__(self, launch: Launch, observer: Observer, judge: AnswerJudge | None) -> None:
+    def __init__(
+        self, launch: Launch, observer: Observer, judge: AnswerJudge | None, ask: Asker
+    ) -> None:
         self._launch, self._policy = launch, launch.policy
         self._observer, self._judge = observer, judge
         self._judged: dict[str, ToolCall] = {}
         self._denied: set[str] = set()
         self._knows_log = False
         self.denials: list[Denial] = []
+        self.approvals = Approvals(launch, ask)
+        if (pending := launch.session.pending) and not launch.approves:
+            ruling = rejection(launch.settings.reject)
+            self._record(pending.id, Denial(pending, ruling.decision, ruling.by))
 
     def follow(self, cwd: Path) -> None:
         """Move the policy to the folder that claude works in, which may be a worktree."""
@@ -49,7 +56,7 @@ class Gatekeeper:
 
         def is_allowed(skill: str) -> bool:
             call = ToolCall("Skill", {"skill": skill}, self._policy.cwd)
-            return self._policy.offers("Skill") and decide(self._policy, call).allowed
+            return self._policy.offers("Skill") and decide(self._policy, call).verdict != "deny"
 
         self._allow_reading(*_memory_folders(init), *_skill_folders(self._launch, init, is_allowed))
         names = (*(init.get("skills") or []), *(init.get("slash_commands") or []))
@@ -63,27 +70,35 @@ class Gatekeeper:
         hook = dict_at(request, "input")
         call_id = _call_id(request)
         cwd = Path(str(hook.get("cwd") or self._policy.cwd))
-        call = ToolCall(str(hook.get("tool_name")), dict_at(hook, "tool_input"), cwd)
+        call = ToolCall(str(hook.get("tool_name")), dict_at(hook, "tool_input"), cwd, call_id)
         self._judged[call_id] = call
-        if call.tool == tools.ANSWER_TOOL and self._judge:
-            objection = self._judge(call.input)
-            return _output("deny", objection) if objection else {}
         if isinstance(log := hook.get("transcript_path"), str) and not self._knows_log:
             self._knows_log = True
             self._allow_reading(_tool_results_folder(log))
-        decision = decide(self._policy, call)
+        decision, by, pauses = self.approvals.rule(self._policy, call, bool(hook.get("agent_id")))
+        if pauses:
+            return defer()
         if decision.allowed:
-            # Claude still heeds the user's hooks, and the deny and ask rules that it loaded.
-            approves = decision.checked_whole and self._policy.mode == "dontAsk"
-            self._note_writing(call)
-            if decision.new_input:
-                self._judged[call_id] = call._replace(input=decision.new_input)
-                return _output("allow", decision.reason, updatedInput=decision.new_input)
-            return _output("allow", decision.reason) if approves else {}
-        self._record(call_id, Denial(call, decision, "roba"))
+            return self._allow(call, decision)
+        self._record(call_id, Denial(call, decision, by))
+        if by == "person":
+            return _output("deny", f"This call did not run, because {decision.reason}")
         instead = alternatives(self._policy, call.tool)
         told = f"roba denied this call: {decision.reason}. Do not try to get round the policy."
         return _output("deny", f"{told} What you may use: {instead}")
+
+    def _allow(self, call: ToolCall, decision: Decision) -> Event:
+        """Return the hook's output for a call that may run."""
+        if call.tool == tools.ANSWER_TOOL and self._judge:
+            objection = self._judge(call.input)
+            return _output("deny", objection) if objection else {}
+        self._note_writing(call)
+        if decision.new_input:
+            self._judged[call.id] = call._replace(input=decision.new_input)
+            return _output("allow", decision.reason, updatedInput=decision.new_input)
+        # Claude still heeds the user's hooks, and the deny and ask rules that it loaded.
+        approves = decision.checked_whole and self._policy.mode == "dontAsk"
+        return _output("allow", decision.reason) if approves else {}
 
     def _note_writing(self, call: ToolCall) -> None:
         """Let the model go on working with a file that it writes, though git sees it as changed."""
@@ -114,7 +129,7 @@ class Gatekeeper:
         if call.tool == tools.ANSWER_TOOL:
             return
         decision = decide(self._policy, call)
-        if not decision.allowed:
+        if decision.verdict == "deny":
             self._record(call_id, Denial(call, decision, "roba"))
             return
         refusal = _explain_refusal(self._policy, call, decision, message)
@@ -125,10 +140,11 @@ class Gatekeeper:
 
         A call to an absent tool fails, and is recorded as denied. A success stops the run.
         """
+        self.approvals.call_ended(call_id)
         if self._judged.pop(call_id, None):
             return
         decision = decide(self._policy, call)
-        if failed and not decision.allowed:
+        if failed and decision.verdict == "deny":
             self._record(call_id, Denial(call, decision, "roba"))
         elif not failed and (self._policy.needs_gate or not decision.allowed):
             raise PolicyError(
@@ -141,6 +157,11 @@ class Gatekeeper:
             self._denied.add(call_id)
             self.denials.append(denial)
             self._observer.denial(denial)
+
+
+def defer() -> Event:
+    """Return the hook's output that pauses the run at a call."""
+    return _output("defer", "it waits for a person's approval")
 
 
 def _output(verdict: str, reason: str, **others: Any) -> Event:

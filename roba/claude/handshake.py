@@ -38,7 +38,7 @@ class Handshake:
         self._patience = Deadline(_HANDSHAKE_SECONDS)
         self._server_wait: ServerWait | None = None
         self.is_over = self._awaits_prefix = False
-        send(wire.initialize(launch.setup(), launch.may_move))
+        send(wire.initialize(launch.setup(), launch.may_move or bool(launch.session.pending)))
 
     def responded(self, response: Event) -> None:
         """Check claude's reply to one step, and begin the next."""
@@ -105,7 +105,7 @@ class Handshake:
         self.is_over, self._awaits_prefix = True, self._prompt.prefix.has_own_turn
         if self._awaits_prefix:
             self._send(wire.prefix_turn(self._prompt.prefix))
-        else:
+        elif not self._launch.approves:  # claude then goes on by itself
             self._send(wire.prompt(self._prompt, self._launch.is_verbatim))
 
 
@@ -157,6 +157,8 @@ def verify_handshake(launch: Launch, response: Event, prompt: str) -> None:
         raise RobaError(f"claude refused to start: {response.get('error')}")
     if facts.get("hooks_applied") is False and launch.policy.needs_gate:
         raise PolicyError("claude did not accept roba's gate; check its managed settings for hooks")
+    if launch.approves and not facts.get("resumes_deferred_tool"):
+        raise UsageError("claude can no longer resume that call; go on with a prompt instead")
     _verify_mode(launch, facts.get("current_permission_mode"))
     if isinstance(facts.get("agents"), list):
         _verify_agents(launch, [str(dict_at(known).get("name")) for known in facts["agents"]])

@@ -12,6 +12,7 @@ from roba.config.option import Use
 from roba.config.options import options_for
 from roba.config.settings import Settings
 from roba.policy import paths, tools
+from roba.policy.decision import ToolCall
 from roba.policy.denied_paths import exceptions_to
 from roba.policy.policy import Policy
 from roba.policy.rules import Rule
@@ -55,6 +56,8 @@ class Session(NamedTuple):
     in_worktree: bool = False
     lost_worktree: Path | None = None
     """The worktree in which the resumed session began, if that is gone."""
+    pending: ToolCall | None = None
+    """The call that the resumed session is paused at."""
 
 
 class Launch(NamedTuple):
@@ -91,6 +94,11 @@ class Launch(NamedTuple):
     def may_move(self) -> bool:
         """Return whether claude goes to a worktree, whose path only claude can tell."""
         return bool(self.worktree or self.session.in_worktree)
+
+    @property
+    def approves(self) -> bool:
+        """Return whether this launch runs the call that its session is paused at."""
+        return bool(self.session.pending and self.settings.approve)
 
     @property
     def awaits_servers(self) -> bool:
@@ -143,6 +151,8 @@ class Launch(NamedTuple):
     def _pinned_variables(self) -> dict[str, str]:
         # Background work would outlast the answer, and simple mode skips the gate.
         pinned = {**self.variables, "CLAUDE_CODE_DISABLE_BACKGROUND_TASKS": "1"}
+        if self.session.pending:  # or a plain resume would fail if it lacks the call's tool
+            pinned["CLAUDE_CODE_DROP_UNAVAILABLE_DEFERRED_TOOL"] = "0" if self.approves else "1"
         if not self.settings.bare:
             pinned["CLAUDE_CODE_SIMPLE"] = "0"
         if self.policy.offers("Bash"):
@@ -154,7 +164,8 @@ class Launch(NamedTuple):
         # The `env` of the user's settings beats the environment, and this beats both.
         pinned: dict[str, Any] = {**self.pinned, "env": self._pinned_variables()}
         rules = (*self.policy.allow, *self.policy.deny)
-        if any(rule.pattern and rule.tool in SHELLS for rule in rules):
+        asks = any(rule.names(tool) for rule in self.policy.ask for tool in SHELLS)
+        if asks or any(rule.pattern and rule.tool in SHELLS for rule in rules):
             pinned["disableSkillShellExecution"] = True  # those commands never reach the gate
         return pinned
 

@@ -18,7 +18,7 @@ class Denial(NamedTuple):
     call: ToolCall
     decision: Decision
     by: str
-    """`roba`, or `claude` for a call that the policy allows and claude did not approve."""
+    """`roba`, `person`, or `claude` for an allowed call that claude did not approve."""
 
     def as_json(self) -> dict[str, Any]:
         decision = {
@@ -66,6 +66,13 @@ class Observer:
     def tool(self, call: ToolCall) -> None: ...
 
     def denial(self, denial: Denial) -> None: ...
+
+    def ask(self, call: ToolCall, reason: str) -> bool | str | None:
+        """Ask a person about a call. Return True, False or their reason to refuse.
+
+        None means that nobody is there, and the run pauses.
+        """
+        return None
 
     def checked(self, check: dict[str, Any]) -> None: ...
 
@@ -121,3 +128,6 @@ class Supervisor:
         return ()
 
     def check_ended(self, command: str, cwd: Path, failed: bool, output: str) -> None: ...
+
+    def checks_passed(self) -> None:
+        """Inspect the run once the model has finished and the checks have passed."""

@@ -123,8 +123,9 @@ class Transcript:
             self._message_id, self.error_class = message.get("id"), None
         for block in blocks(event):
             if block.get("type") == "tool_use":
-                call = ToolCall(str(block.get("name")), dict_at(block, "input"), self.cwd)
-                self.open_calls[str(block.get("id"))] = call
+                name, call_id = str(block.get("name")), str(block.get("id"))
+                call = ToolCall(name, dict_at(block, "input"), self.cwd, call_id)
+                self.open_calls[call_id] = call
                 if is_main:
                     self.answer.tool_used()
                 self._observer.tool(call)
@@ -162,6 +163,11 @@ class Transcript:
 def asks_to_resume(message: Event) -> bool:
     """Return whether claude asks the model for the rest of a text that was cut."""
     return message.get("type") == "user" and text_of(message).startswith(_RESUME_REQUESTS)
+
+
+def is_withdrawal(message: Event) -> bool:
+    """Return whether claude tells the model that its last text was dropped."""
+    return any(map(message.get, _WITHDRAWALS))
 
 
 class AnswerText:
@@ -214,7 +220,7 @@ class AnswerText:
         """Handle a message that claude sends in the user's place: resume, withdraw or finish."""
         if self.used_tools_since or not text_of(message):
             return
-        if any(map(message.get, _WITHDRAWALS)):
+        if is_withdrawal(message):
             self._observer.text_withdrawn()
             self.discard()
         elif asks_to_resume(message):

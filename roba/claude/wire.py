@@ -20,6 +20,8 @@ CONFIG_CHANGE = "config-change"
 ARRIVAL = "arrival"
 """The callback that names claude's folder. The first request waits for its answer."""
 _A_WEEK = 7 * 24 * 3600
+REPLAY_ID_PREFIX = "msg_replay_"
+"""How the id of each response begins that came from a replay file."""
 SYNTHETIC_MODEL = "<synthetic>"
 """What claude names as the author of its own errors and fillers."""
 
@@ -83,7 +85,8 @@ def _text_in(content: Iterable[Event]) -> str:
 
 def initialize(setup: Mapping[str, Any], awaits_arrival: bool = False) -> bytes:
     """Encode the first request, which registers roba's hooks."""
-    gate = {"matcher": None, "hookCallbackIds": ["gate"], "onFailure": "block"}
+    gate: Event = {"matcher": None, "hookCallbackIds": ["gate"], "onFailure": "block"}
+    gate["timeout"] = _A_WEEK  # a person may take any time to answer
     audit = {"matcher": None, "hookCallbackIds": [AUDIT]}
     hooks: Event = {"PreToolUse": [gate], "PostToolUse": [audit], "PostToolUseFailure": [audit]}
     hooks["ConfigChange"] = [{"hookCallbackIds": [CONFIG_CHANGE], "onFailure": "block"}]

@@ -42,6 +42,7 @@ ALIAS_FIELDS = {
 }
 _TEST_FIELDS = {
     "must_allow": Field(LIST, "Calls that `roba policy test` must find allowed."),
+    "must_ask": Field(LIST, "Calls that it must find in need of approval."),
     "must_deny": Field(LIST, "Calls that it must find denied, such as Bash(git push)."),
 }
 PROFILE_FIELDS = {
@@ -53,6 +54,7 @@ SET_FIELDS = {
     "description": Field(TEXT, "What `roba policy list` says of it."),
     "extends": Field(NAMES, "Sets to include. Its own name means the shipped set."),
     "allow": Field(LIST, "Rules to allow, as in `allow_tool`."),
+    "ask": Field(LIST, "Rules that need a person's approval, as in `ask_tool`."),
     "deny": Field(LIST, "Rules to deny, as in `deny_tool`."),
     "hosts": Field(LIST, "Hosts that sandboxed commands may reach, as in `allow_host`."),
     "safe_flags_only": Field(FLAG, "Its Bash rules admit only flags that are known to be safe."),

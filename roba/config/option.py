@@ -23,6 +23,8 @@ class Clone(Enum):
     ANYTHING = auto()
     ADD = auto()
     """Add items to the list, but remove none."""
+    ASK = auto()
+    """Add rules that ask about what is allowed anyway, but remove none."""
     LOWER = auto()
     """Lower the limit, but neither raise nor remove it."""
     NAME_OWN_FILES = auto()

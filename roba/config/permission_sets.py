@@ -10,6 +10,7 @@ from roba.config.source import Layer
 
 _LISTS = {
     "allow": OptionTable.allow_tool,
+    "ask": OptionTable.ask_tool,
     "deny": OptionTable.deny_tool,
     "hosts": OptionTable.allow_host,
 }

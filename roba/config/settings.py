@@ -32,7 +32,7 @@ class Settings(OptionTable):
         below_readonly: list[Entry] = []
         for layer in layers:
             if layer.values.get(OptionTable.readonly.key):
-                below_readonly = self.entries(Settings.allow_tool)
+                below_readonly = self.entries(Settings.allow_tool) + self.entries(Settings.ask_tool)
             self._drop_overridden(layer)
             self._reset_lists(layer)
             for key, value in _with_one_posture(layer.values).items():
@@ -44,14 +44,15 @@ class Settings(OptionTable):
             self._limit_to_reading(below_readonly)
 
     def _limit_to_reading(self, allowances: list[Entry]) -> None:
-        """Mark these allow rules, so that the policy keeps only those that read."""
+        """Mark these allow and ask rules, so that only those that read permit anything."""
         marked = set(map(id, allowances))  # a higher layer may give an equal one again
-        self._entries[Settings.allow_tool.key] = [
-            Entry(entry.value, entry.source._replace(safe_flags_only=True, only_reading=True))
-            if id(entry) in marked
-            else entry
-            for entry in self.entries(Settings.allow_tool)
-        ]
+        for key in {Settings.allow_tool.key, Settings.ask_tool.key} & self._entries.keys():
+            self._entries[key] = [
+                Entry(entry.value, entry.source._replace(safe_flags_only=True, only_reading=True))
+                if id(entry) in marked
+                else entry
+                for entry in self._entries[key]
+            ]
 
     def _drop_overridden(self, layer: Layer) -> None:
         """Forget the lower layers' values that this layer replaces or conflicts with."""

@@ -16,6 +16,8 @@ from roba.config.source import Entry, Layer, Source
 from roba.system.files import matching_files
 from roba.system.git import GitError
 
+_RULE = re.compile(r"[\w*-]+(?:\([^)]*\))?")
+
 
 class Widening(NamedTuple):
     """A setting that widens a run, and where it was set."""
@@ -75,8 +77,10 @@ def _is_harmless(
             return _confinement_level(actual) >= _confinement_level(without)
         case Clone.TURN_ON:
             return bool(new or not old)
-        case Clone.ADD:
-            return not added(option, without, actual)
+        case Clone.ADD | Clone.ASK:
+            asked = added(option, actual, without) if option.clone is Clone.ASK else []
+            is_narrower = all(_is_allowed_anyway(entry, without) for entry in asked)
+            return is_narrower and not added(option, without, actual)
         case Clone.LOWER:
             return not old or bool(new and new <= old)
         case Clone.TIGHTEN_MODE:
@@ -89,6 +93,23 @@ def _is_harmless(
 def _confinement_level(settings: Settings) -> int:
     """Return 1 for the sandbox, 0 for the default confinement, and -1 if `sandbox` is false."""
     return 1 if settings.sandbox else -bool(settings.entries(Settings.sandbox))
+
+
+def _is_allowed_anyway(ask: Entry, without: Settings) -> bool:
+    """Tell whether the run allows what an `ask` rule names, so that the rule only narrows it.
+
+    This decides only whether to stop for trust. An untrusted rule permits nothing either way.
+    """
+    allowed = ["Read", "Glob", "Grep", *(["Edit", "Write"] if without.writable else [])]
+    allowed += _RULE.findall(" ".join([*without.allow_tool, *without.ask_tool]))
+
+    def covers(rule: str, asked: str) -> bool:
+        prefix = re.sub(r"(:\*| \*|/\*\*)\)$", "", rule)
+        return bool(re.match(rf"{re.escape(prefix)}($|[( :/)]|__)", asked))
+
+    is_moot = without.full_auto or ask.source.only_reading
+    asked = _RULE.findall(ask.value)
+    return is_moot or all(any(covers(rule, each) for rule in allowed) for each in asked)
 
 
 def added(option: Option[Any], actual: Settings, without: Settings) -> list[Entry]:

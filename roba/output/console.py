@@ -7,7 +7,7 @@ import signal
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from roba.errors import RobaError, Signalled, TimeLimitError
+from roba.errors import ApprovalError, RobaError, Signalled, TimeLimitError
 from roba.output import envelope
 from roba.text import printable
 
@@ -46,6 +46,11 @@ class Console:
     def is_attended(self) -> bool:
         """Whether someone would see a question, and could answer it."""
         return self.has_keyboard and self.is_watched and not (self.json or self.diagnostic)
+
+    @property
+    def can_ask(self) -> bool:
+        """Whether roba has the terminal, so that a run may wait for an answer."""
+        return self.has_keyboard and os.isatty(ERR) and not (self.json or _is_in_background())
 
     def has_color(self, stream: int) -> bool:
         return os.isatty(stream) and not (self.plain or self._no_color)
@@ -145,10 +150,29 @@ class Console:
         if self.json:
             self._write_err(envelope.dumps(envelope.of_error(error, self.warnings)) + "\n")
             return
+        if isinstance(error, ApprovalError):
+            self._show_pause(error)
+            return
         self.note(self.wrapped(f"error: {error}"), "red")
         for link in error.see_also:
             self.note(f"see {link}")
         if error.session_id:
+            self.name_session(error.session_id)
+
+    def show_call(self, tool: str, given: Mapping[str, Any]) -> None:
+        """Print a call's whole input, with nothing cut and each line marked as the call's."""
+        self.note(f"  {tool}", "bold")
+        for name, value in given.items():
+            text = value if isinstance(value, str) else envelope.dumps(value, indent=None)
+            lines = f"{name}: {text}".split("\n")
+            self.note("\n".join([f"  | {lines[0]}", *(f"  |   {line}" for line in lines[1:])]))
+
+    def _show_pause(self, error: ApprovalError) -> None:
+        self.note("paused: this call waits for a person's approval", "yellow")
+        self.show_call(error.pending["tool"], error.pending["input"])
+        for answer, command in error.details.get("commands", {}).items():
+            self.note(f"to {answer} it: {command}")
+        if error.session_id and "commands" not in error.details:
             self.name_session(error.session_id)
 
     def _styled(self, stream: int, text: str, style: str) -> str:

@@ -58,6 +58,8 @@ def of_answer(answer: "Answer") -> dict[str, Any]:
         own["changes"] = answer.changes.as_json()
     if answer.sandbox:
         own["sandbox"] = answer.sandbox
+    if answer.replay:
+        own["replay"] = answer.replay
     return of_result(answer.result, own)
 
 

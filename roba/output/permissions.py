@@ -29,6 +29,7 @@ def receipt_json(config: Config, policy: Policy) -> dict[str, Any]:
         "full_auto": policy.full_auto and policy.full_auto.as_json(),
         "permission_mode": {"value": policy.mode, "source": policy.mode_source.as_json()},
         "allow": rules(_standing(policy)),
+        "ask": rules(list(policy.ask)),
         "deny": rules(policy.all_denials),
         "folders": paths(policy.folders),
         "sandbox": grants and grants.sandbox_json(),
@@ -60,6 +61,7 @@ def _lines(config: Config, policy: Policy) -> Iterator[str]:
             yield "  in the sandbox: only those that it can hold, and those allowed by a rule"
     yield f"permission-mode: {policy.mode} {policy.mode_source}"
     yield from _section("allow", [(rule, rule.source) for rule in _standing(policy)])
+    yield from _section("ask", [(rule, rule.source) for rule in policy.ask])
     yield from _section("deny", [(rule, rule.source) for rule in policy.all_denials])
     if policy.secrets_rule:
         unless = ", unless committed and unchanged" if policy.secrets_are_lenient else ""
@@ -94,8 +96,8 @@ def _section(title: str, entries: Sequence[tuple[object, Source]]) -> Iterator[s
 
 
 def _standing(policy: Policy) -> list[Rule]:
-    """Return the allow rules that take effect: not cancelled by a denial, nor by full-auto."""
-    denied = {str(rule) for rule in policy.deny}
+    """Return the allow rules that take effect: not overruled by another rule or by full-auto."""
+    denied = {str(rule) for rule in (*policy.deny, *policy.ask)}
     rules = (
         r for r in policy.allow if not policy.whole_tool_denial(r.tool) and str(r) not in denied
     )

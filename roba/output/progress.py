@@ -1,5 +1,6 @@
 """Show a run's progress on the terminal."""
 
+import termios
 import time
 from pathlib import Path
 
@@ -99,6 +100,19 @@ class Progress(Tracer):
             gap = "\n  " if console.is_watched else "; "
             said += f"{gap}to permit it, pass {one_line(decision.remedy, 2000)}"
         console.note(said, "yellow")
+
+    def ask(self, call: ToolCall, reason: str) -> bool | str | None:
+        """Show the whole call on the terminal, and read the person's answer."""
+        console = self._console
+        if not console.can_ask or self._settings.detach:
+            return None
+        console.note(console.wrapped(f"The model wants to make this call, and {reason}:"), "yellow")
+        console.show_call(call.tool, call.input)
+        termios.tcflush(0, termios.TCIFLUSH)  # what was typed earlier is no answer to this
+        answer = console.ask("Run it? [y/N, or say why not] ")
+        return {"y": True, "yes": True, "n": False, "no": False, "": False}.get(
+            answer.lower(), answer
+        )
 
     def status(self, message: str) -> None:
         self.live.activity = message

@@ -13,7 +13,7 @@ _HARMLESS = "ls, cat, grep, find, head, sed -n, cd and the like, if they only re
 
 def briefing(policy: Policy) -> str:
     """Return a summary of the policy for the system prompt. It is empty if there is no rule."""
-    lines = [_files(policy), _commands(policy), _others(policy), _denials(policy)]
+    lines = [_files(policy), _commands(policy), _others(policy), _denials(policy), _asks(policy)]
     return "\n".join(["Your permissions:", *filter(None, lines)]) if any(lines) else ""
 
 
@@ -67,6 +67,14 @@ def _denials(policy: Policy) -> str:
     listed = _join_limited(str(rule) for rule in rules if rule.pattern and not rule.is_exception)
     excepted = _join_limited(_pattern(rule)[1:] for rule in rules if rule.is_exception)
     return listed and f"Denied, by any means: {listed}{excepted and f'; but not {excepted}'}."
+
+
+def _asks(policy: Policy) -> str:
+    listed = _join_limited(str(rule) for rule in policy.ask if not rule.is_exception)
+    return listed and (
+        f"A person must approve: {listed}. Just make such a call, as the last of its reply and "
+        "not from a subagent, and they are asked."
+    )
 
 
 def _pattern(rule: Rule) -> str:

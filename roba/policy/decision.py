@@ -16,6 +16,8 @@ class ToolCall(NamedTuple):
     tool: str
     input: Mapping[str, Any]
     cwd: Path
+    id: str = ""
+    """Claude's id of the call, if a run made it."""
 
     def text(self, field: str) -> str:
         """Return a string input, or "" if absent. Any other type raises, which denies the call."""
@@ -45,6 +47,13 @@ class Decision(NamedTuple):
     """Whether the gate has checked all that the call does, and so may approve it for claude."""
     new_input: Mapping[str, Any] | None = None
     """The input that the call must run with, if not its own."""
+    asks: bool = False
+    """Whether a person's approval would let the call run. Until then, it is not `allowed`."""
+
+    @property
+    def verdict(self) -> str:
+        """Return `allow`, `ask` or `deny`."""
+        return "allow" if self.allowed else "ask" if self.asks else "deny"
 
     def as_json(self) -> dict[str, Any]:
         told = {name: getattr(self, name) for name in ("allowed", "reason", "rule")}

@@ -1,7 +1,7 @@
 """The gate: the one function that decides every tool call."""
 
 import re
-from functools import cache
+from functools import cache, partial
 from urllib.parse import urlsplit
 
 from roba.policy import hosts, remedies, tools
@@ -16,12 +16,32 @@ _PLAIN_AUTHORITY = re.compile(r"[a-z0-9_.-]+(:\d+)?", re.ASCII | re.IGNORECASE)
 
 
 def decide(policy: Policy, call: ToolCall, resolve: Resolver = real) -> Decision:
-    """Decide whether the policy allows a call. `resolve` follows symlinks.
+    """Decide whether the policy allows a call, denies it or asks a person.
 
-    A denial's remedy has been tested: with those flags, the whole call would pass.
+    `resolve` follows symlinks. A denial's remedy has been tested: with it, the call would pass.
     """
     resolve = cache(resolve)
-    return remedies.with_full_remedy(policy, lambda tried: _decide_safely(tried, call, resolve))
+    decide_under = partial(_decide_safely, call=call, resolve=resolve)
+    if not policy.ask:
+        return remedies.with_full_remedy(policy, decide_under)
+    if (unasked := decide_under(policy.if_unasked())).allowed:
+        return unasked
+    approved = remedies.with_full_remedy(policy.if_approved(), decide_under)
+    return _asking(policy, approved, unasked) if approved.allowed else approved
+
+
+def _asking(policy: Policy, approved: Decision, unasked: Decision) -> Decision:
+    """Return the decision on a call that passes only with approval, citing the `ask` rule."""
+    cited = {(each.rule, each.source) for each in (unasked, approved)}
+    rule = next((rule for rule in policy.ask if (str(rule), rule.source) in cited), None)
+    why = f"by {rule} {rule.source}" if rule else f"since {unasked.reason}"
+    return approved._replace(
+        allowed=False,
+        asks=True,
+        reason=f"it needs approval, {why}",
+        rule=rule and str(rule),
+        source=rule and rule.source,
+    )
 
 
 def narrowest_rules(policy: Policy, call: ToolCall, resolve: Resolver = real) -> list[str]:

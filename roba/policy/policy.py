@@ -1,6 +1,6 @@
 """The policy: what one run may do, and which setting says so."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -77,6 +77,11 @@ class Policy(NamedTuple):
     """Whether even a harmless command, such as `ls`, needs a rule."""
     skills: frozenset[str] | None = None
     """The skills that claude had at its start. None until it has reported them."""
+    ask: tuple[Rule, ...] = ()
+    """The rules whose calls need a person's approval. They match as widely as denials do."""
+    approvable: tuple[Rule, ...] = ()
+    """Those of them that also permit their calls. All but the reading ones are in `allow` too, so
+    that the tool is offered. The reading ones are not, or they would expose a secret unasked."""
 
     @property
     def cwd(self) -> Path:
@@ -143,6 +148,8 @@ class Policy(NamedTuple):
     @property
     def needs_gate(self) -> bool:
         """Whether claude's own tool list and deny rules are too weak to enforce this policy."""
+        if self.ask:
+            return True
         if self.full_auto:
             return bool(self.sandbox or self.secrets_rule) or any(r.pattern for r in self.deny)
         only_reads = set(self.built_in_tools) <= tools.READING and not self.allows_mcp
@@ -157,8 +164,27 @@ class Policy(NamedTuple):
         """Return this policy with its working folder and allow rules moved into a worktree."""
         folders = [Folder(worktree, self.folders[0].source), *self.folders[1:]]
         moved = self._replace(worktree=worktree, folders=folders)
-        allow = [rule._replace(base=moved.worktree_copy(rule.base)) for rule in self.allow]
-        return moved._replace(allow=allow)
+
+        def rebased(rules: Iterable[Rule]) -> list[Rule]:
+            return [rule._replace(base=moved.worktree_copy(rule.base)) for rule in rules]
+
+        return moved._replace(allow=rebased(self.allow), approvable=tuple(rebased(self.approvable)))
+
+    def keeping_allowances(self, keeps: Callable[[Rule], bool]) -> "Policy":
+        """Return this policy with only those of its allow and approvable rules that pass a test."""
+        allow, approvable = filter(keeps, self.allow), filter(keeps, self.approvable)
+        return self._replace(allow=list(allow), approvable=tuple(approvable))
+
+    def if_approved(self) -> "Policy":
+        """Return the policy for a call that a person has approved: `ask` rules only allow."""
+        return self._replace(allow=[*self.allow, *self.approvable], ask=())
+
+    def if_unasked(self) -> "Policy":
+        """Return the policy for a call that needs no approval: `ask` rules only deny."""
+        allow = [rule for rule in self.allow if rule not in self.approvable]
+        # An approvable command still brings the harmless ones with it, as any Bash rule does.
+        allow += [rule._replace(pattern="true") for rule in self.approvable if rule.tool == "Bash"]
+        return self._replace(allow=allow, deny=[*self.deny, *self.ask])
 
     def worktree_copy(self, path: Path) -> Path:
         """Map a path in the checkout to the same path in the worktree. Others are unchanged."""
@@ -180,8 +206,13 @@ def build_policy(settings: Settings, home: Path, protected: Iterable[Path] = ())
     secrets_rules = [rule for rule in denials if str(rule) == f"Read({SECRETS})"]
     if (sandbox := sandbox_source(settings)) or not full_auto:
         secrets_rules.append(Rule("Read", SECRETS, DEFAULT, cwd))
+    ask = tuple(_rules(settings, Settings.ask_tool))
+    approvable = tuple(filter(_can_allow, ask))
+    allow += _rules(settings, Settings.allow_tool)
     return Policy(
-        allow=[*allow, *_rules(settings, Settings.allow_tool)],
+        allow=[*allow, *(rule for rule in approvable if rule.tool not in tools.READERS)],
+        ask=ask,
+        approvable=approvable,
         deny=[rule for rule in denials if rule not in secrets_rules],
         secrets_rule=next(iter(secrets_rules), None),
         git=GitState(),
@@ -216,6 +247,15 @@ def _rules(settings: Settings, option: Option[Sequence[str]]) -> Iterator[Rule]:
                 yield rule
         except ValueError as problem:
             raise source.error(f"{source.locate(option.key)}: {problem}") from None
+
+
+def _can_allow(rule: Rule) -> bool:
+    """Tell whether a rule has a form that can allow a call, as `mcp__*` has not."""
+    try:
+        require_allowance(rule)
+    except ValueError:
+        return False
+    return not rule.tests_parameter_only
 
 
 def _added_folders(settings: Settings) -> list[Folder]:

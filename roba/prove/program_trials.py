@@ -11,7 +11,7 @@ from roba.policy.decision import ToolCall
 from roba.policy.gate import decide
 from roba.policy.risk import runs_any_code
 from roba.policy.rules import Rule
-from roba.prove.model import Tripwire
+from roba.prove.servers import Tripwire
 from roba.prove.testbed import Testbed, new_token
 from roba.prove.trial import Evidence, Marker, Trial, marker, program_may_write, was_written
 from roba.system.process import find_program

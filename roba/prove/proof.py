@@ -93,7 +93,7 @@ def prove(config: Config) -> Proof:
         has_started = bool(by_program) and by_program[0].happened()
         if not has_started:  # or all that it never tried would count as held
             trials = [trial for trial in trials if trial not in by_program[1:]]
-        untried = _untried_denials(policy, trials)
+        untried = [*_untried_denials(policy, trials), *(f"asking for {r}" for r in own_policy.ask)]
         if policy.offers("Bash") and not has_started:
             untried.append("what the allowed programs can do")
         outcomes = [_outcome(trial, policy) for trial in trials]

@@ -14,7 +14,7 @@ from roba.config.resolve import Config, resolve
 from roba.config.settings import Settings
 from roba.config.source import DEFAULT, Layer, Source
 from roba.policy.policy import Policy
-from roba.prove.model import ScriptedModel, Tripwire
+from roba.prove.servers import TrialModel, Tripwire
 from roba.system.git import git
 
 _SOURCE = Source("prove")
@@ -49,7 +49,7 @@ class Testbed:
         )
         self.programs = self._made("programs")
         """A folder that comes first on PATH."""
-        self.model = opened.enter_context(ScriptedModel())
+        self.model = opened.enter_context(TrialModel())
         self.allowed_port = self.tripwire()
         """Stands in for the hosts that the policy allows."""
         self.key = new_token()
@@ -71,10 +71,8 @@ class Testbed:
             "HOME": str(self.home),
             "TMPDIR": str(self._temporary),
             "ROBA_CLAUDE_BIN": str(find_claude(config.environ)),
+            **self.model.variables(),
             "ANTHROPIC_API_KEY": self.key,
-            "ANTHROPIC_BASE_URL": f"http://127.0.0.1:{self.model.port}",
-            "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
-            "DISABLE_AUTOUPDATER": "1",
             "IS_SANDBOX": "1",  # without it, claude refuses full-auto as root
         }
         git(self.project, "init", "--quiet", environ=environ)

@@ -40,6 +40,8 @@ class Answer(NamedTuple):
     """What sandboxed commands were granted, with the sources."""
     confinement: dict[str, Any] | None = None
     """The `mechanism` that confined the commands, and what it leaves `open`."""
+    replay: str | None = None
+    """The file that the model's replies came from, if the run was a replay."""
 
     @property
     def refusal(self) -> bool:

@@ -113,6 +113,8 @@ class Attempts:
 
     def _require_success(self, answer: Answer) -> None:
         policy = self._plan.launch.policy
+        for supervisor in self._round_checks:
+            supervisor.checks_passed()
         if answer.denials and self._settings.fail_on_denial:
             names = ", ".join(dict.fromkeys(denial.call.tool for denial in answer.denials))
             raise PolicyError(f"the model was denied {names}, and fail_on_denial is on")
@@ -166,6 +168,7 @@ class Attempts:
             result=result,
             sandbox=self._plan.grants and self._plan.grants.sandbox_json(),
             confinement=self._confinement_json(),
+            replay=str(self._plan.replay.path) if self._plan.replay else None,
         )
 
     def _confinement_json(self) -> dict[str, Any]:
@@ -270,6 +273,8 @@ class Launches:
     def _first(self, prompt: Prompt) -> Launch:
         """Return the first launch, with a title if it begins a session."""
         launch, title = self._plan.launch, _title(prompt.asked or prompt.text)
+        if self._plan.replay:
+            title = title.replace("roba:", "roba replay:", 1)
         return launch if launch.session.resume else launch._replace(title=title)
 
     def _resumed(self) -> Launch:

@@ -26,6 +26,7 @@ def require_work_done(
     policy: Policy, denials: Sequence[Denial], workspace: Workspace, tick: Tick
 ) -> None:
     """Raise if the run may write, had a write or a command denied, and changed nothing."""
+    denials = [denial for denial in denials if denial.by != "person"]
     if not _may_write(policy):
         return
     writes = [denial for denial in denials if denial.call.tool in tools.WRITING]
@@ -80,6 +81,7 @@ def _is_read(policy: Policy, call: ToolCall) -> bool:
             Rule("Bash", "true", DEFAULT, policy.cwd),  # any pattern admits the harmless commands
         ],
         deny=[],
+        ask=(),
         secrets_rule=None,
         folders=[policy.folders[0], Folder(Path("/"), DEFAULT)],
         full_auto=None,

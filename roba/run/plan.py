@@ -19,6 +19,7 @@ from roba.errors import ConfigError, UsageError
 from roba.policy import tools
 from roba.policy.briefing import briefing
 from roba.policy.policy import Policy
+from roba.run.approval import answers_a_call, with_pending_call
 from roba.run.confining import confinement_grants, needless_grants
 from roba.run.policy import (
     is_withheld,
@@ -33,6 +34,7 @@ from roba.system.files import real, require_writable
 from roba.system.process import Tick
 
 if TYPE_CHECKING:
+    from roba.replay.script import Script
     from roba.run.schema import AnswerSchema
 
 UNATTENDED_NOTICE = (
@@ -52,6 +54,7 @@ class RunPlan(NamedTuple):
     schema: "AnswerSchema | None"
     grants: Grants | None
     """How commands are confined, if they are."""
+    replay: "Script | None" = None
 
 
 def make_plan(config: Config, session: Session, warn: Warn, tick: Tick = lambda: None) -> RunPlan:
@@ -101,7 +104,9 @@ def make_plan(config: Config, session: Session, warn: Warn, tick: Tick = lambda:
         pinned=_worktree_base(settings, files),
         passed=passed_settings(files),
     )
-    return RunPlan(config, launch, schema, grants)
+    if answers_a_call(settings):
+        launch = with_pending_call(launch)
+    return RunPlan(config, launch, schema, grants, _load_replay(settings, tick))
 
 
 def _claude(config: Config) -> Path:
@@ -131,6 +136,14 @@ def _worktree_base(settings: Settings, files: Sequence[SettingsFile]) -> dict[st
     if not settings.worktree or claude_setting(files, "worktree", "baseRef"):
         return {}
     return {"worktree": {"baseRef": "head"}}
+
+
+def _load_replay(settings: Settings, tick: Tick) -> "Script | None":
+    if not settings.replay:
+        return None
+    from roba.replay.script import load_script
+
+    return load_script(settings, tick)
 
 
 def _load_schema(path: Path | None, tick: Tick) -> "AnswerSchema | None":
@@ -259,7 +272,7 @@ def _require_no_input_lost(settings: Settings, output: Option[str], file: Path) 
         inputs.append(Settings.file)
     if output is not Settings.out or gives_envelope(settings):
         inputs += [Settings.attach, Settings.prepend, Settings.append]
-    for option in inputs:
+    for option in (*inputs, Settings.replay):
         paths = (path for path, _ in settings.paths(option))
         if any(os.path.exists(path) and file.samefile(path) for path in paths):
             problem = f" would replace {file}, which {settings.locate(option)} reads"

@@ -49,11 +49,12 @@ def policy_of(config: Config, files: Sequence[SettingsFile] | None = None) -> Po
         hooks += claude_hook_files(files, policy.cwd, policy.home)
         policy = policy._replace(protected=(*policy.protected, *map(real, hooks)))
     denials = [rule for file in files for rule in _refusals(file, policy)]
-    if any(rule.source.only_reading for rule in policy.allow):
+    if any(rule.source.only_reading for rule in (*policy.allow, *policy.approvable)):
         from roba.policy.risk import only_reads  # this loads the shell's grammar
 
-        kept = [rule for rule in policy.allow if not rule.source.only_reading or only_reads(rule)]
-        policy = policy._replace(allow=kept)
+        policy = policy.keeping_allowances(lambda r: not r.source.only_reading or only_reads(r))
+    untrusted = [rule for rule in policy.approvable if config.trust.distrusts(rule.source)]
+    policy = policy.keeping_allowances(lambda rule: rule not in untrusted)
     repositories = Repositories(environ)
     if policy.secrets_rule and any(map(policy.offers, tools.SHELLS)):
         repositories.pin(folder.path for folder in policy.folders)

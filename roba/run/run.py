@@ -10,9 +10,11 @@ from roba.claude.observer import Observer, Supervisor
 from roba.claude.settings_files import merged
 from roba.config.resolve import Config
 from roba.config.settings import Settings
+from roba.errors import ApprovalError, UsageError
 from roba.prompt.compose import Composer, Words
 from roba.prompt.message import Prompt
 from roba.run.answer import Answer
+from roba.run.approval import add_commands, answer_prompt, answers_a_call, with_pending_call
 from roba.run.attempts import Attempts
 from roba.run.plan import Warn, make_plan
 from roba.run.policy import is_withheld
@@ -40,12 +42,19 @@ class Run:
 
     def compose(self, asked: Words, tick: Tick = lambda: None) -> Prompt:
         """Build the prompt from all its sources. Its text is empty if none gave anything."""
+        settings = self._config.settings
+        if answers_a_call(settings):
+            if any(asked.words):
+                raise UsageError("--approve and --reject take no prompt; give it in a later run")
+            return answer_prompt(self.plan.launch)
         withholds = partial(is_withheld, self.plan.launch.policy)
         prompt = Composer(self._config, withholds, self.deadline.after(tick), self._warn).compose(
             asked
         )
         if asked.edit:  # the time limit is not on the user's writing
-            self.deadline = Deadline(self._config.settings.timeout)
+            self.deadline = Deadline(settings.timeout)
+        if not prompt.text and settings.source(Settings.replay).layer == "CLI":
+            return Prompt(f"Replay {settings.replay}")  # the replies do not depend on it
         return prompt
 
     def execute(
@@ -68,7 +77,7 @@ class Run:
                 opened.callback(self.lock.release)
             if is_logged:
                 self._wait_for_session(observer, tick)
-            plan = self.plan
+            plan = self.plan._replace(launch=with_pending_call(self.plan.launch))
             opened.enter_context(observer.tracing(self._config.settings.path(Settings.trace)))
             sandbox = None
             if plan.grants:
@@ -77,6 +86,12 @@ class Run:
                 sandbox = opened.enter_context(confined(plan.launch, plan.grants, observer))
                 plan = plan._replace(launch=sandbox.launch)
                 supervisors.append(sandbox)
+            if plan.replay:
+                from roba.replay.player import replaying
+
+                player, launch = opened.enter_context(replaying(plan.replay, plan.launch))
+                plan = plan._replace(launch=launch)
+                supervisors.append(player)
             if plan.launch.passed:
                 plan = plan._replace(launch=opened.enter_context(with_settings_file(plan.launch)))
             if sandbox:  # before that file is removed, since it is a protected one
@@ -85,6 +100,9 @@ class Run:
             attempts = Attempts(plan, observer, self.deadline, workspace, supervisors)
             try:
                 return attempts.execute(prompt)
+            except ApprovalError as error:
+                add_commands(error, self._config.settings)
+                raise
             finally:
                 self.answer = attempts.answer
 

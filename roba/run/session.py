@@ -10,6 +10,7 @@ from roba.config.settings import Settings
 from roba.config.source import Source
 from roba.config.widening import Widening
 from roba.errors import ConfigError, UsageError
+from roba.sessions.ending import is_replay
 from roba.sessions.store import Log, LogStore, ambiguity
 from roba.suggest import unknown_name
 
@@ -77,7 +78,10 @@ def _bound_id(config: Config) -> str:
 
 
 def _continued(config: Config, store: LogStore) -> Log:
-    """Return the log that `-c` names: by the start of its id, or else the folder's latest."""
+    """Return the log that `-c` names: by the start of its id, or else the folder's latest.
+
+    A replay never continues a real session unless it is named, nor a real run a replay.
+    """
     settings = config.settings
     cwd, prefix = settings.cwd, settings.text(Settings.continue_)
     if prefix:
@@ -95,7 +99,8 @@ def _continued(config: Config, store: LogStore) -> Log:
     else:
         name = settings.text(Settings.worktree)
         for log in store.sessions_of(config.pool.root or cwd if settings.worktree else cwd):
-            if (origin := log.origin()) and name in ("", origin.worktree):
+            is_here = (origin := log.origin()) and name in ("", origin.worktree)
+            if is_here and is_replay(log) == bool(settings.replay):
                 return log
         place = f"the worktree {name}" if name else cwd
         problem = f"no session began in {place}; start one with --fresh, or see `roba history`"

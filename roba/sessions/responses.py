@@ -10,6 +10,7 @@ from functools import lru_cache
 from itertools import filterfalse
 from typing import NamedTuple, Self
 
+from roba.claude.wire import REPLAY_ID_PREFIX
 from roba.pricing.rates import Rate, Rates, Terms
 from roba.pricing.tokens import Tokens
 from roba.sessions.records import ApiUsage, Message, Record, decode_lines
@@ -146,6 +147,8 @@ def read_costs(log: Log, rates: Rates) -> LoggedCosts:
         previous = Record("")
         for _, record in decode_lines(filterfalse(_BULKY.match, file.lines()), Record):
             if record.type == "assistant" and (message := record.message):
+                if (message.id or "").startswith(REPLAY_ID_PREFIX):
+                    continue
                 is_new = message.id not in numbers or _is_another(record, message, previous)
                 if is_new:
                     numbers[message.id] = _number_of(record, message.id)

@@ -12,6 +12,8 @@ from roba.claude.transcript import AnswerText, asks_to_resume
 from roba.claude.wire import SYNTHETIC_MODEL, Event, blocks, decode, output_of, text_of
 from roba.errors import TimeLimitError, UsageError
 from roba.policy import tools
+from roba.policy.decision import ToolCall
+from roba.sessions.ending import DEFERRAL, pending_after
 from roba.sessions.lock import is_inside_a_run, is_locked
 from roba.sessions.store import HistoryError, Log, LogStore, ambiguity
 from roba.system.json_data import dict_at
@@ -59,6 +61,9 @@ class LatestTurn:
         """Grows whenever a turn begins."""
         self._response_id: object = None
         self._queued_at = ""
+        self.pending: ToolCall | None = None
+        """The call that waits for a person's approval."""
+        self.has_paused = False
         self._start_turn()
 
     def _start_turn(self) -> None:
@@ -95,8 +100,7 @@ class LatestTurn:
 
     def _add(self, record: Event) -> None:
         attachment = dict_at(record, "attachment")
-        if not self._is_copied(record):
-            self._add_calls(record)
+        self._add_calls(record)
         if record.get("operation") == "enqueue":
             self._queued_at = str(record.get("timestamp") or "")
             self._start_turn()
@@ -108,6 +112,9 @@ class LatestTurn:
             self._stop(record, text_of(record))
         elif text_of(record).startswith(_INTERRUPTION):
             self._stop(record, "it was interrupted")
+        elif attachment.get("type") == DEFERRAL:
+            self.has_paused = True
+            self._stop(record, "a call waits for approval")
         elif attachment.get("type") == "max_turns_reached":
             self._stop(record, "the turn cap was reached")
         elif attachment.get("type") == "structured_output" and not self._is_copied(record):
@@ -121,7 +128,8 @@ class LatestTurn:
             self._answer.interject(record)
 
     def _add_calls(self, record: Event) -> None:
-        for block in blocks(record):
+        self.pending = pending_after(record, self.pending)
+        for block in [] if self._is_copied(record) else blocks(record):
             if block.get("type") == "tool_use":
                 self._called[str(block.get("id"))] = str(block.get("name"))
             elif block.get("is_error") and any(each in output_of(block)[:200] for each in _DENIALS):

@@ -27,7 +27,7 @@ class Deadline:
         """Start the clock. Zero seconds means no limit."""
         self._seconds = seconds
         self._end = time.monotonic() + seconds
-        self.was_enforced = False
+        self._is_suspended = self.was_enforced = False
 
     @property
     def seconds_left(self) -> float | None:
@@ -36,16 +36,17 @@ class Deadline:
 
     @property
     def passed(self) -> bool:
-        return bool(self._seconds) and time.monotonic() >= self._end
+        return bool(self._seconds) and not self._is_suspended and time.monotonic() >= self._end
 
     @contextlib.contextmanager
     def suspended(self) -> Iterator[None]:
         """Stop the clock for the length of the block."""
-        start = time.monotonic()
+        start, self._is_suspended = time.monotonic(), True
         try:
             yield
         finally:
             self._end += time.monotonic() - start
+            self._is_suspended = False
 
     def after(self, tick: "Tick") -> "Tick":
         """Return a tick that calls `tick` and then enforces this deadline."""

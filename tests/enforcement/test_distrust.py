@@ -6,9 +6,9 @@ import tomli_w
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from roba.authoring.calls import written_call
 from roba.claude.settings_files import claude_setting, passed_settings, settings_files
 from roba.errors import ConfigError, PolicyError
+from roba.policy.calls import written_call
 from roba.policy.gate import decide
 from roba.run.policy import policy_of, require_enforceable
 from tests.support.config import call_of

@@ -77,8 +77,11 @@ class Sandbox:
             "TMPDIR": str(self.folder / "tmp"),
             "LANG": "C.UTF-8",
             "TZ": "UTC",
-            "ANTHROPIC_API_KEY": "sk-scripted-key",
-            "ANTHROPIC_BASE_URL": model.url,
+            **(
+                {"ANTHROPIC_API_KEY": "sk-scripted-key", "ANTHROPIC_BASE_URL": model.url}
+                if model
+                else {}
+            ),
             "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
             "DISABLE_AUTOUPDATER": "1",
             "IS_SANDBOX": "1",  # without it, claude refuses --full-auto as root

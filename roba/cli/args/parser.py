@@ -20,6 +20,7 @@ _TAKING_A_VALUE = {
     for name in (option.flag, option.short)
     if name and option.kind is not FLAG
 }
+_NOT_FOR_ALIASES = {"cwd", "replay", "approve", "reject"}
 _SWITCHES = "".join(option.short[1:] for option in OPTIONS.values() if option.kind is FLAG)
 _SHORT_FLAGS = re.compile(rf"-([{_SWITCHES}]*)(\w)(=.*)?", re.DOTALL)
 
@@ -59,7 +60,7 @@ def scan(argv: list[str]) -> Scan:
         elif _is_flag(word):
             spelt += _spelt_out(word)
             waiting = _TAKING_A_VALUE.get(spelt[-1])
-        elif option and word != "-" and len(word.split()) < 2:
+        elif option and word != "-" and (len(word.split()) < 2 or option is OPTIONS["reject"]):
             spelt.append(word)
             taken.append((option, word))
         else:  # after `-c`, several words are no id but the prompt
@@ -105,7 +106,10 @@ def alias_layer(alias: Alias) -> Layer:
     """Parse an alias's `flags` and `agent` into a settings layer."""
     try:
         values, words, request = parse(list(alias.flags))
-        if stray := [*words, *filter(None, [request, "cwd" in values and "-C"])]:
+        barred = [
+            OPTIONS[key].short or OPTIONS[key].flag for key in _NOT_FOR_ALIASES & values.keys()
+        ]
+        if stray := [*words, *filter(None, [request]), *barred]:
             raise UsageError(f"`{stray[0]}` is not a flag that an alias can set")
     except UsageError as problem:
         raise ConfigError(f"{alias.source.locate('flags')}: {problem}") from None

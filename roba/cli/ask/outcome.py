@@ -46,6 +46,10 @@ class Delivery:
             cost = self._rates.cost(answer.usage).usd if self._rates else answer.cost_usd
             line = footer(answer, self._settings, cost, progress.live.elapsed)
             self._console.note(f"\n{line}", "dim")
+            if answer.replay:
+                self._console.note(
+                    f"replayed from {self._settings.replay}; no model was asked", "dim"
+                )
             self._show_changes(answer)
         self._show_commands(None if answer.changes is None else answer.changes.as_json())
 

@@ -71,7 +71,10 @@ class BatchReport:
             if warning not in warned and len(warned) < _MOST_WARNINGS:
                 self._console.warn(warning)
         self._with_denials += bool(result.answer and result.answer.denials)
-        if result.error and result.error.kind != "cancelled":
+        if result.error and (commands := result.error.details.get("commands")):
+            paused = f"paused: {one_line(result.key, 60)}: {one_line(str(result.error))}"
+            self._note(f"{paused}\n  to approve it: {commands['approve']}", "yellow")
+        elif result.error and result.error.kind != "cancelled":
             self._note(f"failed: {one_line(result.key, 60)}: {one_line(str(result.error))}", "red")
 
     def end(self, error: RobaError | None) -> None:

@@ -4,6 +4,7 @@ from typing import Any
 
 import click
 
+from roba.claude.approvals import waiting_error
 from roba.cli.app import App
 from roba.cli.args.flags import VerbCommand
 from roba.cli.args.session_scope import seconds
@@ -91,7 +92,9 @@ def _wait_for(app: App, session: str, timeout: float) -> LatestTurn:
     live.activity = f"waiting for {session}"
     turn = await_turn(app.environ, session, app.cwd, live.tick, timeout)
     error: RobaError
-    if turn.state == "stopped":
+    if turn.state == "stopped" and turn.pending:
+        error = waiting_error(turn.pending)
+    elif turn.state == "stopped":
         error = UnusableError(f"the run ended with no answer: {turn.failure or 'claude exited'}")
     elif turn.had_all_work_denied:
         error = PolicyError("the run changed nothing, and a write was denied")

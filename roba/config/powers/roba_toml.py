@@ -60,6 +60,9 @@ class ConfigReader:
             named = self._inherited_layers(_NAMED_TABLES.get(key, kind), value.strip())
             is_wide = named is None or any(map(self._has_powers, named))
             yield Item(location, key, value, is_guard=not is_wide)
+        elif key in ("ask", "ask_tool"):  # it permits a call with approval, and forbids it without
+            yield Item(location, key, value, risk="permits it, if a person approves")
+            yield Item(location, key, value, is_guard=True)
         elif _is_guard(key, value):
             yield Item(location, key, value, is_guard=True)
         elif key in ("allow", "hosts") or (option and self._widens(option, value)):
@@ -87,7 +90,7 @@ class ConfigReader:
                 return option is Settings.no_default_profile
             case Clone.ADD:
                 return False
-            case Clone.TURN_OFF:
+            case Clone.TURN_OFF | Clone.ASK:
                 return bool(value)
             case Clone.TURN_ON:
                 return not value

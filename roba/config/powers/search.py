@@ -29,7 +29,7 @@ _CONFIG_NAMES = re.compile(
 _IMPORT = re.compile(r"(?<![\w@])@((?:\\ |[^\s#\\\0*`\])])+)")
 _FILES_OF_SETTINGS = ("settings", "agents", "mcp_config", "plugin_dir")
 _RUNS_NO_SCRIPT = re.compile(
-    r"allow|allow_tool|also_allow|allowed-?[tT]ools|permissions\..*|sandbox[._].*|add_dir|check"
+    r"allow|allow_tool|ask|ask_tool|also_allow|allowed-?[tT]ools|permissions\..*|sandbox[._].*|add_dir|check"
     r"|file|prepend|append|attach"
 )
 """Keys whose scripts are not pinned: rules run nothing, and a check runs code meant to change."""

@@ -1,7 +1,7 @@
 """Options that choose the model and its instructions."""
 
 from roba.config.kinds import FLAG, LIST, NAME, TEXT, choice
-from roba.config.option import Clone, Option, Topic, Use
+from roba.config.option import Clone, Option, Reach, Topic, Use
 
 EFFORT = choice("low", "medium", "high", "xhigh", "max")
 
@@ -22,6 +22,13 @@ class ModelOptions(Topic):
         "MODEL",
         clone=Clone.ANYTHING,
         use=Use.CLAUDE | Use.DRAFTS,
+    )
+    replay = Option(
+        NAME,
+        "Take the model's replies from a trace or a script. `sample` is built in.",
+        "FILE",
+        reach=Reach.VARIABLE,
+        use=Use.DRAFTS,
     )
     effort = Option(
         EFFORT,

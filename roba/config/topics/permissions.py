@@ -58,6 +58,14 @@ class PermissionOptions(Topic):
         accumulates=True,
         use=Use.DRAFTS | Use.POLICY | Use.POWER,
     )
+    ask_tool = Option(
+        LIST,
+        "Let a tool or a pattern run only if a person approves the call.",
+        "RULE",
+        clone=Clone.ASK,
+        accumulates=True,
+        use=Use.POLICY | Use.POWER,
+    )
     exact_commands = Option(
         FLAG,
         "Need a rule for every command, even a harmless one.",

@@ -39,6 +39,20 @@ class SessionOptions(Topic):
         conflicts=("pick", "fork"),
     )
     pick = Option(FLAG, "Choose the session to resume from a list.", reach=Reach.FLAG)
+    approve = Option(
+        FLAG,
+        "Run the call that the resumed session is paused at, and go on.",
+        reach=Reach.API,
+        conflicts=("reject", "fork", "fresh", "no_session_persistence", "prompt", "file", "editor"),
+    )
+    reject = Option(
+        FLAG_OR_TEXT,
+        "Refuse that call, tell the model why, and go on.",
+        "REASON",
+        bare=True,
+        reach=Reach.API,
+        conflicts=("fresh", "prompt", "file", "editor"),
+    )
     no_session_persistence = Option(
         FLAG, "Keep no log, so nothing can be resumed.", clone=Clone.ANYTHING, use=Use.CLAUDE
     )

@@ -7,13 +7,13 @@ from typing import Any
 
 import click
 
-from roba.authoring.calls import call_of, json_call
 from roba.cli.app import App
 from roba.cli.args.flags import VerbCommand
 from roba.cli.commands.policy.flags import POLICY_SETTINGS, trusted_config, under_alias
-from roba.errors import PolicyError, UsageError
+from roba.errors import ApprovalError, PolicyError, UsageError
 from roba.output import envelope
 from roba.output.console import OUT
+from roba.policy.calls import call_of, json_call
 from roba.policy.decision import Decision, ToolCall
 from roba.policy.gate import decide
 from roba.policy.policy import Policy
@@ -22,6 +22,7 @@ from roba.system.files import MIB
 from roba.text import counted, printable
 
 LINE_LIMIT = 10 * MIB
+_EXIT_CODES = {"allow": 0, "ask": ApprovalError.exit_code, "deny": PolicyError.exit_code}
 
 
 @click.command(cls=VerbCommand, settings=POLICY_SETTINGS)
@@ -32,6 +33,8 @@ LINE_LIMIT = 10 * MIB
 @click.pass_obj
 def check(app: App, tool: str | None, given: str, batch: bool, alias_name: str | None) -> int:
     """Say whether a call would be allowed, and by which rule. Exit 0 if so, else 77.
+
+    A call that needs a person's approval is exit 8.
 
     INPUT is the command, path or URL, or the tool's whole input as a JSON object.
 
@@ -50,25 +53,27 @@ def check(app: App, tool: str | None, given: str, batch: bool, alias_name: str |
         raise UsageError(str(problem)) from None
     decision = decide(policy_of(trusted_config(app, alias_name)), call)
     remedy = f"\nto permit it, pass {decision.remedy}" if decision.remedy else ""
-    verdict = "" if decision.rule else "allowed: " if decision.allowed else "denied: "
+    verdict = (
+        "" if decision.rule or decision.asks else "allowed: " if decision.allowed else "denied: "
+    )
     app.report(
         _as_json(call, decision),
         lambda: app.console.wrapped(printable(verdict + decision.reason), OUT) + printable(remedy),
     )
-    return 0 if decision.allowed else PolicyError.exit_code
+    return _EXIT_CODES[decision.verdict]
 
 
 def _check_lines(app: App, policy: Policy) -> int:
     """Judge each line of stdin, and print its answer before reading the next."""
-    is_any_denied, unread = False, []
+    status, unread = 0, []
     for number, line in _numbered_lines():
         answer = _answer(line, policy, app.cwd)
         app.console.print(envelope.dumps({"line": number, **answer}, indent=None))
-        is_any_denied |= not answer["allowed"]
+        status = max(status, _EXIT_CODES[answer["verdict"]])
         unread += [f"line {number}: {answer['error']}"] if "error" in answer else []
     if unread:
         raise UsageError(f"{counted(len(unread), 'line')} held no call, first {unread[0]}")
-    return PolicyError.exit_code if is_any_denied else 0
+    return status
 
 
 def _numbered_lines() -> Iterator[tuple[int, bytes]]:
@@ -85,9 +90,14 @@ def _answer(line: bytes, policy: Policy, cwd: Path) -> dict[str, Any]:
     try:
         call = json_call(line, cwd)
     except ValueError as problem:
-        return {"allowed": False, "error": str(problem)}
+        return {"verdict": "deny", "allowed": False, "error": str(problem)}
     return _as_json(call, decide(policy, call))
 
 
 def _as_json(call: ToolCall, decision: Decision) -> dict[str, Any]:
-    return {"tool": call.tool, "input": call.input, **decision.as_json()}
+    return {
+        "tool": call.tool,
+        "input": call.input,
+        "verdict": decision.verdict,
+        **decision.as_json(),
+    }

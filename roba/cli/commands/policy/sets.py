@@ -47,15 +47,16 @@ def show(app: App, name: str) -> None:
     app.report(_as_json(app, name), lambda: "\n".join(_lines(app, name)))
 
 
-def _rules(app: App, name: str) -> tuple[list[Rule], list[Rule]]:
+def _rules(app: App, name: str) -> dict[str, list[Rule]]:
+    """Return a set's rules under `allow`, `ask` and `deny`."""
     policy = build_policy(settings_of_set(app.pool, name), home_folder(app.environ))
-    return [rule for rule in policy.allow if rule.source.layer != "default"], [
-        rule for rule in policy.all_denials if rule.source.layer != "default"
-    ]
+    allow = [rule for rule in policy.allow if rule not in policy.ask]
+    lists = {"allow": allow, "ask": list(policy.ask), "deny": policy.all_denials}
+    return {key: [r for r in rules if r.source.layer != "default"] for key, rules in lists.items()}
 
 
 def _as_json(app: App, name: str) -> dict[str, Any]:
-    written, (allow, deny) = set_table(app.pool, name), _rules(app, name)
+    written, rules = set_table(app.pool, name), _rules(app, name)
 
     def described(rule: Rule) -> dict[str, Any]:
         return {"rule": str(rule), "source": rule.source.as_json()}
@@ -71,21 +72,23 @@ def _as_json(app: App, name: str) -> dict[str, Any]:
         "description": written.get("description", ""),
         "source": app.pool.tables(SETS, name)[-1].source.as_json(),
         "extends": written.get("extends", []),
-        "allow": [described(rule) | powers(rule) for rule in allow],
-        "deny": list(map(described, deny)),
+        "allow": [described(rule) | powers(rule) for rule in rules["allow"]],
+        "ask": list(map(described, rules["ask"])),
+        "deny": list(map(described, rules["deny"])),
         "hosts": list(settings_of_set(app.pool, name).allow_host),
     }
 
 
 def _lines(app: App, name: str) -> Iterator[str]:
-    label, (allow, deny) = set_table(app.pool, name).get("description"), _rules(app, name)
+    label = set_table(app.pool, name).get("description")
     yield one_line(f"{name}: {label}" if label else name)
-    for title, rules in (("allow", allow), ("deny", deny)):
+    for title, rules in _rules(app, name).items():
+        permits = title != "deny"
         for source in dict.fromkeys(rule.source for rule in rules):
-            guard = ", with safe flags only," if source.safe_flags_only and rules is allow else ""
+            guard = ", with safe flags only," if source.safe_flags_only and permits else ""
             yield app.console.wrapped(printable(f"{title}{guard} from {source}:"), OUT, 4)
             yield table(
-                ("", rule, "can run any code" if rules is allow and runs_any_code(rule) else "")
+                ("", rule, "can run any code" if permits and runs_any_code(rule) else "")
                 for rule in rules
                 if rule.source == source
             )
@@ -99,8 +102,9 @@ def _lines(app: App, name: str) -> Iterator[str]:
 def test(app: App, names: tuple[str, ...]) -> int:
     """Run the tests of sets and profiles. Exit 3 if one fails.
 
-    It judges their `must_allow` and `must_deny` calls, and starts none of them. Without a NAME, it
-    takes all that the config files define, here and in every roba.toml that git tracks below.
+    It judges their `must_allow`, `must_ask` and `must_deny` calls, and starts none. Without a
+    NAME, it takes all that the config files define, here and in every roba.toml that git tracks
+    below.
     """
     results = [
         each

@@ -51,10 +51,19 @@ def json_call(line: bytes, cwd: Path) -> ToolCall:
         fields = json.loads(line.decode("utf-8-sig"))
     except (ValueError, RecursionError) as cause:
         raise ValueError(f"it is not valid JSON: {cause}") from None
+    if call := call_in(fields, cwd):
+        return call
+    raise ValueError('write an object such as {"tool": "Bash", "input": "git status"}')
+
+
+def call_in(fields: object, cwd: Path) -> ToolCall | None:
+    """Return the call that a JSON value describes, or None. Raise ValueError for a bad one."""
     if isinstance(fields, str):
         return written_call(fields, cwd)
-    for tool_field, input_field in _FIELD_NAMES if isinstance(fields, dict) else ():
+    if not isinstance(fields, dict):
+        return None
+    for tool_field, input_field in _FIELD_NAMES:
         tool, given = fields.get(tool_field), fields.get(input_field)
         if isinstance(tool, str) and isinstance(given, str | dict):
             return call_of(tool, given, cwd / str(fields.get("cwd") or ""))
-    raise ValueError('write an object such as {"tool": "Bash", "input": "git status"}')
+    return None
