@@ -9,7 +9,7 @@ from roba.vet.records.dismissals import PATH, dismiss
 from roba.vet.reports import FORMATS
 from roba.vet.reports.markdown import for_screen
 from tests.support.records import store_of
-from tests.support.reviews import AFTER, claim, found
+from tests.support.reviews import AFTER, claim, found, ruled
 
 RELEASED = Path(__file__).with_name("released")
 
@@ -113,3 +113,18 @@ def test_a_record_of_the_first_release_opens_and_can_be_gone_on_from(review, rob
     assert all("Empty input divides by zero" in report(old) for report in FORMATS.values())
     result = review(claim(title="Reworded"), since=old.run_id)
     assert [(f.title, f.status) for f in result.blocking] == [(old.findings[0].title, "open")]
+
+
+def test_the_files_of_the_second_release_open_whole_and_still_apply(roles, roba):
+    stored, store = RELEASED.with_name("released-0.2.0"), store_of(roba)
+    shutil.copytree(stored, store.folder / "released")
+    (record,), report = store.records(), json.loads((stored / "result.json").read_text())
+    assert record.review().model_dump(mode="json").items() >= report.items()
+    roba.git("switch", "--quiet", "main")
+    for name in ("vet.toml", "dismissed.toml"):
+        roba.write(f".roba/{name}", (stored / name).read_bytes())
+    roba.commit()
+    roba.git("switch", "--quiet", "feature")
+    result = roles.review({"verifier": ruled()}, since=record.run.run_id)
+    assert [f.dismissed for f in result.findings] == ["Callers never pass an empty list."]
+    assert (result.max_severity, result.rules, roles.of("finder")) == ("HIGH", report["rules"], [])
