@@ -31,6 +31,16 @@ def blocks(language):
     ]
 
 
+def commands():
+    """Yield each `sh` block with the `text output` block that follows it, if one does."""
+    for page in PAGES:
+        tokens = MarkdownIt().parse(page.read_text())
+        for token, after in zip(tokens, [*tokens[1:], tokens[-1]], strict=True):
+            if token.type == "fence" and token.info == "sh":
+                output = after.content if after.info == "text output" else "..."
+                yield pytest.param(token.content, output, id=f"{name_of(page)}:{token.map[0] + 1}")
+
+
 def anchors(page):
     titles = re.findall(r"(?m)^#+ (.*)", page.read_text())
     return {re.sub(r"[^\w -]", "", title).lower().replace(" ", "-") for title in titles}
@@ -61,9 +71,17 @@ def shell(roba, model):
     return roba.shell
 
 
-@pytest.mark.parametrize("script", blocks("sh"))
-def test_a_command_works_as_written(shell, script):
-    assert shell(script).ok
+@pytest.mark.parametrize(("script", "output"), list(commands()))
+def test_a_command_works_as_written(shell, script, output):
+    done = shell(script).ok
+    pattern = ".*".join(re.escape(part.strip()) for part in output.split("..."))
+    assert re.fullmatch(pattern, (done.err + done.out).strip(), re.DOTALL), done.err + done.out
+
+
+def test_the_guides_workflow_is_the_sample():
+    (shown,) = re.findall(r"(?s)```yaml\n(.*?)```", (ROOT / "docs/pull-requests.md").read_text())
+    sample = (ROOT / "config-samples/vet-pull-request.yml").read_text()
+    assert shown == re.sub(r"(?m)^ *#.*\n", "", sample)
 
 
 @pytest.mark.parametrize("script", blocks("python"))
