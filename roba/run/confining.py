@@ -14,7 +14,7 @@ from roba.policy import tools
 from roba.policy.policy import Policy
 from roba.sandbox.grants import ClaudesSandbox, Grants, grants_of, runs_commands
 from roba.system.files import real
-from roba.system.json_data import at
+from roba.system.json_data import at, dict_at
 
 
 def confinement_grants(
@@ -24,10 +24,8 @@ def confinement_grants(
     if not (grants := grants_of(config.settings, policy)):
         return None
     files = settings_files(config) if files is None else files
-    defined = ((name, claude_setting(files, "env", name)) for name, _ in grants.env)
-    grants = grants._replace(
-        claudes_env={name: str(entry.value) for name, entry in defined if entry}
-    )
+    tables = (dict_at(file.document, "env") for file in files if file.applies)
+    grants = grants._replace(claudes_env={k: str(v) for each in tables for k, v in each.items()})
     if grants.sandbox:
         return grants._replace(read=[*grants.read, *_linked_into_worktree(files, policy)])
     runs_code = bool(grants.checks) or _may_run_code(policy)

@@ -16,6 +16,7 @@ from roba.errors import PolicyError, RobaError, Signalled, error_of
 from roba.policy import tools
 from roba.policy.decision import ToolCall
 from roba.policy.policy import Policy
+from roba.sandbox.commands import PREFIX_VARIABLE
 from roba.sandbox.confinement import Confinement, probe
 from roba.sandbox.grants import Grants
 from roba.sandbox.guards import linked_hooks
@@ -28,7 +29,6 @@ from roba.text import one_line
 
 _HINTS_A_COMMAND = 3
 _HINTS_A_RUN = 20
-_PREFIX = "CLAUDE_CODE_SHELL_PREFIX"
 _UNSIGNED = "commits made here are not signed, since your key stays outside; sign them afterwards"
 
 
@@ -42,8 +42,8 @@ def confined(launch: Launch, grants: Grants, observer: Observer) -> Iterator["Sa
         if launch.may_move:  # or a worktree would be made before the mechanisms are first tried
             probe(grants, environ, policy)
         with contextlib.ExitStack() as opened:
-            project, prefix = project_folders(policy, grants), environ.get(_PREFIX, "")
-            confinement = Confinement(opened, grants, environ, policy.home, project, prefix)
+            project = project_folders(policy, grants)
+            confinement = Confinement(opened, grants, environ, policy.home, project)
             yield (hooks := SandboxHooks(launch, grants, confinement, observer))
     except (RobaError, Signalled) as failure:
         details = {
@@ -77,15 +77,15 @@ class SandboxHooks(Supervisor):
 
     def _variables(self, launch: Launch) -> dict[str, str]:
         variables = {
-            _PREFIX: str(self.confinement.enter),
+            PREFIX_VARIABLE: str(self.confinement.enter),
             "CLAUDE_CODE_TMPDIR": str(self.confinement.claudes_folder),
             "CLAUDE_CODE_SHELL": self.confinement.shell.program,
+            "CLAUDE_CODE_BASH_EDIT_DIFF": "0",  # it would run git, outside, wherever a command went
         }
         if not self._grants.sandbox:
             return variables
         variables |= {
             "BASH_ENV": "",  # the shell that starts the prefix is outside
-            "CLAUDE_CODE_BASH_EDIT_DIFF": "0",  # it would run git, outside, wherever a command went
             "IS_SANDBOX": "1",  # without it, claude refuses full-auto as root
         }
         if self.confinement.safe_path != launch.environ.get("PATH"):
@@ -110,8 +110,8 @@ class SandboxHooks(Supervisor):
 
     def objection(self, call: ToolCall) -> str | None:
         """Refuse to write a mask into a file, where it would take the place of the real value."""
-        is_writing_mask = call.tool in tools.WRITING and MARK in json.dumps(call.input)
-        if is_writing_mask and self.confinement.masks().was_used:
+        is_writing = call.tool in tools.WRITING or ">" in call.text("command")
+        if is_writing and MARK in json.dumps(call.input) and self.confinement.masks().was_used:
             return (
                 f"`{MARK}...]` stands for a secret that you were not shown, and must not be "
                 "written to a file. Edit round it."
@@ -132,7 +132,7 @@ class SandboxHooks(Supervisor):
         if self._commands > self.confinement.receipts:
             raise PolicyError(
                 "claude ran a command outside the sandbox, so the run was stopped. Check that its "
-                f"managed settings, or a wrapper round it, do not set {_PREFIX}."
+                f"managed settings, or a wrapper round it, do not set {PREFIX_VARIABLE}."
             )
         self._explain(Ended(str(call.input.get("command")), call.cwd, failed, output))
 

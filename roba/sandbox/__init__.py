@@ -11,11 +11,12 @@ the project, the temporary folders and caches. With `--sandbox` it sees little e
    That script runs `programs/client.py`, which sends its arguments and descriptors to roba.
 4. `broker` receives them, `commands` decides the variables, and the server runs the command.
    Its output comes back through pipes, where `masks` replaces the values of secrets.
-5. After each command, `programs/watch.py` puts back the protected files that the mechanism could
-   not hold, such as one that did not exist before.
+5. After each command, `watcher` has `programs/watch.py` put back the protected files that the
+   mechanism could not hold, such as one that did not exist before.
 
 A tool that a rule names, such as `gh`, goes round steps 3 and 4 once more through a wrapper on
-PATH. It runs under a second server, whose layout also has that tool's `credentials`.
+PATH. It runs under a second server, whose layout also has that tool's `credentials`. A call of
+git that changes the checkout passes `programs/git_guard.py` there.
 
 With bubblewrap, mounts are made from the shortest path to the longest, so the deepest one wins.
 """

@@ -96,6 +96,7 @@ class Output:
     def __init__(self, targets: Sequence[int], masks: Masks) -> None:
         """Make a pipe for each target. Two that are one file share it, which keeps their order."""
         self._pipes: dict[int, tuple[int, MaskingStream]] = {}
+        self._masks = masks
         self.writers: list[int] = []
         for target in targets:
             if self.writers and os.path.sameopenfile(target, targets[0]):
@@ -106,12 +107,28 @@ class Output:
             self._pipes[reader] = target, MaskingStream(masks)
             self.writers.append(writer)
 
-    def close_writers(self) -> None:
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        """Pass on what is left. What a background process writes after that is thrown away."""
+        self._close_writers()
+        for reader, (target, stream) in self._pipes.items():
+            is_open = self._copy(reader, _PIPE_BYTES)
+            _write_all(target, stream.flush())
+            if is_open:
+                threading.Thread(target=_discard, args=[reader], daemon=True).start()
+            else:
+                os.close(reader)
+
+    def _close_writers(self) -> None:
         for writer in set(self.writers):
             os.close(writer)
+        self.writers = []
 
     def relay(self, channel: socket.socket, client: socket.socket) -> tuple[int, bool]:
         """Carry output until the command ends. Return its status, and if any process is left."""
+        self._close_writers()
         with selectors.DefaultSelector() as selector:
             for source in (*self._pipes, channel.fileno(), client.fileno()):
                 selector.register(source, selectors.EVENT_READ)
@@ -125,16 +142,6 @@ class Output:
         status, is_busy = channel.recv(2).ljust(2, b"\x89")
         return status, bool(is_busy)
 
-    def finish(self, is_busy: bool) -> None:
-        """Pass on what is left. What a background process writes after that is thrown away."""
-        for reader, (target, stream) in self._pipes.items():
-            is_open = self._copy(reader, _PIPE_BYTES)
-            _write_all(target, stream.flush())
-            if is_open and is_busy:
-                threading.Thread(target=_discard, args=[reader], daemon=True).start()
-            else:
-                os.close(reader)
-
     def _copy(self, reader: int, size: int) -> bool:
         """Copy what a pipe holds, and return whether it is still open."""
         try:
@@ -142,6 +149,7 @@ class Output:
         except BlockingIOError:
             return True
         target, stream = self._pipes[reader]
+        self._masks.refresh()  # the command may have written a secret file
         _write_all(target, stream.feed(chunk))
         return bool(chunk)
 

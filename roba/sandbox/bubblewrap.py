@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from roba.sandbox.layout import Access, Layout
-from roba.sandbox.mechanism import Mechanism, UnavailableMechanism
+from roba.sandbox.mechanism import Mechanism, UnavailableMechanism, program
 from roba.sandbox.programs.landlock import KEPT_CAPABILITIES
 from roba.system.process import find_program
 
@@ -51,7 +51,8 @@ class Bubblewrap(Mechanism):
         words = [str(bwrap), "--args", str(descriptor), "--chdir", "/", "--"]
         if copies and self.has_overlays:
             (stage := scratch / "views").mkdir()
-            words = [*self.program("overlay.py"), str(stage), *map(str, copies), "--", *words]
+            overlay = program(self.folder, "overlay.py")
+            words = [*overlay, str(stage), *map(str, copies), "--", *words]
         return words, [descriptor]
 
     def left_open(self, layout: Layout) -> list[str]:

@@ -1,5 +1,6 @@
 """Decide the arguments and the variables with which a confined command starts."""
 
+import os
 import re
 import shlex
 from collections.abc import Mapping
@@ -9,10 +10,11 @@ from roba.policy.secret_names import is_secret_variable
 from roba.sandbox.grants import Grants
 from roba.sandbox.layout import Layout
 from roba.sandbox.programs.server import FOLDER_REPORT
-from roba.system.process import MARK_VARIABLE
+from roba.system.process import MARK_VARIABLE, find_program
 
+PREFIX_VARIABLE = "CLAUDE_CODE_SHELL_PREFIX"
 _SNAPSHOT = re.compile(r"source .*?/shell-snapshots/.*?\|\| true && ", re.DOTALL)
-_PLUMBING = ("CLAUDE_CODE_SHELL_PREFIX", "CLAUDE_CODE_TMPDIR", "BASH_ENV", MARK_VARIABLE)
+_PLUMBING = (PREFIX_VARIABLE, "CLAUDE_CODE_TMPDIR", "BASH_ENV", MARK_VARIABLE)
 """With claude's mark, a background process would be ended together with claude."""
 
 
@@ -21,7 +23,7 @@ class Shell(NamedTuple):
 
     program: str
     users_prefix: str
-    """The user's own CLAUDE_CODE_SHELL_PREFIX, which roba's has replaced."""
+    """The user's own CLAUDE_CODE_SHELL_PREFIX, which roba's has replaced, as shell words."""
 
     def argv(self, line: str, layout: Layout, wrappers: str, reports_folder: bool) -> list[str]:
         """Return the command that runs a line, with the folder `wrappers` at the front of PATH."""
@@ -38,15 +40,35 @@ class Shell(NamedTuple):
         return [self.program, "-f" if "zsh" in self.program else "--norc", "-c", line]
 
 
+def shell_of(environ: Mapping[str, str], is_sandbox: bool) -> Shell:
+    """Return the user's shell if claude can use it, and their prefix. A sandbox always has bash."""
+    named = () if is_sandbox else (environ.get("CLAUDE_CODE_SHELL", ""), environ.get("SHELL", ""))
+    usable = (name for name in named if os.path.basename(name) in ("bash", "zsh"))
+    found = (find_program(name, environ) for name in (*usable, "bash", "/bin/bash", "zsh"))
+    # As in claude, all before the last option is the program's path, spaces included.
+    prefix = environ.get(PREFIX_VARIABLE, "")
+    path, dash, options = prefix.rpartition(" -") if " -" in prefix else (prefix, "", "")
+    words = f"{shlex.quote(path)}{dash}{options}" if path else ""
+    return Shell(str(next(filter(None, found), "/bin/bash")), words)
+
+
 def variables(given: Mapping[str, str], layout: Layout, grants: Grants) -> dict[str, str]:
     """Return the environment of a command whose client had the variables `given`."""
-    named = {name: given[name] for name, _ in grants.env if name in given}
-    named |= grants.claudes_env
+    defined = {**given, **grants.claudes_env}
+    named = {name: defined[name] for name, _ in grants.env if name in defined}
     if layout.is_sandbox:
         return layout.variables | named
     kept = {k: v for k, v in given.items() if not is_secret_variable(k) and k not in _PLUMBING}
     for path, pointing in layout.stand_ins.items():
-        # The client of a tool has these already, and that tool may get the real file.
-        kept = {name: value for name, value in kept.items() if pointing.get(name) != value}
         kept |= pointing if path in layout.credentials else {}
     return kept | layout.variables | named
+
+
+def tool_variables(given: Mapping[str, str], layout: Layout) -> dict[str, str]:
+    """Return the environment of a named tool: that of the confined command which called it.
+
+    A variable that leads to a stand-in is dropped if the tool may read the real file.
+    """
+    opened = (each for path, each in layout.stand_ins.items() if path not in layout.credentials)
+    dropped = {pair for pointing in opened for pair in pointing.items()}
+    return dict(given.items() - dropped)

@@ -2,12 +2,9 @@
 
 import contextlib
 import fcntl
-import marshal
 import os
-import select
 import shlex
 import shutil
-import subprocess
 import threading
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
@@ -19,12 +16,14 @@ from roba.sandbox.broker import Broker, Output, Request
 from roba.sandbox.grants import Grants
 from roba.sandbox.layout import Layout
 from roba.sandbox.masks import Masks, variable_values
-from roba.sandbox.mechanism import PYTHON
-from roba.sandbox.named_tools import Extra, NamedTools
-from roba.sandbox.programs.watch import Watch, release_placeholder
+from roba.sandbox.mechanism import INTERPRETER, PYTHON, program
+from roba.sandbox.named_tools import NamedTools
+from roba.sandbox.programs.watch import release_placeholder
+from roba.sandbox.server import SERVER
 from roba.sandbox.servers import Servers
 from roba.sandbox.survey import Survey
 from roba.sandbox.toolchains import lies_in, offer_ripgrep
+from roba.sandbox.watcher import Watcher
 from roba.system.process import find_program
 from roba.system.scratch import scratch_folder, temporary_root
 from roba.worktrees.prepare import PYTHON_PATH, python_variables
@@ -34,7 +33,7 @@ _AFTER_A_KILL = f"""\
 [ ! -f "$1/watch" ] || {shlex.quote(PYTHON)} -I -S "$1/watch.py" "$1"
 [ ! -f "$1/after" ] || /bin/sh "$1/after"
 """
-_SETTLE_SECONDS = 10
+_NO_EXECUTION = getattr(os, "ST_NOEXEC", 0)
 
 
 class Confinement:
@@ -47,35 +46,31 @@ class Confinement:
         environ: Mapping[str, str],
         home: Path,
         project: Sequence[Path],
-        users_prefix: str = "",
     ) -> None:
         """Make the run's folder. Nothing that runs outside is taken from the `project` folders."""
-        self._opened, self._grants, self._environ = opened, grants, environ
+        self._opened, self._grants = opened, grants
+        self._environ = environ if grants.sandbox else {**environ, **grants.claudes_env}
         path = os.get_exec_path(environ)
         safe = (each for each in path if os.path.isabs(each) and not lies_in(Path(each), project))
         self.safe_path = os.pathsep.join(safe) or os.defpath
         self._safe = {**environ, "PATH": self.safe_path}
-        self.shell = commands.Shell(_shell(self._safe, bool(grants.sandbox)), users_prefix)
+        for_shell = {**environ, **grants.claudes_env, "PATH": self.safe_path}
+        self.shell = commands.shell_of(for_shell, bool(grants.sandbox))
         parent = _parent_folder(environ, home, bool(grants.sandbox))
         self.folder = opened.enter_context(scratch_folder(self._safe, _AFTER_A_KILL, parent))
         self.enter, self.claudes_folder = self.folder / "enter", self.folder / "claude"
         self.receipts = 0
         """How many of claude's commands have come through."""
-        self.undone: list[str] = []
-        """What the watch has put back, in sentences."""
-        self._state = threading.Condition()
-        self._running, self._abandonable = 0, set[int]()
-        self._is_busy = False
-        """Whether a background process may be running."""
-        self._borrowed: set[str] = set()
-        """The protected files that are watched only while a tool may change them."""
-        self._dumped: object = None
+        self._counting = threading.Lock()
         self._wrappers = ""
         self._servers: Servers | None = None
         self.survey: Survey | None = None
         self.git: private_git.PrivateGit | None = None
         with _writing_in(self.folder):
             self._install(os.pathsep.join(path))
+            self._watcher = Watcher(self.folder, self._safe)
+        self.undone = self._watcher.undone
+        """What the watch has put back, in sentences."""
         opened.enter_context(Broker(self.folder / "socket", self._run))
         opened.callback(self.close)
 
@@ -114,10 +109,7 @@ class Confinement:
                 own = "" if layout.is_sandbox else self._environ.get("PYTHONPATH", "")
                 layout.variables |= python_variables(policy.worktree, policy.checkout, own)
                 layout.show(PYTHON_PATH)
-            git = str(find_program("git", self._safe) or "git")
-            self._watch = Watch(survey.index, map(str, layout.places), git)
-            self._placeholders = list(map(str, layout.placeholders))
-            self._dump_watch()
+            self._watcher.expect_placeholders(layout.placeholders)
             for path in layout.placeholders:
                 self._opened.callback(release_placeholder, str(path))
                 self._opened.enter_context(placeholders.holding(path))
@@ -127,8 +119,7 @@ class Confinement:
             self._select(layout)
             mechanism = self.servers.mechanism
             unheld = () if mechanism.holds_protected_files else layout.protected
-            for path in {*layout.reserved, *unheld}:
-                self._watch.keep(str(path))
+            self._watcher.start(survey, {*layout.reserved, *unheld})
         self.survey = survey
         return selection.report(mechanism, layout, self._grants)
 
@@ -140,31 +131,23 @@ class Confinement:
     def masks(self, environ: Mapping[str, str] | None = None) -> Masks:
         """Return the masks for the secret files as they are now, and for these variables."""
         if not self.survey:
-            return Masks({})
-        given = {*self.tools.granted_variables(), *(name for name, _ in self._grants.env)}
+            return Masks()
+        given = {name for name, _ in self._grants.env}
         withheld = {k: v for k, v in (environ or self._environ).items() if k not in given}
-        with self._state:
-            return self.survey.secrets.update(variable_values(withheld))
+        masks = self.survey.secrets.masks
+        masks.refresh()
+        return masks.add(variable_values(withheld))
 
     def settle(self) -> None:
         """Wait for the commands whose clients were killed to end, and for their watch."""
-        with self._state:
-            self._state.wait_for(
-                lambda: not any(map(_has_hung_up, self._abandonable)), _SETTLE_SECONDS
-            )
+        self._watcher.settle()
 
     def close(self) -> None:
         """End every confined process, and put back what they changed meanwhile."""
-        if not (servers := self._servers):
-            return
-        self._servers = None
-        servers.close()
-        with self._state:
-            self._state.wait_for(lambda: not self._running, _SETTLE_SECONDS)
-            if self.survey and self._is_busy:
-                self.undone += self._watch.restore(self._watch.index.changes(is_thorough=True))
-            if self.survey:
-                (self.folder / "idle").touch()
+        if servers := self._servers:
+            self._servers = None
+            servers.close()
+            self._watcher.finish()
 
     def _give_private_git(self, survey: Survey, policy: Policy) -> None:
         """Give a worker in a worktree a git folder of its own."""
@@ -181,11 +164,14 @@ class Confinement:
 
     def _install(self, hooks_path: str) -> None:
         self.claudes_folder.mkdir(0o700)
-        for name in ("client", "server", "landlock", "overlay", "watch"):
+        for name in ("client", "git_guard", "landlock", "overlay", "watch"):
             shutil.copyfile(_PROGRAMS / f"{name}.py", self.folder / f"{name}.py")
+        shutil.copyfile(_PROGRAMS / "server.py", self.folder / SERVER)
+        (self.folder / INTERPRETER).parent.mkdir()
+        (self.folder / INTERPRETER).symlink_to(PYTHON)
         values = {
             "run": self.folder,
-            "python": PYTHON,
+            "python": self.folder / INTERPRETER,
             "hooks_path": hooks_path,
             "users_prefix": self.shell.users_prefix,
             "ending": " && pwd -P >| ",
@@ -198,7 +184,7 @@ class Confinement:
 
     def _write_wrappers(self) -> None:
         (folder := self.folder / "tools").mkdir()
-        client = [PYTHON, "-I", "-S", str(self.folder / "client.py")]
+        client = program(self.folder, "client.py")
         for name, text in self.tools.wrappers(folder, client):
             if find_program(name, self._environ):
                 _write_program(folder / name, text)
@@ -208,99 +194,43 @@ class Confinement:
         """Run one command to its end, and return its status."""
         if request.kind == "tool":
             return self._run_tool(request)
-        command, layout = request.command, self.servers.layout
-        environ = commands.variables(command.environ, layout, self._grants)
+        command, servers = request.command, self.servers
+        environ = commands.variables(command.environ, servers.layout, self._grants)
         if self._wrappers:
             environ["PATH"] = os.pathsep.join([self._wrappers, *os.get_exec_path(environ)])
         if request.kind == "line":
+            with self._counting:
+                self.receipts += 1
             reports_folder = len(request.descriptors) > 3
-            argv = self.shell.argv(command.argv[0], layout, self._wrappers, reports_folder)
+            argv = self.shell.argv(command.argv[0], servers.layout, self._wrappers, reports_folder)
             command = command._replace(argv=argv)
-        self._begin(request)
-        is_busy = True
-        try:
-            stdin, stdout, stderr, *report = request.descriptors
-            output = Output([stdout, stderr], self.masks(command.environ))
-            try:
-                try:
-                    descriptors = [stdin, *output.writers, *report]
-                    channel = self.servers.start(command._replace(environ=environ), descriptors)
-                finally:
-                    output.close_writers()
-                with channel:
-                    status, is_busy = output.relay(channel, request.client)
-            finally:
-                output.finish(is_busy)
-        finally:
-            undone = self._end(request, is_busy)
+        stdin, stdout, stderr, *report = request.descriptors
+        with (
+            self._watcher.command(request.client) as undone,
+            Output([stdout, stderr], self.masks(command.environ)) as output,
+        ):
+            descriptors = [stdin, *output.writers, *report]
+            with servers.start(command._replace(environ=environ), descriptors) as channel:
+                status, is_busy = output.relay(channel, request.client)
+            self._watcher.is_busy = is_busy or servers.has_lingering
         for note in undone:
             request.say(note)
-        return status or int(bool(undone))
+        # At the default level, the change may have been the user's, while a test was running.
+        return status or int(bool(undone) and servers.layout.is_sandbox)
 
     def _run_tool(self, request: Request) -> int:
         """Run a named tool. Its output goes straight to the command that called it."""
-        command = request.command
+        command, servers = request.command, self.servers
         extra, secrets = self.tools.extra_for(command.argv, Path(command.cwd))
-        with self._state:
-            for path in set(map(str, extra.git_configs)) - self._watch.saved.keys():
-                self._watch.keep(path)
-                self._borrowed.add(path)
-            self._dump_watch()
-        if not self.servers.mechanism.holds_protected_files:
-            extra = extra._replace(git_configs=Extra().git_configs)
-        layout = self.servers.layout_with(extra)
-        environ = commands.variables(command.environ, layout, self._grants) | secrets
-        started = self.servers.start(command._replace(environ=environ), request.descriptors, extra)
+        self._watcher.borrow(extra.git_configs)
+        if not servers.mechanism.holds_protected_files:
+            extra = extra._replace(git_configs=frozenset())
+        if guarded := self.tools.guard_arguments(command.argv, Path(command.cwd), servers.layout):
+            command = command._replace(argv=[*program(self.folder, "git_guard.py"), *guarded])
+        environ = secrets | commands.tool_variables(command.environ, servers.layout_with(extra))
+        started = servers.start(command._replace(environ=environ), request.descriptors, extra)
         with started as channel:
-            return Output([], Masks({})).relay(channel, request.client)[0]
-
-    def _begin(self, request: Request) -> None:
-        with self._state:
-            self.receipts += request.kind == "line"
-            if self.survey and not (self._running or self._is_busy):
-                changed = list(self._watch.index.changes())
-                self.survey.secrets.notice(changed)
-                self._watch.accept(changed)
-                self._dump_watch()
-            self._running += 1
-            self._abandonable.add(request.client.fileno())
-            (self.folder / "idle").unlink(missing_ok=True)
-
-    def _end(self, request: Request, is_busy: bool) -> list[str]:
-        """Put back the protected files, and return what was undone."""
-        with self._state:
-            try:
-                if not self.survey:
-                    return []
-                changed = list(self._watch.index.changes())
-                self.survey.secrets.notice(changed)
-                self.undone += (undone := self._watch.restore(changed))
-                if (self.folder / "after").exists():
-                    argv = ["/bin/sh", str(self.folder / "after")]
-                    subprocess.run(argv, env=self._safe, input=b"", capture_output=True)
-                self._is_busy = is_busy or self.servers_have_retired
-                while self._borrowed and self._running == 1:
-                    del self._watch.saved[self._borrowed.pop()]
-                if self._running == 1 and not self._is_busy:
-                    (self.folder / "idle").touch()
-                return undone
-            finally:
-                self._running -= 1
-                self._abandonable.discard(request.client.fileno())
-                self._state.notify_all()
-
-    @property
-    def servers_have_retired(self) -> bool:
-        """Whether a server that takes no more commands still keeps background processes."""
-        return bool(self._servers and self._servers.has_lingering)
-
-    def _dump_watch(self) -> None:
-        """Save the watch's state, if it has changed, for the clean-up after a kill."""
-        if self._dumped != (saved := dict(self._watch.saved)):
-            self._dumped = saved
-            state = marshal.dumps((self._watch.dump(), self._placeholders))
-            (self.folder / "watch.new").write_bytes(state)
-            (self.folder / "watch.new").replace(self.folder / "watch")
+            return Output([], Masks()).relay(channel, request.client)[0]
 
 
 def probe(grants: Grants, environ: Mapping[str, str], policy: Policy) -> selection.Report:
@@ -324,25 +254,9 @@ def _parent_folder(environ: Mapping[str, str], home: Path, is_sandbox: bool) -> 
     )
 
 
-_NO_EXECUTION = getattr(os, "ST_NOEXEC", 0)
-
-
-def _shell(environ: Mapping[str, str], is_sandbox: bool) -> str:
-    """Return the user's shell if claude can use it. A sandbox always has bash."""
-    named = () if is_sandbox else (environ.get("CLAUDE_CODE_SHELL", ""), environ.get("SHELL", ""))
-    usable = (name for name in named if os.path.basename(name) in ("bash", "zsh"))
-    found = (find_program(name, environ) for name in (*usable, "bash", "/bin/bash", "zsh"))
-    return str(next(filter(None, found), "/bin/bash"))
-
-
 def _write_program(path: Path, text: str) -> None:
     path.write_bytes(os.fsencode(text))
     path.chmod(0o700)
-
-
-def _has_hung_up(descriptor: int) -> bool:
-    """Return whether a client has gone. It sends nothing after its request."""
-    return bool(select.select([descriptor], [], [], 0)[0])
 
 
 @contextlib.contextmanager

@@ -46,7 +46,7 @@ class Grants(NamedTuple):
     """False if every command only reads. Such a run may go on where no mechanism works."""
     claudes_sandbox: ClaudesSandbox | None = None
     claudes_env: Mapping[str, str] = {}
-    """The values that claude's settings give to the variables in `env`."""
+    """The variables that claude's settings define."""
 
     def sandbox_json(self) -> dict[str, Any] | None:
         """Return the envelope's `sandbox`, or None at the default level."""

@@ -12,7 +12,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from roba.sandbox.layout import Access, Layout
-from roba.sandbox.mechanism import Mechanism, UnavailableMechanism
+from roba.sandbox.mechanism import Mechanism, UnavailableMechanism, program
 from roba.sandbox.programs.landlock import version
 from roba.system.files import real
 
@@ -28,7 +28,7 @@ class Landlock(Mechanism):
         rules = [*_rules(layout), f"w{self.folder / 'tmp'}"]
         (self.folder / "tmp").mkdir(exist_ok=True)
         (scratch / "rules").write_bytes(b"".join(os.fsencode(rule) + b"\0" for rule in rules))
-        return [*self.program("landlock.py"), str(scratch / "rules")], []
+        return [*program(self.folder, "landlock.py"), str(scratch / "rules")], []
 
     def variables(self, layout: Layout) -> dict[str, str]:
         """Return another TMPDIR if no file can be made in the usual one."""

@@ -3,8 +3,9 @@
 import contextlib
 import json
 import re
-from collections.abc import Iterator, Mapping
-from typing import Any
+import threading
+from collections.abc import Callable, Collection, Iterator, Mapping
+from typing import Any, Self
 from urllib.parse import quote, unquote
 
 from roba.policy.secret_names import is_secret_variable
@@ -28,6 +29,9 @@ _PLAIN = re.compile(
     r"[A-Z]?[a-z]{1,11}|[A-Z]{1,12}|[\d.:,]{1,11}|\$\{?\w+\}?|-+(BEGIN|END) .*|\[.*\]|\W*"
     r"|(\w+://)?(localhost|127\.0\.0\.1|0\.0\.0\.0)(:\d+)?(/[a-z/]{0,16}\d?)?"
 )
+_NO_VALUE = re.compile(r"\$([A-Z_]+|[a-z_]+|\{[^-=]*\}|\(.*\))|-+(BEGIN|END) .*")
+"""A reference to a secret, or the line that frames one."""
+_WORD = re.compile(r"[A-Za-z_-]{1,11}")
 _USUAL_PASSWORDS = {"password", "postgres", "secret", "example", "testing", "development"}
 _SETTING = re.compile(r"(?i)(.*_)?(env|region|level|mode|tz|timezone|locale|version|driver|type)")
 
@@ -44,7 +48,7 @@ def secret_values(text: str, is_all_secret: bool = True) -> dict[str, str]:
     for name, value in (pair for line in lines for pair in _pairs(line.strip())):
         if is_secret_variable(name):
             is_wanted = len(value) >= _SHORTEST_PASSWORD and value.lower() not in _USUAL_PASSWORDS
-            is_wanted &= not re.fullmatch(r"\$\{?[A-Z_]+\}?|-+(BEGIN|END) .*", value)
+            is_wanted &= not _NO_VALUE.fullmatch(value)
         else:
             is_setting = _SETTING.fullmatch(name) and re.fullmatch(r"[\w./-]{1,24}", value)
             is_plain = len(value) < _SHORTEST or _PLAIN.fullmatch(value) or is_setting
@@ -96,32 +100,70 @@ def _forms(quoted: str) -> list[str]:
     return quoted.split("\\n")
 
 
+def _printed_forms(value: str) -> list[bytes]:
+    """Return a value as it is, and as JSON, Python, a URL and a shell's quotes would have it."""
+    forms = (value, json.dumps(value)[1:-1], repr(value)[1:-1], quote(value, "", errors="replace"))
+    escaped = (re.sub(r'["$`\\]', r"\\\g<0>", value), value.replace("'", "'\\''"))
+    # A string in JSON can hold half of a surrogate pair, which is no byte.
+    texts = (re.sub("[\ud800-\udc7f\udd00-\udfff]", "?", form) for form in (*forms, *escaped))
+    return [text.encode(errors="surrogateescape") for text in texts]
+
+
 class Masks:
     """Replaces each of some values by a mark with its name."""
 
-    def __init__(self, values: Mapping[str, str]) -> None:
-        self._marks: dict[bytes, bytes] = {}
-        for value, name in values.items():
-            label = f": {name}" if re.fullmatch(r"\w{1,40}", name, re.ASCII) else ""
-            for form in (
-                value,
-                json.dumps(value)[1:-1],
-                repr(value)[1:-1],
-                quote(value, "", errors="replace"),
-            ):
-                self._marks[form.encode(errors="surrogateescape")] = f"{MARK}{label}]".encode()
-        self.longest = max(map(len, self._marks), default=0)
-        self.was_used = False
+    def __init__(
+        self,
+        refresh: Callable[[], None] = lambda: None,
+        committed: Callable[[Collection[str]], set[str]] = lambda values: set(),
+    ) -> None:
+        """`refresh` adds new values. `committed` returns those that the project's code has."""
+        self.refresh, self._committed = refresh, committed
+        self._lock = threading.Lock()
+        self._names: dict[str, str] = {}
+        self._forms: dict[bytes, str] = {}
+        """Each way in which a value may be printed, with that value."""
+        self._unjudged: set[str] = set()
+        """The values that may be ordinary text, such as the name of a module or a host."""
+        self._public: set[str] = set()
+        self.longest, self.was_used = 0, False
+
+    def add(self, values: Mapping[str, str]) -> Self:
+        """Mask these values too, each of which comes with its name."""
+        with self._lock:
+            for value, name in values.items():
+                is_sure = is_secret_variable(name) and not _WORD.fullmatch(value)
+                if is_sure:
+                    self._unjudged.discard(value)
+                    self._public.discard(value)
+                if value not in self._names:
+                    self._names[value] = name
+                    self._unjudged.update([] if is_sure else [value])
+                    self._forms |= dict.fromkeys(forms := _printed_forms(value), value)
+                    self.longest = max(self.longest, *map(len, forms))
+        return self
 
     def find(self, data: bytes) -> Iterator[re.Match[bytes]]:
         """Yield each value in the data. Of two that start together, the longer wins."""
-        if present := sorted(filter(data.__contains__, self._marks), key=len, reverse=True):
+        with self._lock:
+            present = list(filter(data.__contains__, self._forms))
+            if any(self._forms[form] in self._unjudged for form in present):
+                self._public |= self._committed(self._unjudged)  # only now, since it can be slow
+                self._unjudged = set()
+            present = [form for form in present if self._forms[form] not in self._public]
+        if present:
+            present.sort(key=len, reverse=True)
             yield from re.finditer(b"|".join(map(re.escape, present)), data)
+
+    def _mark(self, form: bytes) -> bytes:
+        name = self._names[self._forms[form]]
+        label = f": {name}" if re.fullmatch(r"\w{1,40}", name, re.ASCII) else ""
+        return f"{MARK}{label}]".encode()
 
     def apply(self, data: bytes) -> bytes:
         pieces, end = [], 0
         for match in self.find(data):
-            pieces += [data[end : match.start()], self._marks[match[0]]]
+            pieces += [data[end : match.start()], self._mark(match[0])]
             end, self.was_used = match.end(), True
         return b"".join([*pieces, data[end:]])
 

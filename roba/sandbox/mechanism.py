@@ -10,6 +10,13 @@ from roba.system.files import real
 
 PYTHON = str(real(Path(getattr(sys, "_base_executable", sys.executable))))
 """The interpreter outside any virtual environment, which a command could have changed."""
+INTERPRETER = "bin/roba-run"
+"""A link to it in the run's folder. Under this name, `killall python3` spares roba's programs."""
+
+
+def program(folder: Path, name: str) -> list[str]:
+    """Return the command that runs one of `programs`, from the run's folder."""
+    return [str(folder / INTERPRETER), "-I", "-S", str(folder / name)]
 
 
 class UnavailableMechanism(PolicyError):
@@ -51,7 +58,3 @@ class Mechanism:
     def fallback(self, complaint: str) -> "Mechanism | None":
         """Return a simpler form of this mechanism that may not have this complaint."""
         return None
-
-    def program(self, name: str) -> list[str]:
-        """Return the command that runs one of `programs`, from the run's folder."""
-        return [PYTHON, "-I", "-S", str(self.folder / name)]

@@ -8,7 +8,7 @@ import os
 import re
 import shlex
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import pairwise, takewhile
+from itertools import takewhile
 from pathlib import Path
 from typing import NamedTuple
 
@@ -18,18 +18,19 @@ from roba.sandbox import credentials
 from roba.sandbox.credentials import Tool
 from roba.sandbox.grants import Grants
 from roba.sandbox.layout import Access, Layout
+from roba.sandbox.programs import git_guard
 from roba.sandbox.repository import Repository
 from roba.system.files import real
 
 _SIGNING = "commit tag merge rebase cherry-pick revert am pull"
 _TRACKING = "checkout switch branch submodule worktree push pull fetch"
 """These record a branch's upstream, or the like, in git's config."""
-_CHECKING_OUT = "checkout switch stash merge rebase pull reset cherry-pick revert am"
+_CHECKING_OUT = {*git_guard.VERBS, "am"}
 _PLAIN_WORD = re.compile(r"[a-z][\w-]*")
 _WRAPPER = """\
 #!/bin/sh
 folder={folder}:
-PATH=${{PATH%%"$folder"*}}${{PATH#*"$folder"}}
+case $PATH in *"$folder"*) PATH=${{PATH%%"$folder"*}}${{PATH#*"$folder"}} ;; esac
 case " $* " in {patterns}) exec {client} tool {program} "$@" ;; esac
 exec {program} "$@"
 """
@@ -66,7 +67,8 @@ class NamedTools:
 
     def wrappers(self, folder: Path, client: Sequence[str]) -> Iterator[tuple[str, str]]:
         """Yield the name and the text of the wrapper of each tool that may need one."""
-        for program in filter(_PLAIN_WORD.fullmatch, {"git", *self._uses}):
+        programs = {*self._uses, *(["git"] if self._policy.is_open("Bash") else [])}
+        for program in filter(_PLAIN_WORD.fullmatch, programs):
             verbs = self._verbs_with_needs(program)
             patterns = "|".join(f'*" {verb} "*' if verb else "*" for verb in sorted(verbs))
             if patterns:
@@ -78,7 +80,7 @@ class NamedTools:
         paths, writable, configs = set[Path](), set[Path](), set[Path]()
         variables: dict[str, str] = {}
         program, is_named = argv[0], self._is_named(argv)
-        verb = _git_verb(argv) if program == "git" else None
+        verb = git_guard.split(list(argv[1:]))[1] if program == "git" else None
         if is_named:
             for tool in self._tools(program):
                 verbs = {verb} if program == "git" else set(argv[1:3])
@@ -95,16 +97,23 @@ class NamedTools:
                 variables |= self._variables("ssh", Tool("", "", r"GPG_\w+"))
             if program == "gh" or verb in _TRACKING.split():
                 configs |= set(repository.configs())
-            if verb in _CHECKING_OUT.split() and self._policy.cwd != repository.root:
+            if verb in _CHECKING_OUT and self._policy.cwd != repository.root:
                 writable.add(repository.root)  # or git would switch only half of the files
             if verb == "push" and is_named:
                 writable |= set(repository.local_remotes())
         return Extra(frozenset(paths), frozenset(writable), frozenset(configs)), variables
 
-    def granted_variables(self) -> set[str]:
-        """Return the names of the secret variables that some named tool gets."""
-        tools = ((program, tool) for program in self._uses for tool in self._needed_tools(program))
-        return {name for program, tool in tools for name in self._variables(program, tool)}
+    def guard_arguments(self, argv: Sequence[str], cwd: Path, layout: Layout) -> list[str]:
+        """Return the arguments for `git_guard`, if this call of git could meet a protected file."""
+        roots = [each.root for each in self._repositories if cwd.is_relative_to(each.root)]
+        if not (
+            roots and argv[0] == "git" and git_guard.split(list(argv[1:]))[1] in git_guard.VERBS
+        ):
+            return []
+        root = max(roots)
+        limited = (path for path, access in layout.places.items() if access is not Access.WRITE)
+        inside = (p.relative_to(root) for p in (*limited, *layout.reserved) if root in p.parents)
+        return [str(root), *(str(p) for p in inside if ".git" not in p.parts), "--", *argv[1:]]
 
     def missing_rule(self, command: str) -> str | None:
         """Return the rule that would give a tool in this command line its credentials."""
@@ -138,8 +147,8 @@ class NamedTools:
             if program == "gh" or self._paths(tool.paths) or self._variables(program, tool):
                 verbs |= set(tool.verbs.split() or [""])
         for repository in self._repositories if program == "git" else ():
-            verbs |= {*_TRACKING.split(), *(_SIGNING.split() if repository.signs else ())}
-            verbs |= set(_CHECKING_OUT.split() if self._policy.cwd != repository.root else ())
+            verbs |= {*_TRACKING.split(), *_CHECKING_OUT}
+            verbs |= set(_SIGNING.split() if repository.signs else ())
         return verbs
 
     def _paths(self, names: str) -> set[Path]:
@@ -184,8 +193,3 @@ def _is_linked_from(path: Path, extra: Extra) -> bool:
     """Return whether a credential is the target of a link in one of the tool's folders."""
     folders = filter(os.path.isdir, extra.credentials)
     return any(real(entry) == path for folder in folders for entry in folder.iterdir())
-
-
-def _git_verb(argv: Sequence[str]) -> str | None:
-    pairs = pairwise(argv)
-    return next((w for before, w in pairs if w[:1] != "-" and before not in ("-C", "-c")), None)

@@ -4,7 +4,7 @@ import contextlib
 import os
 import re
 import shutil
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
@@ -60,6 +60,28 @@ class Repository(NamedTuple):
             command = ("-c", "core.fsmonitor=false", "check-ignore", "-z", "--stdin")
             listed = git_bytes(self.root, *command, environ=environ, stdin=names) if names else b""
             return {Path(os.fsdecode(name)) for name in listed.split(b"\0") if name}
+        return set()
+
+
+class CommittedText:
+    """The text of a checkout's files, at the commit that it had when the run began."""
+
+    def __init__(self, folder: Path, environ: Mapping[str, str]) -> None:
+        # With no protocol allowed, a partial clone cannot start a fetch.
+        self._folder, self._environ = folder, {**environ, "GIT_ALLOW_PROTOCOL": "none"}
+        self._commit = ""
+        with contextlib.suppress(GitError):
+            self._commit = git(folder, "rev-parse", "--verify", "HEAD", environ=environ).strip()
+
+    def among(self, texts: Collection[str]) -> set[str]:
+        """Return those of the texts that some file holds."""
+        patterns = b"\n".join(os.fsencode(text) for text in texts if text.isprintable())
+        options = ("-IhoF", "--no-color", "--no-line-number", "--no-column", "-f", "-")
+        command = ("-c", "core.fsmonitor=false", "grep", *options, self._commit, "--", ":/")
+        with contextlib.suppress(GitError):  # it fails if it finds none
+            if patterns and self._commit:
+                found = git_bytes(self._folder, *command, environ=self._environ, stdin=patterns)
+                return set(texts).intersection(os.fsdecode(found).split("\n"))
         return set()
 
 

@@ -15,7 +15,7 @@ from roba.sandbox.landlock import Landlock
 from roba.sandbox.layout import Access, Layout
 from roba.sandbox.mechanism import PYTHON, Mechanism, UnavailableMechanism
 from roba.sandbox.seatbelt import Seatbelt
-from roba.sandbox.server import SANDBOXED_PATH, failure
+from roba.sandbox.server import SANDBOXED_PATH, SERVER, failure
 from roba.sandbox.servers import Servers
 from roba.sandbox.toolchains import show_toolchain
 from roba.text import one_line
@@ -66,7 +66,7 @@ def select(
     folder, complaints = enter.parent, []
     (marker := folder / "hidden").write_text(f"{os.urandom(8).hex()}\n")
     if layout.is_sandbox:
-        layout.files[SANDBOXED_PATH] = (folder / "server.py").read_text()
+        layout.files[SANDBOXED_PATH] = (folder / SERVER).read_text()
         show_toolchain(layout, Path(PYTHON).parent)
         layout.show(Path(PYTHON))
     else:

@@ -11,11 +11,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 from roba.sandbox.layout import OWN_FOLDER, Layout
-from roba.sandbox.mechanism import PYTHON, Mechanism, UnavailableMechanism
+from roba.sandbox.mechanism import PYTHON, Mechanism, UnavailableMechanism, program
 from roba.sandbox.programs.server import GRACE_SECONDS
 from roba.text import one_line
 
-SANDBOXED_PATH = OWN_FOLDER / "server.py"
+SERVER = "confined"
+"""The name of its copy, which a command that stops `server.py` by name does not match."""
+SANDBOXED_PATH = OWN_FOLDER / SERVER
 _START_SECONDS = 60
 
 
@@ -36,8 +38,9 @@ class Server:
         scratch = Path(tempfile.mkdtemp(prefix="server-", dir=mechanism.folder))
         prefix, descriptors = mechanism.prefix(layout, scratch)
         self._control, theirs = socket.socketpair()
-        script = SANDBOXED_PATH if layout.is_sandbox else mechanism.folder / "server.py"
-        argv = [*prefix, PYTHON, "-I", "-S", str(script), str(theirs.fileno()), *map(str, ports)]
+        sandboxed = [PYTHON, "-I", "-S", str(SANDBOXED_PATH)]
+        words = sandboxed if layout.is_sandbox else program(mechanism.folder, SERVER)
+        argv = [*prefix, *words, str(theirs.fileno()), *map(str, ports)]
         try:
             with theirs, (scratch / "errors").open("wb") as errors:
                 self._process = subprocess.Popen(

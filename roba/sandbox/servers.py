@@ -24,7 +24,7 @@ class Servers:
         self._layouts = {_NO_EXTRA: layout}
         self._current: dict[Extra, Server] = {}
         self._retired: list[Server] = []
-        self._starting = threading.RLock()
+        self._starting, self._is_closed = threading.RLock(), False
         self._variables = mechanism.variables(layout)
         self.proxy = Proxy(grants)
         self._ports: list[int] = []
@@ -48,6 +48,8 @@ class Servers:
     def server(self, extra: Extra = _NO_EXTRA) -> Server:
         """Return the server for a layout. Raise UnavailableMechanism if it cannot start."""
         with self._starting:
+            if self._is_closed:
+                raise PolicyError("its confinement has ended")
             if extra not in self._current:
                 server = Server(self.mechanism, self.layout_with(extra), self._ports, self._lock)
                 self._current[extra] = server
@@ -69,6 +71,7 @@ class Servers:
 
     def close(self) -> None:
         with self._starting:
+            self._is_closed = True
             servers = [*self._current.values(), *self._retired]
             for server in servers:
                 server.ask_to_end()

@@ -13,6 +13,7 @@ from roba.sandbox.grants import Grants
 from roba.sandbox.layout import Access, Layout
 from roba.sandbox.programs.watch import FolderIndex
 from roba.sandbox.repository import (
+    CommittedText,
     Repository,
     carry_over_config,
     copy_submodule_configs,
@@ -38,6 +39,7 @@ _UNSIGNED = {"GIT_CONFIG_PARAMETERS": "'commit.gpgsign=false' 'tag.gpgsign=false
 _BUILD_FOLDERS = ("target", "node_modules", ".venv", "build", ".gradle", ".turbo", ".nx", ".tox")
 """A workspace keeps these at its top, and tools write in them from any of its subfolders."""
 _START_UP_FILES = (".bashrc", ".bash_profile", ".profile", ".zshrc", ".zshenv", ".gitconfig")
+_CLAUDES_SETTINGS = (".mcp.json", ".claude/settings.local.json")
 _CLAUDES_CODE = ("settings.json", "hooks", "skills", "agents", "commands", "plugins", "CLAUDE.md")
 
 
@@ -59,9 +61,11 @@ class Survey:
         )
         settings = credentials.expand(credentials.MASKED_SETTINGS, layout.home, environ)
         configs = (folder / "config" for folder in self._git_folders)
-        self.secrets = SecretFiles(policy, [*settings, *configs])
+        claudes = (root / name for root in {policy.cwd, *self._roots} for name in _CLAUDES_SETTINGS)
+        committed = CommittedText(policy.cwd, self._for_git)
+        self.secrets = SecretFiles(policy, [*settings, *configs, *claudes], committed)
         self.index = FolderIndex(_hidden_entries(layout.home))
-        self._found: list[Path] = []
+        self.found: list[Path] = []
         """The files in the project that have protected names."""
         self._marks: set[str] = set()
         written = (real(path) for path, _ in grants.write)
@@ -85,7 +89,7 @@ class Survey:
         for folder in dict.fromkeys(self._projects):
             entries = [] if str(folder) in self.index.times else list(self.index.add(str(folder)))
             self.secrets.notice(entries)
-            self._found += (Path(e) for e in entries if e.name.casefold() in PROTECTED_NAMES)
+            self.found += (Path(e) for e in entries if e.name.casefold() in PROTECTED_NAMES)
             self._marks |= caches.MARKS.intersection(entry.name for entry in entries)
         # The rest of the repository can be read too, and so can the checkout of a worktree.
         around = FolderIndex([*self.index.skipped, *map(str, self._projects)])
@@ -94,7 +98,7 @@ class Survey:
                 entries = list(around.add(str(root)))
                 self.secrets.notice(entries)
                 if root in self._roots:
-                    self._found += (Path(e) for e in entries if e.name in PROTECTED_NAMES)
+                    self.found += (Path(e) for e in entries if e.name in PROTECTED_NAMES)
 
     def _lay_out_sandbox(self) -> None:
         layout, grants, environ = self.layout, self._grants, self._environ
@@ -113,12 +117,12 @@ class Survey:
         toolchains.copy_tool_settings(layout, environ)
         carry_over_config(layout, self._for_git)
 
-        self._protect(self._found)
+        self._protect(self.found)
         for folder in self._git_folders:
             copy_submodule_configs(layout, folder, self._own)
         guards.apply_denials(layout, self._policy, self._granted())
         guards.hide_secrets(layout, self._policy, self._granted())
-        protected = [path for path in self._found if path.name != ".git"]
+        protected = [path for path in self.found if path.name != ".git"]
         self._hide_from_git(protected if grants.writes_folders else [])
 
         passed = {k: v for k, v in environ.items() if _PASSED_ON.fullmatch(k)}
@@ -150,9 +154,9 @@ class Survey:
         ignored = {
             path
             for repository in self.repositories
-            for path in repository.ignored({each.parent for each in self._found}, self._for_git)
+            for path in repository.ignored({each.parent for each in self.found}, self._for_git)
         }
-        self._protect([path for path in self._found if path.parent not in ignored])
+        self._protect([path for path in self.found if path.parent not in ignored])
         guards.apply_denials(layout, _binding_programs(policy), self._granted())
         if not policy.secrets_are_lenient:
             guards.hide_secrets(layout, policy, self._granted())

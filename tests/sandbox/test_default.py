@@ -1,7 +1,9 @@
 """What a command can do with no flag, under each mechanism."""
 
 import os
+import shutil
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -84,6 +86,20 @@ def test_it_can_use_the_projects_secrets_and_their_values_are_masked(roba):
     assert (roba.project / "used").read_text() == f"{SECRET}\n"
 
 
+def test_what_the_code_holds_is_not_masked_and_a_new_or_wide_env_file_is(roba):
+    code = f"import django, config.settings.local # {SECRET}"
+    roba.write("app.py", code)
+    roba.commit()
+    values = (
+        f"MODULE=config.settings.local\r\nDB_PASSWORD=django\r\nTOKEN={SECRET}\r\nB=not-in-c0de"
+    )
+    roba.write("prod.env", values.encode("utf-16"))
+    with by_default(roba) as box:
+        assert box.ok("cat app.py") == code.replace(SECRET, "[masked by roba: TOKEN]")
+        assert "c0de" not in box.ok("cat prod.env").replace("\0", "")
+        assert box.ok("echo KEY=pulled-$$-now > .env; cat .env") == "KEY=[masked by roba: KEY]"
+
+
 def test_protected_files_are_left_as_they_were(roba):
     roba.write(
         ".claude/settings.json", hook("Stop", 'sh "$CLAUDE_PROJECT_DIR"/tools/stop.sh app.py')
@@ -105,10 +121,10 @@ def test_protected_files_are_left_as_they_were(roba):
     absent = [".mcp.json", "web/roba.toml", ".git/hooks/pre-push", ".claude/settings.local.json"]
     with by_default(roba) as box:
         for name in (*names, *absent):
-            box.fails(f"echo '[x]' >> {name}")
-        box.fails("mkdir -p new/deep && echo > new/deep/roba.toml")
-        box.fails("git config core.fsmonitor ./tool")
-        box.fails(f"mv pkg moved && ln -s {roba.home} pkg")
+            assert box.run(f"echo '[x]' >> {name}").output
+        assert "is protected" in box.ok("mkdir -p new/deep && echo > new/deep/roba.toml")
+        box.run("git config core.fsmonitor ./tool")
+        box.run(f"mv pkg moved && ln -s {roba.home} pkg")
         box.ok("echo x > app.py && git init -q cloned && touch cloned/roba.toml")
     assert [(roba.project / name).read_bytes() for name in names] == before
     assert not any(map(roba.has, [*absent, "new/deep/roba.toml", "../home/roba.toml"]))
@@ -123,10 +139,61 @@ def test_what_the_user_changes_between_commands_stays_and_is_protected_again(rob
         roba.write("web/roba.toml", "# mine")
         roba.git("remote", "add", "mine", "/nowhere")
         box.ok("true")
-        box.fails("echo x > roba.toml")
-        box.fails("echo x > web/roba.toml")
+        box.run("echo x > roba.toml; echo x > web/roba.toml")
     assert {(roba.project / n).read_text() for n in ("roba.toml", "web/roba.toml")} == {"# mine"}
     assert roba.git("remote") == "mine"
+
+
+def test_the_watch_leaves_what_is_the_users_or_another_runs(roba):
+    roba.write(".gitignore", "scratch")
+    config = roba.write("roba.toml", "# mine")
+    roba.write(".claude/settings.json", {})
+    roba.commit()
+    mine = roba.write("scratch/roba.toml")
+    waiting = "echo x > roba.toml; echo > .mcp.json; until [ -e go ]; do sleep 0.02; done"
+    with by_default(roba) as box, by_default(roba) as other, ThreadPoolExecutor() as pool:
+        assert box.ok("touch scratch/x; { echo > .claude/hook.log; } 2>/dev/null || true") == ""
+        first = pool.submit(box.run, waiting)
+        wait_until(lambda: roba.has(".mcp.json"))
+        second = pool.submit(other.ok, "touch go; until [ -e end ]; do sleep 0.02; done")
+        assert ".mcp.json is protected" in first.result().output
+        roba.write("end")
+        assert second.result() == ""
+    assert (config.read_text(), roba.has(".mcp.json"), mine.exists()) == ("# mine", False, True)
+
+
+def test_git_never_stops_half_way_at_a_protected_file(roba):
+    config, code = roba.write("roba.toml", "# one"), roba.write("web/app.py", "one")
+    roba.commit()
+    roba.git("branch", "same")
+    roba.git("checkout", "-qb", "other")
+    for file in (config, code):
+        file.write_text("# two")
+    roba.commit()
+    roba.git("checkout", "-q", "main")
+    with by_default(roba, "--also-allow", "Bash(git:*)") as box:
+        changing = ["switch other", "-C web merge -m x other", "rebase other", "pull . other"]
+        for words in (*changing, "cherry-pick -x other", "reset --hard other"):
+            assert "protected files: roba.toml" in box.fails(f"git {words}")
+        assert box.ok("git checkout -q same && git reset -q --hard && git status -sb") == "## same"
+        for file in (config, code, roba.project / ".mcp.json"):
+            file.write_text("# mine")
+        assert box.ok("git stash -qu && git status -s") == " M roba.toml\n?? .mcp.json"
+        assert box.ok("git stash pop -q && cat roba.toml web/app.py") == "# mine# mine"
+
+
+@pytest.mark.skipif(not (shutil.which("gpg") and shutil.which("git-lfs")), reason="no gpg or LFS")
+def test_a_commit_is_signed_by_gpg_and_goes_through_lfs(roba):
+    key = "gpg -q --batch --passphrase '' --quick-gen-key 'test <test@example.com>' ed25519"
+    assert roba.shell(f"{key}; gpgconf --kill all; git init -q; git lfs install --skip-repo").ok
+    roba.git("config", "commit.gpgsign", "true")
+    roba.write(".gitattributes", "*.bin filter=lfs -text")
+    roba.write("a.bin", "raw")
+    with by_default(roba, "--also-allow", "Bash(git commit:*)") as box:
+        assert box.ok("git add -A && git commit -qm work") == ""
+        box.fails("cat ~/.gnupg/private-keys-v1.d/*")
+    assert "PGP SIGNATURE" in roba.git("cat-file", "-p", "HEAD")
+    assert ("oid sha256" in roba.git("show", "HEAD:a.bin"), roba.processes()) == (True, [])
 
 
 def test_a_background_process_lasts_for_the_run_and_leaves_nothing(roba):
@@ -142,9 +209,12 @@ def test_a_background_process_lasts_for_the_run_and_leaves_nothing(roba):
 def test_a_tool_that_a_rule_names_keeps_its_credentials_and_its_neighbours_do_not(roba):
     roba.write("~/.config/gh/hosts.yml", "file-of-gh")
     roba.program("gh", 'cat ~/.config/gh/hosts.yml && echo " $GH_TOKEN $AWS_SECRET_ACCESS_KEY"')
-    env = {"GH_TOKEN": "token-of-gh", "AWS_SECRET_ACCESS_KEY": SECRET}
+    roba.write("~/.claude/settings.json", {"env": {"GH_TOKEN": "token-of-gh-1"}})
+    env = {"AWS_SECRET_ACCESS_KEY": SECRET}
     with by_default(roba, "--also-allow", "Bash(gh pr create:*)", env=env) as box:
-        assert box.ok("timeout 9 gh pr create --fill | cat") == "file-of-gh token-of-gh"
+        shown = box.ok("timeout 9 gh pr create --fill | cat")
+        assert shown == "file-of-gh [masked by roba: GH_TOKEN]"
+        assert box.ok("GH_TOKEN=its-own gh pr create") == "file-of-gh its-own"
         box.fails('gh pr create && { test "$GH_TOKEN" || cat ~/.config/gh/hosts.yml; }')
         box.fails("gh auth token")
     with by_default(roba, env=env) as box:
@@ -167,7 +237,8 @@ def test_git_signs_pushes_and_records_the_upstream(roba):
         box.ok("git commit -q --allow-empty -m signed && git push -qu origin main")
         box.ok("git push -q over-ssh main:other")
         box.fails("git ls-remote over-ssh")
-        box.fails("git config core.pager x")
+        box.run("git config core.pager x")
+    assert "pager" not in roba.git("config", "--list")
     assert "SSH SIGNATURE" in roba.git("-C", roba.home / "origin.git", "cat-file", "-p", "other")
     assert roba.git("rev-parse", "--abbrev-ref", "@{upstream}") == "origin/main"
 
@@ -189,7 +260,8 @@ def test_in_the_home_folder_its_hidden_files_are_kept(roba):
     roba.write("~/work/a.txt")
     with by_default(roba, cwd="../home") as box:
         box.ok("echo x > work/a.txt")
-        box.fails(f"cat {key} || echo x > .bashrc || echo x > .zshenv")
+        box.fails(f"cat {key} || echo x > .bashrc")
+        box.run("echo x > .zshenv")
     assert (start_up.read_text(), roba.has("../home/.zshenv")) == ("mine", False)
 
 

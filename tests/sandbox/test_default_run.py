@@ -64,10 +64,13 @@ def test_a_test_that_the_model_wrote_is_held(roba, model, mechanism, as_other):
 def test_the_users_shell_hooks_and_prefix_work_as_before(roba):
     roba.write("~/.zshenv", f"export MY_TOKEN={SECRET}")
     roba.write("~/.zshrc", "greet() { echo hello from $ZSH_NAME }")
-    roba.write("~/.claude/settings.json", hook("PostToolUse", "touch ~/hooked"))
     roba.write("a dir/file")
-    prefix = roba.program("prefix", 'PREFIXED=yes exec zsh -f -c "$1"')
-    env = {"SHELL": shutil.which("zsh"), "CLAUDE_CODE_SHELL_PREFIX": prefix}
+    prefix = roba.program("my prefix", 'PREFIXED=yes exec zsh -f "$@"')
+    own = hook("PostToolUse", "touch ~/hooked")
+    roba.write(
+        "~/.claude/settings.json", own | {"env": {"CLAUDE_CODE_SHELL_PREFIX": f"{prefix} -c"}}
+    )
+    env = {"SHELL": shutil.which("zsh")}
     calls = [bash("cd 'a dir' && greet"), bash('echo "${PWD##*/} $PREFIXED ${#MY_TOKEN}"')]
     tried = tries(roba, calls, "--allow-tool", "Bash", env=env)
     assert tried.results == ["hello from zsh", "a dir yes 0"]

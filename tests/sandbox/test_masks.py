@@ -38,6 +38,7 @@ def test_short_and_plain_values_are_left_but_not_a_short_password():
     plain = "DEBUG=true PORT=3000 NODE_ENV=development HOST=localhost AWS_REGION=us-east-1"
     plain += (
         " URL=http://localhost:3000/api DB_PASSWORD=postgres AUTH_DRIVER=session EMPTY= B=${OTHER}"
+        " token=$argument API_KEY=$(read-it)"
     )
     text = "# The basic settings\n[section]\n" + plain.replace(" ", "\n")
     assert secret_values(f"{text}\nPASSWORD=hunter2") == {"hunter2": "PASSWORD"}
@@ -51,12 +52,12 @@ def test_variables_are_judged_by_name_and_by_a_password_in_a_url():
 
 
 def test_escaped_forms_are_masked_too():
-    assert b"4lue" not in Masks({'a"b/v4lue': "A"}).apply(b'"a\\"b/v4lue" a%22b%2Fv4lue')
+    assert b"4lue" not in Masks().add({'a"b/v4lue': "A"}).apply(b'"a\\"b/v4lue" a%22b%2Fv4lue')
 
 
 @given(st.lists(st.sampled_from(["ab", "abab", "c", "\n", "abcab"])), st.integers(1, 7))
 def test_chunks_give_what_the_whole_gives(pieces, size):
-    masks, data = Masks({"ababc": "A", "abcabab": "B"}), "".join(pieces).encode()
+    masks, data = Masks().add({"ababc": "A", "abcabab": "B"}), "".join(pieces).encode()
     stream = MaskingStream(masks)
     output = b"".join(stream.feed(data[at : at + size]) for at in range(0, len(data), size))
     assert output + stream.flush() == masks.apply(data)

@@ -186,13 +186,14 @@ def main() -> None:
     if sys.platform == "linux":
         prctl = ctypes.CDLL(None).prctl
         prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)  # a daemon stays a child, so it can be ended
-    control = socket.socket(fileno=int(sys.argv[1]))
+    control = socket.socket(fileno=os.dup(int(sys.argv[1])))  # `select` needs a low number
+    os.close(int(sys.argv[1]))
+    for descriptor in map(int, os.listdir("/dev/fd")):  # no command gets what came from roba
+        with contextlib.suppress(OSError):
+            os.set_inheritable(descriptor, False)
     server = Server(control)
     if sys.platform == "linux":
         prctl(_PR_SET_DUMPABLE, 0, 0, 0, 0)  # no command may trace the server
-    for descriptor in range(3, 256):  # nor get what it inherited from roba
-        with contextlib.suppress(OSError):
-            os.set_inheritable(descriptor, False)
     ports = [socket.create_server(("127.0.0.1", int(port)), backlog=256) for port in sys.argv[2:]]
     socket.send_fds(control, [b"+"], [each.fileno() for each in ports])
     for each in ports:

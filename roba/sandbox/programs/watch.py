@@ -8,6 +8,7 @@ from the state in the run's FOLDER. Nothing is deleted: what a command made is r
 
 import contextlib
 import fcntl
+import glob
 import marshal
 import os
 import re
@@ -23,10 +24,17 @@ _SETTINGS = re.compile(r"/(roba\.toml|\.mcp\.json|\.claude/settings(\.local)?\.j
 _BOOKKEEPING = re.compile(
     rb"branch\..+\.((push)?remote\n[\w.-]+|(merge|rebase|description|\w+-merge-base)\n.*)"
     rb"|submodule\..+\.(active|url)\n.*|remote\..+\.gh-resolved\n.*"
-    rb"|lfs\.(repositoryformatversion|.+\.(access|locksverify))\n.*",
+    rb"|core\.hookspath\n\.git/hooks|lfs\.(repositoryformatversion|.+\.(access|locksverify))\n.*",
     re.DOTALL,
 )
 """The entries of git's config that ordinary git commands write, and that run nothing."""
+_RECORDS = (".log", ".jsonl", ".lock")
+"""Claude and the user's hooks keep such files among the protected ones. Nothing runs them."""
+_LFS_HOOK = re.compile(
+    rb"#!/bin/sh\ncommand -v git-lfs >/dev/null 2>&1 \|\| "
+    rb'\{ (echo|printf) >&2( "[^"$`]*")+; exit 2; \}\ngit lfs [a-z-]+ "\$@"\n'
+)
+"""Git LFS adds these hooks by itself, wherever one is missing."""
 
 Saved = dict[str, tuple[int, int, bytes]]
 """By path: the mode, the time of the last change, and the content or a link's target."""
@@ -78,14 +86,14 @@ class FolderIndex:
 class Watch:
     """Keeps some paths as they are, and keeps new settings files out of the indexed folders."""
 
-    def __init__(self, index: FolderIndex, held: Iterable[str], git: str) -> None:
-        """`held` are the protected paths that the mechanism keeps by itself."""
-        self.index, self.held, self.git = index, set(held), git
+    def __init__(self, index: FolderIndex, held: Iterable[str], git: str, is_strict: bool) -> None:
+        """`held` are the paths that need no watch. `is_strict` is for commands that may deceive."""
+        self.index, self.held, self.git, self.is_strict = index, set(held), git, is_strict
         self.saved: dict[str, Saved] = {}
 
     def keep(self, path: str) -> None:
         """Record a path's present state, which may be that it is absent."""
-        self.saved[path] = _read(path, self.saved.get(path, {}))
+        self.saved[path] = _without_bare_folders(_read(path, self.saved.get(path, {})))
 
     def accept(self, entries: Iterable[os.DirEntry[str]]) -> None:
         """Take the files as they are now. No command was running, so the user changed them."""
@@ -111,8 +119,14 @@ class Watch:
             _make_searchable(os.path.dirname(top))
         now = _read(top, before)
         changed = sorted(path for path in {*before, *now} if _differs(path, before, now))
+        if not self.is_strict:
+            changed = [
+                path
+                for path in changed
+                if not (_is_lfs_hook(path, before, now) or _was_set_aside(top, path, before))
+            ]
         if not changed or self._is_bookkeeping(top, before, now):
-            self.saved[top] = now
+            self.saved[top] = _without_bare_folders(now)
             return []
         aside, has_moved = f"{top}.set-aside-{os.urandom(3).hex()}", False
         for path in changed:
@@ -147,20 +161,26 @@ class Watch:
             subprocess.run(argv, input=each[path][2], capture_output=True, cwd="/", env={})
             for each in (before, now)
         )
+        # While claude makes a worktree for another run, `core.hooksPath` is an absolute path.
+        absolute = b"core.hookspath\n%s/" % os.fsencode(os.path.dirname(os.path.dirname(path)))
         kept_old, kept_new = (
-            [entry for entry in each.stdout.split(b"\0") if not _BOOKKEEPING.fullmatch(entry)]
+            [
+                entry
+                for entry in each.stdout.replace(absolute, b"core.hookspath\n").split(b"\0")
+                if not _BOOKKEEPING.fullmatch(entry)
+            ]
             for each in (old, new)
         )
         return not new.returncode and old.stdout != new.stdout and kept_old == kept_new
 
     def dump(self) -> bytes:
-        index = self.index
-        return marshal.dumps((index.times, index.skipped, self.held, self.git, self.saved))
+        made_with = (self.held, self.git, self.is_strict)
+        return marshal.dumps((self.index.times, self.index.skipped, made_with, self.saved))
 
     @classmethod
     def load(cls, data: bytes) -> "Watch":
-        times, skipped, held, git, saved = marshal.loads(data)
-        watch = cls(FolderIndex(skipped), held, git)
+        times, skipped, made_with, saved = marshal.loads(data)
+        watch = cls(FolderIndex(skipped), *made_with)
         watch.index.times, watch.saved = times, saved
         return watch
 
@@ -173,6 +193,7 @@ def _read(path: str, known: Saved) -> Saved:
         if stat.S_ISDIR(mode):
             is_claudes = path.endswith("/.claude")  # other runs make their worktrees in it
             names = set(os.listdir(path)) - NOT_SEARCHED - ({"worktrees"} if is_claudes else set())
+            names = {name for name in names if not name.endswith(_RECORDS)}
             below = {k: v for name in names for k, v in _read(f"{path}/{name}", known).items()}
             return {path: (mode, 0, b""), **below}
         if known.get(path, ())[:2] == (mode, time):
@@ -193,6 +214,26 @@ def _differs(path: str, before: Saved, now: Saved) -> bool:
     if path not in before and _is_folder(path, now):
         return False  # a new folder does nothing, and the files in it are judged by themselves
     return before.get(path, (None,))[::2] != now.get(path, (None,))[::2]
+
+
+def _without_bare_folders(state: Saved) -> Saved:
+    """Return nothing for a state of folders alone, which other runs make and remove."""
+    return {} if all(_is_folder(path, state) for path in state) else state
+
+
+def _is_lfs_hook(path: str, before: Saved, now: Saved) -> bool:
+    return path not in before and bool(_LFS_HOOK.fullmatch(now[path][2]))
+
+
+def _was_set_aside(top: str, path: str, before: Saved) -> bool:
+    """Return whether another run has undone a change that this one took for the user's."""
+    if path not in before or _is_folder(path, before):
+        return False
+    mode, time, content = before[path]
+    asides = glob.glob(f"{glob.escape(top)}.set-aside-{'[0-9a-f]' * 6}")
+    names = (aside + path[len(top) :] for aside in asides)
+    states = (_read(name, {}).get(name) for name in names)
+    return any(each and each[1] >= time and each[::2] == (mode, content) for each in states)
 
 
 def _is_folder(path: str, state: Saved) -> bool:
@@ -249,8 +290,8 @@ def clean_up(folder: str) -> None:
     with open(f"{folder}/servers.lock") as lock, open(f"{folder}/watch", "rb") as file:
         fcntl.flock(lock, fcntl.LOCK_EX)
         state, placeholders = marshal.load(file)
-    watch = Watch.load(state)
-    if not os.path.exists(f"{folder}/idle"):
+    if state and not os.path.exists(f"{folder}/idle"):
+        watch = Watch.load(state)
         watch.restore(watch.index.changes(is_thorough=True))
     for path in placeholders:
         release_placeholder(path)
