@@ -10,9 +10,10 @@ OPENAPI := $(TOOLS)/openapi/node_modules/@octokit/openapi/generated/api.github.c
 LLAMA := $(TOOLS)/llama/bin/llama-server
 SMALL_MODEL := $(TOOLS)/smollm/model.gguf
 CONDA := micromamba create --quiet --yes --override-channels -c conda-forge --prefix
+OLDEST_GIT := $(TOOLS)/oldest-git/bin/git
 MINIO := $(TOOLS)/minio/bin/minio
 
-.PHONY: test test-fast test-portable test-goose test-s3 test-forge test-local test-install lint demo man bench
+.PHONY: test test-fast test-portable test-oldest-git test-goose test-s3 test-forge test-local test-install lint demo man bench
 
 test: .venv/ready
 	$(BIN)/pytest -n auto
@@ -25,6 +26,10 @@ test-portable: .venv/ready
 	$(BIN)/pytest -n auto --fast
 	$(BIN)/pytest -n auto tests/system tests/cli/test_imports.py tests/cli/test_dispatch.py \
 		tests/enforcement/test_ordinary_work.py tests/enforcement/test_disobedient_model.py
+
+test-oldest-git: .venv/ready $(OLDEST_GIT)
+	TEST_GIT=$(OLDEST_GIT) $(BIN)/pytest -n auto tests/worktrees tests/run/test_work.py \
+		tests/run/test_workspace.py tests/run/test_worktree.py tests/sandbox/test_private_git.py
 
 test-goose: .venv/ready $(GOOSE)
 	TEST_GOOSE=$(GOOSE) $(BIN)/pytest -n auto -m goose
@@ -68,6 +73,9 @@ $(GOOSE):
 $(CCUSAGE):
 	npm install --silent --no-save --prefix $(TOOLS)/ccusage @ccusage/ccusage-linux-x64@20.0.24
 	chmod +x $@
+
+$(OLDEST_GIT):
+	$(CONDA) $(TOOLS)/oldest-git git=2.34.1
 
 $(MINIO):
 	$(CONDA) $(TOOLS)/minio minio-server=2025.01.20.14.49.07

@@ -28,7 +28,11 @@ def model():
 
 @pytest.fixture
 def roba(tmp_path, model):
-    return Sandbox(tmp_path, model)
+    sandbox = Sandbox(tmp_path, model)
+    if git := os.environ.get("TEST_GIT"):
+        own, rest = sandbox.env["PATH"].split(":", 1)
+        sandbox.env["PATH"] = f"{own}:{os.path.dirname(git)}:{rest}"
+    return sandbox
 
 
 @pytest.fixture

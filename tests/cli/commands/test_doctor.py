@@ -62,3 +62,9 @@ def test_an_old_claude_and_a_broken_config_fail_with_the_report_on_stdout(roba):
 def test_a_missing_claude_fails(roba):
     report = roba("doctor", "--json", env={"ROBA_CLAUDE_BIN": "absent"})
     assert (report.code, checks(report)["claude"]["status"]) == (1, "fail")
+
+
+def test_a_git_that_is_too_old_fails(roba):
+    roba.program("git", "echo git version 2.33.8")
+    git = checks(roba("doctor", "--json").fails(1))["git"]
+    assert (git["status"], "at least 2.34" in git["message"]) == ("fail", True)
