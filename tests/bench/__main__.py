@@ -77,7 +77,7 @@ def vet(roba):
 def main():
     """A benchmark is a function here, or a module beside this one."""
     own = {each.__name__: each for each in (run, events, vet)}
-    for name in sys.argv[1:] or [*own, "gate", "cost", "sandbox", "worker", "tokens", "batch"]:
+    for name in sys.argv[1:] or [*own, "gate", "cost", "confinement", "worker", "tokens", "batch"]:
         if name not in own:
             import_module(f"tests.bench.{name}").main()
             continue
