@@ -112,20 +112,21 @@ RUNNERS = {"bash", "sh", "env", "make", "just", "node", "python", "python3", "py
 # fmt: on
 
 _TOKEN_LINE = re.compile(
-    r"(?i)^\s*[^#;=\s]*(token|password|_auth|secret|extraheader)\s*=\s*(?!\$\{)\S.*\n?", re.M
+    r"""(?im)^[ \t]*[^#;=\s]*(token|password|_auth|authident|secret|extraheader)["']?"""
+    r"""([ \t]*=[ \t]*|:?[ \t]+)(?!["']?\$\{)[^\s=].*\n?"""
 )
+"""A key and its value, as INI, TOML, YAML and .yarnrc write them. A variable is no token."""
+_TOKEN_IN_TABLE = re.compile(r"""(?i)\b(token|password) *[=:] *(["'])[^$\n]*?\2""")
+_XML_SECRETS = re.compile(r"<(servers|password|passphrase)>.*?</\1>", re.DOTALL)
 _USER_IN_URL = re.compile(r"(?<=://)([^/\s:@]*:[^/\s@]+|[^/\s:@]{20,})@")
+_XDG = {".config": "CONFIG", ".cache": "CACHE", ".local/share": "DATA", ".local/state": "STATE"}
 
 
 def expand(names: str, home: Path, environ: Mapping[str, str]) -> Iterator[Path]:
     """Yield the real path of each name in a table's entry, whether or not it exists."""
     for name in (word.replace("?", " ") for word in names.split()):
         forms = [name]
-        for start, variable in (
-            (".config", "CONFIG"),
-            (".cache", "CACHE"),
-            (".local/share", "DATA"),
-        ):
+        for start, variable in _XDG.items():
             if name == start or name.startswith(f"{start}/"):
                 forms.append(f"$XDG_{variable}_HOME{name.removeprefix(start)}")
         for form in forms:
@@ -165,4 +166,6 @@ def text_of(path: Path) -> str:
 
 def without_tokens(text: str) -> str:
     """Return settings without the lines that hold a token, and without the users in URLs."""
-    return _USER_IN_URL.sub("", _TOKEN_LINE.sub("", text))
+    text = _XML_SECRETS.sub("", _TOKEN_LINE.sub("", text))
+    text = _TOKEN_IN_TABLE.sub(lambda found: found[0].partition(found[2])[0] + '""', text)
+    return _USER_IN_URL.sub("", text)

@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 from roba.policy.hosts import host_flag, is_allowed
 from roba.policy.secret_names import is_secret_variable
+from roba.sandbox.credentials import TOOLS
 from roba.sandbox.layout import Access, Layout
 from roba.system.files import real
 
@@ -42,7 +43,7 @@ _HOSTS = (
 )
 _NOT_SIGNED_IN = re.compile(
     r"(?i)publickey|could not read (user|pass)|host key verif|authenticat|unauthori|\b40[13]\b"
-    r"|credentials|log ?in\b|logged in|permission denied|token"
+    r"|credentials|log ?in\b|logged in|token"
 )
 _UNSET = re.compile(r"KeyError|(please |not |be |un)set|variable|missing|required", re.I)
 _SET_BY_SHELL = ("PWD", "OLDPWD", "SHLVL", "HOSTNAME")
@@ -90,7 +91,11 @@ def _variables(ended: Ended) -> Iterator[str]:
 
 def needs_credentials(ended: Ended) -> bool:
     """Return whether a command failed in words that tools use when they are not signed in."""
-    return ended.failed and bool(_NOT_SIGNED_IN.search(ended.output[-_LOOKED_AT:]))
+    output = ended.output[-_LOOKED_AT:]
+    refused = "\n".join(filter(_UNREADABLE.search, output.splitlines()))
+    names = (name for tool in TOOLS for name in tool.paths.split())
+    is_signed_out = _NOT_SIGNED_IN.search(output) or any(f"/{name}" in refused for name in names)
+    return ended.failed and bool(is_signed_out)
 
 
 def _host_hints(ended: Ended, allowed: Sequence[str]) -> Iterator[str]:

@@ -56,7 +56,9 @@ class Proxy:
 
     def variables(self, port: int) -> dict[str, str]:
         """Return the variables that lead programs to the proxy on this port."""
-        url, found = f"http://127.0.0.1:{port}", {"NODE_USE_ENV_PROXY": "1"}
+        url = f"http://127.0.0.1:{port}"
+        # With this, Node 22 starts every program with a warning. So it is set only where it helps.
+        found = {"NODE_USE_ENV_PROXY": "1"} if self._hosts or self._claudes else {}
         for name, value in {"http": url, "https": url, "no": ",".join(self._direct)}.items():
             found |= dict.fromkeys((f"{name}_proxy", f"{name.upper()}_PROXY"), value)
         return found

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from roba.sandbox.credentials import expand, text_of, without_tokens
-from roba.sandbox.layout import OWN_FOLDER, SYSTEM, TEMPORARY, Layout
+from roba.sandbox.layout import OWN_FOLDER, SYSTEM, TEMPORARY, Access, Layout
 from roba.system.files import real
 
 _BESIDE = {
@@ -18,18 +18,22 @@ _BESIDE = {
 _MARKS_OF_A_ROOT = ("lib", "libexec", "pkg/tool", "pyvenv.cfg", "package.json")
 # fmt: off
 _INSTALLED = (
-    ".rustup $RUSTUP_HOME .local/share/uv/python $UV_PYTHON_INSTALL_DIR .local/share/uv/tools "
-    "$UV_TOOL_DIR .local/share/pipx/venvs .local/share/pipx/shared .local/pipx/venvs "
+    ".rustup $RUSTUP_HOME .asdf/installs .asdf/plugins .bun/install/global .config/yarn/global "
+    ".nvm/nvm.sh .nvm/alias $NVM_DIR/nvm.sh $NVM_DIR/alias $NVM_DIR/versions $PYENV_ROOT/versions "
+    ".local/share/mise/plugins $MISE_DATA_DIR/installs .local/share/pdm/python "
+    ".local/share/pipx/venvs .local/share/pipx/shared .local/pipx/venvs "
     ".local/pipx/shared .local/share/pypoetry .pyenv/versions .nvm/versions .volta/tools "
     ".local/share/mise/installs .local/share/fnm/node-versions .sdkman/candidates .tool-versions "
     ".config/mise/config.toml $JAVA_HOME $GOROOT $GEM_HOME .local/share/gem/ruby .gem/ruby "
     "$SSL_CERT_FILE $NODE_EXTRA_CA_CERTS $REQUESTS_CA_BUNDLE"
 )
 """Where version managers and tool installers keep programs that PATH does not lead to."""
+_LOCKED = ".local/share/uv/python $UV_PYTHON_INSTALL_DIR .local/share/uv/tools $UV_TOOL_DIR"
+"""uv writes a lock in these even to run what is there, so a sandbox gets a copy."""
 _SETTINGS = (
     ".npmrc .config/pnpm/rc .yarnrc .yarnrc.yml .config/pip/pip.conf .pip/pip.conf "
     ".config/uv/uv.toml .config/pypoetry/config.toml .cargo/config.toml $CARGO_HOME/config.toml "
-    ".config/go/env"
+    ".config/go/env .bunfig.toml .m2/settings.xml .config/hatch/config.toml .config/pdm/config.toml"
 )
 """A package is found in a cache by its registry, which these files name."""
 # fmt: on
@@ -40,6 +44,9 @@ def show_toolchains(layout: Layout, environ: Mapping[str, str], project: Sequenc
 
     A link inside `project` may be the work of a clone or a model, so it can show only a `bin`.
     """
+    for path in filter(os.path.isdir, expand(_LOCKED, layout.home, environ)):
+        if layout.access(path) is not Access.WRITE and not _is_private(layout, path):
+            layout.grant(path, Access.COPY)
     for folder in dict.fromkeys(map(Path, filter(os.path.isabs, os.get_exec_path(environ)))):
         is_the_users = not lies_in(folder, project)
         if is_the_users:
@@ -108,8 +115,13 @@ def lies_in(path: Path, folders: Sequence[Path]) -> bool:
 
 
 def _show_unless_private(layout: Layout, path: Path) -> None:
-    if not any(each.is_relative_to(real(path)) for each in (layout.home, *TEMPORARY)):
+    if not _is_private(layout, path):
         layout.show(path)
+
+
+def _is_private(layout: Layout, path: Path) -> bool:
+    """Return whether a folder holds the home folder or a temporary one."""
+    return any(each.is_relative_to(real(path)) for each in (layout.home, *TEMPORARY))
 
 
 def _is_system(folder: Path) -> bool:
