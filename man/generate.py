@@ -1,4 +1,4 @@
-"""Writes the man pages and the reference from the option table and the verbs. Run `make man`."""
+"""Write the man pages and the reference from the option table and the verbs. Run `make man`."""
 
 import inspect
 import re
@@ -22,7 +22,7 @@ from roba.version import __version__
 
 FOLDER = Path(__file__).parent
 PAGES = ("roba.1", "roba.toml.5", "roba-template.7")
-REFERENCE = "../docs/reference.md"
+REFERENCE = "../docs/reference/cli.md"
 
 _CLONE_MAY = {
     Clone.TURN_OFF: "",
@@ -35,19 +35,36 @@ _CLONE_MAY = {
     Clone.TIGHTEN_MODE: "tighten",
 }
 
+_OTHER_VARIABLES = {
+    "ROBA_CLAUDE_BIN": "The claude to run, in place of the one on `PATH`.",
+    "ROBA_NO_WORKTREE": "A switch that acts as `--no-worktree`.",
+    "ROBA_DEBUG": "If it is set, a bug in roba ends in a traceback.",
+    "CLAUDE_CONFIG_DIR": "Where claude keeps its settings and logs, in place of `~/.claude`.",
+    "XDG_CONFIG_HOME": "The folder of the user file, in place of `~/.config`.",
+    "NO_COLOR": "If it is set, nothing is coloured.",
+    "VISUAL": "The editor for `-e`.",
+    "EDITOR": "The editor for `-e`, if `VISUAL` is unset.",
+}
+
 _ESCAPES = str.maketrans(
     {"\\": r"\e", "-": r"\-", "'": r"\(aq", '"': r"\(dq", "~": r"\(ti", "^": r"\(ha", "`": r"\(ga"}
 )
 
 
+class Prose(str):
+    """Markdown that stands outside a table, and so needs no escapes."""
+
+
 class Verb(NamedTuple):
+    """The help of one command."""
+
     usage: str
     paragraphs: list[str]
     options: list[tuple[str, str]]
 
 
 def roff(value: object) -> str:
-    """Any text as roff, with `code` in bold. Every value in a template goes through this."""
+    """Escape text for roff, with `code` in bold. Every value in a man page goes through this."""
     pieces = (piece.translate(_ESCAPES) for piece in re.split(r"`([^`\n]+)`", str(value)))
     text = "".join(rf"\fB\%{piece}\fR" if n % 2 else piece for n, piece in enumerate(pieces))
     text = re.sub(r"[^\x00-\x7f]", lambda match: rf"\[u{ord(match[0]):04X}]", text)
@@ -55,13 +72,14 @@ def roff(value: object) -> str:
 
 
 def cell(value: object) -> str:
-    """Any text as part of a Markdown table."""
-    return str(value).replace("|", r"\|")
+    """Escape text for a Markdown table, unless it is marked as prose."""
+    return value if isinstance(value, Prose) else str(value).replace("|", r"\|")
 
 
-def other_form(option: Option[Any]) -> str:
-    forms = {Reach.FILE: f"`{option.key}`", Reach.VARIABLE: f"only `{option.variable}`"}
-    return forms.get(option.reach, "")
+def other_forms(option: Option[Any]) -> str:
+    """Return the key and the variable of a setting, as far as it has them."""
+    forms = {Reach.FILE: option.key, Reach.VARIABLE: option.variable}
+    return ", ".join(f"`{form}`" for reach, form in forms.items() if option.reach >= reach)
 
 
 def clone_may(option: Option[Any]) -> str:
@@ -69,7 +87,7 @@ def clone_may(option: Option[Any]) -> str:
 
 
 def verbs_under(command: click.Command, path: str) -> Iterator[Verb]:
-    """A group that does nothing by itself is known by its commands."""
+    """Yield a command and all below it, except a group that does nothing by itself."""
     is_group = isinstance(command, click.Group)
     if not is_group or getattr(command, "invoke_without_command", False):
         context = click.Context(command, info_name=path, help_option_names=[])
@@ -101,6 +119,7 @@ def render(page: str) -> str:
         trim_blocks=True,
         keep_trailing_newline=True,
     )
+    environment.filters["prose"] = Prose
     return environment.get_template(f"{Path(page).name}.j2").render(
         version=__version__,
         help=help_text,
@@ -111,11 +130,12 @@ def render(page: str) -> str:
         document=document,
         file_limit_mib=FILE_LIMIT // MIB,
         template=template,
-        other_form=other_form,
+        other_forms=other_forms,
+        variables=_OTHER_VARIABLES,
         clone_may=clone_may,
     )
 
 
 if __name__ == "__main__":
     for name in (*PAGES, REFERENCE):
-        (FOLDER / name).write_text(render(name), "ascii")
+        (FOLDER / name).write_text(render(name), "utf-8")

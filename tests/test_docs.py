@@ -1,14 +1,16 @@
-"""The manual's `sh` and `python` blocks run, its `toml` blocks load, and its links hold."""
+"""The manual's `sh` and `python` blocks run, its `toml` loads, and its links and limits hold."""
 
 import re
 import shutil
 import sys
+from pkgutil import resolve_name
 from urllib.parse import urlsplit
 
 import pytest
 from markdown_it import MarkdownIt
 
 from roba.config import document
+from roba.run.answer import Answer
 from roba.vet.config.options import Tuning, flag_of
 from roba.vet.config.tables import tables_in
 from tests.support.model import say
@@ -113,3 +115,18 @@ def test_every_page_can_be_reached_from_the_readme():
 def test_every_limit_of_the_reviewer_is_documented():
     manual = "".join(page.read_text() for page in PAGES if page.name.startswith("vet"))
     assert [key for key in Tuning.model_fields if flag_of(key) not in manual] == []
+
+
+def test_each_limit_is_the_figure_of_the_constant_named_beside_it():
+    page = (ROOT / "docs/reference/limits.md").read_text()
+    units = {"": 1, "s": 1, "hours": 3600, "days": 86400, "KiB": 2**10, "MiB": 2**20, "GiB": 2**30}
+    stated = re.findall(r"(\d[\d,]*) (\w*) ?<!-- ([\w.]+) -->", page)
+    assert len(stated) == page.count("<!--")
+    figures = {name: int(number.replace(",", "")) * units[unit] for number, unit, name in stated}
+    assert figures == {name: resolve_name(f"roba.{name}") for name in figures}
+
+
+def test_the_reference_names_every_field_of_an_answer_and_every_error():
+    page = (ROOT / "docs/reference/output.md").read_text()
+    errors = [name for name in resolve_name("roba.__all__") if name.endswith("Error")]
+    assert [name for name in (*Answer._fields, *errors) if f"`{name}`" not in page] == []

@@ -24,7 +24,7 @@ def as_read(page):
 
 @pytest.mark.parametrize("page", [*PAGES, REFERENCE])
 def test_the_page_is_what_the_source_generates(page):
-    assert (FOLDER / page).read_text() == render(page), "run `make man`"
+    assert (FOLDER / page).read_text("utf-8") == render(page), "run `make man`"
 
 
 @needs_man

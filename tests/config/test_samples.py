@@ -31,7 +31,7 @@ def test_the_annotated_sample_has_a_valid_example_of_every_key():
 
 
 def test_the_manual_names_every_key():
-    manual = (ROOT / "docs/reference.md").read_text("utf-8")
+    manual = (ROOT / "docs/reference/cli.md").read_text("utf-8")
     keys = {**document.TOP_FIELDS, **document.PROFILE_FIELDS, **document.SET_FIELDS}
     assert [key for key in keys if not re.search(rf"`\[?{key}\b", manual)] == []
 
