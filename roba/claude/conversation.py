@@ -36,7 +36,9 @@ class Conversation:
         self._launch, self._observer, self._supervisors = launch, observer, supervisors
         self._has_arrived = False
         self.transcript = Transcript(observer, launch.policy.cwd)
-        self.gatekeeper = Gatekeeper(launch, observer, judge, self._ask)
+        exact = self.transcript.submissions.exact
+        judge_exactly = (lambda rounded: judge(exact(rounded))) if judge else None
+        self.gatekeeper = Gatekeeper(launch, observer, judge_exactly, self._ask)
         self._handshake: Handshake | None = None
         self._lines = wire.Lines()
         self._deadline, self._exit_deadline = Deadline(0), Deadline(0)

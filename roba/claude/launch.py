@@ -186,7 +186,8 @@ class Launch(NamedTuple):
         for option, value in values.items():
             if value:
                 yield option.flag if value is True else f"{option.flag}={value}"
-        if self.settings.stream and not self.settings.json:
+        # Only the stream has every digit of a structured answer's integers.
+        if self.schema or (self.settings.stream and not self.settings.json):
             yield "--include-partial-messages"
 
     def _session_flags(self) -> Iterator[str]:

@@ -1,9 +1,14 @@
 """Collect the answer, the turns and the cost of one launch from claude's events."""
 
+import contextlib
+import json
+import re
 from pathlib import Path
+from typing import Any
 
 from roba.claude.observer import Observer
 from roba.claude.wire import SYNTHETIC_MODEL, Event, blocks, counts, number, text_of
+from roba.policy import tools
 from roba.policy.decision import ToolCall
 from roba.pricing.tokens import Tokens, Usage
 from roba.system.json_data import dict_at
@@ -17,6 +22,7 @@ _MESSAGE_TOKEN_FIELDS = (
     "cache_read_input_tokens",
     "cache_creation_input_tokens",
 )
+_LONG_INTEGER = re.compile(r"(?<![.\d])\d{16}")
 _RESUME_REQUESTS = ("Output token limit hit", "Your response above was cut off")
 _WITHDRAWALS = ("retracted_message_uuids", "refused_message_id")
 
@@ -40,6 +46,7 @@ class Transcript:
         """Subagents and commands that have begun and not ended."""
         self.open_calls: dict[str, ToolCall] = {}
         self.answer = AnswerText(observer)
+        self.submissions = Submissions()
         self.command_output = ""
         """The output of a slash command that claude ran without the model."""
         self.command_failed = False
@@ -135,14 +142,17 @@ class Transcript:
                 self.answer.add(str(block.get("text", "")))
 
     def _partial(self, event: Event) -> None:
-        """Pass on a piece of streamed text."""
+        """Pass on a piece of streamed text, or keep a piece of a structured answer."""
+        self.submissions.add(event)
         if event.get("type") == "message_start":
             self.answer.begin(dict_at(event, "message").get("id"))
         elif (delta := dict_at(event, "delta")).get("type") == "text_delta":
             self.answer.stream(str(delta.get("text", "")))
 
     def _result(self, event: Event) -> None:
-        self.result = event
+        self.result = dict(event)
+        if "structured_output" in event:
+            self.result["structured_output"] = self.submissions.exact(event["structured_output"])
         self._unreported.clear()
         self.answer.turn_ended()
         self.session_id = self.session_id or (
@@ -168,6 +178,38 @@ def asks_to_resume(message: Event) -> bool:
 def is_withdrawal(message: Event) -> bool:
     """Return whether claude tells the model that its last text was dropped."""
     return any(map(message.get, _WITHDRAWALS))
+
+
+class Submissions:
+    """Keeps the structured answers as the model wrote them.
+
+    Claude reads every number as a double, which changes the last digits of a long integer.
+    """
+
+    def __init__(self) -> None:
+        self._pieces: dict[object, list[str]] = {}
+        """The JSON of each call to the answer tool in the latest response, by its block's index."""
+
+    def add(self, event: Event) -> None:
+        """Record one event of the API's stream."""
+        if event.get("type") == "message_start":
+            self._pieces.clear()
+        elif dict_at(event, "content_block").get("name") == tools.ANSWER_TOOL:
+            self._pieces[event.get("index")] = []
+        elif (pieces := self._pieces.get(event.get("index"))) is not None:
+            pieces.append(str(dict_at(event, "delta").get("partial_json", "")))
+
+    def exact(self, rounded: Any) -> Any:
+        """Return a value that claude reports, with the digits that the model wrote."""
+        for text in map("".join, reversed(self._pieces.values())):
+            with contextlib.suppress(ValueError, RecursionError):
+                if _LONG_INTEGER.search(text) and _doubles(text) == _doubles(json.dumps(rounded)):
+                    return json.loads(text)
+        return rounded
+
+
+def _doubles(text: str) -> Any:
+    return json.loads(text, parse_int=float)
 
 
 class AnswerText:

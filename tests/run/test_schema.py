@@ -49,6 +49,13 @@ def test_a_top_level_array_works_and_a_wrong_answer_goes_back_to_the_model(roba,
     assert 'at $[1], "two" is not of type "integer"' in model.last.tool_results[0]
 
 
+def test_a_long_integer_keeps_every_digit(roba, model):
+    ids = [1234567890123456789, 1234567890123456788, -(10**30) - 1]
+    model.script(submit(value=ids))
+    schema = {"type": "array", "items": {"type": "integer"}, "uniqueItems": True}
+    assert json.loads(ask(roba, schema).ok.out) == ids
+
+
 def test_an_answer_that_claude_would_accept_is_still_held_to_the_schema(roba, model):
     model.script(submit(safe=True, contact="nobody"))
     assert ask(roba, VERDICT).fails(6, "schema").out == ""
