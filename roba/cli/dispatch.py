@@ -4,7 +4,7 @@ import click
 
 from roba.cli.app import App
 from roba.cli.args import parser
-from roba.cli.args.words import require_one_prompt, warn_of_taken_aliases
+from roba.cli.args.words import check_taken_aliases, require_one_prompt
 from roba.cli.verbs import CONTEXT_SETTINGS, VERBS, load_verb
 from roba.cli.wants_json import wants_json
 from roba.config.pool import Alias
@@ -26,7 +26,7 @@ def dispatch(app: App, argv: list[str]) -> int:
             return 0
         alias = app.pool.alias(verb) if verb else None
         if not alias:
-            warn_of_taken_aliases(app, taken)
+            check_taken_aliases(app, taken, line.words)
             require_one_prompt(app, line.words, verb)
         config = app.config(alias and parser.layer_of_call(app.pool, alias.name))
     except RobaError:

@@ -110,7 +110,8 @@ def test_a_mistyped_verb_costs_nothing(roba, model, line, advice):
 
 
 def test_a_flag_that_takes_an_aliass_name_says_so(roba):
-    assert "--code took `review`" in roba("--code", "review", "42", "--dry-run").ok.err
+    roba("--code", "review", "42", "--dry-run").fails(64, "--code took `review`")
+    assert "--code took `review`" in roba("--code", "review", "a prompt", "--dry-run").ok.err
     assert roba("--code=review", "42", "--dry-run").ok.err == ""
 
 

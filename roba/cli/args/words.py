@@ -14,14 +14,20 @@ from roba.suggest import did_you_mean, is_one_slip_from
 _SHORTEST_MISTYPED_VERB = 4
 
 
-def warn_of_taken_aliases(app: App, taken: list[tuple[Option[Any], str]]) -> None:
-    """Warn if a flag with an optional value took an alias's name as that value."""
+def check_taken_aliases(app: App, taken: list[tuple[Option[Any], str]], words: list[str]) -> None:
+    """Object if a flag with an optional value took an alias's name as that value.
+
+    Before a lone word, as in `-w review 42`, that is an error, since the word would be the prompt.
+    """
     for option, word in taken:
         if app.pool.alias(word):
-            app.console.warn(
+            problem = (
                 f"{option.flag} took `{word}` as its {option.metavar}. To call that alias, put the "
                 f"flag last; otherwise write {option.flag}={word}"
             )
+            if words and len(words[0].split()) == 1:
+                raise UsageError(problem)
+            app.console.warn(problem)
 
 
 def require_one_prompt(app: App, words: list[str], verb: str | None, command: str = "roba") -> None:

@@ -16,7 +16,7 @@ from roba.batch.task import BatchTask
 from roba.cli.app import App
 from roba.cli.args import parser
 from roba.cli.args.flags import VerbCommand, completing
-from roba.cli.args.words import require_one_prompt, warn_of_taken_aliases
+from roba.cli.args.words import check_taken_aliases, require_one_prompt
 from roba.cli.commands.batch_report import BatchReport
 from roba.config.kinds import DOLLARS
 from roba.config.option import Option
@@ -152,7 +152,7 @@ def _task(
 ) -> BatchTask:
     alias = app.pool.alias(words[0]) if words else None
     if not alias:
-        warn_of_taken_aliases(app, taken)
+        check_taken_aliases(app, taken, words)
         require_one_prompt(app, words, words[0] if words else None, "roba batch")
     config = app.config(alias and parser.layer_of_call(app.pool, alias.name))
     app.console.json = config.settings.json
