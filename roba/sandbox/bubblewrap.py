@@ -1,20 +1,24 @@
 """Confine commands with bubblewrap, which gives them a mount namespace of their own."""
 
+import glob
 import os
 import re
 import sys
 from collections.abc import Iterator
 from pathlib import Path
 
+from roba.sandbox.credentials import text_of
 from roba.sandbox.layout import Access, Layout
 from roba.sandbox.mechanism import Mechanism, UnavailableMechanism, program
 from roba.sandbox.programs.landlock import KEPT_CAPABILITIES
+from roba.system.files import real
 from roba.system.process import find_program
 
 _MOST_PLACES = 1000
 _MOST_ARGUMENTS = 8900
 """bubblewrap takes 9,000, with those of the program that it starts."""
 _CAP_SYS_ADMIN = 1 << 21
+_SSH_CONFIG = Path("/etc/ssh/ssh_config")
 # In a user namespace of its own, a command could shed the mounts that guard files.
 _ISOLATION = "--unshare-all --unshare-user --disable-userns --cap-drop ALL --as-pid-1"
 
@@ -36,6 +40,8 @@ class Bubblewrap(Mechanism):
                 "`bwrap` is not on PATH. Install it (apt install bubblewrap, or dnf install "
                 "bubblewrap)"
             )
+        if not (layout.is_sandbox or _can_mount()):
+            layout.files |= _ssh_includes(_SSH_CONFIG)
         self._make_root(layout)
         copies = [path for path, access in layout.places.items() if access is Access.COPY]
         overlays = {path: scratch / "views" / str(n) for n, path in enumerate(copies)}
@@ -102,6 +108,7 @@ class Bubblewrap(Mechanism):
         for path, text in layout.files.items():
             self._in_root(path).parent.mkdir(parents=True, exist_ok=True)
             self._in_root(path).write_text(text, "utf-8", errors="surrogateescape")
+            self._in_root(path).chmod(0o644)
         if (self.folder / "placeholder").exists():
             return
         (self.folder / "denied-file").touch(0)
@@ -170,6 +177,22 @@ def _namespaces(layout: Layout) -> list[str]:
 def _can_mount() -> bool:
     found = re.search(r"CapEff:\s*(\w+)", Path("/proc/self/status").read_text())
     return os.geteuid() == 0 and bool(found and int(found[1], 16) & _CAP_SYS_ADMIN)
+
+
+def _ssh_includes(config: Path, depth: int = 4) -> dict[Path, str]:
+    """Return the text of each file that the system's ssh config includes.
+
+    In a user namespace root's files seem to be nobody's, and ssh then refuses to start. It accepts
+    a copy that the user owns.
+    """
+    lines = re.findall(r"(?im)^\s*include[\s=]+(.*)", text_of(config) if depth else "")
+    patterns = (
+        str(_SSH_CONFIG.parent / word.strip('"')) for line in lines for word in line.split()
+    )
+    found: dict[Path, str] = {}
+    for path in (real(Path(name)) for pattern in patterns for name in glob.glob(pattern)):
+        found |= {path: text_of(path)} | _ssh_includes(path, depth - 1)
+    return found
 
 
 def _folders_to_pin(layout: Layout, guarded: list[Path]) -> dict[Path, set[Path]]:

@@ -1,6 +1,7 @@
 """One run's confinement: its private folder, its servers, and the life of each command."""
 
 import contextlib
+import errno
 import fcntl
 import os
 import shlex
@@ -56,7 +57,7 @@ class Confinement:
         self._safe = {**environ, "PATH": self.safe_path}
         for_shell = {**environ, **grants.claudes_env, "PATH": self.safe_path}
         self.shell = commands.shell_of(for_shell, bool(grants.sandbox))
-        parent = _parent_folder(environ, home, bool(grants.sandbox))
+        parent = _parent_folder(environ, home, project, bool(grants.sandbox))
         self.folder = opened.enter_context(scratch_folder(self._safe, _AFTER_A_KILL, parent))
         self.enter, self.claudes_folder = self.folder / "enter", self.folder / "claude"
         self.receipts = 0
@@ -241,10 +242,16 @@ def probe(grants: Grants, environ: Mapping[str, str], policy: Policy) -> selecti
         return confinement.probe(policy.cwd, policy.home)
 
 
-def _parent_folder(environ: Mapping[str, str], home: Path, is_sandbox: bool) -> Path:
-    """Return where the run's own folder goes. By default, commands can write in TMPDIR."""
+def _parent_folder(
+    environ: Mapping[str, str], home: Path, project: Sequence[Path], is_sandbox: bool
+) -> Path:
+    """Return where the run's own folder goes.
+
+    Under Landlock, no command can make a file beside it. So TMPDIR is the last choice there.
+    """
     temporary = temporary_root(environ)
-    for folder in (temporary,) if is_sandbox else (home, temporary):
+    outside = [folder for folder in (home, Path("/var/tmp")) if not lies_in(folder, project)]
+    for folder in (temporary,) if is_sandbox else (*outside, temporary):
         is_usable = os.access(folder, os.W_OK) and not os.statvfs(folder).f_flag & _NO_EXECUTION
         if is_usable and " -" not in str(folder):  # claude would cut the path there
             return folder
@@ -265,7 +272,9 @@ def _writing_in(folder: Path) -> Iterator[None]:
     try:
         yield
     except OSError as cause:
-        raise RobaError(
-            f"cannot prepare the confinement in {folder.parent}: {cause}. If that disk is full, "
-            "free some space, or set TMPDIR to another folder."
-        ) from None
+        is_full = cause.errno in (errno.ENOSPC, errno.EDQUOT)
+        is_in_tmpdir = not folder.name.startswith(".")
+        other = ", or set TMPDIR to another folder" if is_in_tmpdir else ""
+        remedy = f"Free some space there{other}" if is_full else "To do without, pass --no-sandbox"
+        problem = f"cannot prepare the confinement in {folder.parent}: {cause}"
+        raise RobaError(f"{problem}. {remedy}.") from None

@@ -25,6 +25,8 @@ _WORD_FIELD = re.compile(
     r"(?i)(?:\b(password|bearer|basic|token)\s+|<(passw\w+|passphrase)>)([^\s<]+)"
 )
 _URL_PASSWORD = re.compile(r"://(?:[^/\s:@]*:([^/\s]+)|([^/\s:@]{20,}))@")
+_PARAMETER = re.compile(r"""(?i)[;?&]\w{0,20}(?:password|pwd|key|token|secret)=([^;&\s"']+)""")
+"""A field of a connection string, or of a URL's query."""
 _PLAIN = re.compile(
     r"[A-Z]?[a-z]{1,11}|[A-Z]{1,12}|[\d.:,]{1,11}|\$\{?\w+\}?|-+(BEGIN|END) .*|\[.*\]|\W*"
     r"|(\w+://)?(localhost|127\.0\.0\.1|0\.0\.0\.0)(:\d+)?(/[a-z/]{0,16}\d?)?"
@@ -74,6 +76,7 @@ def _pairs(line: str) -> Iterator[tuple[str, str]]:
     for match in _URL_PASSWORD.finditer(line):
         password = match[1] or match[2]
         yield from (("password", form) for form in (password, unquote(password)))
+    yield from (("password", match[1]) for match in _PARAMETER.finditer(line))
     for word in (match[3].strip("\"',") for match in _WORD_FIELD.finditer(line)):
         if not re.fullmatch(r"[A-Za-z-]{1,15}\W*", word):  # or it is prose
             yield "password", word
@@ -91,6 +94,8 @@ def _pairs(line: str) -> Iterator[tuple[str, str]]:
         fields or line.startswith(("#", "//", ";")) or re.fullmatch(r"[\w ]{1,30}[=:]", line)
     ):
         yield "", line.strip("\"',")
+        cells = re.split(r"""[\s,;:"']+""", line)  # of a CSV file, a YAML list or .pgpass
+        yield from (("", cell) for cell in cells if re.search(r"\d", cell))
 
 
 def _forms(quoted: str) -> list[str]:

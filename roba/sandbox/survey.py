@@ -8,7 +8,7 @@ from pathlib import Path
 from roba.errors import PolicyError
 from roba.policy.paths import PROTECTED_NAMES
 from roba.policy.policy import Policy
-from roba.sandbox import caches, credentials, guards, toolchains
+from roba.sandbox import caches, credentials, guards, home_folder, toolchains
 from roba.sandbox.grants import Grants
 from roba.sandbox.layout import Access, Layout
 from roba.sandbox.programs.watch import FolderIndex
@@ -38,7 +38,6 @@ _OFFLINE = {"UV_OFFLINE": "1", "npm_config_prefer_offline": "true"}
 _UNSIGNED = {"GIT_CONFIG_PARAMETERS": "'commit.gpgsign=false' 'tag.gpgsign=false'"}
 _BUILD_FOLDERS = ("target", "node_modules", ".venv", "build", ".gradle", ".turbo", ".nx", ".tox")
 """A workspace keeps these at its top, and tools write in them from any of its subfolders."""
-_START_UP_FILES = (".bashrc", ".bash_profile", ".profile", ".zshrc", ".zshenv", ".gitconfig")
 _CLAUDES_SETTINGS = (".mcp.json", ".claude/settings.local.json")
 _CLAUDES_CODE = ("settings.json", "hooks", "skills", "agents", "commands", "plugins", "CLAUDE.md")
 
@@ -64,7 +63,7 @@ class Survey:
         claudes = (root / name for root in {policy.cwd, *self._roots} for name in _CLAUDES_SETTINGS)
         committed = CommittedText(policy.cwd, self._for_git)
         self.secrets = SecretFiles(policy, [*settings, *configs, *claudes], committed)
-        self.index = FolderIndex(_hidden_entries(layout.home))
+        self.index = FolderIndex(home_folder.hidden_entries(layout.home))
         self.found: list[Path] = []
         """The files in the project that have protected names."""
         self._marks: set[str] = set()
@@ -142,13 +141,17 @@ class Survey:
         for path in (*self._folders, *self._git_folders, *self._build_folders()):
             layout.grant(path, Access.WRITE)
         if layout.access(layout.home) is Access.WRITE:
-            self._keep_start_up_files()
+            home_folder.keep_start_up_files(layout, self._environ, self._folders)
         if grants.runs_code:
             caches.make_caches(layout.home, self._marks, self._environ)
         caches.grant_caches(layout, self._environ)
         for path, _ in grants.write:
             layout.grant(path, Access.WRITE)
-        self._hide_credentials()
+        opened = [real(path) for path, _ in (*grants.read, *grants.write)]
+        home_folder.hide_credentials(layout, self._environ, self._folders, opened, self._own)
+        self.secrets.add_credentials(
+            path for path in layout.credentials if layout.access(path.parent) is Access.WRITE
+        )
         layout.carve_out(self._own)
 
         ignored = {
@@ -174,47 +177,6 @@ class Survey:
         above = (p for p in cwd.parents if any(map(p.is_relative_to, self._roots[:1])))
         found = (folder / name for folder in above for name in _BUILD_FOLDERS)
         return [path for path in found if os.path.isdir(path) and not os.path.islink(path)]
-
-    def _keep_start_up_files(self) -> None:
-        """Keep the hidden files and the programs of a home folder that is a working folder."""
-        home = self.layout.home
-        on_path = (real(Path(p)) for p in os.get_exec_path(self._environ) if os.path.isabs(p))
-        for path in (*map(real, map(Path, _hidden_entries(home))), *on_path):
-            if os.path.exists(path) and not any(f.is_relative_to(path) for f in self._folders):
-                self.layout.carve_out(path)
-        for name in _START_UP_FILES:
-            guards.protect(self.layout, home / name)
-
-    def _hide_credentials(self) -> None:
-        layout, environ = self.layout, self._environ
-        opened = [real(path) for path, _ in (*self._grants.read, *self._grants.write)]
-        found = credentials.credential_paths(layout.home, environ)
-        for name, variable in credentials.SETTINGS_WITH_TOKENS.items():
-            for path in credentials.expand(name, layout.home, environ):
-                text = credentials.text_of(path)
-                if text != (clean := credentials.without_tokens(text)) and path not in opened:
-                    found.add(path)
-                    layout.files[path] = clean
-                    (copy := self._own / f"settings-{len(found)}").write_bytes(os.fsencode(clean))
-                    layout.stand_ins[path] = {} if variable in environ else {variable: str(copy)}
-        for path in sorted(found):
-            if path in opened or any(folder.is_relative_to(path) for folder in self._folders):
-                continue
-            # A flag can open one key in ~/.ssh, so the folder's other entries are then hidden.
-            parts = path.iterdir() if any(path in each.parents for each in opened) else [path]
-            for part in (p for p in parts if not any(o.is_relative_to(p) for o in opened)):
-                if layout.access(part) is not Access.DENIED and not part.is_symlink():
-                    if layout.home.is_relative_to(layout.place_of(part)):
-                        layout.carved_out.add(part)
-                    layout.places[part] = Access.DENIED
-                    layout.credentials.add(part)
-        if (netrc := real(layout.home / ".netrc")) in layout.credentials:
-            layout.stand_ins[netrc] = {
-                "NETRC": os.devnull
-            }  # some tools fail on one they cannot read
-        self.secrets.add_credentials(
-            path for path in layout.credentials if layout.access(path.parent) is Access.WRITE
-        )
 
     def _protect(self, found: list[Path]) -> None:
         layout, policy = self.layout, self._policy
@@ -291,11 +253,6 @@ def _binding_programs(policy: Policy) -> Policy:
         return layer != "claude" or pattern.startswith(("~", "//"))
 
     return policy._replace(deny=[r for r in policy.deny if binds(r.pattern or "", r.source.layer)])
-
-
-def _hidden_entries(home: Path) -> list[str]:
-    names = os.listdir(home) if os.access(home, os.R_OK) and os.path.isdir(home) else []
-    return [str(home / name) for name in names if name.startswith(".") or name == "Library"]
 
 
 def _cached_environments(layout: Layout) -> list[Path]:

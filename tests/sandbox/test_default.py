@@ -265,6 +265,28 @@ def test_in_the_home_folder_its_hidden_files_are_kept(roba):
     assert (start_up.read_text(), roba.has("../home/.zshenv")) == ("mine", False)
 
 
+def test_a_checkout_can_serve_as_the_home_folder(roba):
+    roba.write("src/a.txt")
+    roba.commit()
+    roba.write(".git/info/exclude", ".env")
+    roba.write(".env", f"TOKEN={SECRET}")
+    with by_default(roba, env={"HOME": str(roba.project)}) as box:
+        shown = box.ok("cat .env; echo x > src/a.txt; git add -A; git commit -qm x; git ls-files")
+    assert shown == "TOKEN=[masked by roba: TOKEN]src/a.txt"
+
+
+def test_ssh_accepts_the_systems_config_in_a_user_namespace(roba, mechanism, monkeypatch):
+    if mechanism != "bubblewrap":
+        pytest.skip("it makes no user namespace")
+    included = roba.write("~/etc/a.conf", "Port 2022")
+    included.chmod(0o666)  # ssh refuses this as it refuses a file of nobody's
+    config = roba.write("~/etc/ssh_config", f"Include {included.parent}/*.conf")
+    monkeypatch.setattr("roba.sandbox.bubblewrap._SSH_CONFIG", config)
+    monkeypatch.setattr("roba.sandbox.bubblewrap._can_mount", lambda: False)
+    with by_default(roba) as box:
+        assert "port 2022" in box.ok(f"ssh -F {config} -G host")
+
+
 def test_a_path_denial_binds_programs_where_the_mechanism_can(roba, mechanism):
     roba.write("private/a", SECRET)
     roba.write("node_modules/a.js", "code")

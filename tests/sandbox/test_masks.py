@@ -27,6 +27,9 @@ VALUE = "s3cr3t-v4lue"
         f"//r.example/:_authToken={VALUE}",
         f"-----BEGIN KEY-----\n{VALUE}\n-----END KEY-----",
         f"<password>{VALUE}</password>",
+        f"name,key\nbob,{VALUE}",
+        f"keys:\n  - {VALUE}",
+        f"DB=Server=db;Pwd={VALUE};Port=1",
         VALUE,
     ],
 )
