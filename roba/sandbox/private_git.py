@@ -25,7 +25,6 @@ from roba.sandbox.layout import OWN_FOLDER, Access, Layout
 from roba.sandbox.mechanism import PYTHON
 from roba.sandbox.programs import publish
 from roba.sandbox.survey import Survey
-from roba.system.git import GitError
 from roba.system.git_index import GitIndex
 from roba.text import one_line
 from roba.worktrees.checkout import Checkout
@@ -138,9 +137,9 @@ class PrivateGit:
         for name, _, target in rows:
             if target:
                 _write(common / name, f"ref: {target}\n")
-        _write(common / "HEAD", _main_head(worktree))
+        commit, main = worktree.head() or "", worktree.main_branch()
+        _write(common / "HEAD", f"ref: refs/heads/{main}\n" if main else f"{commit}\n")
 
-        commit = worktree.head() or ""
         attached = os.fsdecode(worktree.git("branch", "--show-current")).strip("\n")
         branch = f"refs/heads/{attached}" if attached else ""
         _write(self._private_own / "HEAD", f"ref: {branch}\n" if branch else f"{commit}\n")
@@ -192,14 +191,6 @@ class PrivateGit:
         lines = os.fsdecode(file.read_bytes()).splitlines() if file.is_file() else []
         stores = (Path(os.path.normpath(self._common / "objects" / line)) for line in lines if line)
         return [store for store in stores if (store / "pack").is_dir()]
-
-
-def _main_head(worktree: Checkout) -> str:
-    """Return the main checkout's HEAD, as its file would hold it."""
-    try:
-        return f"ref: {os.fsdecode(worktree.git('symbolic-ref', 'main-worktree/HEAD'))}"
-    except GitError:  # it is detached
-        return f"{worktree.head()}\n"
 
 
 def _submodule_objects(checkout: Path, worktree: Checkout) -> list[Path]:

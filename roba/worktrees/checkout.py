@@ -157,6 +157,14 @@ class Checkout:
             return None
         return self.git("branch", "--show-current").decode(errors="replace").strip() or None
 
+    def main_branch(self) -> str | None:
+        """Return the branch that the repository's own HEAD names, which a bare one has too."""
+        try:
+            name = os.fsdecode(self.git("symbolic-ref", "main-worktree/HEAD"))
+        except GitError:  # it is detached
+            return None
+        return name.removeprefix("refs/heads/").removesuffix("\n")
+
     def commits_since(self, base: str | None, head: str = "HEAD") -> list[str]:
         """Return the commits in `base..head`, oldest first."""
         return self.commits("--reverse", head, *([f"^{base}"] if base else []))

@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 from roba.errors import RobaError
-from roba.system.files import MIB, read_bytes
 from roba.system.git import GitError, find_root
 from roba.system.process import Tick
 from roba.text import counted, listing
@@ -236,7 +235,7 @@ class Repository:
         ]:
             raise Obstacle(f"it has ignored files: {_named(own)}")
         git_folder = checkout.git_folder or root
-        if any(path.is_file() for path in git_folder.glob("refs/**/*")):
+        if checkout.git("for-each-ref", "refs/worktree", "refs/rewritten"):
             raise Obstacle("it has refs of its own")
         private = Records(git_folder).sandbox()
         for name, commit in private.refs.items() if private else ():
@@ -268,10 +267,7 @@ class Repository:
 
     def _default_branch(self, checkout: Worktree) -> str | None:
         """Return a checkout's branch, or the one that a bare repository's HEAD names."""
-        if not checkout.is_bare:
-            return checkout.branch
-        head = read_bytes(Path(self._git.common_folder or checkout.path, "HEAD"), MIB, GitError)
-        return os.fsdecode(head).strip().partition("ref: refs/heads/")[2] or None
+        return self._git.main_branch() if checkout.is_bare else checkout.branch
 
     def _tip(self, branch: str) -> str | None:
         return self._git.commit(f"refs/heads/{branch}")
