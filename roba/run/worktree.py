@@ -23,7 +23,12 @@ from roba.worktrees import prepare
 from roba.worktrees.baseline import files_being_written
 from roba.worktrees.checkout import Checkout
 from roba.worktrees.commands import Obstacle, Repository
-from roba.worktrees.listing import CLAUDES_BRANCH_PREFIX, CLAUDES_FOLDER, claudes_branch
+from roba.worktrees.listing import (
+    CLAUDES_BRANCH_PREFIX,
+    CLAUDES_FOLDER,
+    claudes_branch,
+    list_worktrees,
+)
 from roba.worktrees.records import Records, WorktreeRecord
 from roba.worktrees.status import files_of, have_same_bytes
 
@@ -38,9 +43,10 @@ _BEFORE_PATH = 'PATH="$0$PATH" exec "$@"'
 
 def folder_of_worktree(checkout: Checkout, name: str) -> Path:
     """Return the folder in which claude keeps the worktree of this name."""
-    common = checkout.common_folder
-    main = common.parent if common and common.name == ".git" else checkout.root
-    return main / CLAUDES_FOLDER / name.replace("/", "+")
+    worktrees = list_worktrees(checkout.root, checkout.user_environ)
+    usual = Path(worktrees[0].path, CLAUDES_FOLDER, name.replace("/", "+"))
+    listed = (Path(each.path) for each in worktrees if each.claudes_branch == claudes_branch(usual))
+    return next(listed, usual)
 
 
 def require_no_lost_commits(root: Path, name: str, environ: Mapping[str, str], tick: Tick) -> None:
@@ -143,8 +149,8 @@ class RunWorktree:
         new.prepare()
         self._save(self._record._replace(is_prepared=True))
         hook = new.hook("post-checkout")
-        is_clones = hook and self._config.trust.untrusted and ".git" not in real(hook).parts
-        return None if is_clones else hook
+        is_users = hook and real(hook).parent.parent == self.checkout.common_folder
+        return hook if is_users or not self._config.trust.untrusted else None
 
     def note_setup(self, commands: Sequence[str]) -> None:
         """Finish what depends on the setup, and record that no other setup may follow."""

@@ -34,6 +34,7 @@ from roba.worktrees.records import Records, SandboxRecord
 _GITS_STATE = re.compile(
     r"[A-Z_]+|.*\.lock|(shared)?index.*|gc\..*|objects|refs|packed-refs|reftable|logs|worktrees"
     r"|info|shallow|rr-cache|rebase-.*|sequencer|lfs|roba|lost-found|locked|gitdir|fsmonitor.*"
+    r"|\.claude"  # a bare repository holds claude's worktrees
 )
 """The entries of a git folder that the worker has its own of. It can read the others."""
 _COPIED = ("info/exclude", "info/attributes", "info/sparse-checkout", "shallow", "gitdir", "index")

@@ -131,3 +131,13 @@ def test_what_claude_links_into_the_worktree_can_be_read(roba, model):
     roba.write("~/.claude/settings.json", {"worktree": {"symlinkDirectories": ["packages"]}})
     own = roba(*WORKER, "--no-require-changes", "--check=cat packages/index.js", "go").ok.result
     assert own["roba"]["checks"][0]["output"] == "installed"
+
+
+def test_a_worktree_of_a_bare_repository_is_used_again_and_merged_where_it_began(roba, model):
+    assert roba.shell("git clone -q --bare . ../bare; git -C ../bare worktree add -q ../m mine").ok
+    for name in ("one", "two"):
+        model.script(call("Bash", command=f"{COMMIT}commit {name}"), say("done"))
+        changes = roba(*WORKER, "go", cwd="../m").ok.result["roba"]["changes"]
+    assert len(changes["commits"]) == 2
+    assert roba.shell(changes["merge_command"]).ok
+    assert subjects(roba, "mine", cwd="../m") == ["two", "one", "base"]
