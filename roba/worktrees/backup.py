@@ -9,8 +9,7 @@ import os
 from collections.abc import Callable, Collection
 from typing import NamedTuple
 
-from roba.system.git import GitError
-from roba.worktrees.checkout import IsolatedGit, TreeChange
+from roba.worktrees.isolated_git import IsolatedGit, TreeChange
 from roba.worktrees.shell import git_line, pathspecs, quote
 
 IsSecret = Callable[[bytes], bool]
@@ -28,6 +27,11 @@ class Backup(NamedTuple):
     staged_commit: str | None
     omitted: set[bytes]
     """Uncommitted files that are not in the commit: secrets, and those that were not read."""
+
+    def renew(self, git: IsolatedGit) -> None:
+        """Write the commit to the repository again, if the run has pruned it."""
+        if self.commit and not git.checkout.commit(self.commit):
+            _store_in_repository(git, _pack(git, self.commit, git.head))
 
     def restore_steps(self, git: IsolatedGit, changed: Collection[bytes]) -> list[str]:
         """Return the shell commands that restore the uncommitted work among `changed`."""
@@ -85,7 +89,9 @@ def back_up(
     parents = [parent] if parent else []
     staged_commit = _commit(git, staged_tree, parents, "staged files") if staged else None
     commit = _commit(git, tree, [*parents, *filter(None, [staged_commit])], "uncommitted work")
-    _copy_to_repository(git, commit, parent)
+    pack = _pack(git, commit, parent)
+    git.run("index-pack", "--stdin", stdin=pack)  # the repository may lose the objects it lent
+    _store_in_repository(git, pack)
     return Backup(commit, parent_tree, files, staged, staged_commit, omitted)
 
 
@@ -94,14 +100,16 @@ def _commit(git: IsolatedGit, tree: str, parents: list[str], what: str) -> str:
     return git.object_id("commit-tree", *flags, "-m", f"roba: {what} before a run", tree)
 
 
-def _copy_to_repository(git: IsolatedGit, commit: str, parent: str | None) -> None:
-    """Copy the commit's new objects, and no others, out of the scratch store."""
-    if not git.checkout.common_folder:
-        raise GitError(f"{git.checkout.root} is no git repository")
-    objects = git.checkout.common_folder / "objects"
+def _pack(git: IsolatedGit, commit: str, parent: str | None) -> bytes:
+    """Return a pack of the objects that a commit adds to its parent."""
     revisions = f"{commit}\n^{parent}\n" if parent else f"{commit}\n"
-    packing = "pack-objects", "--revs", "--local", "--window=0", "--stdout", "-q"
-    pack = git.run(*packing, stdin=revisions.encode())
+    packing = "pack-objects", "--revs", "--window=0", "--stdout", "-q"
+    return git.run(*packing, stdin=revisions.encode())
+
+
+def _store_in_repository(git: IsolatedGit, pack: bytes) -> None:
+    assert git.checkout.common_folder
+    objects = git.checkout.common_folder / "objects"
     # Loose objects need new folders, in which the repository's owner could then not write.
     is_owner = objects.stat().st_uid == os.geteuid()
     storing = ("unpack-objects", "-q") if is_owner else ("index-pack", "--stdin")

@@ -19,9 +19,10 @@ from roba.system.process import Tick
 from roba.system.scratch import scratch_folder
 from roba.worktrees.backup import Backup, back_up
 from roba.worktrees.changes import Changes
-from roba.worktrees.checkout import Checkout, IsolatedGit
+from roba.worktrees.checkout import Checkout
 from roba.worktrees.comparison import Comparison, Difference
 from roba.worktrees.filters import CommandPrefix
+from roba.worktrees.isolated_git import IsolatedGit
 from roba.worktrees.records import Start
 
 # Limits for a folder outside any repository, which could be as large as a home folder.
@@ -216,6 +217,7 @@ class Baseline:
         backup, now = self._backups[each], self._latest[each]
         if not (backup.commit and now.tree):
             return []
+        backup.renew(each.git)
         return backup.restore_steps(
             each.git, [*each.git.diff(each.snapshot, now.tree), *now.unread]
         )

@@ -9,8 +9,9 @@ from typing import NamedTuple
 
 from roba.system.files import MIB
 from roba.system.git import GitError
-from roba.worktrees.checkout import IsolatedGit, existing, nul_ended
+from roba.worktrees.checkout import existing, nul_ended
 from roba.worktrees.filters import CommandPrefix, store_filtered
+from roba.worktrees.isolated_git import IsolatedGit
 
 FILE_LIMIT = 16 * MIB
 """A larger file is compared by size and mtime, and is read only to make a patch."""

@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from roba.system.scratch import scratch_folder
-from roba.worktrees.checkout import Checkout, IsolatedGit
+from roba.worktrees.checkout import Checkout
+from roba.worktrees.isolated_git import IsolatedGit
 from roba.worktrees.listing import CLAUDES_FOLDER
 
 _IGNORED, _MODIFIED = b"!!", b" M"

@@ -37,7 +37,7 @@ def test_uncommitted_work_can_be_had_back_and_no_secret_is_kept(roba, model):
     """
     state = "git status --short -- . :!.env :!denied; git diff; cat my*; git for-each-ref"
     before = roba.shell(mine + state).ok.out
-    doing(model, "git reset -q --hard && git clean -qfd")
+    doing(model, "git reset -q --hard && git clean -qfd && git gc -q --prune=now")
     done = roba("--full-auto", "--deny-tool=Read(denied/**)", "go").ok
     assert "deleted .env, denied/f, of which there is no backup" in done.err
     assert "hunter2" not in roba.shell("git cat-file --batch-all-objects --batch | strings").ok.out
