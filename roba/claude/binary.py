@@ -24,6 +24,13 @@ def find_claude(environ: Mapping[str, str]) -> Path:
     sdk = find_spec("claude_agent_sdk")
     if sdk and sdk.origin and (bundled := Path(sdk.origin).parent / "_bundled/claude").is_file():
         return bundled
+    if sdk:
+        raise ConfigError(
+            "claude is not on PATH, and the `claude` extra has no binary for this system, as on "
+            "Alpine. Run `npm install -g @anthropic-ai/claude-code`, which has a musl build, or "
+            "set ROBA_CLAUDE_BIN.",
+            see_also=(HOME_PAGE,),
+        )
     raise ConfigError(
         "claude is not on PATH. Install Claude Code, reinstall roba with its `claude` extra "
         "(pip install '.[claude]'), or set ROBA_CLAUDE_BIN.",

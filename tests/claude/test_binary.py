@@ -32,6 +32,14 @@ def test_with_no_claude_anywhere_the_error_says_how_to_get_one(tmp_path, monkeyp
     assert failure.value.see_also == (binary.HOME_PAGE,)
 
 
+def test_an_extra_without_a_binary_leads_to_npm(tmp_path, monkeypatch):
+    (tmp_path / "claude_agent_sdk").mkdir()
+    (tmp_path / "claude_agent_sdk/__init__.py").touch()
+    monkeypatch.syspath_prepend(tmp_path)
+    with pytest.raises(ConfigError, match="npm install"):
+        find_claude({"PATH": str(tmp_path)})
+
+
 def test_a_variable_that_names_no_program_is_a_config_error(roba):
     roba("hi", env={"ROBA_CLAUDE_BIN": "/no/claude"}).fails(78, "ROBA_CLAUDE_BIN", "/no/claude")
 

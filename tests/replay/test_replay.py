@@ -10,6 +10,7 @@ from roba.replay.model import ScriptedModel
 from roba.replay.script import load_script
 from tests.support.config import settings_of
 from tests.support.model import call, say
+from tests.support.reviews import make_change
 
 RELEASED = Path(__file__).with_name("released-trace.jsonl")
 """Written by roba 0.2.0 in another folder: a subagent, a denial, an edit and a schema."""
@@ -172,3 +173,9 @@ def test_a_request_that_breaks_off_prints_nothing(capsys):
 def test_a_trace_does_not_overwrite_the_file_that_is_replayed(roba):
     file = script(roba, {"text": "done"})
     roba("--replay", file, "--trace", file).fails(64, "would replace")
+
+
+def test_a_review_refuses_to_spend_under_the_variable(roba, model):
+    make_change(roba)
+    roba("vet", env={"ROBA_REPLAY": "sample"}).fails(78, "unset ROBA_REPLAY")
+    assert model.requests == []

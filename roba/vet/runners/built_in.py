@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from roba.claude.binary import find_claude
+from roba.errors import ConfigError
 from roba.system.extras import require_extra
 from roba.vet.config.options import Options
 from roba.vet.config.roles import Seat
@@ -15,6 +16,10 @@ from roba.vet.runners.tool_host import ToolHost, converse
 
 def require_ready(seat: Seat, environ: Mapping[str, str]) -> None:
     """Raise if the seat's protocol lacks its program or its extra, before anything is spent."""
+    if environ.get("ROBA_REPLAY"):  # whoever set it expects to spend nothing
+        raise ConfigError(
+            "a review cannot be replayed, and would call its models; unset ROBA_REPLAY"
+        )
     if seat.protocol == "claude":
         find_claude(environ)
     elif seat.protocol == "goose":
