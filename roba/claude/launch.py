@@ -4,7 +4,7 @@ import json
 import os
 import re
 import unicodedata
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -43,7 +43,7 @@ _NO_RETRY = {
     "CLAUDE_CODE_DISABLE_MODEL_ACCESS_FALLBACK": "1",
     "CLAUDE_CODE_DISABLE_NONSTREAMING_FALLBACK": "1",
 }
-_ANY_WORKTREE = Path("/any-worktree")
+ANY_WORKTREE = Path("/any-worktree")
 """Stands for the run's worktree, whose path claude chooses only after it has read its flags."""
 
 
@@ -87,6 +87,8 @@ class Launch(NamedTuple):
     """Settings of the user's that claude would not load itself. They may hold a secret."""
     settings_file: Path | None = None
     """The private file that holds `pinned` and `passed`, if any settings are passed."""
+    withheld: Sequence[Path] = ()
+    """The secret files that claude must refuse to edit by itself."""
     after_reading: Callable[[Path, str], str] | None = None
     """Returns the project instructions for a file that an agent read, in an untrusted project."""
 
@@ -123,6 +125,7 @@ class Launch(NamedTuple):
             "--output-format=stream-json",
             "--include-hook-events",  # shows when a `Stop` hook makes the model go on
             *_permission_flags(self.policy),
+            *(f"--disallowed-tools=Edit({_absolute(path)})" for path in self.withheld),
             *self._isolation_flags(),
             *self._run_flags(),
             *self._session_flags(),
@@ -234,7 +237,7 @@ def _denials(policy: Policy) -> Iterator[str]:
     """Yield the rules for `--disallowed-tools`."""
     if not policy.allows_mcp:  # --tools leaves a server's tools in place
         yield f"{tools.MCP_PREFIX}*"
-    for each in (policy, policy.in_worktree(_ANY_WORKTREE)) if policy.checkout else (policy,):
+    for each in (policy, policy.in_worktree(ANY_WORKTREE)) if policy.checkout else (policy,):
         for rule in each.deny:
             yield from _in_each_form(_denied_paths(rule, each)) if rule.is_path else (str(rule),)
 
@@ -268,6 +271,6 @@ def _glob(glob: str) -> str:
 
 def _absolute(folder: Path) -> str:
     """Write a folder as an absolute path in a rule, with a wildcard for each special character."""
-    if folder.is_relative_to(_ANY_WORKTREE):
-        return "//**/.claude/worktrees/*" + _absolute("/" / folder.relative_to(_ANY_WORKTREE))[1:]
+    if folder.is_relative_to(ANY_WORKTREE):
+        return "//**/.claude/worktrees/*" + _absolute("/" / folder.relative_to(ANY_WORKTREE))[1:]
     return "/" + re.sub(r"[()\[\]*\\,!#]", "?", str(folder)).rstrip("/")

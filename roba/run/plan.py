@@ -4,12 +4,13 @@ import os
 import re
 import shlex
 from collections.abc import Callable, Iterator, Sequence
+from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from roba.claude.agents import find_agent, given_agents
 from roba.claude.binary import find_claude
-from roba.claude.launch import Launch, Session
+from roba.claude.launch import ANY_WORKTREE, Launch, Session
 from roba.claude.project_instructions import ProjectInstructions
 from roba.claude.settings_files import SettingsFile, claude_setting, passed_settings, settings_files
 from roba.config.option import Option
@@ -19,6 +20,7 @@ from roba.errors import ConfigError, UsageError
 from roba.policy import tools
 from roba.policy.briefing import briefing
 from roba.policy.policy import Policy
+from roba.policy.secrets import withheld_files
 from roba.run.approval import answers_a_call, with_pending_call
 from roba.run.confining import confinement_grants, needless_grants
 from roba.run.policy import (
@@ -43,6 +45,7 @@ UNATTENDED_NOTICE = (
     "could not do."
 )
 
+_MOST_WITHHELD = 200
 Warn = Callable[[str], None]
 
 
@@ -103,10 +106,26 @@ def make_plan(config: Config, session: Session, warn: Warn, tick: Tick = lambda:
         after_reading=instructions.after_reading if instructions else None,
         pinned=_worktree_base(settings, files),
         passed=passed_settings(files),
+        withheld=_editable_secrets(settings, policy),
     )
     if answers_a_call(settings):
         launch = with_pending_call(launch)
     return RunPlan(config, launch, schema, grants, _load_replay(settings, tick))
+
+
+def _editable_secrets(settings: Settings, policy: Policy) -> list[Path]:
+    """Return the withheld files that an Edit could probe.
+
+    Claude looks for the old text before it asks the gate, and tells the model what it found.
+    """
+    if not policy.offers("Edit") or (policy.is_open("Bash") and not policy.sandbox):
+        return []  # claude would apply the denial to commands too
+    folders = {policy.checkout or policy.cwd, *(folder.path for folder in policy.folders[1:])}
+    found = (path for each in folders for path in withheld_files(policy.if_approved(), each, real))
+    paths = list(islice(found, _MOST_WITHHELD))
+    if policy.checkout and (settings.setup or (policy.checkout / ".worktreeinclude").exists()):
+        paths += map(policy.in_worktree(ANY_WORKTREE).worktree_copy, list(paths))
+    return paths
 
 
 def _claude(config: Config) -> Path:

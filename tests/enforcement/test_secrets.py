@@ -89,11 +89,13 @@ def test_the_model_can_make_and_edit_such_a_file_but_replace_no_secret(project, 
         at_once(read("dev.tfvars")),
         *[edit("web/.env", "new"), edit("dev.tfvars", "public"), edit("dev.tfvars", "KEY")],
         call("Write", file_path=".env", content="gone"),
+        *[edit(".env", SECRET[:3]), edit(".env", "a wrong guess")],
         say("done"),
     )
     assert project("--writable", "work").ok
     texts = [(project.project / name).read_text() for name in ("web/.env", "dev.tfvars", ".env")]
     assert texts == ["new!", "KEY!=public! dev.tfvars\n", f"KEY={SECRET}\n"]
+    assert model.last.tool_results[-1] == model.last.tool_results[-2]
 
 
 def test_committing_a_secret_does_not_free_it(project, model):
