@@ -144,7 +144,8 @@ def pnpm_variables(layout: Layout, root: Path, environ: Mapping[str, str]) -> di
     elif any(os.path.exists(folder / "pnpm-lock.yaml") for folder in folders):
         chosen = _configured(_NPM_SETTINGS, "store-dir", layout, environ)
         usual = expand(_in(_PNPM, "store"), layout.home, environ)
-        stores = [*chosen, *_usable([*_stores_of_disks(layout), *usual], layout, environ)]
+        found = _usable([*_stores_of_disks(layout), *usual], layout, environ)
+        stores = [*chosen, *sorted(found, key=lambda store: not any(store.glob("v*")))]
     else:
         return {}
     names = ("npm_config_store_dir", "pnpm_config_store_dir")

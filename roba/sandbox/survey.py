@@ -8,7 +8,7 @@ from pathlib import Path
 from roba.errors import PolicyError
 from roba.policy.paths import PROTECTED_NAMES
 from roba.policy.policy import Policy
-from roba.sandbox import caches, credentials, guards, home_folder, toolchains
+from roba.sandbox import caches, credentials, guards, home_folder, toolchains, workspaces
 from roba.sandbox.grants import Grants
 from roba.sandbox.layout import Access, Layout
 from roba.sandbox.programs.watch import FolderIndex
@@ -26,18 +26,18 @@ from roba.system.scratch import temporary_root
 
 _PASSED_ON = re.compile(
     r"PATH|USER|LOGNAME|TERM|LANG|LANGUAGE|LC_\w+|TZ|CI|NO_COLOR|VIRTUAL_ENV|CONDA_PREFIX"
-    r"|GIT_(AUTHOR|COMMITTER)_(NAME|EMAIL|DATE)|XDG_(CACHE|DATA)_HOME"
+    r"|GIT_(AUTHOR|COMMITTER)_(NAME|EMAIL|DATE)|XDG_(CACHE|DATA|STATE)_HOME"
     r"|(JAVA|CARGO|RUSTUP|PNPM|VOLTA|GEM|COREPACK|PRE_COMMIT)_HOME|(PYENV|RBENV)_(ROOT|VERSION)"
     r"|GO(ROOT|PATH|CACHE|MODCACHE|FLAGS|PROXY|PRIVATE|TOOLCHAIN)|RUSTUP_TOOLCHAIN"
     r"|(UV|PIP|POETRY)_CACHE_DIR|UV_(PYTHON_INSTALL|TOOL)_DIR|POETRY_VIRTUALENVS_\w+"
     r"|(UV|PIP)_(EXTRA_)?INDEX_URL|UV_DEFAULT_INDEX|(?i:npm_config_(registry|cache|store_dir))"
+    r"|(NVM|SDKMAN|DENO|MISE_DATA|ASDF_DATA|HATCH_DATA|BUN_INSTALL_CACHE)_DIR|BUN_INSTALL"
+    r"|(GRADLE_USER|WORKON|MAVEN)_HOME|YARN_(CACHE|GLOBAL)_FOLDER|NUGET_PACKAGES"
     r"|PLAYWRIGHT_BROWSERS_PATH|SSL_CERT_(FILE|DIR)|NODE_EXTRA_CA_CERTS|REQUESTS_CA_BUNDLE"
 )
 _OFFLINE = {"UV_OFFLINE": "1", "npm_config_prefer_offline": "true"}
 """With no host to ask, these tools must take what is in their caches as it is."""
 _UNSIGNED = {"GIT_CONFIG_PARAMETERS": "'commit.gpgsign=false' 'tag.gpgsign=false'"}
-_BUILD_FOLDERS = ("target", "node_modules", ".venv", "build", ".gradle", ".turbo", ".nx", ".tox")
-"""A workspace keeps these at its top, and tools write in them from any of its subfolders."""
 _CLAUDES_SETTINGS = (".mcp.json", ".claude/settings.local.json")
 _CLAUDES_CODE = ("settings.json", "hooks", "skills", "agents", "commands", "plugins", "CLAUDE.md")
 
@@ -112,6 +112,7 @@ class Survey:
         environments = [*map(Path, self.index.skipped), *(root / ".venv" for root in self._roots)]
         toolchains.show_pythons(layout, filter(layout.shows, environments))
         caches.copy_caches(layout, environ)
+        self._open_workspace()
         toolchains.show_pythons(layout, _cached_environments(layout))
         toolchains.copy_tool_settings(layout, environ)
         carry_over_config(layout, self._for_git)
@@ -138,8 +139,9 @@ class Survey:
         for root in filter(None, (policy.checkout, *self._roots)):
             if layout.access(root) is Access.WRITE:  # it lies in a temporary folder
                 layout.places[root] = Access.READ
-        for path in (*self._folders, *self._git_folders, *self._build_folders()):
+        for path in (*self._folders, *self._git_folders):
             layout.grant(path, Access.WRITE)
+        self._open_workspace()
         if layout.access(layout.home) is Access.WRITE:
             home_folder.keep_start_up_files(layout, self._environ, self._folders)
         if grants.runs_code:
@@ -171,12 +173,13 @@ class Survey:
                 layout.restrict(real(path), Access.DENIED)
         self._hide_from_git([])
 
-    def _build_folders(self) -> list[Path]:
-        """Return the build folders of the workspace, in a run that starts in a subfolder of it."""
-        cwd = self._policy.cwd
-        above = (p for p in cwd.parents if any(map(p.is_relative_to, self._roots[:1])))
-        found = (folder / name for folder in above for name in _BUILD_FOLDERS)
-        return [path for path in found if os.path.isdir(path) and not os.path.islink(path)]
+    def _open_workspace(self) -> None:
+        for root in self._roots[:1]:
+            if self._grants.runs_code and self._grants.writes_folders:
+                workspaces.make_build_folders(self._policy.cwd, root)
+            workspaces.open_workspace(self.layout, root)
+        if self._policy.checkout and self._grants.runs_code:
+            workspaces.share_node_modules(self.layout, self._policy.checkout)
 
     def _protect(self, found: list[Path]) -> None:
         layout, policy = self.layout, self._policy
@@ -189,8 +192,9 @@ class Survey:
             if os.path.isdir(path / "projects"):  # claude's own folder, where it keeps its logs
                 for name in _CLAUDES_CODE:
                     guards.protect(layout, path / name)
-            elif not policy.cwd.is_relative_to(path):
+            elif not (policy.cwd.is_relative_to(path) or workspaces.is_installed(path, layout.cwd)):
                 guards.protect(layout, path)
+        workspaces.copy_husky_helper(layout, self._own)
         # git may be given the whole checkout, in a run that starts in a subfolder of it.
         for path in found if not layout.is_sandbox else ():
             if path.name != ".git" and not any(map(path.is_relative_to, self._projects)):
