@@ -5,6 +5,7 @@ import os
 import re
 import shlex
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import pairwise
 from pathlib import Path
 
 from roba.claude.settings_files import SettingsFile
@@ -15,9 +16,11 @@ from roba.system.git import GitError, find_root, git, without_git_variables
 _COMMAND_KEYS = ("hooks", "statusLine", "apiKeyHelper", "fileSuggestion")
 _LAUNCHER = re.compile(
     r"\.|source|exec|env|command|if|then|else|do|!|\{|timeout|\d+s?|-.*|\w+=.*|run|uv|poetry|npx"
-    r"|(.*/)?((ba|z|da|k)?sh|python[\d.]*|node|ruby|perl|php|bun|deno|tsx|ts-node)"
+    r"|(.*/)?((ba|z|da|k)?sh|python[\d.]*|node|ruby|perl|php|bun|deno|tsx|ts-node|pwsh|lua)"
+    r"|pnpm|yarn|npm|bunx|pipenv|pdm|go|xargs|nohup|nice|time|\{\}"
 )
 """A word that may stand before the script in a command."""
+_WITH_A_VALUE = ("--with", "--python", "--project", "--directory", "--env-file")
 _FOLDER = re.compile(
     r"\$\(\s*(dirname|pwd|git rev-parse)\b[^()]*\)|\$\{?(?!HOME\b)\w+[^/\s\"'}]*\}?"
 )
@@ -69,7 +72,10 @@ def _run_words(text: str) -> Iterator[str]:
     for command in re.split(r"[;&|\n`]|\$\(", _FOLDER.sub("\1", re.sub(r"(?m)^\s*#.*", "", text))):
         with contextlib.suppress(ValueError):
             words = shlex.split(command.strip("() \t").replace("\0", ""))
-            if word := next((each for each in words if not _LAUNCHER.fullmatch(each)), None):
-                yield word
+            pairs = [
+                (last, word) for last, word in pairwise(["", *words]) if last not in _WITH_A_VALUE
+            ]
+            for last, word in [pair for pair in pairs if not _LAUNCHER.fullmatch(pair[1])][:1]:
+                yield from _run_words(word) if re.fullmatch("-[a-z]?c", last) else [word]
                 if "-m" in words:
                     yield f"{word.replace('.', '/')}.py"

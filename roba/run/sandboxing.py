@@ -111,7 +111,7 @@ class SandboxHooks(Supervisor):
     def objection(self, call: ToolCall) -> str | None:
         """Refuse to write a mask into a file, where it would take the place of the real value."""
         is_writing = call.tool in tools.WRITING or ">" in call.text("command")
-        if is_writing and MARK in json.dumps(call.input) and self.confinement.masks().was_used:
+        if is_writing and self.confinement.masks().has_mark(json.dumps(call.input)):
             return (
                 f"`{MARK}...]` stands for a secret that you were not shown, and must not be "
                 "written to a file. Edit round it."

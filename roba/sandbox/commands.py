@@ -4,11 +4,14 @@ import os
 import re
 import shlex
 from collections.abc import Mapping
+from pathlib import Path
 from typing import NamedTuple
 
 from roba.policy.secret_names import is_secret_variable
 from roba.sandbox.grants import Grants
-from roba.sandbox.layout import Layout
+from roba.sandbox.layout import OWN_FOLDER, Access, Layout
+from roba.sandbox.mechanism import PYTHON
+from roba.sandbox.programs import git_guard
 from roba.sandbox.programs.server import FOLDER_REPORT
 from roba.system.process import MARK_VARIABLE, find_program
 
@@ -24,6 +27,8 @@ class Shell(NamedTuple):
     program: str
     users_prefix: str
     """The user's own CLAUDE_CODE_SHELL_PREFIX, which roba's has replaced, as shell words."""
+    functions: str = ""
+    """Definitions that go before each line."""
 
     def argv(self, line: str, layout: Layout, wrappers: str, reports_folder: bool) -> list[str]:
         """Return the command that runs a line, with the folder `wrappers` at the front of PATH."""
@@ -31,6 +36,7 @@ class Shell(NamedTuple):
         line = line.removeprefix(snapshot)
         if reports_folder:
             line = f"{{ {line}\n}} {FOLDER_REPORT}>&- && pwd -P >&{FOLDER_REPORT}"
+        line = f"{self.functions}{line}"
         if not layout.is_sandbox:  # a sandbox gets none of the user's aliases and functions
             folder = shlex.quote(wrappers)
             front = f"case :$PATH in :{folder}:*) ;; *) PATH={folder}:$PATH ;; esac; "
@@ -50,6 +56,21 @@ def shell_of(environ: Mapping[str, str], is_sandbox: bool) -> Shell:
     path, dash, options = prefix.rpartition(" -") if " -" in prefix else (prefix, "", "")
     words = f"{shlex.quote(path)}{dash}{options}" if path else ""
     return Shell(str(next(filter(None, found), "/bin/bash")), words)
+
+
+def guard_arguments(root: Path, layout: Layout) -> list[str]:
+    """Return the arguments of `git_guard` that go before git's own."""
+    limited = (path for path, access in layout.places.items() if access is not Access.WRITE)
+    inside = (p.relative_to(root) for p in (*limited, *layout.reserved) if root in p.parents)
+    return [str(root), *(str(path) for path in inside if ".git" not in path.parts), "--"]
+
+
+def offer_git_guard(root: Path, layout: Layout) -> str:
+    """Put `git_guard` into a sandbox, and return a shell function `git` that goes through it."""
+    layout.files[script := OWN_FOLDER / "git_guard.py"] = Path(git_guard.__file__).read_text()
+    guard = shlex.join([PYTHON, "-I", "-S", str(script), *guard_arguments(root, layout)])
+    verbs = "|".join(f'*" {verb} "*' for verb in sorted(git_guard.VERBS))
+    return f'git() {{ case " $* " in {verbs}) {guard} "$@" ;; *) command git "$@" ;; esac; }}; '
 
 
 def variables(given: Mapping[str, str], layout: Layout, grants: Grants) -> dict[str, str]:

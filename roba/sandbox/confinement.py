@@ -103,9 +103,7 @@ class Confinement:
             layout = survey.layout
             self.tools = NamedTools(policy, self._grants, survey.repositories, self._environ)
             if layout.is_sandbox:
-                offer_ripgrep(layout, claude)
-                layout.variables["SHELL"] = self.shell.program
-                self._give_private_git(survey, policy)
+                self._equip_sandbox(survey, policy, claude)
             if policy.worktree and policy.checkout:
                 own = "" if layout.is_sandbox else self._environ.get("PYTHONPATH", "")
                 layout.variables |= python_variables(policy.worktree, policy.checkout, own)
@@ -149,6 +147,15 @@ class Confinement:
             self._servers = None
             servers.close()
             self._watcher.finish()
+
+    def _equip_sandbox(self, survey: Survey, policy: Policy, claude: Path) -> None:
+        """Add what roba itself provides in a sandbox."""
+        offer_ripgrep(survey.layout, claude)
+        survey.layout.variables["SHELL"] = self.shell.program
+        self._give_private_git(survey, policy)
+        for repository in survey.repositories[:1]:
+            function = commands.offer_git_guard(repository.root, survey.layout)
+            self.shell = self.shell._replace(functions=function)
 
     def _give_private_git(self, survey: Survey, policy: Policy) -> None:
         """Give a worker in a worktree a git folder of its own."""
@@ -226,8 +233,10 @@ class Confinement:
         self._watcher.borrow(extra.git_configs)
         if not servers.mechanism.holds_protected_files:
             extra = extra._replace(git_configs=frozenset())
-        if guarded := self.tools.guard_arguments(command.argv, Path(command.cwd), servers.layout):
-            command = command._replace(argv=[*program(self.folder, "git_guard.py"), *guarded])
+        if root := self.tools.guarded_root(command.argv, Path(command.cwd)):
+            guard = program(self.folder, "git_guard.py")
+            guard += commands.guard_arguments(root, servers.layout)
+            command = command._replace(argv=[*guard, *command.argv[1:]])
         environ = secrets | commands.tool_variables(command.environ, servers.layout_with(extra))
         started = servers.start(command._replace(environ=environ), request.descriptors, extra)
         with started as channel:

@@ -131,7 +131,7 @@ class Masks:
         self._unjudged: set[str] = set()
         """The values that may be ordinary text, such as the name of a module or a host."""
         self._public: set[str] = set()
-        self.longest, self.was_used = 0, False
+        self.longest = 0
 
     def add(self, values: Mapping[str, str]) -> Self:
         """Mask these values too, each of which comes with its name."""
@@ -160,6 +160,10 @@ class Masks:
             present.sort(key=len, reverse=True)
             yield from re.finditer(b"|".join(map(re.escape, present)), data)
 
+    def has_mark(self, text: str) -> bool:
+        """Return whether the text holds the mark that stands for one of these values."""
+        return MARK in text and any(self._mark(form).decode() in text for form in list(self._forms))
+
     def _mark(self, form: bytes) -> bytes:
         name = self._names[self._forms[form]]
         label = f": {name}" if re.fullmatch(r"\w{1,40}", name, re.ASCII) else ""
@@ -169,7 +173,7 @@ class Masks:
         pieces, end = [], 0
         for match in self.find(data):
             pieces += [data[end : match.start()], self._mark(match[0])]
-            end, self.was_used = match.end(), True
+            end = match.end()
         return b"".join([*pieces, data[end:]])
 
     def apply_to_json(self, value: Any) -> Any:

@@ -103,17 +103,11 @@ class NamedTools:
                 writable |= set(repository.local_remotes())
         return Extra(frozenset(paths), frozenset(writable), frozenset(configs)), variables
 
-    def guard_arguments(self, argv: Sequence[str], cwd: Path, layout: Layout) -> list[str]:
-        """Return the arguments for `git_guard`, if this call of git could meet a protected file."""
-        roots = [each.root for each in self._repositories if cwd.is_relative_to(each.root)]
-        if not (
-            roots and argv[0] == "git" and git_guard.split(list(argv[1:]))[1] in git_guard.VERBS
-        ):
-            return []
-        root = max(roots)
-        limited = (path for path, access in layout.places.items() if access is not Access.WRITE)
-        inside = (p.relative_to(root) for p in (*limited, *layout.reserved) if root in p.parents)
-        return [str(root), *(str(p) for p in inside if ".git" not in p.parts), "--", *argv[1:]]
+    def guarded_root(self, argv: Sequence[str], cwd: Path) -> Path | None:
+        """Return the checkout that this call of git may change, if it is one of the run's."""
+        changes = argv[0] == "git" and git_guard.split(list(argv[1:]))[1] in git_guard.VERBS
+        roots = (each.root for each in self._repositories if cwd.is_relative_to(each.root))
+        return max(roots, default=None) if changes else None
 
     def missing_rule(self, command: str) -> str | None:
         """Return the rule that would give a tool in this command line its credentials."""

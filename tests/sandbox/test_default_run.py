@@ -78,7 +78,8 @@ def test_the_users_shell_hooks_and_prefix_work_as_before(roba):
 
 
 def test_the_file_tools_cannot_change_what_a_hook_runs(roba):
-    roba.write(".claude/settings.json", hook("Notification", "python3 tools/notify.py src/app.py"))
+    command = "bash -c 'uv run --with rich tools/notify.py src/app.py'"
+    roba.write(".claude/settings.json", hook("Notification", command))
     files = [roba.write(name) for name in ("tools/notify.py", ".githooks/pre-commit", "src/app.py")]
     roba.commit()
     roba.git("config", "core.hooksPath", ".githooks")
@@ -120,6 +121,18 @@ def test_after_sigkill_protected_files_are_put_back_and_nothing_is_left(roba, mo
     process.communicate()
     wait_until(lambda: not leftovers(roba) and not roba.processes())
     assert (config.read_text(), roba.has("ended")) == ("# mine", True)
+
+
+def test_in_a_sandbox_too_a_stash_leaves_a_protected_file_out(roba):
+    require_bubblewrap()
+    files = roba.write("roba.toml"), roba.write("app.py")
+    roba.commit()
+    for file in files:
+        file.write_text("# mine")
+    line = "git stash -q && git status -s && git stash pop -q; git reset --hard"
+    shown = tries(roba, [bash(line)], "--sandbox", "--full-auto").results[0]
+    assert ("app.py" in shown, "git reset was not run" in shown) == (False, True)
+    assert [file.read_text() for file in files] == ["# mine", "# mine"]
 
 
 def test_a_check_that_is_not_installed_gets_no_retry(roba, model):

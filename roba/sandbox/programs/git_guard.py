@@ -44,7 +44,7 @@ class Call:
     def __init__(self, arguments: list[str], protected: list[str]) -> None:
         self._options, self.verb, self.rest = split(arguments)
         self._protected = [*_SETTINGS, *(f":(top,literal){path}" for path in protected)]
-        taking = _WITH_A_VALUE[self.verb].split()
+        taking = _WITH_A_VALUE.get(self.verb, "").split()
         pairs = zip(["", *self.rest], self.rest, strict=False)
         self.words = [w for last, w in pairs if last not in taking and (w[:1] != "-" or w == "-")]
         """The arguments that are neither options nor their values."""
@@ -57,7 +57,7 @@ class Call:
 
     def obstacles(self) -> list[str]:
         """Return the protected files that the call would have to change."""
-        if _GOING_ON.intersection(self.rest) or "--" in self.rest[:-1]:
+        if self.verb not in VERBS or _GOING_ON.intersection(self.rest) or "--" in self.rest[:-1]:
             return []
         if self.verb == "stash":
             return self._stashed()
