@@ -29,17 +29,28 @@ def make_repository(roba):
     roba.write("notes.txt", "untracked\n")
 
 
-def cpu_seconds(roba, *flags):
+def childrens_cpu_seconds():
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
+
+
+def status_seconds(roba):
+    before = childrens_cpu_seconds()
+    roba.git("--no-optional-locks", "status")
+    return childrens_cpu_seconds() - before
+
+
+def run_seconds(roba, *flags):
     """The CPU time of one run and of all that it starts. The model tries to write a file."""
     writing = call("Write", file_path="made.txt", content="made\n")
     roba.model.script(writing, say("done"))
-    before = resource.getrusage(resource.RUSAGE_CHILDREN)
+    before = childrens_cpu_seconds()
     own = roba("--json", *flags, "-p", "go").ok.result["roba"]
-    after = resource.getrusage(resource.RUSAGE_CHILDREN)
+    seconds = childrens_cpu_seconds() - before
     assert ("--writable" in flags) == ("changes" in own)
     if changes := own.get("changes"):
         Path(changes["folder"], "made.txt").unlink()
-    return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
+    return seconds
 
 
 def main():
@@ -47,12 +58,16 @@ def main():
         roba = Sandbox(Path(folder), model)
         make_repository(roba)
         for place, flags in (("checkout", []), ("worktree", ["-w=task"])):
-            pairs = [
-                (cpu_seconds(roba, *flags, "--writable"), cpu_seconds(roba, *flags))
+            rounds = [
+                (
+                    run_seconds(roba, *flags, "--writable"),
+                    run_seconds(roba, *flags),
+                    status_seconds(roba),
+                )
                 for _ in range(ROUNDS + 1)
             ]
-            writable, reading = map(statistics.median, zip(*pairs[1:], strict=True))
-            details = f"{writable:.2f} s against {reading:.2f} s read-only"
+            writable, reading, status = map(statistics.median, zip(*rounds[1:], strict=True))
+            details = f"{(writable - reading) / status:.1f} times `git status` ({status:.2f} s)"
             work = f"CPU that writing adds, {FILES:,} files, {place}, in s"
             report(work, writable - reading, MOST_SECONDS, details)
 
