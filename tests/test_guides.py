@@ -30,6 +30,12 @@ REPLIES = {
     ],
     "audit the error handling": [call("Read", file_path="stats.py")],
     "sum up what you found": [say("`mean` does not handle an empty list.")],
+    "File: stats.py": [say("It computes a mean.")],
+    "File: report.py": [say("It prints the mean of some rows.")],
+    "how is the mean computed?": [
+        call("Read", file_path="stats.py"),
+        say("It divides the sum by the count."),
+    ],
 }
 """The model's replies in order, by the words that the latest prompt must hold."""
 VARYING = re.compile(r"\b[0-9a-f]{8}(-[0-9a-f-]{27})?\b|\d{4}-\d\d-\d\d( \d\d:\d\d)?")
@@ -51,6 +57,8 @@ def steps_of(page):
         elif block.info == "toml":  # its first line names the file that it is added to
             file, text = block.content.removeprefix("# ").split("\n", 1)
             steps.append((f"echo {shlex.quote(text)} >> {file}", ""))
+        elif block.info == "json" and page.stem == "replay":
+            steps.append((f"printf %s {shlex.quote(block.content)} > ../fix.jsonl", ""))
         elif block.info == "python":
             steps.append((shlex.join([sys.executable, "-c", block.content]), ""))
         elif block.info == "text":
@@ -59,7 +67,7 @@ def steps_of(page):
 
 
 @pytest.mark.skipif(not shutil.which("jq"), reason="the examples use jq")
-@pytest.mark.parametrize("guide", ["prompts", "configuration", "scripting"])
+@pytest.mark.parametrize("guide", ["prompts", "configuration", "scripting", "batch", "replay"])
 def test_a_guide_shows_what_its_commands_print(roba, model, guide):
     roba.write("stats.py", BEFORE)
     roba.write("report.py", "from stats import mean\n\ndef report(rows):\n    print(mean(rows))\n")

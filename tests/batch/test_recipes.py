@@ -10,7 +10,7 @@ from tests.batch.support import outcomes
 from tests.support.sandbox import ROOT
 from tests.support.stand_in import stand_in
 
-BLOCKS = MarkdownIt().parse((ROOT / "docs/batch.md").read_text())
+BLOCKS = MarkdownIt().parse((ROOT / "docs/reference/batch.md").read_text())
 ALL_DONE = [(key, "ok") for key in "123"]
 
 
