@@ -220,7 +220,9 @@ class Confinement:
             descriptors = [stdin, *output.writers, *report]
             with servers.start(command._replace(environ=environ), descriptors) as channel:
                 status, is_busy = output.relay(channel, request.client)
-            self._watcher.is_busy = is_busy or servers.has_lingering
+                self._watcher.is_busy = is_busy or servers.has_lingering
+                if is_busy and not servers.has_lingering:
+                    self._watcher.expect_idle(request.client, channel.dup())
         for note in undone:
             request.say(note)
         # At the default level, the change may have been the user's, while a test was running.

@@ -32,6 +32,7 @@ class Watcher:
         """Whether a background process may be running."""
         self._state = threading.Condition()
         self._clients: set[socket.socket] = set()
+        self._latest: socket.socket | None = None
         self._borrowed: set[str] = set()
         """The protected files that are watched only while a tool may change them."""
         self._survey: Survey | None = None
@@ -73,6 +74,7 @@ class Watcher:
                 self._watch.accept(self._changes())
                 self._dump()
             self._clients.add(client)
+            self._latest = client
             (self._folder / "idle").unlink(missing_ok=True)
         try:
             yield undone
@@ -87,6 +89,19 @@ class Watcher:
                 if not (self._clients or self.is_busy):
                     (self._folder / "idle").touch()
 
+    def expect_idle(self, client: socket.socket, channel: socket.socket) -> None:
+        """Stop being busy once the channel says that the background processes have ended."""
+
+        def wait() -> None:
+            with channel, contextlib.suppress(OSError):
+                has_ended = channel.recv(1)
+                with self._state:
+                    self._state.wait_for(lambda: client not in self._clients)
+                    if has_ended and self._latest is client and not self._clients:
+                        self._become_idle()
+
+        threading.Thread(target=wait, daemon=True).start()
+
     def settle(self) -> None:
         """Wait for the commands whose clients were killed to end, and for their watch."""
         with self._state:
@@ -96,9 +111,13 @@ class Watcher:
         """Put back what background processes changed, once they have all been ended."""
         with self._state:
             self._state.wait_for(lambda: not self._clients, _SETTLE_SECONDS)
-            if self.is_busy:
-                self._restore(is_thorough=True)
-            (self._folder / "idle").touch()
+            self._become_idle()
+
+    def _become_idle(self) -> None:
+        if self.is_busy:
+            self._restore(is_thorough=True)
+        self.is_busy, self._latest = False, None
+        (self._folder / "idle").touch()
 
     def _changes(self, is_thorough: bool = False) -> list[os.DirEntry[str]]:
         """Return the entries of the folders that have changed, and note new secret files."""

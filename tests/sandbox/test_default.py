@@ -134,14 +134,15 @@ def test_what_the_user_changes_between_commands_stays_and_is_protected_again(rob
     roba.write("roba.toml")
     roba.commit()
     with by_default(roba) as box:
-        box.ok("true")
+        box.ok("(sleep 0.1; touch .mcp.json) &")
+        wait_until(lambda: box.hooks.confinement.undone)
         roba.write("edited", "# mine").replace(roba.project / "roba.toml")
         roba.write("web/roba.toml", "# mine")
         roba.git("remote", "add", "mine", "/nowhere")
         box.ok("true")
         box.run("echo x > roba.toml; echo x > web/roba.toml")
     assert {(roba.project / n).read_text() for n in ("roba.toml", "web/roba.toml")} == {"# mine"}
-    assert roba.git("remote") == "mine"
+    assert (roba.git("remote"), roba.has(".mcp.json")) == ("mine", False)
 
 
 def test_the_watch_leaves_what_is_the_users_or_another_runs(roba):
@@ -197,7 +198,7 @@ def test_a_commit_is_signed_by_gpg_and_goes_through_lfs(roba):
 
 
 def test_a_background_process_lasts_for_the_run_and_leaves_nothing(roba):
-    late = "trap 'touch .mcp.json ended; exit' TERM; touch up; while sleep 0.02; do echo x; done"
+    late = "trap 'sleep 0.1 && touch .mcp.json ended; exit' TERM; touch up; while sleep 0.02; do echo x; done"
     with by_default(roba) as box:
         box.ok(f'sh -c "{late}" & echo $! > pid')
         wait_until(lambda: roba.has("up"))

@@ -5,7 +5,8 @@ Usage: server.py DESCRIPTOR [PORT]...
 The server first listens on each port of its loopback, and passes those sockets out to roba's proxy.
 For each command, roba then sends a socket of the command's own with its standard descriptors. On
 that socket the server reads the request, answers one byte once the command has started, and two
-when it has ended: its status, and whether any process is still running.
+when it has ended: its status, and whether any process is still running. If one is, a last byte
+says that all have ended, unless another command ends first.
 
 A mount is lost when the file below it is replaced from outside. The server then retires: it closes
 each new request unanswered, and roba starts another server.
@@ -33,6 +34,8 @@ class Server:
         self._control = control
         self._commands: dict[int, socket.socket] = {}
         """The socket of each running command, by its process id."""
+        self._last: socket.socket | None = None
+        """The socket of the last command to end, if it left processes running."""
         self._groups: set[int] = set()
         self._kill_at: dict[int, float] = {}
         self._is_retired = False
@@ -63,19 +66,24 @@ class Server:
             has_children = self._reap()
 
     def end_all(self) -> None:
-        """Send every process SIGTERM, wait a moment, and send SIGKILL."""
-        for stage in (signal.SIGTERM, signal.SIGKILL):
-            deadline, told = time.monotonic() + GRACE_SECONDS, set[int]()
-            while time.monotonic() < deadline:
-                has_children = self._reap()
-                targets = _descendants() if has_children else []
-                targets += [-group for group in self._groups if sys.platform != "linux"]
-                for target in set(targets) - told:
-                    _kill(target, stage)
-                    told.add(target)
-                if not has_children:
-                    return
-                time.sleep(0.01)
+        """Send every process SIGTERM, wait a moment, and send SIGKILL.
+
+        SIGTERM is sent only once, or it would end the programs that a trap starts to clean up.
+        """
+        self._signal_all(signal.SIGTERM)
+        start = time.monotonic()
+        while self._reap() and (waited := time.monotonic() - start) < 2 * GRACE_SECONDS:
+            if waited > GRACE_SECONDS:
+                self._signal_all(signal.SIGKILL)
+            time.sleep(0.01)
+        if self._groups and sys.platform != "linux":  # there, an orphan is no child to wait for
+            time.sleep(max(start + GRACE_SECONDS - time.monotonic(), 0))
+            self._signal_all(signal.SIGKILL)
+
+    def _signal_all(self, number: int) -> None:
+        groups = [-group for group in self._groups if sys.platform != "linux"]
+        for target in (*(_descendants() if self._reap() else ()), *groups):
+            _kill(target, number)
 
     def _accept(self) -> bool:
         """Start the command that roba sends. Return false if roba has closed the socket."""
@@ -121,11 +129,18 @@ class Server:
         except ChildProcessError:
             has_children = False
         self._groups = {group for group in self._groups if _kill(-group, 0)}
+        is_busy = has_children or bool(self._groups)
         for pid, status in ended.items():
             if channel := self._commands.pop(pid, None):
-                is_busy = has_children or bool(self._groups)
-                with channel, contextlib.suppress(OSError):
+                if self._last:
+                    self._last.close()
+                self._last = channel
+                with contextlib.suppress(OSError):
                     channel.send(bytes([status if status >= 0 else 128 - status, is_busy]))
+        if self._last and not is_busy:
+            with self._last, contextlib.suppress(OSError):
+                self._last.send(b"+")
+            self._last = None
         return has_children
 
     def _mount_ids(self) -> set[bytes]:
