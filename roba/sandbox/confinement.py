@@ -233,6 +233,8 @@ class Confinement:
         command, servers = request.command, self.servers
         extra, secrets = self.tools.extra_for(command.argv, Path(command.cwd))
         self._watcher.borrow(extra.git_configs)
+        if self.survey:  # the tool may print them, as `gh auth token` does
+            self.survey.secrets.add_credentials(extra.credentials & servers.layout.credentials)
         if not servers.mechanism.holds_protected_files:
             extra = extra._replace(git_configs=frozenset())
         if root := self.tools.guarded_root(command.argv, Path(command.cwd)):

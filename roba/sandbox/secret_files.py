@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import threading
 from collections.abc import Iterable
 from pathlib import Path
@@ -15,6 +16,7 @@ from roba.system.files import MIB, real
 _TEMPLATES = (".example", ".sample", ".template", ".dist")
 _UTF_16_MARKS = (b"\xff\xfe", b"\xfe\xff")
 """PowerShell saves a .env so."""
+_PUBLIC = re.compile(r"\.pub$|\.conf$|^known_hosts|^authorized_keys|^active_config$")
 _OFTEN_MADE = (".env", ".env.local")
 """These are looked for while a command runs. Any other is found once it has ended."""
 
@@ -37,9 +39,12 @@ class SecretFiles:
         self._paths |= {Path(entry) for entry in entries if is_listed(self._policy, entry.path)}
 
     def add_credentials(self, paths: Iterable[Path]) -> None:
-        """Add the credentials that some mechanism cannot hide."""
-        self._credentials |= set(paths)
-        self._paths |= self._credentials
+        """Add credentials that a command may come to read: files, and those directly in folders."""
+        found = (f for path in paths for f in (path.glob("*") if os.path.isdir(path) else [path]))
+        files = {file for file in found if not _PUBLIC.search(file.name)}
+        with self._lock:
+            self._credentials |= files
+            self._paths |= files
 
     def _read_changed(self) -> None:
         """Add the values of the files that have changed to the masks."""
@@ -53,7 +58,8 @@ class SecretFiles:
 
     def _values_of(self, path: Path) -> dict[str, str]:
         if path in self._credentials:
-            return secret_values(text := _text(path), is_all_secret=text.count("\n") <= 1)
+            text = _text(path)
+            return secret_values(text, is_all_secret=text.count("\n") <= 1 or "PRIVATE KEY" in text)
         if path in self._others:
             return secret_values(_text(path), is_all_secret=False)
         if not secret_denial(self._policy, path, real):

@@ -198,7 +198,8 @@ def test_a_commit_is_signed_by_gpg_and_goes_through_lfs(roba):
 
 
 def test_a_background_process_lasts_for_the_run_and_leaves_nothing(roba):
-    late = "trap 'sleep 0.1 && touch .mcp.json ended; exit' TERM; touch up; while sleep 0.02; do echo x; done"
+    late = "trap 'sleep 0.1 && touch .mcp.json ended; exit' TERM; touch up; "
+    late += "while sleep 0.02; do echo x; done"
     with by_default(roba) as box:
         box.ok(f'sh -c "{late}" & echo $! > pid')
         wait_until(lambda: roba.has("up"))
@@ -208,14 +209,15 @@ def test_a_background_process_lasts_for_the_run_and_leaves_nothing(roba):
 
 
 def test_a_tool_that_a_rule_names_keeps_its_credentials_and_its_neighbours_do_not(roba):
-    roba.write("~/.config/gh/hosts.yml", "file-of-gh")
-    roba.program("gh", 'cat ~/.config/gh/hosts.yml && echo " $GH_TOKEN $AWS_SECRET_ACCESS_KEY"')
+    roba.write("~/.config/gh/hosts.yml", "user: someone\noauth_token: gho_12345\n")
+    roba.program("gh", 'cat ~/.config/gh/hosts.yml && echo "$GH_TOKEN $AWS_SECRET_ACCESS_KEY"')
     roba.write("~/.claude/settings.json", {"env": {"GH_TOKEN": "token-of-gh-1"}})
     env = {"AWS_SECRET_ACCESS_KEY": SECRET}
     with by_default(roba, "--also-allow", "Bash(gh pr create:*)", env=env) as box:
         shown = box.ok("timeout 9 gh pr create --fill | cat")
-        assert shown == "file-of-gh [masked by roba: GH_TOKEN]"
-        assert box.ok("GH_TOKEN=its-own gh pr create") == "file-of-gh its-own"
+        masked = "[masked by roba: oauth_token]\n[masked by roba: GH_TOKEN]"
+        assert shown == f"user: someone\noauth_token: {masked}"
+        assert box.ok("GH_TOKEN=its-own gh pr create").endswith("its-own")
         box.fails('gh pr create && { test "$GH_TOKEN" || cat ~/.config/gh/hosts.yml; }')
         box.fails("gh auth token")
     with by_default(roba, env=env) as box:
