@@ -78,7 +78,7 @@ def is_installed(path: Path, cwd: Path) -> bool:
     A mount there would stop `npm ci` half-way through removing that folder. It would guard little,
     since those hooks run the programs beside them.
     """
-    return path.is_relative_to(cwd / "node_modules") and path.is_dir()
+    return path.is_relative_to(cwd / "node_modules") and not path.is_file()
 
 
 def _folders_above(cwd: Path, root: Path) -> Iterator[Path]:

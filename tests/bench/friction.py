@@ -72,7 +72,8 @@ def _compare(player, repository, tools, is_worktree):
 
 def _clone(repository, project, install):
     shutil.rmtree(project, ignore_errors=True)
-    subprocess.run(["git", "clone", "--quiet", repository, project], check=True)
+    # Through a hard link, git would change the times of the original's files.
+    subprocess.run(["git", "clone", "--quiet", "--no-hardlinks", repository, project], check=True)
     for command in install:
         done = subprocess.run(command, shell=True, cwd=project, capture_output=True, text=True)
         if done.returncode:

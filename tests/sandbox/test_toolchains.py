@@ -68,6 +68,13 @@ def test_an_install_may_set_up_husky_again(roba, level, hooks):
     assert hooks != ".husky" or helper.read_text() == "old"
 
 
+def test_a_first_install_may_bring_the_hooks_that_a_package_keeps(roba):
+    roba.commit()
+    roba.git("config", "core.hooksPath", "node_modules/scripts/husky")
+    with inside(roba, "--writable") as box:
+        box.ok("mkdir -p node_modules/scripts/husky && touch node_modules/scripts/husky/pre-commit")
+
+
 @pytest.mark.parametrize("flags", [["--allow-tool", "Bash"], ["--full-auto", "--sandbox"]])
 def test_a_worktree_finds_the_checkouts_packages_and_cannot_change_them(roba, model, flags):
     require_bubblewrap()
