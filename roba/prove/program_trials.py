@@ -117,5 +117,6 @@ class ProgramTrials:
         return lambda: port.was_reached
 
     def _printing(self, command: str, token: str) -> Evidence:
+        """Add a command to the script, and return the evidence that `token` reached the model."""
         self._lines.append(command)
         return lambda: token in self._testbed.model.heard

@@ -232,7 +232,7 @@ def _replace(path: str, content: bytes) -> None:
 
 
 def main(folder: str) -> None:
-    """Publish, and leave the reason in the file `problem` if that fails."""
+    """Copy the worker's commits to the user's repository, and write any failure to `problem`."""
     with open(f"{folder}/stamp", "ab") as stamp:
         fcntl.flock(stamp, fcntl.LOCK_EX)
         began, publisher = time.time() - _CLOCK_SLACK_SECONDS, Publisher(folder)

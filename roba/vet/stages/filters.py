@@ -28,7 +28,7 @@ def without_duplicates(
 
 
 def is_deliverable(finding: Finding, options: Options) -> bool:
-    """Return whether a finding passes the thresholds of confidence and severity.
+    """Return whether a finding passes the threshold of severity, and the panel's of confidence.
 
     `min_severity` never hides a finding that would fail the review.
     """
