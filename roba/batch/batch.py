@@ -138,7 +138,9 @@ class Batch:
             self.budget.count(record.cost_usd, record.ok)
             if record.ok and record.digest and not self._keeps_done:
                 _require_same_task(record.digest, digest, self._file.path)
-            self._queue.apply_result(record, self._task.digest_of)
+            is_stale = record.digest and record.digest.prompt != digest.prompt
+            current = record.without_session() if is_stale else record
+            self._queue.apply_result(current, self._task.digest_of)
         if changed := self._queue.count_of("changed"):
             self.notes.append(f"redoing {counted(changed, 'input')} that changed after a success")
         if self._file.damaged_lines:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from itertools import starmap
 from typing import Literal
 
+from roba.batch.digests import input_digest
 from roba.batch.inputs import FailedRun, Input, digest
 from roba.batch.results import StoredResult
 from roba.text import one_line
@@ -42,7 +43,8 @@ class InputQueue:
     def apply_result(self, record: StoredResult, digest_of: Callable[[Input], str]) -> None:
         """Update an input from one stored result. Call it with the results in their order.
 
-        An input is done if its last success was for the input as it is now, by `digest_of`.
+        An input is done if its last success was for the input as it is now, by `digest_of`. A run
+        that paused for approval stands for its input whatever has become of the input's files.
         """
         key, select = (
             digest(record.key),
@@ -54,7 +56,7 @@ class InputQueue:
         is_current = not record.digest or digest_of(given) in record.digest.input
         if record.ok:
             state = "done" if is_current else "changed"
-        elif is_current:
+        elif is_current or (record.digest and input_digest(given, []) in record.digest.input):
             failed_run = _after(given.failed_run, record)
         update = "UPDATE inputs SET state = ?, failed_run = ? WHERE key = ?"
         self._database.execute(update, [state, json.dumps(failed_run), key])

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from functools import cache
 from typing import Any
 
+from roba.batch.digests import input_digest
 from roba.batch.inputs import Input
 from roba.batch.limits import Pause
 from roba.batch.prompt_cache import LEAD, PromptCache, shared_first
@@ -19,7 +20,9 @@ from roba.claude.wire import text_of
 from roba.config.option import Option
 from roba.config.resolve import Config
 from roba.config.settings import Settings
+from roba.config.source import COMMAND_LINE, Entry
 from roba.errors import (
+    ApprovalError,
     AuthError,
     BudgetError,
     CancelledError,
@@ -97,8 +100,9 @@ class Job(Tracer):
         config = self._in_earlier_worktree(
             config_for(self._task.config, self.given, seen, attached)
         )
-        if self.share < math.inf:
-            config = with_setting(config, Settings.max_budget_usd, self.share)
+        if self.share < math.inf:  # as a flag, so that the command which approves a call has it
+            cap = {Settings.max_budget_usd: [Entry(self.share, COMMAND_LINE)]}
+            config = config._replace(settings=config.settings.replacing(cap))
         self._run = run = Run(config, self.warning)
         if not (prompt := run.compose(asked, self.tick)).text:
             raise UsageError("the prompt is empty")
@@ -126,7 +130,7 @@ class Job(Tracer):
         if call := pending_call(log):  # nobody has answered yet, and going on would reject it
             error = waiting_error(call)
             error.session_id = log.id
-            add_commands(error, run.plan.config.settings)
+            add_commands(error, run.plan.config)
             raise error
         self._run = Run(for_resuming(run.plan.config), lambda _repeated: None, log)
         return self._run, GO_ON
@@ -150,6 +154,9 @@ class Job(Tracer):
             if isinstance(error, BudgetError) and self.share != own_cap:
                 share = f"its share of the batch's spend cap, ${self.share:g}"
                 error.args = (f"the run reached {share}; raise --max-total-usd",)
+            if isinstance(error, ApprovalError) and can_write(self._task.plan.launch.policy):
+                # The run may edit its input before and after the pause, and must still be found.
+                self._versions.append(input_digest(self.given, []))
             return self._result(error=error)
         # The run's own edit of its input is no reason to run it again, here or after a merge.
         if self._task.writes_in_place:
@@ -275,10 +282,11 @@ def resumable(plan: RunPlan, prompt: Prompt, session_id: str) -> Log | None:
             continue
         turn = LatestTurn(log)
         turn.catch_up()
-        # A session that paused must not start again: its approved call would be made twice.
-        if not (turn.has_paused or _is_in_usable_folder(plan, origin)):
+        if not turn.turns:
             continue
-        if turn.turns and prompt.text in _prompts_in(log):
+        if turn.has_paused:  # if it started again, its approved call would be made twice
+            return log
+        if _is_in_usable_folder(plan, origin) and prompt.text in _prompts_in(log):
             return log
     return None
 

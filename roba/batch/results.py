@@ -96,6 +96,10 @@ class StoredResult(NamedTuple):
     digest: Digest | None = None
     """None in a line that version 0.2.0 stored."""
 
+    def without_session(self) -> "StoredResult":
+        """Return the result as one whose session no later run is to resume."""
+        return self._replace(is_judged=True, failed_run=self.failed_run._replace(session_id=None))
+
 
 class ResultsFile:
     """The `--out` file: one result a line, only ever appended to, by one batch at a time."""

@@ -4,16 +4,19 @@ import re
 from collections.abc import Iterator, Sequence
 from functools import cached_property, partial
 from pathlib import Path
+from typing import Any
 
 from roba.batch import digests
 from roba.batch.inputs import Input, of_text
 from roba.batch.run_config import named_for, require_many_can_run, with_setting
+from roba.config.option import Option
 from roba.config.pool import Alias
 from roba.config.resolve import Config
 from roba.config.settings import Settings
 from roba.errors import RobaError, UsageError
 from roba.prompt import wildcards
 from roba.prompt.compose import FILE_LIMIT, Composer, Words, names_stdin
+from roba.prompt.framing import UNTRACKED
 from roba.prompt.template import Substitution, Template, parse_template
 from roba.prompt.variables import Variables, names_in
 from roba.run.plan import can_write
@@ -26,6 +29,8 @@ from roba.system.process import Deadline
 from roba.text import counted, listing
 
 _NAME = re.compile(r"\w[\w-]*")
+_GIT_CONTENT: list[Option[Any]] = [Settings.git_diff, Settings.git_diff_branch, Settings.git_log]
+"""What a digest takes from git. The results file would change the status and the untracked list."""
 
 
 class BatchTask:
@@ -108,9 +113,12 @@ class BatchTask:
         names = self._mentioned & settings.vars.keys()
         texts = [*self._written, {name: settings.vars[name] for name in names}]
         files = [path for path, _ in settings.paths(Settings.json_schema)]
-        for pattern, source in [] if can_write(self._policy) else settings.entries(Settings.attach):
-            if not names_in(pattern):  # runs that write may be meant to change these files
-                files += self._expand(pattern, source.base or settings.cwd).kept
+        if not can_write(self._policy):  # runs that write may be meant to change these
+            for pattern, source in settings.entries(Settings.attach):
+                if not names_in(pattern):
+                    files += self._expand(pattern, source.base or settings.cwd).kept
+            parts = self._parts(settings.only(_GIT_CONTENT), Words(()))
+            texts += [part for part in parts if not part.startswith(UNTRACKED)]
         policy = digests.policy_digest(settings, self._policy)
         return digests.Digest(digests.prompt_digest(settings, texts, files), policy, [])
 
@@ -122,14 +130,18 @@ class BatchTask:
         settings = settings.replacing(
             {Settings.attach: fixed, Settings.append: [], Settings.require_input: []}
         )
-        config, tick = self.config._replace(settings=settings), Deadline(settings.timeout).enforce
-        composer = Composer(config, self._is_withheld, tick, lambda _: None)
-        try:
-            parts = composer.compose(Words(() if self._template else self._words)).parts
-        except RobaError:  # each run reports it
-            return []
+        parts = self._parts(settings, Words(() if self._template else self._words))
         opening = self._template.opening if self._template else ""
         return [*parts, Variables(settings.vars, lambda text: text).fill(opening).rstrip()]
+
+    def _parts(self, settings: Settings, words: Words) -> Sequence[str]:
+        """Return the parts of the prompt that these settings and words make."""
+        tick = Deadline(self.config.settings.timeout).enforce
+        config = self.config._replace(settings=settings)
+        try:
+            return Composer(config, self._is_withheld, tick, lambda _: None).compose(words).parts
+        except RobaError:  # each run reports it
+            return []
 
     def digest_of(self, given: Input, worktree: Path | None = None) -> str:
         """Return the digest of an input and its files, as they are here or in a worktree."""

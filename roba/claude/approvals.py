@@ -37,6 +37,8 @@ class Approvals:
     def __init__(self, launch: Launch, ask: Asker) -> None:
         self._launch, self._ask = launch, ask
         self._paused: ToolCall | None = None
+        self.approved: set[str] = set()
+        """The ids of the calls that a person has approved."""
         self.error: RobaError | None = None
         """Why the approved call could not run. It then still waits."""
 
@@ -55,6 +57,7 @@ class Approvals:
             return Ruling(decision)
         answer = self._ask(call, decision.reason)
         if answer is True:
+            self.approved.add(call.id)
             return Ruling(_approved(decision))
         if answer is not None:
             return rejection(answer)
@@ -92,6 +95,7 @@ class Approvals:
             self.error = cannot_approve(pending, decision)
         if self.error:
             return Ruling(decision, pauses=True)
+        self.approved.add(call.id)
         given = decision.new_input or pending.input
         if pending.cwd != call.cwd:
             given = _in_folder(pending.tool, given, str(pending.cwd))

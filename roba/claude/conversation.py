@@ -164,8 +164,11 @@ class Conversation:
             self._child.send(wire.hook_reply(request_id, _FROZEN if is_confined else {}))
         else:
             self._note_if_resumed(request_id, dict_at(request, "input"))
-            reason = self._objection(_call_in(dict_at(request, "input")))
+            reason = self._objection(call := _call_in(dict_at(request, "input")))
             output = wire.denial(reason) if reason else self.gatekeeper.decide(request)
+            if call.id in self.gatekeeper.approvals.approved:
+                for supervisor in self._supervisors:
+                    supervisor.approved(call)
             self._child.send(wire.hook_reply(request_id, output))
 
     def _note_if_resumed(self, request_id: object, hook: Event) -> None:
@@ -278,6 +281,5 @@ class Conversation:
 
 def _call_in(hook: Event) -> ToolCall:
     """Return the tool call that a hook's input describes."""
-    return ToolCall(
-        str(hook.get("tool_name")), dict_at(hook, "tool_input"), Path(str(hook.get("cwd")))
-    )
+    tool, cwd = str(hook.get("tool_name")), Path(str(hook.get("cwd")))
+    return ToolCall(tool, dict_at(hook, "tool_input"), cwd, str(hook.get("tool_use_id")))

@@ -109,6 +109,9 @@ class Supervisor:
         """Return why a call must not run although the policy may allow it, if there is a reason."""
         return None
 
+    def approved(self, call: ToolCall) -> None:
+        """Prepare for a call that a person has approved, and that is about to run."""
+
     def masked(self, call: ToolCall, response: Any) -> Any:
         """Return a tool's result as the model is to see it."""
         return response

@@ -99,10 +99,12 @@ class Player(Supervisor):
             )
 
     def tool_ended(self, call: ToolCall, failed: bool, output: str) -> None:
-        """Raise if the call succeeded when it was recorded and does not now, or the reverse."""
-        recorded = self._open_calls.get(call.id)
-        if recorded and recorded.failed not in (None, failed):
-            raise self._difference(recorded, _outcome(failed, output), output)
+        """Raise unless the call has succeeded, failed or been denied as when it was recorded."""
+        recorded, now = self._open_calls.get(call.id), _outcome(failed, output)
+        if not recorded or recorded.failed is None:
+            return
+        if now != _outcome(recorded.failed, recorded.output):
+            raise self._difference(recorded, now, output)
 
     def checks_passed(self) -> None:
         """Raise if the run has ended before a call that the recorded run made."""
@@ -158,6 +160,7 @@ class Player(Supervisor):
     def _difference(self, call: Call, now: str, output: str) -> CheckError:
         then, given = _outcome(bool(call.failed), call.output), self._moved(call.input)
         words = {"denied": "was denied", "unreached": "the run ended before it"}
+        output = re.sub(r"</?tool_use_error>", "", output)
         said = f": {one_line(output, 400)}" if now in ("denied", "failed") and output else ""
         error = CheckError(
             f"the replay differs at {self._script.path}, line {call.line}: "

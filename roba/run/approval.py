@@ -2,14 +2,15 @@
 
 import os
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from roba.claude.approvals import cannot_approve, rejection
 from roba.claude.launch import Launch
 from roba.config.kinds import FLAG
-from roba.config.option import Option
+from roba.config.option import Option, Reach
 from roba.config.options import OPTIONS
+from roba.config.resolve import Config
 from roba.config.settings import Settings
 from roba.config.topics.prompt import PromptOptions
 from roba.config.topics.sessions import SessionOptions
@@ -26,6 +27,7 @@ _NOT_REPEATED: list[Option[Any]] = [
     *(Settings.setup, Settings.trace, Settings.cwd_),
 ]
 """The settings that only start a run, and the trace, which a second run would overwrite."""
+_REPEATED = [option for option in OPTIONS.values() if option not in _NOT_REPEATED]
 
 
 def answers_a_call(settings: Settings) -> bool:
@@ -72,17 +74,32 @@ def _logs(launch: Launch) -> list[Log]:
     return LogStore(launch.environ).matching(resumed, launch.settings.cwd)[:1] if resumed else []
 
 
-def add_commands(error: ApprovalError, settings: Settings) -> None:
+def add_commands(error: ApprovalError, config: Config) -> None:
     """Add the commands that approve and reject the call, under the policy of this run."""
+    settings, variables = config.settings, list(_variables(config.settings, config.environ))
     is_elsewhere = settings.cwd_ or os.path.realpath(os.curdir) != str(settings.cwd)
     folder = ["-C", str(settings.cwd)] if is_elsewhere else []
     resume = shlex.join(["roba", *folder, *_typed_flags(settings), f"-c={error.session_id}"])
+    resume = " ".join(["env", *variables, resume]) if variables else resume
     error.details["commands"] = {"approve": f"{resume} --approve", "reject": f"{resume} --reject"}
+
+
+def _variables(settings: Settings, environ: Mapping[str, str]) -> Iterator[str]:
+    """Yield a shell assignment for each variable that shaped the run.
+
+    The command may be pasted into another shell, where it would else lack a denial or a check.
+    """
+    names = [option.variable for option in _REPEATED if option.reach >= Reach.VARIABLE]
+    names += ["ROBA_KEY", "ROBA_ITEM"] if settings.check else []  # a batch's checks read these
+    for name in filter(environ.get, names):
+        # Claude's settings, if given as JSON, can hold a token. The shell stops if they are unset.
+        is_private = name == Settings.settings.variable and "{" in environ[name]
+        yield f'{name}="${{{name}:?}}"' if is_private else f"{name}={shlex.quote(environ[name])}"
 
 
 def _typed_flags(settings: Settings) -> Iterator[str]:
     """Yield the flags that were typed, or that an alias gave. Config files apply by themselves."""
-    for option in (each for each in OPTIONS.values() if each not in _NOT_REPEATED):
+    for option in _REPEATED:
         for value, source in settings.entries(option):
             if source.layer == "CLI" or source.is_alias:
                 yield from _spelt(OPTIONS.get(source.key, option), value)

@@ -101,7 +101,7 @@ class Run:
             try:
                 return attempts.execute(prompt)
             except ApprovalError as error:
-                add_commands(error, self._config.settings)
+                add_commands(error, self._config)
                 raise
             finally:
                 self.answer = attempts.answer

@@ -16,6 +16,7 @@ from roba.errors import PolicyError, RobaError, Signalled, error_of
 from roba.policy import tools
 from roba.policy.decision import ToolCall
 from roba.policy.policy import Policy
+from roba.policy.secret_names import is_secret_name
 from roba.sandbox.commands import PREFIX_VARIABLE
 from roba.sandbox.confinement import Confinement, probe
 from roba.sandbox.grants import Grants
@@ -64,6 +65,8 @@ class SandboxHooks(Supervisor):
         self._report: Report | None = None
         self._commands = 0
         self._told: set[str] = set()
+        self._approved_secrets: set[str] = set()
+        """The ids of the reads of secret files that a person has approved."""
         # All these run outside, and may lie in a working folder.
         outside = [path for folder in launch.policy.folders for path in linked_hooks(folder.path)]
         outside.append(confinement.folder)
@@ -118,9 +121,16 @@ class SandboxHooks(Supervisor):
             )
         return None
 
+    def approved(self, call: ToolCall) -> None:
+        """Give an approved call what its rule names: a tool's credentials, or a secret file."""
+        if call.tool == "Bash":
+            self.confinement.tools.approved_calls.add(call.id)
+        elif call.tool == "Read" and is_secret_name(call.text("file_path")):
+            self._approved_secrets.add(call.id)
+
     def masked(self, call: ToolCall, response: Any) -> Any:
         """Mask a tool's result too, since a command may have copied a secret into a file."""
-        if call.tool in tools.SHELLS:
+        if call.tool in tools.SHELLS or call.id in self._approved_secrets:
             return response
         return self.confinement.masks().apply_to_json(response)
 
@@ -135,6 +145,8 @@ class SandboxHooks(Supervisor):
                 f"managed settings, or a wrapper round it, do not set {PREFIX_VARIABLE}."
             )
         self._explain(Ended(str(call.input.get("command")), call.cwd, failed, output))
+        if not call.input.get("run_in_background"):  # that kind has only just begun
+            self.confinement.tools.approved_calls.discard(call.id)
 
     def check_ended(self, command: str, cwd: Path, failed: bool, output: str) -> None:
         self._explain(Ended(command, cwd, failed, output))

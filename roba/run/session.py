@@ -42,10 +42,16 @@ def choose_session(
     origin = log.origin()
     if origin and not store.belongs(log, settings.cwd):
         warn(f"the session began in {origin.checkout}; it goes on here, under this folder's config")
+    fork = settings.fork
+    if settings.replay and not (fork or is_replay(log)):
+        if settings.approve or settings.reject:
+            raise settings.error(Settings.replay, ": a replay cannot answer a real session's call")
+        warn("a replay leaves a real session as it is, so this one goes on in a copy")
+        fork = True
     in_worktree = bool(origin and origin.worktree)
     if origin and in_worktree and not os.path.isdir(origin.cwd):
-        return Session(resume=log.id, fork=settings.fork, lost_worktree=origin.cwd)
-    return Session(resume=log.id, fork=settings.fork, in_worktree=in_worktree)
+        return Session(resume=log.id, fork=fork, lost_worktree=origin.cwd)
+    return Session(resume=log.id, fork=fork, in_worktree=in_worktree)
 
 
 def _unused_id(config: Config, store: LogStore) -> str:
@@ -60,7 +66,10 @@ def _unused_id(config: Config, store: LogStore) -> str:
 
 
 def _bound_id(config: Config) -> str:
-    """Return the id that `[session]` binds to the name of `--session`."""
+    """Return the id that `[session]` binds to the name of `--session`.
+
+    A replay gets another, so that the real session of that name never holds scripted replies.
+    """
     settings, bound = config.settings, config.pool.sessions()
     name = settings.session
     if name not in bound:
@@ -72,15 +81,20 @@ def _bound_id(config: Config) -> str:
     if file in config.trust.untrusted_files:  # it could lead into any of the user's sessions
         config.require_trust(Widening(f"session.{name}", Source("config", file)))
     try:
-        return str(UUID.parse(bound[name]))
+        bound_id = str(UUID.parse(bound[name]))
     except ValueError:
         raise ConfigError(f"{file}: in [session], `{name}` must be a UUID; see `uuidgen`") from None
+    if not settings.replay:
+        return bound_id
+    import uuid  # a plain run does without it
+
+    return str(uuid.uuid5(uuid.UUID(bound_id), "replay"))
 
 
 def _continued(config: Config, store: LogStore) -> Log:
     """Return the log that `-c` names: by the start of its id, or else the folder's latest.
 
-    A replay never continues a real session unless it is named, nor a real run a replay.
+    The latest is a replay for a replay, and a real session for a real run.
     """
     settings = config.settings
     cwd, prefix = settings.cwd, settings.text(Settings.continue_)

@@ -1,17 +1,20 @@
 """Give a tool that a rule names what it needs, and keep that from every other command.
 
 Each such tool gets a wrapper at the front of PATH. The wrapper sends the call back to roba, which
-runs it under a wider layout if a rule names that very use.
+runs it under a wider layout if a rule names that very use. A use that needs a person's approval
+gets that layout only while an approved call runs.
 """
 
 import os
 import re
 import shlex
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import takewhile
 from pathlib import Path
 from typing import NamedTuple
 
+from roba.policy.decision import ToolCall
+from roba.policy.gate import decide
 from roba.policy.policy import Policy
 from roba.policy.secret_names import is_secret_variable
 from roba.sandbox import credentials
@@ -34,6 +37,8 @@ case $PATH in *"$folder"*) PATH=${{PATH%%"$folder"*}}${{PATH#*"$folder"}} ;; esa
 case " $* " in {patterns}) exec {client} tool {program} "$@" ;; esac
 exec {program} "$@"
 """
+_Uses = dict[str, list[list[str]]]
+"""By program, the leading words of each use that is named. None at all means any use."""
 
 
 class Extra(NamedTuple):
@@ -56,14 +61,12 @@ class NamedTools:
         environ: Mapping[str, str],
     ) -> None:
         self._policy, self._repositories, self._environ = policy, repositories, environ
-        rules = (rule.pattern or "" for rule in policy.naming_rules("Bash"))
-        self._uses: dict[str, list[list[str]]] = {}
-        """By program, the leading words of each use that is named. None at all means any use."""
-        for text in (*rules, *grants.checks):
-            for command in re.split(r"[;&|()`\n]", text.replace(":*", " *")):
-                if words := [word for word in command.split() if "=" not in word]:
-                    verbs = list(takewhile(_PLAIN_WORD.fullmatch, words[1:3]))
-                    self._uses.setdefault(words[0], []).append(verbs)
+        rules = policy.naming_rules("Bash")
+        unasked = (rule.pattern or "" for rule in rules if rule not in policy.approvable)
+        self._uses = _uses_in([*(rule.pattern or "" for rule in rules), *grants.checks])
+        self._unasked_uses, self._checks_uses = _uses_in(unasked), _uses_in(grants.checks)
+        self.approved_calls: set[str] = set()
+        """The ids of the running commands that a person has approved."""
 
     def wrappers(self, folder: Path, client: Sequence[str]) -> Iterator[tuple[str, str]]:
         """Yield the name and the text of the wrapper of each tool that may need one."""
@@ -120,7 +123,13 @@ class NamedTools:
         return None
 
     def _is_named(self, argv: Sequence[str]) -> bool:
-        return any(set(verbs) <= set(argv[1:]) for verbs in self._uses.get(argv[0], ()))
+        """Return whether a check or a rule names this use, and no approval is lacking."""
+        if self.approved_calls or not self._policy.ask:
+            return _is_among(argv, self._uses)
+        if _is_among(argv, self._checks_uses):
+            return True
+        call = ToolCall("Bash", {"command": shlex.join(argv)}, self._policy.cwd)
+        return _is_among(argv, self._unasked_uses) and not decide(self._policy, call).asks
 
     def _tools(self, program: str) -> list[Tool]:
         """Return a program's entries. Any other program gets the variables of its own name."""
@@ -161,6 +170,21 @@ class NamedTools:
         key = repository.config.get("user.signingkey", "").replace("~/", f"{self._policy.home}/", 1)
         files = (real(repository.root / name) for name in (key, key.removesuffix(".pub")))
         return self._paths(credentials.SSH) | set(filter(os.path.isfile, files))
+
+
+def _uses_in(commands: Iterable[str]) -> _Uses:
+    """Return the uses that these rules' patterns or command lines name."""
+    uses: _Uses = {}
+    for text in commands:
+        for command in re.split(r"[;&|()`\n]", text.replace(":*", " *")):
+            if words := [word for word in command.split() if "=" not in word]:
+                verbs = list(takewhile(_PLAIN_WORD.fullmatch, words[1:3]))
+                uses.setdefault(words[0], []).append(verbs)
+    return uses
+
+
+def _is_among(argv: Sequence[str], uses: _Uses) -> bool:
+    return any(set(verbs) <= set(argv[1:]) for verbs in uses.get(argv[0], ()))
 
 
 def widened(layout: Layout, extra: Extra) -> Layout:

@@ -75,6 +75,13 @@ def test_only_what_was_done_is_skipped(roba):
         with pytest.raises(api.UsageError, match=f"results of another {part}"):
             redone(**other)
         assert not redone(keep_done=True, **other)
+    roba.commit()
+    diffed = {"out": "d.jsonl", "git_diff": True}
+    roba.write("other.md", "Be exact")
+    assert [redone(**diffed), redone(**diffed)] == [True, False]
+    roba.write("other.md", "Be kind")
+    with pytest.raises(api.UsageError, match="results of another prompt"):
+        redone(**diffed)
 
 
 @pytest.mark.parametrize("worktree", [False, True])

@@ -39,16 +39,22 @@ def test_the_sample_shows_a_run_a_denial_and_an_envelope_with_no_account(roba, m
 
 
 def test_a_replay_reaches_no_provider_and_leaves_real_sessions_and_costs_alone(roba, model):
-    real = roba("--json", "hi").ok.result["session_id"]
+    real = "6f1c2a9e-52b0-4c1d-9d57-0b6f3e8a7c41"
+    roba.user_config(f"session.work = '{real}'")
+    assert roba("--session", "work", "hi").ok
     cost = roba("cost", "--json").ok.result
     routes = {"ANTHROPIC_BASE_URL": model.url, "HTTP_PROXY": model.url}
     roba.write("~/.claude/settings.json", {"env": routes, "apiKeyHelper": "touch asked; echo k"})
     env = {"ROBA_REPLAY": script(roba, {"text": "done"}), "CLAUDE_CODE_USE_BEDROCK": 1}
-    assert roba("hi", env=env | {"ANTHROPIC_BEDROCK_BASE_URL": model.url}).ok.out == "done\n"
+    env |= {"ANTHROPIC_BEDROCK_BASE_URL": model.url}
+    for session in ("--session=work", f"-c={real}"):
+        assert roba(session, "pretend", env=env).ok.out == "done\n"
+    roba(f"-c={real}", "--approve", env=env).fails(78, "real session")
     assert (len(model.requests), roba.has("asked")) == (1, False)
     assert roba("cost", "--json").ok.result == cost
     roba.write("~/.claude/settings.json", {})
     assert roba("-c", "--json", "-p", "more").ok.result["session_id"] == real
+    assert "pretend" not in model.last
 
 
 def test_written_lines_meet_the_real_gate_subagents_and_checks(roba, model):
@@ -77,8 +83,8 @@ def test_a_file_that_ends_before_the_run_is_an_error(roba, model):
 
 def test_a_replay_pauses_and_goes_on_from_the_next_line(roba, model):
     file = script(roba, {"tool": "Bash", "input": "echo x >> made"}, {"text": "done"})
-    flags = ("--replay", file, "--writable", "--ask-tool", "Bash(echo:*)", "--json")
-    approve = roba(*flags).fails(8).error["commands"]["approve"]
+    flags = ("--writable", "--ask-tool", "Bash(echo:*)", "--json", "go")
+    approve = roba(*flags, env={"ROBA_REPLAY": file}).fails(8).error["commands"]["approve"]
     assert roba.shell(approve).ok.result["result"] == "done"
     assert (roba.project / "made").read_text() == "x\n"
 
@@ -95,11 +101,11 @@ def test_a_released_trace_replays_in_a_worktree_of_another_folder(roba, model, a
     [
         (["--deny-tool", "Read(app.py)"], None, "Read", "succeeded", "denied"),
         ([], "def add(a, b): ...\n", "Edit", "succeeded", "failed"),
-        (["--also-allow", "Bash(curl:*)"], None, "Bash", "denied", "succeeded"),
+        (["--also-allow", "Bash(curl:*)"], None, "Bash", "denied", "failed"),
     ],
 )
 def test_the_first_difference_stops_the_replay(roba, model, app, flags, text, tool, recorded, now):
-    roba.program("curl", "true")
+    roba.program("curl", "false")
     app.write_text(text or app.read_text())
     error = roba("--replay", RELEASED, *AS_RECORDED, *flags, "--json").fails(3).error
     found = error["difference"]

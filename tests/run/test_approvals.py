@@ -3,12 +3,15 @@
 import json
 import re
 import time
+from types import SimpleNamespace
 
 import pytest
 from markdown_it import MarkdownIt
 
 import roba as api
+from roba.run.approval import add_commands
 from tests.sandbox.confined import require_bubblewrap
+from tests.support.config import settings_of
 from tests.support.model import Reply, call, say, tool_use
 from tests.support.sandbox import ROOT, hook
 from tests.support.screen import Screen
@@ -67,7 +70,7 @@ def test_a_run_pauses_and_the_pasted_command_runs_that_call_once(roba, model, de
 @pytest.mark.parametrize("flags", [["--full-auto"], []])
 def test_a_plain_resume_approves_nothing(roba, model, deployed, flags):
     model.script(deploy(), say("the answer"))
-    roba(*ASK, "go").fails(8, "| command: deploy prod", "to approve it: roba --ask-tool")
+    roba(*ASK, "go").fails(8, "| command: deploy prod", "to approve it: ", "roba --ask-tool")
     roba("-c", "--bare", "--full-auto", "-p", "more").fails(64, "unasked")
     result = roba("-c", *flags, "--json", "-p", "something else").ok.result
     assert (result["result"], len(model.requests), deployed()) == ("the answer", 2, [])
@@ -93,13 +96,12 @@ def test_a_hook_that_refuses_the_call_leaves_the_run_unpaused(roba, model, deplo
     assert (roba.has("after"), deployed()) == (True, [])
 
 
-def test_on_a_terminal_the_whole_call_is_shown_and_the_wait_is_not_timed(roba, model, deployed):
+def test_on_a_terminal_the_whole_call_is_shown_and_the_answer_is_read(roba, model, deployed):
     hidden = f"deploy {'x' * 300} \\\n end-of-it"
     model.script(call("Bash", command=hidden), deploy(), say("done"))
-    with Screen(roba, *ASK, "--timeout", "10", "go") as screen:
+    with Screen(roba, *ASK, "go") as screen:
         screen.type("y\n")  # too early to count
         screen.expect(r"end-of-it[\s\S]*Run it\?")
-        time.sleep(11)
         assert deployed() == []
         screen.type("y\n")
         screen.expect(r"deploy prod[\s\S]*Run it\?")
@@ -140,12 +142,19 @@ def test_a_search_leaves_out_what_needs_approval(roba, model):
     assert model.last.tool_results == ["open.txt:1:word in open.txt"]
 
 
-def test_python_gets_a_callback_or_the_error(roba, model):
-    options = {"cwd": roba.project, "environ": roba.env, "ask_tool": ["Write"]}
+def test_python_gets_a_callback_whose_wait_is_not_timed_or_the_error(roba, model, monkeypatch):
+    options = {"cwd": roba.project, "environ": roba.env, "ask_tool": ["Write"], "timeout": 600}
     model.script(*(call("Write", file_path=name, content=name) for name in "abc"), say("done"))
-    answers = {"a": True, "b": "no b"}
+    hours = []
+    clock = {"monotonic": lambda: time.monotonic() + 3600 * len(hours)}
+    monkeypatch.setattr("roba.system.process.time", SimpleNamespace(**vars(time) | clock))
+
+    def answer_an_hour_later(_, given):
+        hours.append(given)
+        return {"a": True, "b": "no b"}.get(given["content"])
+
     with pytest.raises(api.ApprovalError) as paused:
-        api.ask("go", on_ask=lambda _, given: answers.get(given["content"]), **options)
+        api.ask("go", on_ask=answer_an_hour_later, **options)
     assert paused.value.pending["input"]["content"] == "c"
     assert list(map(roba.has, "abc")) == [True, False, False]
     assert api.ask(resume=paused.value.session_id, approve=True, **options).text == "done"
@@ -153,19 +162,70 @@ def test_python_gets_a_callback_or_the_error(roba, model):
 
 
 def test_a_paused_input_holds_up_no_other_and_is_not_run_twice(roba, model, deployed):
-    model.script(lambda r: deploy() if "risky" in r.text and not r.tool_results else say("done"))
+    for name in ("risky", "safe"):
+        roba.write(f"{name}.py", name)
+    edits = (call("Bash", command=f"echo {word} >> risky.py") for word in ("before", "after"))
+    steps = [next(edits), deploy(), next(edits), say("done")]
+    model.script(lambda r: steps[len(r.tool_results) if "risky" in r.text else -1])
+    flags = ("--each", "*.py", "--writable", "--check", 'test -e "$ROBA_ITEM"', "--max-total-usd=5")
 
     def batch():
-        outcome = roba("batch", *ASK, "-j1", "-o", "../out", "do {{item}}", stdin="risky\nsafe\n")
+        outcome = roba("batch", *ASK, *flags, "-o", "../out", "Improve it")
         lines = map(json.loads, (roba.folder / "out").read_text().splitlines())
         return outcome.code, {line["key"]: line for line in lines}
 
     code, results = batch()
-    assert (code, results["safe"]["result"]["result"]) == (8, "done")
+    assert (code, results["safe.py"]["result"]["result"]) == (8, "done")
     code, results = batch()
-    assert (code, len(model.requests)) == (8, 2)
-    assert roba.shell(results["risky"]["error"]["commands"]["approve"]).ok
+    assert (code, len(model.requests)) == (8, 3)
+    approve = results["risky.py"]["error"]["commands"]["approve"]
+    assert "--max-budget-usd 4.99" in approve
+    assert roba.shell(approve).ok
     assert (batch()[0], deployed()) == (0, ["project prod"])
+    assert (roba.project / "risky.py").read_text() == "riskybefore\nafter\n"
+
+
+def test_a_paused_input_starts_afresh_for_another_prompt(roba, model):
+    model.script(deploy(), say("done"))
+    roba("batch", *ASK, "-o", "../out", "ship {{item}}", stdin="it").fails(8)
+    assert roba("batch", *ASK, "-o", "../out", "describe {{item}}", stdin="it").ok
+    assert "ship it" not in model.last
+
+
+def test_only_an_approved_call_gets_the_credentials_or_the_secret(roba, model):
+    roba.write("Makefile", "ship:\n\t@git push origin HEAD\n")
+    roba.commit()
+    roba.git("remote", "add", "origin", "example.invalid:repository")
+    roba.write("~/.ssh/id_ed25519", "the private key")
+    roba.write(".env", "TOKEN=a-value-that-is-masked")
+    roba.program("ssh", "grep -qs private ~/.ssh/id_ed25519 && echo with the key >&2; exit 1")
+    make, push = (call("Bash", command=each) for each in ("make ship", "git push origin HEAD"))
+    model.script(
+        make, push, call("Bash", command="make ship"), call("Read", file_path=".env"), say("k")
+    )
+    rules = {
+        "allow_tool": ["Bash(make ship)", "Bash(git:*)"],
+        "ask_tool": ["Bash(git push:*)", "Read(.env)"],
+    }
+    options = {"cwd": roba.project, "environ": roba.env, "trust": True, **rules}
+    with pytest.raises(api.ApprovalError) as paused:
+        api.ask("go", **options)
+    api.ask(resume=paused.value.session_id, approve=True, on_ask=lambda *_: True, **options)
+    *pushes, read = model.last.tool_results
+    assert ["with the key" in each for each in pushes] == [False, True, False]
+    assert "a-value-that-is-masked" in read
+
+
+def test_the_printed_commands_carry_the_runs_variables_but_no_token(roba):
+    environ = {"ROBA_CHECK": "make test", "ROBA_SETTINGS": '{"env": {"A_KEY": "k"}}'}
+    environ |= {"ROBA_SETUP": "make", "ROBA_ITEM": "it's"}
+    error = api.ApprovalError("")
+    error.session_id = "1"
+    add_commands(error, SimpleNamespace(settings=settings_of(roba, "--check=x"), environ=environ))
+    assert error.details["commands"]["approve"].startswith(
+        """env ROBA_SETTINGS="${ROBA_SETTINGS:?}" ROBA_CHECK='make test' """
+        """ROBA_ITEM='it'"'"'s' roba """
+    )
 
 
 def test_the_manuals_ci_job_stops_before_the_push_and_goes_on_after_approval(roba, model):
