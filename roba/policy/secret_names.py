@@ -45,10 +45,14 @@ _BACKUP = re.compile(r"(\.\w+|~|#)\Z|(?<=/)#(?=[^/]*#\Z)")
 _BACKUP_ENDS = (".bak", ".backup", ".old", ".orig", ".local", ".save", "~", "#")
 _IN_SECRETS_FOLDER = re.compile(r"(^|/)secrets/[^/]*(pass|token|key|secret|credential)[^/]*\Z")
 _NAME = re.compile("|".join(map(translate, NAMES)))
-_STARTS = tuple(name.partition("*")[0] for name in NAMES if not name.startswith("*"))
-_ENDS = tuple(name.rpartition("*")[2] for name in NAMES if name.startswith("*"))
-"""These two rule out most names at a tenth of the cost, which counts in a large tree."""
-_PATH = re.compile(f"(?:^|/)(?:{'|'.join(map(translate, PATHS))})")
+_STARTS = {name[:2] for name in NAMES if "*" not in name[:2]}
+_ENDS = {name[-3:] for name in NAMES if "*" in name[:2] and "*" not in name[-3:]}
+_MIDDLE = re.compile(
+    "|".join(re.escape(n.strip("*")) for n in NAMES if "*" in n[:2] and "*" in n[-3:])
+)
+"""These three rule out most names at a tenth of the cost, which counts in a large tree."""
+# Each of PATHS starts with a dot, and a search for a fixed start is fast.
+_PATH = re.compile(rf"/\.(?:{'|'.join(translate(path[1:]) for path in PATHS)})")
 _IN_PACKAGE_STORE = re.compile(f"(?:^|/)(?:{'|'.join(map(re.escape, PACKAGE_STORES))})/")
 _PUBLIC_NAME = re.compile(
     # A template. The word must end the name, since `example.com.key` is a real key.
@@ -83,8 +87,9 @@ def is_secret_name(path: str) -> bool:
     if path.endswith(_BACKUP_ENDS):
         path = _BACKUP.sub("", path)
     name = path.rpartition("/")[2]
-    by_name = (name.startswith(_STARTS) or name.endswith(_ENDS)) and _NAME.match(name)
-    by_path = "/." in f"/{path}" and _PATH.search(path)
+    is_candidate = name[:2] in _STARTS or name[-3:] in _ENDS or _MIDDLE.search(name)
+    by_name = is_candidate and _NAME.match(name)
+    by_path = _PATH.search(f"/{path}")
     if not (by_name or by_path or ("secrets/" in path and _IN_SECRETS_FOLDER.search(path))):
         return False
     return not (_PUBLIC_NAME.search(name) or _WORKFLOW.search(path))

@@ -41,9 +41,9 @@ class Repositories(GitState):
         """
         if not (root := find_root(path.parent)) or not os.path.isfile(path):
             return False
-        if root not in self._blobs:
-            self._blobs[root] = self._committed_blobs(root)
-        if not (blob := self._blobs[root].get(str(path.relative_to(root)))):
+        if path.parent not in self._blobs:
+            self._blobs[path.parent] = self._committed_blobs(root, path.parent)
+        if not (blob := self._blobs[path.parent].get(str(path.relative_to(root)))):
             return False
         try:
             content = read_bytes(path, _SIZE_LIMIT)
@@ -67,20 +67,23 @@ class Repositories(GitState):
             return bool(self._fields(root, "check-ignore", str(path)))
         return False
 
-    def _committed_blobs(self, root: Path) -> dict[str, str]:
-        """Return the blob id of each committed file that is named like a secret and not staged."""
+    def _committed_blobs(self, root: Path, folder: Path) -> dict[str, str]:
+        """Return the blob id of each unstaged file in a folder that is named like a secret."""
         commit = self._commits.get(root, self._commits.get(checkout_of(root), "HEAD"))
+        within = "--", f":(literal){folder.relative_to(root)}/"
         try:
-            tree = self._fields(root, "ls-tree", "-r", "-z", "--full-tree", commit)
-            staged = self._fields(root, "diff-index", "--cached", "--name-only", "-z", commit, "--")
+            tree = self._fields(root, "ls-tree", "-z", "--full-tree", commit, *within)
+            entries = (entry.partition("\t") for entry in tree)
+            blobs = {
+                name: facts.split()[2]
+                for facts, _, name in entries
+                if name and is_secret_name(f"{root}/{name}")
+            }
+            staging = "diff-index", "--cached", "--name-only", "-z", commit, *within
+            staged = self._fields(root, *staging) if blobs else []
         except GitError:
             return {}
-        entries = (entry.partition("\t") for entry in tree)
-        return {
-            name: facts.split()[2]
-            for facts, _, name in entries
-            if is_secret_name(f"{root}/{name}") and name not in staged
-        }
+        return {name: blob for name, blob in blobs.items() if name not in staged}
 
     def _fields(self, root: Path, *arguments: str) -> list[str]:
         output = git_bytes(root, "-c", "core.fsmonitor=false", *arguments, environ=self._environ)

@@ -21,12 +21,14 @@ def make_repository(roba):
     roba.git("config", "gc.auto", "0")
     roba.commit()
     roba.git("gc", "--quiet")
-    assert roba("-w=task", "go").ok
-    time.sleep(1)  # git reads each file that is as new as the index
-    for folder in (".", ".claude/worktrees/task"):
-        roba.git("update-index", "--refresh", "--force-write-index", cwd=folder)
     roba.write("edited.txt", "uncommitted\n")
     roba.write("notes.txt", "untracked\n")
+
+
+def settle(roba, folder):
+    """Let the index grow older than the files, or git would read those that are as new as it."""
+    time.sleep(1)
+    roba.git("update-index", "-q", "--refresh", "--force-write-index", cwd=folder)
 
 
 def childrens_cpu_seconds():
@@ -58,6 +60,9 @@ def main():
         roba = Sandbox(Path(folder), model)
         make_repository(roba)
         for place, flags in (("checkout", []), ("worktree", ["-w=task"])):
+            model.script(say("ready"))
+            folder = roba("--json", "--writable", "--no-require-changes", *flags, "-p", "go")
+            settle(roba, folder.ok.result["roba"]["changes"]["folder"])
             rounds = [
                 (
                     run_seconds(roba, *flags, "--writable"),

@@ -1,8 +1,9 @@
+import re
 from functools import partial
 
 import pytest
 
-from roba.policy.secret_names import is_secret_name, is_secret_pattern
+from roba.policy.secret_names import NAMES, is_secret_name, is_secret_pattern
 from tests.policy import asking
 from tests.policy.asking import allows, ask
 
@@ -32,6 +33,11 @@ def policy(tmp_path):
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).touch()
     return partial(asking.policy, cwd=tmp_path)
+
+
+def test_no_listed_name_is_ruled_out_by_the_quick_look():
+    names = (re.sub(r"\[(.).*?\]", r"\1", name).replace("*", "xx") for name in NAMES)
+    assert [name for name in names if not is_secret_name(name)] == []
 
 
 def test_the_list_takes_secrets_and_leaves_templates_public_keys_and_source():
