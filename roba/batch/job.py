@@ -1,10 +1,12 @@
 """One input's run, in a thread of its own."""
 
+import contextlib
 import math
 import signal
 import time
 from collections.abc import Iterator
 from functools import cache
+from pathlib import Path
 from typing import Any
 
 from roba.batch.digests import input_digest
@@ -84,6 +86,7 @@ class Job(Tracer):
         self._stop: Signalled | None = None
         self._finishing: Deadline | None = None
         self._has_answered = self._has_started = self._is_account_at_fault = False
+        self._is_resuming = False
         self._outages = 0
         self._cache, self._priming_usd = cache, 0.0
         self._unread: Prefix | None = None
@@ -133,6 +136,7 @@ class Job(Tracer):
             add_commands(error, run.plan.config)
             raise error
         self._run = Run(for_resuming(run.plan.config), lambda _repeated: None, log)
+        self._is_resuming = True
         return self._run, GO_ON
 
     def execute(self) -> Result:
@@ -140,7 +144,7 @@ class Job(Tracer):
         try:
             self._versions = [self._task.digest_of(self.given)]
             run, prompt = self.resume_or_begin()
-            if self._cache and prompt is not GO_ON:
+            if self._cache and not self._is_resuming:
                 prompt = self._with_cache_filled(self._cache, run, prompt)
             self._has_started = True
             if self._worktree:
@@ -209,6 +213,12 @@ class Job(Tracer):
         if not cause:
             stop.error.args = ("cancelled, as the batch stopped",)
         self._finishing, self._stop = Deadline(_FINISHING_SECONDS), stop
+
+    @contextlib.contextmanager
+    def tracing(self, path: Path | None, appends: bool) -> Iterator[None]:
+        """Keep the trace of an interrupted run, and add to it."""
+        with super().tracing(path, appends or self._is_resuming):
+            yield
 
     def tick(self) -> None:
         # An answer that is paid for gets a moment to be kept.

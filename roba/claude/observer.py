@@ -33,8 +33,11 @@ class Observer:
     def __init__(self) -> None:
         self.warnings: list[str] = []
 
-    def tracing(self, path: Path | None) -> AbstractContextManager[None]:
-        """Return a context that surrounds the whole run. `path` is the `--trace` file, if any."""
+    def tracing(self, path: Path | None, appends: bool) -> AbstractContextManager[None]:
+        """Return a context that surrounds the whole run. `path` is the `--trace` file, if any.
+
+        With `appends`, the run is the rest of one whose events that file may hold.
+        """
         return nullcontext()
 
     def tick(self) -> None:

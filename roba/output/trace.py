@@ -17,13 +17,13 @@ class Tracer(Observer):
     _trace: BinaryIO | None = None
 
     @contextlib.contextmanager
-    def tracing(self, path: Path | None) -> Iterator[None]:
+    def tracing(self, path: Path | None, appends: bool) -> Iterator[None]:
         """Keep the trace at `path` open for the block, and end it with any error raised."""
         if not path:
             yield
             return
         try:
-            self._trace = file = open_private(path)
+            self._trace = file = open_private(path, appends)
         except OSError as cause:
             raise RobaError(f"cannot write the trace {path}: {cause.strerror}") from None
         try:

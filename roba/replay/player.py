@@ -16,6 +16,7 @@ from roba.claude.settings_files import merged
 from roba.errors import CheckError, ConfigError
 from roba.policy.decision import ToolCall
 from roba.policy.policy import Policy
+from roba.policy.tools import ANSWER_TOOL
 from roba.replay.model import Request, Response, ScriptedModel, text_block, tool_block
 from roba.replay.script import Call, Reply, Script
 from roba.sessions.ending import last_response_id
@@ -24,6 +25,7 @@ from roba.text import one_line
 
 _NOTICE = "This run is a replay: the model's replies come from a file."
 """Goes into the system prompt, and tells the main agent's requests from claude's side requests."""
+_ANSWER_LINE = f'{{"tool": "{ANSWER_TOOL}", "input": {{...}}}}'
 _SAVED_OUTPUT = re.compile(r"saved to: (/.*/tool-results/\S+)")
 _DENIED = re.compile(
     r"roba denied this call|This call did not run|No such tool available"
@@ -69,7 +71,8 @@ class Player(Supervisor):
         """The prompt and the replies of each recorded subagent that has made no request yet."""
         self._open_calls: dict[str, Call] = {}
         self._moved_paths: dict[str, str] = {}
-        self._has_run_out = False
+        self._missing_line = ""
+        """An example of the line that the script lacks, once claude has asked for one."""
 
     def respond(self, request: Request) -> Response | None:
         """Return the next reply for the agent that asks, or None if the script has no more."""
@@ -78,7 +81,8 @@ class Player(Supervisor):
         self._follow_saved_outputs(request)
         replies = self._replies_for(request)
         if not replies:
-            self._has_run_out = True
+            wants_json = f'"name": "{ANSWER_TOOL}"' in json.dumps(request.body.get("tools"))
+            self._missing_line = _ANSWER_LINE if wants_json else '{"text": "done"}'
             return None
         reply = replies.popleft()
         return Response(list(map(self._block, reply.parts)), self._new_id(), reply.is_cut)
@@ -92,10 +96,10 @@ class Player(Supervisor):
 
     def in_session(self, session_id: str) -> None:
         """Raise if claude has asked for a reply that the script lacks."""
-        if self._has_run_out:
+        if self._missing_line:
             raise ConfigError(
                 f"{self._script.path} ends before the run does; add the model's next reply, "
-                'such as {"text": "done"}'
+                f"such as {self._missing_line}"
             )
 
     def tool_ended(self, call: ToolCall, failed: bool, output: str) -> None:

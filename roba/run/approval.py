@@ -24,9 +24,9 @@ from roba.text import one_line
 _NOT_REPEATED: list[Option[Any]] = [
     *PromptOptions.options(),
     *SessionOptions.options(),
-    *(Settings.setup, Settings.trace, Settings.cwd_),
+    *(Settings.setup, Settings.cwd_),
 ]
-"""The settings that only start a run, and the trace, which a second run would overwrite."""
+"""The settings that only start a run."""
 _REPEATED = [option for option in OPTIONS.values() if option not in _NOT_REPEATED]
 
 

@@ -78,7 +78,8 @@ class Run:
             if is_logged:
                 self._wait_for_session(observer, tick)
             plan = self.plan._replace(launch=with_pending_call(self.plan.launch))
-            opened.enter_context(observer.tracing(self._config.settings.path(Settings.trace)))
+            trace = self._config.settings.path(Settings.trace)
+            opened.enter_context(observer.tracing(trace, answers_a_call(self._config.settings)))
             sandbox = None
             if plan.grants:
                 from roba.run.sandboxing import confined

@@ -103,12 +103,13 @@ def write_bytes(path: Path, content: bytes) -> None:
         raise RobaError(f"cannot write {path}: {cause.strerror}") from None
 
 
-def open_private(path: Path) -> BinaryIO:
-    """Open a file for writing, emptied, that only its owner can read, even if it exists."""
+def open_private(path: Path, appends: bool = False) -> BinaryIO:
+    """Open a file to replace or append to, which only its owner can read, even if it exists."""
     path.parent.mkdir(parents=True, exist_ok=True)
     if path.exists() and not is_stream(path) and path.stat().st_mode & 0o077:
         path.chmod(0o600)  # in place, since `tail -f` may be following it
-    return open(path, "wb", opener=lambda name, flags: os.open(name, flags, 0o600))
+    flags = os.O_WRONLY | os.O_CREAT | (os.O_APPEND if appends else os.O_TRUNC)
+    return open(os.open(path, flags, 0o600), "wb")
 
 
 def is_stream(path: Path) -> bool:

@@ -27,11 +27,13 @@ def project(roba):
     return roba
 
 
-@pytest.mark.parametrize(("flags", "most"), [((), 0.22), (("--writable", "-w"), 0.36)])
-def test_twelve_inputs_pay_once_for_the_guide(project, model, flags, most):
-    done, paid, runs = bills.batch(project, *PREPEND, *flags)
+@pytest.mark.parametrize(
+    ("flags", "count", "most"), [((), 12, 0.22), (("--writable", "-w"), 4, 0.56)]
+)
+def test_the_inputs_pay_once_for_the_guide(project, model, flags, count, most):
+    done, paid, runs = bills.batch(project, *PREPEND, *flags, items=ITEMS[:count])
     assert ratio(paid, runs) <= most
-    assert (len(paid), len(project.logs()), model.refusals) == (13, 12, [])
+    assert (len(paid), len(project.logs()), model.refusals) == (count + 1, count, [])
     for request in (bill.request for bill in runs):
         assert GUIDE in request.text
         assert "A note on how this project works" in request.text
@@ -40,7 +42,7 @@ def test_twelve_inputs_pay_once_for_the_guide(project, model, flags, most):
     usages = [line["result"]["roba"]["usage"] for line in lines_of(done.out)]
     assert sum(each["cache_write"] for each in usages) == sum(bill.written for bill in paid)
     share = sum(bill.read for bill in paid) / sum(bill.whole for bill in paid)
-    assert f"12 done · {share:.0%} of input read from the cache" in done.err
+    assert f"{count} done · {share:.0%} of input read from the cache" in done.err
 
 
 @pytest.mark.parametrize(

@@ -77,16 +77,20 @@ def test_written_lines_meet_the_real_gate_subagents_and_checks(roba, model):
 
 def test_a_file_that_ends_before_the_run_is_an_error(roba, model):
     file = script(roba, {"tool": "Glob", "input": "*"})
-    error = roba("--replay", file, "--json").fails(78).error
+    schema = roba.write("s.json", {"type": "object"})
+    error = roba("--replay", file, "--json-schema", schema, "--json").fails(78).error
     assert "script.jsonl ends before the run does" in error["message"]
+    assert 'such as {"tool": "StructuredOutput", "input": {...}}' in error["message"]
 
 
 def test_a_replay_pauses_and_goes_on_from_the_next_line(roba, model):
     file = script(roba, {"tool": "Bash", "input": "echo x >> made"}, {"text": "done"})
-    flags = ("--writable", "--ask-tool", "Bash(echo:*)", "--json", "go")
+    flags = ("--writable", "--ask-tool", "Bash(echo:*)", "--json", "--trace", "../t", "go")
     approve = roba(*flags, env={"ROBA_REPLAY": file}).fails(8).error["commands"]["approve"]
     assert roba.shell(approve).ok.result["result"] == "done"
     assert (roba.project / "made").read_text() == "x\n"
+    first, _ = load_script(settings_of(roba, "--replay", "../t"), lambda: None).replies
+    assert first.calls[0].failed is False  # the trace has both halves
 
 
 def test_a_released_trace_replays_in_a_worktree_of_another_folder(roba, model, app):
