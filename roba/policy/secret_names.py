@@ -6,6 +6,7 @@ letter case, and only files match: a virtual environment called `.env` is no sec
 
 import re
 from fnmatch import translate
+from functools import lru_cache
 
 # fmt: off
 NAMES = (
@@ -75,6 +76,7 @@ _ABOUT_A_SECRET = re.compile(
 )
 
 
+@lru_cache(4096)
 def is_secret_variable(name: str) -> bool:
     """Return whether a variable, or a field in a settings file, is named like a secret."""
     name = re.sub(r"(?<=[a-z])(?=[A-Z])|\W", "_", name).upper()

@@ -17,8 +17,9 @@ from roba.system.process import MARK_VARIABLE, find_program
 
 PREFIX_VARIABLE = "CLAUDE_CODE_SHELL_PREFIX"
 _SNAPSHOT = re.compile(r"source .*?/shell-snapshots/.*?\|\| true && ", re.DOTALL)
-_PLUMBING = (PREFIX_VARIABLE, "CLAUDE_CODE_TMPDIR", "BASH_ENV", MARK_VARIABLE)
-"""With claude's mark, a background process would be ended together with claude."""
+_PLUMBING = (PREFIX_VARIABLE, "CLAUDE_CODE_TMPDIR", "BASH_ENV")
+_OWN_MARK = {MARK_VARIABLE: "confined"}
+"""With claude's own mark, a background process would be ended together with claude."""
 
 
 class Shell(NamedTuple):
@@ -82,7 +83,7 @@ def variables(given: Mapping[str, str], layout: Layout, grants: Grants) -> dict[
     kept = {k: v for k, v in given.items() if not is_secret_variable(k) and k not in _PLUMBING}
     for path, pointing in layout.stand_ins.items():
         kept |= pointing if path in layout.credentials else {}
-    return kept | layout.variables | named
+    return kept | _OWN_MARK | layout.variables | named
 
 
 def tool_variables(given: Mapping[str, str], layout: Layout) -> dict[str, str]:

@@ -64,6 +64,7 @@ class Confinement:
         """How many of claude's commands have come through."""
         self._counting = threading.Lock()
         self._wrappers = ""
+        self._masked_variables: set[tuple[str, str]] = set()
         self._servers: Servers | None = None
         self.survey: Survey | None = None
         self.git: private_git.PrivateGit | None = None
@@ -132,10 +133,12 @@ class Confinement:
         if not self.survey:
             return Masks()
         given = {name for name, _ in self._grants.env}
-        withheld = {k: v for k, v in (environ or self._environ).items() if k not in given}
+        new = (environ or self._environ).items() - self._masked_variables
         masks = self.survey.secrets.masks
         masks.refresh()
-        return masks.add(variable_values(withheld))
+        masks.add(variable_values({name: value for name, value in new if name not in given}))
+        self._masked_variables |= new
+        return masks
 
     def settle(self) -> None:
         """Wait for the commands whose clients were killed to end, and for their watch."""

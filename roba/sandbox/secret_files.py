@@ -68,9 +68,8 @@ class SecretFiles:
         templates = (path.with_name(n + end) for n in (path.name, ".env") for end in _TEMPLATES)
         public = {value for each in templates for value in secret_values(_text(each))}
         values = secret_values(_text(path))
-        if (
-            _start_of(path, 2) in _UTF_16_MARKS
-        ):  # `cat` prints such a file with a NUL between its letters
+        # `cat` prints such a file with a NUL between its letters.
+        if _start_of(path, 2) in _UTF_16_MARKS:
             values |= {"\0".join(value): name for value, name in values.items()}
         cwd = str(self._policy.cwd)
         return {v: name for v, name in values.items() if v not in public and v not in cwd}
