@@ -45,7 +45,7 @@ class Config(NamedTuple):
     def require_trust(self, *others: Widening) -> None:
         """Raise a PolicyError if untrusted files would widen this run, or `others` are given."""
         if blocked := [*self.blocked, *others]:
-            listing = "".join(f"\n  {widening}" for widening in blocked)
+            listing = "".join(f"\n  {widening}" for widening in dict.fromkeys(map(str, blocked)))
             raise PolicyError(
                 f"{self.trust.refusal()}, and its config would widen this run:"
                 f"{listing}\nRead the file, then run `roba trust`, or pass --trust for one run."

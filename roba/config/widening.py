@@ -26,7 +26,9 @@ class Widening(NamedTuple):
     source: Source
 
     def __str__(self) -> str:
-        return self.source.locate(self.key)
+        """Name the place, leaving out the shipped sets through which a file's key widens."""
+        in_a_file = (link for link in self.source.chain if link.file)
+        return next(in_a_file, self.source).locate(self.key)
 
 
 def widened_keys(actual: Settings, without: Settings, project: Project) -> Iterator[str]:

@@ -24,6 +24,7 @@ def footer(answer: Answer, settings: Settings, cost_usd: float | None, seconds: 
         usage and f"tokens {short_count(tokens.input)}/{short_count(tokens.output)}",
         cost_usd is not None and not settings.no_dollars and dollars(cost_usd),
         duration(seconds),
+        settings.check and "checks passed",
         model and f"{model.removeprefix('claude-')}{others}{effort}",
         not settings.no_session_persistence and f"session {answer.session_id[:8]}",
     )

@@ -6,7 +6,7 @@ letter case, and only files match: a virtual environment called `.env` is no sec
 
 import re
 from fnmatch import translate
-from functools import lru_cache
+from functools import cache, lru_cache
 
 # fmt: off
 NAMES = (
@@ -45,7 +45,6 @@ _BACKUP = re.compile(r"(\.\w+|~|#)\Z|(?<=/)#(?=[^/]*#\Z)")
 """What an editor or a person adds to the name of a copy, as in `.env.bak` or `#.env#`."""
 _BACKUP_ENDS = (".bak", ".backup", ".old", ".orig", ".local", ".save", "~", "#")
 _IN_SECRETS_FOLDER = re.compile(r"(^|/)secrets/[^/]*(pass|token|key|secret|credential)[^/]*\Z")
-_NAME = re.compile("|".join(map(translate, NAMES)))
 _STARTS = {name[:2] for name in NAMES if "*" not in name[:2]}
 _ENDS = {name[-3:] for name in NAMES if "*" in name[:2] and "*" not in name[-3:]}
 _MIDDLE = re.compile(
@@ -76,6 +75,12 @@ _ABOUT_A_SECRET = re.compile(
 )
 
 
+@cache
+def _names() -> re.Pattern[str]:
+    """Return NAMES as one pattern. Compiling it takes 5 ms, which most runs can spare."""
+    return re.compile("|".join(map(translate, NAMES)))
+
+
 @lru_cache(4096)
 def is_secret_variable(name: str) -> bool:
     """Return whether a variable, or a field in a settings file, is named like a secret."""
@@ -90,7 +95,7 @@ def is_secret_name(path: str) -> bool:
         path = _BACKUP.sub("", path)
     name = path.rpartition("/")[2]
     is_candidate = name[:2] in _STARTS or name[-3:] in _ENDS or _MIDDLE.search(name)
-    by_name = is_candidate and _NAME.match(name)
+    by_name = is_candidate and _names().match(name)
     by_path = _PATH.search(f"/{path}")
     if not (by_name or by_path or ("secrets/" in path and _IN_SECRETS_FOLDER.search(path))):
         return False

@@ -62,8 +62,8 @@ def is_listed(policy: Policy, path: str) -> bool:
     return not is_in_package_store(next(filter(None, inside), path))
 
 
-def listed_files(policy: Policy, folder: Path) -> Iterator[Path]:
-    """Yield each file below `folder` that is named like a secret, following no link."""
+def listed_files(policy: Policy, folder: Path, skipped: str = "") -> Iterator[Path]:
+    """Yield each file below `folder` that is named like a secret, apart from those in `skipped`."""
     waiting = [str(folder)]
     while waiting:
         try:
@@ -75,15 +75,18 @@ def listed_files(policy: Policy, folder: Path) -> Iterator[Path]:
                 if is_listed(policy, entry.path):
                     yield Path(entry.path)
             elif not (
-                is_in_package_store(f"{entry.name}/")
+                entry.path == skipped
+                or is_in_package_store(f"{entry.name}/")
                 or (entry.name in _GIT_FOLDERS_WITHOUT_CONFIG and parent.endswith("/.git"))
             ):
                 waiting.append(entry.path)
 
 
-def withheld_files(policy: Policy, folder: Path, resolve: Resolver) -> Iterator[Path]:
+def withheld_files(
+    policy: Policy, folder: Path, resolve: Resolver, skipped: str = ""
+) -> Iterator[Path]:
     """Yield each secret below `folder` that the run may not read."""
-    for path in listed_files(policy, folder) if policy.secrets_rule else ():
+    for path in listed_files(policy, folder, skipped) if policy.secrets_rule else ():
         if secret_denial(policy, path, resolve):
             yield path
 

@@ -1,7 +1,6 @@
 """Ask git which files are as they were committed. The gate needs that, and starts no process."""
 
 import contextlib
-import hashlib
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
@@ -49,6 +48,8 @@ class Repositories(GitState):
             content = read_bytes(path, _SIZE_LIMIT)
         except RobaError:
             return False
+        import hashlib  # few runs come here, and it loads OpenSSL
+
         algorithm = "sha1" if len(blob) == _SHA1_DIGITS else "sha256"
         return any(
             hashlib.new(algorithm, b"blob %d\0%s" % (len(form), form)).hexdigest() == blob

@@ -121,7 +121,10 @@ def _editable_secrets(settings: Settings, policy: Policy) -> list[Path]:
     if not policy.offers("Edit") or (policy.is_open("Bash") and not policy.sandbox):
         return []  # claude would apply the denial to commands too
     folders = {policy.checkout or policy.cwd, *(folder.path for folder in policy.folders[1:])}
-    found = (path for each in folders for path in withheld_files(policy.if_approved(), each, real))
+    # In a batch, the checkout holds the worktrees of all the other runs.
+    others = f"{policy.checkout}/.claude/worktrees" if settings.worktree else ""
+    approved = policy.if_approved()
+    found = (path for each in folders for path in withheld_files(approved, each, real, others))
     paths = list(islice(found, _MOST_WITHHELD))
     if policy.checkout and (settings.setup or (policy.checkout / ".worktreeinclude").exists()):
         paths += map(policy.in_worktree(ANY_WORKTREE).worktree_copy, list(paths))

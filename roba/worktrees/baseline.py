@@ -9,6 +9,7 @@
 import contextlib
 import fcntl
 import os
+import re
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple
@@ -27,6 +28,9 @@ from roba.worktrees.records import Start
 
 # Limits for a folder outside any repository, which could be as large as a home folder.
 _PLAIN_FOLDER_LISTING_BYTES, _PLAIN_FOLDER_REPOSITORIES = MIB, 20
+
+_BY_PRODUCT = re.compile(rb"(^|/)(__pycache__/|node_modules/|\.coverage$|\.DS_Store$)")
+"""What running the tests leaves behind. It would block the merge in a checkout that has its own."""
 
 
 class Uncommitted(NamedTuple):
@@ -186,6 +190,7 @@ class Baseline:
         start = self._starts.get(self._outermost)
         earlier = {*start.files, *start.omitted} if start else set()
         is_own_edit = {p for p in paths - earlier if p in lacking and not lacking[p].is_new}
+        paths -= {p for p in paths - is_own_edit if _BY_PRODUCT.search(p)}
         secrets = {p for p in paths - is_own_edit if self._is_secret(self._root / os.fsdecode(p))}
         return Uncommitted(
             included=sorted(paths - secrets),

@@ -86,7 +86,8 @@ def test_a_commit_has_the_runs_files_alone_and_a_hook_is_a_check(roba, model):
     assert roba.shell("echo staged > lib.py; git add lib.py; touch notes").ok
     hook = roba.write(".git/hooks/pre-commit", "#!/bin/sh\ntouch cache; ! grep TODO app.py")
     hook.chmod(0o755)
-    doing(model, "echo TODO > app.py; touch .env 'a[1]'", "rm app.py; mkdir app.py; touch app.py/x")
+    leaving = "echo TODO > app.py; mkdir __pycache__; touch .env 'a[1]' __pycache__/app.pyc"
+    doing(model, leaving, "rm app.py; mkdir app.py; touch app.py/x")
     flags = ["--commit", "--commit-message=fix: it", "--check=touch report", "--check-retries=1"]
     own = roba(*WORKER, *flags, "go").ok.result["roba"]
     assert [(each["command"], each["exit_code"]) for each in own["checks"]] == [

@@ -71,12 +71,12 @@ class Delivery:
             self._console.note(changes.summary(), "dim")
 
     def _show_commands(self, changes: dict[str, Any] | None) -> None:
-        """Show how to merge or undo the changes. A log gets only the way back."""
+        """Show how to merge or undo the changes."""
         console = self._console
         if not changes or console.quiet or (console.json and not console.is_watched):
             return
         has_work = changes["files"] or changes["commits"]
-        if (command := changes.get("merge_command")) and has_work and console.is_watched:
+        if (command := changes.get("merge_command")) and has_work:
             console.note(f"to merge the work:\n  {command}", "dim")
         if command := changes.get("restore_command"):
             console.note(f"to restore your uncommitted edits:\n  {command}", "dim")

@@ -2,6 +2,7 @@
 
 import json
 import re
+import shlex
 from datetime import date
 
 import click
@@ -24,6 +25,7 @@ from roba.sandbox.confinement import probe
 from roba.sandbox.grants import Grants
 from roba.system.git import MINIMUM_GIT, git
 from roba.system.json_data import dict_at
+from roba.system.process import find_program
 from roba.text import counted
 
 _STALE_DAYS = 90
@@ -60,7 +62,9 @@ def _auth(app: App) -> HealthCheck:
     except (ValueError, RobaError):
         raise RobaError("claude could not be asked how it signs in") from None
     if not status.get("loggedIn"):
-        raise RobaError("not signed in")
+        program = "claude" if find_program("claude", app.environ) else find_claude(app.environ)
+        login = shlex.join([str(program), "auth", "login"])
+        return HealthCheck("warn", "not signed in", f"Run `{login}`, or set ANTHROPIC_API_KEY.")
     source = status.get("apiKeySource") or status.get("authMethod")
     if source == "oauth_token":
         source = next(filter(app.environ.get, _TOKEN_VARIABLES), source)

@@ -49,20 +49,20 @@ def list_(app: App) -> None:
         advice = advise(repository, worktree, app.environ, is_live)
         log = store.latest_in(Path(worktree.path))
         entries.append(_Entry(worktree, advice, log.id if log else None, is_live))
-    app.report([entry.as_json() for entry in entries], lambda: _text(entries))
+    app.report([entry.as_json() for entry in entries], lambda: _text(entries, app.cwd))
 
 
-def _text(entries: list[_Entry]) -> str:
-    listing = table([_HEADINGS, *map(_row, entries)], right=(3, 4))
+def _text(entries: list[_Entry], cwd: Path) -> str:
+    listing = table([_HEADINGS, *(_row(entry, cwd) for entry in entries)], right=(3, 4))
     return "\n\n".join([listing, *map(_commands, entries[1:])])
 
 
-def _row(entry: _Entry) -> tuple[object, ...]:
-    worktree = entry.worktree
+def _row(entry: _Entry, cwd: Path) -> tuple[object, ...]:
+    worktree, path = entry.worktree, Path(entry.worktree.path)
     marks = [name for name in ("main", "locked", "prunable") if getattr(worktree, f"is_{name}")]
     counts = (entry.advice.commits_ahead, entry.advice.uncommitted_files)
     return (
-        worktree.path,
+        path.relative_to(cwd) if cwd in path.parents else path,
         worktree.branch or ("(bare)" if worktree.is_bare else "(detached)"),
         (worktree.head or "")[:7],
         *("-" if count is None else count for count in counts),
