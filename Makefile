@@ -15,8 +15,9 @@ MINIO := $(TOOLS)/minio/bin/minio
 
 .PHONY: test test-fast test-portable test-oldest-git test-goose test-s3 test-forge test-local test-install lint demo man bench
 
+# One worker more than there are cores, since many tests wait for a process.
 test: .venv/ready
-	$(BIN)/pytest -n auto
+	$(BIN)/pytest -n $$(($$(getconf _NPROCESSORS_ONLN) + 1)) --dist worksteal
 
 test-fast: .venv/ready
 	$(BIN)/pytest -n auto --fast

@@ -1,10 +1,11 @@
-"""`make test-fast` leaves out the tests that start roba or claude, make a repository, or wait."""
+"""`make test-fast` leaves out the tests that start a program, make a repository, or wait."""
 
 import inspect
 
 import pytest
 
 from roba.claude.conversation import Conversation
+from roba.sandbox.confinement import Confinement
 from tests.support.sandbox import Sandbox
 
 
@@ -31,3 +32,4 @@ def _start_nothing(request, monkeypatch):
     if request.config.getoption("fast"):
         monkeypatch.setattr(Sandbox, "_start", skip)
         monkeypatch.setattr(Conversation, "__init__", skip)
+        monkeypatch.setattr(Confinement, "__init__", skip)

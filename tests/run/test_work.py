@@ -96,7 +96,7 @@ def test_a_commit_has_the_runs_files_alone_and_a_hook_is_a_check(roba, model):
         ("touch report", 0),
     ]
     assert own["changes"]["commits"] == [roba.git("rev-parse", "HEAD")]
-    assert paths(own["changes"]) == [".env", "a[1]", "app.py", "app.py/x"]
+    assert paths(own["changes"]) == [".env", "__pycache__/app.pyc", "a[1]", "app.py", "app.py/x"]
     assert committed(roba) == ["a[1]", "app.py", "app.py/x"]
     assert roba.git("log", "-1", "--format=%s") == "fix: it"
     left = "M  lib.py\n?? .env\n?? cache\n?? notes\n?? report"

@@ -57,7 +57,7 @@ def denies(
         return True
     candidates = (each for each in script.commands if _denies_command(pattern, each, depth))
     return any(
-        _denies_command(pattern, variant, depth)
+        variant is command or _denies_command(pattern, variant, depth)
         for command in candidates
         for variant in possible(command, pattern)
     )
