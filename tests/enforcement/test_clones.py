@@ -123,9 +123,7 @@ def test_a_denial_that_only_claude_can_read_reaches_it_and_each_is_named(roba):
     assert [rule in warning for rule, warning in zip(unread, warnings, strict=True)] == [True] * 2
 
 
-@pytest.mark.skipif(
-    not all(map(shutil.which, ("bwrap", "socat"))), reason="claude's sandbox needs both"
-)
+@pytest.mark.skipif(not shutil.which("bwrap"), reason="it needs bubblewrap")
 def test_its_use_of_claudes_sandbox_binds_without_its_allowances(roba):
     paths = {"denyWrite": ["./guarded"], "allowWrite": [str(roba.home)]}
     roba.write(".claude/settings.json", {"sandbox": {"enabled": True, "filesystem": paths}})
