@@ -99,7 +99,7 @@ def test_a_commit_has_the_runs_files_alone_and_a_hook_is_a_check(roba, model):
     assert paths(own["changes"]) == [".env", "__pycache__/app.pyc", "a[1]", "app.py", "app.py/x"]
     assert committed(roba) == ["a[1]", "app.py", "app.py/x"]
     assert roba.git("log", "-1", "--format=%s") == "fix: it"
-    left = "M  lib.py\n?? .env\n?? cache\n?? notes\n?? report"
+    left = "M  lib.py\n?? .env\n?? __pycache__/\n?? cache\n?? notes\n?? report"
     assert roba.git("status", "--short") == left
     assert ".env is not committed" in own["warnings"][0]
 
