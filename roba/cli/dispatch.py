@@ -34,11 +34,14 @@ def dispatch(app: App, argv: list[str]) -> int:
         raise
     app.console.json = config.settings.json
     app.warn_of_shadowing()
-    from roba.cli.ask.run import ask, show_permissions  # a verb needs none of a run's modules
-
+    # Each is imported only when it is needed, since imports are most of roba's start-up time.
     if config.settings.show_permissions:
+        from roba.cli.ask.show_permissions import show_permissions
+
         show_permissions(app, config)
     else:
+        from roba.cli.ask.run import ask
+
         ask(app, config, line.words[1:] if alias else line.words, alias)
     return 0
 

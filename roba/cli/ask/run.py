@@ -20,12 +20,10 @@ from roba.config.resolve import Config
 from roba.config.settings import Settings
 from roba.errors import RobaError, Signalled, UsageError, error_of
 from roba.output.console import Console
-from roba.output.permissions import receipt_json, receipt_text
 from roba.output.progress import LiveLine, Progress
 from roba.prompt.compose import PROMPT_LIMIT, Words, names_stdin
 from roba.prompt.message import Prompt
 from roba.prompt.stdin import read_stdin
-from roba.run.policy import dropped_items, policy_of
 from roba.run.run import Run
 from roba.sessions.store import Log, LogStore
 from roba.system.process import Deadline
@@ -152,14 +150,6 @@ def _cells(summary: "Summary") -> tuple[str, ...]:
 def _has_all(summary: "Summary", words: str) -> bool:
     text = f"{summary.session_id} {summary.cwd} {summary.label} {summary.first_user_preview}"
     return all(word in text.casefold() for word in words.casefold().split())
-
-
-def show_permissions(app: App, config: Config) -> None:
-    """Print the policy with each rule's source, and start no run."""
-    policy = policy_of(config)
-    for warning in dropped_items(config.settings):
-        app.console.warn(warning)
-    app.report(receipt_json(config, policy), lambda: receipt_text(config, policy))
 
 
 @contextlib.contextmanager
