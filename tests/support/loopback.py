@@ -5,6 +5,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 
 class QuietHandler(BaseHTTPRequestHandler):
+    disable_nagle_algorithm = True  # or each body waits 40 ms for the ACK of its headers
+
     def log_message(self, *args):
         pass
 
