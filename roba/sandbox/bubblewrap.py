@@ -1,5 +1,6 @@
 """Confine commands with bubblewrap, which gives them a mount namespace of their own."""
 
+import contextlib
 import glob
 import os
 import re
@@ -39,6 +40,11 @@ class Bubblewrap(Mechanism):
             raise UnavailableMechanism(
                 "`bwrap` is not on PATH. Install it (apt install bubblewrap, or dnf install "
                 "bubblewrap)"
+            )
+        if folder := _folder_that_ignores_case(layout):
+            raise UnavailableMechanism(
+                f"{folder} ignores letter case, so a guarded file could be reached by another "
+                "spelling. Move it to a file system that tells case apart"
             )
         if not (layout.is_sandbox or _can_mount()):
             layout.files |= _ssh_includes(_SSH_CONFIG)
@@ -160,6 +166,23 @@ class Bubblewrap(Mechanism):
             yield from (kind, str(source), str(path))
         if layout.is_sandbox:
             yield from ("--remount-ro", "/")
+
+
+def _folder_that_ignores_case(layout: Layout) -> Path | None:
+    """Return a folder in which a guarded path also answers to a name in another letter case.
+
+    A mount covers one directory entry, and FUSE makes an entry for each spelling.
+    """
+    for path, access in layout.places.items():
+        respelled = path.name.swapcase()
+        is_guarded = access in (Access.READ, Access.DENIED) and respelled != path.name
+        if not (is_guarded and os.path.lexists(path) and os.path.lexists(path.parent / respelled)):
+            continue
+        with contextlib.suppress(OSError):
+            are_two_files = {path.name, respelled}.issubset(os.listdir(path.parent))
+            if layout.shows(path.parent) and not are_two_files:
+                return path.parent
+    return None
 
 
 def _namespaces(layout: Layout) -> list[str]:
